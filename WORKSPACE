@@ -1,0 +1,5 @@
+workspace(name = "hypha")
+
+load("//tools:deps.bzl", "hypha_dependencies")
+
+hypha_dependencies()

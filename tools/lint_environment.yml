@@ -1,0 +1,12 @@
+# The linters, and Clang for fuzzing. tools/lint installs them on first use.
+channels:
+  - conda-forge
+dependencies:
+  - buildifier=8.5.1
+  - clang-tools=22
+  - clangxx=22
+  - compiler-rt=22
+  - mypy
+  - numpy
+  - python=3.12
+  - ruff

@@ -1,0 +1,3 @@
+"""Describes no JDK."""
+
+JDK_BUILD_TEMPLATE = ""

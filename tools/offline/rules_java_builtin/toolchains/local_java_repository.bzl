@@ -1,0 +1,4 @@
+"""Declares no Java runtime."""
+
+def local_java_repository(**_kwargs):
+    pass

@@ -1,0 +1,89 @@
+// Makes and interns abstract values, and combines them.
+
+#ifndef HYPHA_ABSTRACT_LATTICE_H_
+#define HYPHA_ABSTRACT_LATTICE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "abstract/value.h"
+#include "ir/literal.h"
+#include "ir/type.h"
+
+namespace hypha::abstract {
+
+// Where two values that do not join differ.
+struct Conflict {
+  std::string path;  // `[2][1]`; empty when it is the values themselves.
+  Value left;
+  Value right;
+};
+
+// Not thread-safe.
+class Lattice {
+ public:
+  Lattice();
+  Lattice(Lattice&&) noexcept;
+  Lattice& operator=(Lattice&&) noexcept;
+  ~Lattice();
+
+  // An unknown value of a kind that has no parts, such as kEnv, kIntTuple or kBottom.
+  Value Of(Kind kind);
+  Value Scalar(ir::DType dtype);
+  // An i64 scalar: constant, symbolic or unknown, as `size` is.
+  Value Size(const ir::Dim& size);
+  // A tuple of those.
+  Value Sizes(std::span<const ir::Dim> sizes);
+  Value Tensor(ir::DType dtype, ir::Shape shape);
+  Value Constant(const ir::Literal& literal);
+  Value Tuple(std::vector<Value> items);
+  Value Dict(std::vector<std::string> names, std::vector<Value> items);
+  Value Ref(int32_t weight, Value value, Value origin, bool sparse);
+  Value RefKey(int32_t weight);
+  Value Key(int32_t identity, Value sensitivity, bool sparse);
+  Value Tagged(Value inner);
+  Value Function(FunctionId function, ir::Type signature = {});
+  // All that is known of a value of this type. A function in it is the empty set.
+  Value FromType(const ir::Type& type);
+  // `parts` without the fields that are derived.
+  Value Intern(Parts parts);
+
+  // The least value above both; idempotent, commutative and associative. Null when there is none.
+  Value Join(Value a, Value b);
+  // Requires that Join fails.
+  Conflict FindConflict(Value a, Value b);
+  bool LiesWithin(Value a, Value b) { return Join(a, b) == b; }
+  // Forgets scalar and tensor constants; never a key or a function's identity.
+  Value Broaden(Value value);
+  // Keeps what `later` shares with `earlier`, and forgets only what changed. Where the two cannot
+  // be joined, `later` stays.
+  Value Widen(Value earlier, Value later);
+  // `value` narrowed by an annotation. Null when nothing could have both types.
+  Value Refine(Value value, const ir::Type& type);
+  // What a primitive that wants tensors sees: references read, inside tuples too.
+  Value Read(Value value);
+  // The type of a sensitivity of `value`.
+  Value Sensitivity(Value value);
+  // (indices, values, dense shape): the row-sparse form of a gradient for `table`.
+  Value SparseRows(Value table);
+
+  int32_t size() const;
+
+ private:
+  struct Store;
+
+  Value JoinDistinct(Value a, Value b);
+  Value JoinItems(Value a, Value b);
+  Value JoinTensors(Value a, Value b);
+  Value RefineItems(Value value, const ir::Type& type);
+
+  std::unique_ptr<Store> store_;
+};
+
+}  // namespace hypha::abstract
+
+#endif  // HYPHA_ABSTRACT_LATTICE_H_

@@ -6,7 +6,7 @@ dependencies:
   - clang-tools=22
   - clangxx=22
   - compiler-rt=22
-  - mypy
-  - numpy
+  - mypy=1.20
+  - numpy=2
   - python=3.12
-  - ruff
+  - ruff=0.16

@@ -1,0 +1,32 @@
+// Converts between run-time values and the literals, tensors and weights of a module.
+
+#ifndef HYPHA_BACKEND_LITERALS_H_
+#define HYPHA_BACKEND_LITERALS_H_
+
+#include <optional>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "backend/heap.h"
+#include "backend/value.h"
+#include "ir/literal.h"
+#include "ir/module.h"
+#include "ir/tensor.h"
+
+namespace hypha::backend {
+
+// These share the elements. Only a splat takes memory, and fails when it needs over `max_memory`.
+absl::StatusOr<Value> FromTensor(const ir::Tensor& tensor, int64_t max_memory = PhysicalMemory());
+absl::StatusOr<Value> FromLiteral(const ir::Literal& literal,
+                                  int64_t max_memory = PhysicalMemory());
+
+// Shares the elements of a tensor.
+ir::Tensor ToTensor(const Value& tensor);
+
+// Nothing for a value that cannot be written down: one that holds a function, env, key, reference
+// or dictionary. A refkey is given as the name of its weight.
+std::optional<ir::Literal> ToLiteral(const Value& value, std::span<const ir::Weight> weights = {});
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_LITERALS_H_

@@ -1,0 +1,12 @@
+#include "backend/standard_kernels.h"
+
+#include "backend/kernel.h"
+
+namespace hypha::backend {
+
+KernelRegistry StandardKernels() {
+  KernelRegistry kernels;
+  return kernels;
+}
+
+}  // namespace hypha::backend

@@ -1,0 +1,32 @@
+// How inference rules combine sizes, shapes and dtypes that are known only in part.
+
+#ifndef HYPHA_OPS_SHAPES_H_
+#define HYPHA_OPS_SHAPES_H_
+
+#include <optional>
+#include <span>
+
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/type.h"
+#include "ops/call.h"
+
+namespace hypha::ops {
+
+// Whether a size could be 1 when the program runs, and so be stretched by broadcasting.
+bool MayBeOne(const ir::Dim& size);
+
+// All that is known of two sizes, or shapes, that must be equal. Nothing when they never are; the
+// rule should then fail.
+std::optional<ir::Dim> UnifySizes(Call& call, const ir::Dim& a, const ir::Dim& b);
+std::optional<ir::Shape> UnifyShapes(Call& call, const ir::Shape& a, const ir::Shape& b);
+
+// Broadcasts as NumPy does. Nothing when the shapes never fit; the rule should then fail.
+std::optional<ir::Shape> BroadcastShapes(Call& call, const ir::Shape& a, const ir::Shape& b);
+
+// The dtype to which scalars and tensors promote when they meet.
+ir::DType PromoteAll(std::span<const Value> operands);
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_SHAPES_H_

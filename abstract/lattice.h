@@ -42,7 +42,7 @@ class Lattice {
   Value Constant(const ir::Literal& literal);
   Value Tuple(std::vector<Value> items);
   Value Dict(std::vector<std::string> names, std::vector<Value> items);
-  Value Ref(int32_t weight, Value value, Value origin, bool sparse);
+  Value Ref(int32_t weight, Value value, Value origin, bool sparse, bool detached = false);
   Value RefKey(int32_t weight);
   Value Key(int32_t identity, Value sensitivity, bool sparse);
   Value Tagged(Value inner);
@@ -75,11 +75,6 @@ class Lattice {
 
  private:
   struct Store;
-
-  Value JoinDistinct(Value a, Value b);
-  Value JoinItems(Value a, Value b);
-  Value JoinTensors(Value a, Value b);
-  Value RefineItems(Value value, const ir::Type& type);
 
   std::unique_ptr<Store> store_;
 };

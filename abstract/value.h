@@ -97,6 +97,8 @@ struct Parts {
   ir::DType dtype = ir::DType::kBool;
   // A tensor that came from joining with a reference, and so is read when used.
   bool may_be_reference = false;
+  // A reference that may come from MakeRef, and so may read as something other than its weight.
+  bool detached = false;
   bool sparse = false;
   int32_t identity = kUnknownIdentity;
   ir::Shape shape;

@@ -1,0 +1,22 @@
+# The primitives. Each family's file holds signatures, inference rules and gradients side by side.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "ops",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:internal"],
+    deps = [
+        "//abstract",
+        "//ir",
+        "//ir/text:parser",
+        "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,16 @@
+// The families of primitives that make up the standard registry, one to a file.
+
+#ifndef HYPHA_OPS_FAMILIES_H_
+#define HYPHA_OPS_FAMILIES_H_
+
+#include "ops/registry.h"
+
+namespace hypha::ops {
+
+void AddControl(Registry& registry);
+void AddWeights(Registry& registry);
+void AddSensitivities(Registry& registry);
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_FAMILIES_H_

@@ -23,7 +23,7 @@ using SizeBindings = std::map<std::string, int64_t, std::less<>>;
 // outgrows the bound on expressions gives an unknown.
 class Dim {
  public:
-  Dim() = default;  // Unknown.
+  Dim() = default;                                           // Unknown.
   Dim(int64_t value) : value_(value), is_constant_(true) {}  // NOLINT(google-explicit-constructor)
   static Dim Unknown() { return {}; }
   static Dim Named(std::string_view name);
@@ -55,7 +55,7 @@ class Dim {
   friend Dim operator+(const Dim& a, const Dim& b);
   friend Dim operator-(const Dim& a, const Dim& b);
   friend Dim operator*(const Dim& a, const Dim& b);
-  // Rounds down. Unknown when `b` is zero.
+  // Rounds down. Unknown when `b` is zero, or has names and does not divide `a`. Prints as `//`.
   friend Dim FloorDiv(const Dim& a, const Dim& b);
   // The quotient, when `b` divides `a` whatever the names stand for: `20*N` by `N`.
   friend std::optional<Dim> ExactDiv(const Dim& a, const Dim& b);

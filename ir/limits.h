@@ -16,6 +16,9 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 56;
 // Depth of nested tuples, types and expressions. Code may recurse this deep, and no deeper.
 inline constexpr int kMaxNesting = 200;
 
+// Occurrences of names and divisions in one size expression. A longer one becomes unknown.
+inline constexpr int kMaxSizeFactors = 32;
+
 // Errors reported for one input.
 inline constexpr int kMaxErrorsShown = 50;
 

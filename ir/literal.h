@@ -51,7 +51,7 @@ class Literal {
   // As the parser reads it, floats bit for bit. Tensors with more elements are left out.
   std::string ToString(int64_t max_elements = INT64_MAX) const;
   size_t Hash() const;
-  // Bit for bit: nan equals nan, and 0.0 differs from -0.0.
+  // Bit for bit, but every nan is one value: nan equals nan, and 0.0 differs from -0.0.
   friend bool operator==(const Literal& a, const Literal& b);
 
  private:

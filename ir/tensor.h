@@ -50,7 +50,7 @@ class Tensor {
 
   // Takes constant time: it reads only a few elements.
   size_t Hash() const;
-  // Bit for bit. A splat equals its expansion.
+  // Bit for bit, but every nan is one value. A splat equals its expansion.
   friend bool operator==(const Tensor& a, const Tensor& b);
 
  private:

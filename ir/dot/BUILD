@@ -1,0 +1,25 @@
+# Pictures for Graphviz.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "dot",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "dot.h",
+        ],
+    ),
+    hdrs = ["dot.h"],
+    visibility = ["//:internal"],
+    deps = [
+        "//ir",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

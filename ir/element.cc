@@ -1,0 +1,90 @@
+#include "ir/element.h"
+
+#include <bit>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <string>
+
+#include "ir/dtype.h"
+#include "ir/spelling.h"
+
+namespace hypha::ir {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+int64_t BitsOf(double value) {
+  return std::bit_cast<int64_t>(std::isnan(value) ? std::numeric_limits<double>::quiet_NaN()
+                                                  : value);
+}
+
+int64_t Saturate(double value, DType dtype) {
+  if (std::isnan(value)) return 0;
+  const int64_t highest = dtype == DType::kU8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * ByteSize(dtype));
+  const int64_t lowest = dtype == DType::kU8 ? 0 : -highest - 1;
+  if (value >= static_cast<double>(highest)) return highest;
+  return value <= static_cast<double>(lowest) ? lowest : static_cast<int64_t>(value);
+}
+
+}  // namespace
+
+int64_t ElementFromInt(int64_t value, DType dtype) {
+  if (dtype == DType::kBool) return static_cast<int64_t>(value != 0);
+  if (dtype == DType::kU8) return static_cast<uint8_t>(value);
+  if (dtype == DType::kF32) return BitsOf(static_cast<float>(value));  // Rounds only once.
+  if (IsFloat(dtype)) return ElementFromDouble(static_cast<double>(value), dtype);
+  const int unused_bits = 64 - (8 * ByteSize(dtype));
+  return value << unused_bits >> unused_bits;
+}
+
+int64_t ElementFromDouble(double value, DType dtype) {
+  switch (dtype) {
+    case DType::kBool:
+      return static_cast<int64_t>(value != 0);
+    case DType::kF16:
+      return BitsOf(DoubleFromHalfBits(HalfBitsFromDouble(value)));
+    case DType::kF32:
+      return BitsOf(static_cast<float>(value));
+    case DType::kF64:
+      return BitsOf(value);
+    default:
+      return Saturate(value, dtype);
+  }
+}
+
+double ElementToDouble(int64_t element, DType dtype) {
+  return IsFloat(dtype) ? std::bit_cast<double>(element) : static_cast<double>(element);
+}
+
+int64_t LoadElement(const std::byte* bytes, DType dtype) {
+  int64_t stored = 0;
+  std::memcpy(&stored, bytes, ByteSize(dtype));
+  switch (dtype) {
+    case DType::kF16:
+      return BitsOf(DoubleFromHalfBits(static_cast<uint16_t>(stored)));
+    case DType::kF32:
+      return BitsOf(std::bit_cast<float>(static_cast<uint32_t>(stored)));
+    case DType::kF64:
+      return BitsOf(std::bit_cast<double>(stored));
+    default:
+      return ElementFromInt(stored, dtype);
+  }
+}
+
+void AppendElement(int64_t element, DType dtype, std::string& bytes) {
+  const double value = ElementToDouble(element, dtype);
+  if (dtype == DType::kF16) element = HalfBitsFromDouble(value);
+  if (dtype == DType::kF32) element = std::bit_cast<uint32_t>(static_cast<float>(value));
+  bytes.append(reinterpret_cast<const char*>(&element), ByteSize(dtype));
+}
+
+std::string SpellElement(int64_t element, DType dtype) {
+  if (dtype == DType::kBool) return element != 0 ? "true" : "false";
+  return IsFloat(dtype) ? SpellFloat(ElementToDouble(element, dtype), dtype)
+                        : std::to_string(element);
+}
+
+}  // namespace hypha::ir

@@ -1,0 +1,27 @@
+// One element of any dtype, widened to 64 bits: how literals and tensors convert and compare.
+
+#ifndef HYPHA_IR_ELEMENT_H_
+#define HYPHA_IR_ELEMENT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "ir/dtype.h"
+
+namespace hypha::ir {
+
+// An element is an integer or bool itself, or the bits of a float widened to double, with one
+// pattern for every nan. The conversions are those that ir/literal.h describes.
+int64_t ElementFromInt(int64_t value, DType dtype);
+int64_t ElementFromDouble(double value, DType dtype);
+double ElementToDouble(int64_t element, DType dtype);
+
+int64_t LoadElement(const std::byte* bytes, DType dtype);
+void AppendElement(int64_t element, DType dtype, std::string& bytes);
+
+std::string SpellElement(int64_t element, DType dtype);
+
+}  // namespace hypha::ir
+
+#endif  // HYPHA_IR_ELEMENT_H_

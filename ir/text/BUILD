@@ -1,0 +1,31 @@
+# The text form: lexer, parser and printer.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "text",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "*_test.cc",
+            "parser.h",
+            "printer.h",
+        ],
+    ),
+    hdrs = [
+        "parser.h",
+        "printer.h",
+    ],
+    visibility = ["//:internal"],
+    deps = [
+        "//ir",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,27 @@
+// Reads the text form that docs/language.md describes.
+
+#ifndef HYPHA_IR_TEXT_PARSER_H_
+#define HYPHA_IR_TEXT_PARSER_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "ir/literal.h"
+#include "ir/module.h"
+#include "ir/type.h"
+
+namespace hypha::ir {
+
+// The module passes Verify. `path` is only for messages. Any word that the grammar does not
+// reserve is taken for the name of a primitive.
+absl::StatusOr<Module> ParseModule(std::string text, std::string path = "");
+
+// These read the whole of `text`. `f32` is both a type and a literal. `origin` stands in messages
+// where a path would.
+absl::StatusOr<Type> ParseType(std::string_view text, std::string_view origin = "");
+absl::StatusOr<Literal> ParseLiteral(std::string_view text, std::string_view origin = "");
+
+}  // namespace hypha::ir
+
+#endif  // HYPHA_IR_TEXT_PARSER_H_

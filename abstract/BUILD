@@ -35,6 +35,6 @@ hypha_test(
     deps = [
         ":abstract",
         "//ir",
-        "//ir/text:parser",
+        "//ir/text",
     ],
 )

@@ -13,7 +13,7 @@ hypha_library(
     deps = [
         "//abstract",
         "//ir",
-        "//ir/text:parser",
+        "//ir/text",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

@@ -10,6 +10,11 @@ namespace hypha::ops {
 void AddControl(Registry& registry);
 void AddWeights(Registry& registry);
 void AddSensitivities(Registry& registry);
+void AddMatMul(Registry& registry);
+void AddConvolution(Registry& registry);
+void AddNormalization(Registry& registry);
+void AddTraining(Registry& registry);
+void AddRecurrent(Registry& registry);
 
 }  // namespace hypha::ops
 

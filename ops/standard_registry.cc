@@ -8,6 +8,11 @@ Registry StandardRegistry() {
   AddControl(registry);
   AddWeights(registry);
   AddSensitivities(registry);
+  AddMatMul(registry);
+  AddConvolution(registry);
+  AddNormalization(registry);
+  AddTraining(registry);
+  AddRecurrent(registry);
   return registry;
 }
 

@@ -18,6 +18,7 @@ hypha_library(
     visibility = ["//:internal"],
     deps = [
         "//ir",
+        "//ir/text",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

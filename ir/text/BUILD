@@ -11,11 +11,13 @@ hypha_library(
         ],
         exclude = [
             "*_test.cc",
+            "names.h",
             "parser.h",
             "printer.h",
         ],
     ),
     hdrs = [
+        "names.h",
         "parser.h",
         "printer.h",
     ],

@@ -1,6 +1,6 @@
 # Modules, types, tensors and diagnostics. Readers and writers are in the folders below.
 
-load("//tools:cc.bzl", "hypha_library")
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "ir",
@@ -19,5 +19,14 @@ hypha_library(
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:cord",
+    ],
+)
+
+hypha_test(
+    name = "ir_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":ir",
+        "@com_google_absl//absl/strings",
     ],
 )

@@ -1,6 +1,6 @@
 # Pictures for Graphviz.
 
-load("//tools:cc.bzl", "hypha_library")
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "dot",
@@ -21,6 +21,16 @@ hypha_library(
         "//ir/text",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "dot_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":dot",
+        "//ir/text",
         "@com_google_absl//absl/strings",
     ],
 )

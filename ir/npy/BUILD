@@ -1,6 +1,6 @@
 # NumPy's file format.
 
-load("//tools:cc.bzl", "hypha_library")
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "npy",
@@ -20,6 +20,16 @@ hypha_library(
         "//ir",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "npy_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":npy",
+        "//ir",
         "@com_google_absl//absl/strings",
     ],
 )

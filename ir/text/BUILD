@@ -1,6 +1,6 @@
 # The text form: lexer, parser and printer.
 
-load("//tools:cc.bzl", "hypha_library")
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "text",
@@ -28,6 +28,16 @@ hypha_library(
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "text_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":text",
+        "//ir",
         "@com_google_absl//absl/strings",
     ],
 )

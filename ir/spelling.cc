@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "ir/dtype.h"
 
@@ -96,12 +97,8 @@ std::string QuoteString(std::string_view text) {
   std::string quoted = "\"";
   while (!text.empty()) {
     const auto [code, length] = FirstCharacter(text);
-    if (code == '"' || code == '\\') {
-      quoted += {'\\', text[0]};
-    } else if (code == '\n' || code == '\t') {
-      quoted += code == '\n' ? "\\n" : "\\t";
-    } else if (length == 0 || absl::ascii_iscntrl(text[0])) {
-      absl::StrAppend(&quoted, "\\x", absl::Hex(static_cast<uint8_t>(text[0]), absl::kZeroPad2));
+    if (length == 0 || code == '"' || code == '\\' || absl::ascii_iscntrl(text[0])) {
+      quoted += absl::CEscape(text.substr(0, 1));
     } else {
       quoted += text.substr(0, length);
     }

@@ -106,7 +106,7 @@ TEST(TextTest, SpellsTypesAndLiterals) {
   }
   for (const std::string_view text :
        {"-9223372036854775808", "-0.0", "2.0", "1e+300", "5e-324", "(inf, -inf, nan)", "f16(0.1)",
-        "u8(255)", "(true, none, monad, f32, ())", R"("a\"\\\n\x00z\xff é")", R"("\x01a")",
+        "u8(255)", "(true, none, monad, f32, ())", R"("a\"\\\n\000z\377 é")", R"("\0011")",
         "f32[0,2]{}", "bool[2]{true, false}", "f32[100000,100000]{0.1}", "i8[]{-128}"}) {
     const auto literal = ParseLiteral(text);
     EXPECT_EQ(literal.ok() ? literal->ToString() : literal.status().ToString(), text);

@@ -1,0 +1,9 @@
+# The peers that tools/bench/run compares Hypha with. It installs them on first use.
+channels:
+  - conda-forge
+dependencies:
+  - jax=0.10.2
+  - jaxlib=*=cpu*
+  - numpy
+  - python=3.12
+  - pytorch-cpu=2.10.0

@@ -105,6 +105,20 @@ Value ReadNumber(Call& call, int index) {
                 "a scalar or a tensor of rank 0");
 }
 
+std::vector<Value> ReadItems(Call& call, int index, bool allow_scalars) {
+  const Value tuple = call[index];
+  const auto is_like_first = [&](Value item) {
+    const Value first = tuple.items().front();
+    return (item.Is(Kind::kTensor) || (allow_scalars && item.Is(Kind::kScalar))) &&
+           item.kind() == first.kind() && item.dtype() == first.dtype();
+  };
+  if (tuple.Is(Kind::kTuple) && !tuple.items().empty() &&
+      std::ranges::all_of(tuple.items(), is_like_first)) {
+    return tuple.items();
+  }
+  return {Expect(call, index, false, "a tuple of one or more tensors of one dtype")};
+}
+
 Shape ReadShapeOfRank(Call& call, int index, int rank) {
   const Shape& shape = ReadTensor(call, index).shape();
   if (shape.has_rank()) {

@@ -25,6 +25,9 @@ Value ReadScalarOrTensor(Call& call, int index);
 Value ReadIndices(Call& call, int index);  // An integer scalar or tensor.
 Value ReadNumber(Call& call, int index);   // A scalar, or a tensor of rank 0.
 
+// The items of a tuple of one or more tensors, or else scalars if allowed, that have one dtype.
+std::vector<Value> ReadItems(Call& call, int index, bool allow_scalars = false);
+
 // The shape of a tensor that must have this rank. The answer always has it.
 ir::Shape ReadShapeOfRank(Call& call, int index, int rank);
 

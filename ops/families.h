@@ -15,6 +15,13 @@ void AddConvolution(Registry& registry);
 void AddNormalization(Registry& registry);
 void AddTraining(Registry& registry);
 void AddRecurrent(Registry& registry);
+void AddBinaryElementwise(Registry& registry);
+void AddUnaryElementwise(Registry& registry);
+void AddShape(Registry& registry);
+void AddLayout(Registry& registry);
+void AddSlicing(Registry& registry);
+void AddIndexing(Registry& registry);
+void AddReductions(Registry& registry);
 
 }  // namespace hypha::ops
 

@@ -1,13 +1,16 @@
 #include "ops/shapes.h"
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 #include "ir/type.h"
+#include "ops/arguments.h"
 #include "ops/call.h"
 
 namespace hypha::ops {
@@ -27,7 +30,39 @@ std::optional<Dim> BroadcastSizes(Call& call, const Dim& a, const Dim& b) {
   return UnifySizes(call, a, b);
 }
 
+// Every dtype wins over bool, which therefore stands for no operand at all.
+ir::DType PromoteKind(std::span<const Value> operands, Kind kind) {
+  ir::DType dtype = ir::DType::kBool;
+  for (const Value operand : operands) {
+    if (operand.Is(kind)) dtype = ir::Promote(dtype, operand.dtype());
+  }
+  return dtype;
+}
+
+Dim RefuseOverflow(Call& call, const Dim& a, const char* operation, const Dim& b, Dim result) {
+  if (a.is_constant() && b.is_constant() && !result.is_constant()) {
+    call.Fail(
+        absl::StrCat("the size ", a.value(), operation, b.value(), " is too large for any memory"));
+  }
+  return result;
+}
+
 }  // namespace
+
+Dim AddSizes(Call& call, const Dim& a, const Dim& b) {
+  return RefuseOverflow(call, a, " + ", b, a + b);
+}
+
+Dim MultiplySizes(Call& call, const Dim& a, const Dim& b) {
+  return RefuseOverflow(call, a, " * ", b, a * b);
+}
+
+Dim MultiplySizes(Call& call, std::span<const Dim> sizes) {
+  if (std::ranges::count(sizes, Dim(0)) > 0) return 0;
+  Dim product = 1;
+  for (const Dim& size : sizes) product = MultiplySizes(call, product, size);
+  return product;
+}
 
 bool MayBeOne(const Dim& size) {
   if (size.is_constant()) return size.value() == 1;
@@ -52,6 +87,38 @@ std::optional<Shape> UnifyShapes(Call& call, const Shape& a, const Shape& b) {
   return Shape(std::move(sizes));
 }
 
+Shape CommonShape(Call& call, std::span<const Value> items, std::optional<int> free_axis) {
+  Shape common = Shape::UnknownRank();
+  for (int i = 0; i < std::ssize(items); ++i) {
+    Shape shape = items[i].shape();
+    if (free_axis && shape.has_rank() && *free_axis < shape.rank()) {
+      std::vector<Dim> sizes = shape.dims();
+      sizes[*free_axis] = Dim::Unknown();
+      shape = Shape(std::move(sizes));
+    }
+    std::optional<Shape> unified = UnifyShapes(call, common, shape);
+    if (!unified) {
+      call.Fail(absl::StrCat("the items must have one shape",
+                             free_axis ? absl::StrCat(" except along axis ", *free_axis) : "",
+                             ", but item ", i, " is ", items[i].Brief(), " and item ", i - 1,
+                             " is ", items[i - 1].Brief()),
+                {0});
+      return Shape::UnknownRank();
+    }
+    common = *std::move(unified);
+  }
+  return common;
+}
+
+Shape InsertAxis(Call& call, const Shape& shape, int axis_argument, const Dim& size) {
+  Shape unknown = shape.has_rank() ? Shape::UnknownSizes(shape.rank() + 1) : shape;
+  const std::optional<int> axis = ReadAxis(call, axis_argument, unknown);
+  if (!axis) return unknown;
+  std::vector<Dim> sizes = shape.dims();
+  sizes.insert(sizes.begin() + *axis, size);
+  return Shape(std::move(sizes));
+}
+
 std::optional<Shape> BroadcastShapes(Call& call, const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return Shape::UnknownRank();
   std::vector<Dim> sizes = (a.rank() >= b.rank() ? a : b).dims();
@@ -64,16 +131,14 @@ std::optional<Shape> BroadcastShapes(Call& call, const Shape& a, const Shape& b)
 }
 
 ir::DType PromoteAll(std::span<const Value> operands) {
-  // Every dtype wins over bool, so it stands for "none yet".
-  ir::DType of_tensors = ir::DType::kBool;
-  ir::DType of_scalars = ir::DType::kBool;
-  bool has_tensor = false;
-  for (const Value operand : operands) {
-    has_tensor |= operand.Is(Kind::kTensor);
-    ir::DType& dtype = operand.Is(Kind::kTensor) ? of_tensors : of_scalars;
-    dtype = ir::Promote(dtype, operand.dtype());
-  }
-  return has_tensor ? ir::PromoteBesideTensor(of_tensors, of_scalars) : of_scalars;
+  const bool has_tensor =
+      std::ranges::any_of(operands, [](Value operand) { return operand.Is(Kind::kTensor); });
+  return has_tensor ? PromoteToTensor(operands) : PromoteKind(operands, Kind::kScalar);
+}
+
+ir::DType PromoteToTensor(std::span<const Value> operands) {
+  return ir::PromoteBesideTensor(PromoteKind(operands, Kind::kTensor),
+                                 PromoteKind(operands, Kind::kScalar));
 }
 
 }  // namespace hypha::ops

@@ -13,6 +13,13 @@ Registry StandardRegistry() {
   AddNormalization(registry);
   AddTraining(registry);
   AddRecurrent(registry);
+  AddBinaryElementwise(registry);
+  AddUnaryElementwise(registry);
+  AddShape(registry);
+  AddLayout(registry);
+  AddSlicing(registry);
+  AddIndexing(registry);
+  AddReductions(registry);
   return registry;
 }
 

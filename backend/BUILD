@@ -22,11 +22,37 @@ hypha_library(
     ],
 )
 
+# Kernels that shape, move, index and reduce tensors.
+hypha_library(
+    name = "layout_kernels",
+    srcs = [
+        "indexing.cc",
+        "layout.cc",
+        "reductions.cc",
+        "shape.cc",
+        "strided_copy.cc",
+        "strided_copy.h",
+    ],
+    hdrs = ["layout_kernels.h"],
+    copts = KERNEL_COPTS,
+    deps = [
+        ":runtime",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 hypha_library(
     name = "kernels",
     srcs = ["standard_kernels.cc"],
     hdrs = ["standard_kernels.h"],
     copts = KERNEL_COPTS,
     visibility = ["//:internal"],
-    deps = [":runtime"],
+    deps = [
+        ":layout_kernels",
+        ":runtime",
+    ],
 )

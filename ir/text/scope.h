@@ -4,43 +4,45 @@
 #define HYPHA_IR_TEXT_SCOPE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/hash/hash.h"
 #include "ir/diagnostic.h"
 #include "ir/module.h"
 
 namespace hypha::ir {
 
-// A lookup takes constant time however deep the scopes are. The names must outlive it.
+// A hash table chained through the stack of definitions, newest first. Closing a scope pops, and
+// growing reads no name again, which a general map spends most of a large file's parse doing.
+// The names must outlive it.
 class Scopes {
  public:
   void Open() { starts_.push_back(static_cast<int>(definitions_.size())); }
 
   void Close() {
     for (; std::ssize(definitions_) > starts_.back(); definitions_.pop_back()) {
-      innermost_[definitions_.back().name] = definitions_.back().hidden;
+      buckets_[BucketOf(definitions_.back().hash)] = definitions_.back().next;
     }
     starts_.pop_back();
   }
 
   // If the innermost scope already has `name`, keeps and returns what it means.
   std::optional<Operand> Define(std::string_view name, Operand meaning) {
-    int& index = innermost_.try_emplace(name, kUndefined).first->second;
-    if (index >= starts_.back()) return definitions_[index].meaning;
-    const int hidden = std::exchange(index, static_cast<int>(definitions_.size()));
-    definitions_.push_back({.name = name, .meaning = meaning, .hidden = hidden});
+    const uint32_t hash = absl::HashOf(name);
+    if (const std::optional<Operand> earlier = Search(name, hash, starts_.back())) return earlier;
+    if (2 * definitions_.size() >= buckets_.size()) Grow();
+    definitions_.push_back({.name = name, .meaning = meaning, .hash = hash});
+    Link(static_cast<int>(definitions_.size() - 1));
     return std::nullopt;
   }
 
   std::optional<Operand> Find(std::string_view name) const {
-    const auto entry = innermost_.find(name);
-    if (entry == innermost_.end() || entry->second == kUndefined) return std::nullopt;
-    return definitions_[entry->second].meaning;
+    return Search(name, absl::HashOf(name), 0);
   }
 
   // The visible name that `name` is likely a misspelling of, or an empty string.
@@ -55,17 +57,38 @@ class Scopes {
   }
 
  private:
-  static constexpr int kUndefined = -1;
+  static constexpr int kEnd = -1;
 
   struct Definition {
     std::string_view name;
     Operand meaning;
-    int hidden = kUndefined;
+    uint32_t hash = 0;
+    int next = kEnd;
   };
+
+  size_t BucketOf(uint32_t hash) const { return hash & (buckets_.size() - 1); }
+
+  std::optional<Operand> Search(std::string_view name, uint32_t hash, int oldest) const {
+    for (int i = buckets_[BucketOf(hash)]; i >= oldest; i = definitions_[i].next) {
+      if (definitions_[i].hash == hash && definitions_[i].name == name)
+        return definitions_[i].meaning;
+    }
+    return std::nullopt;
+  }
+
+  void Link(int index) {
+    definitions_[index].next = std::exchange(buckets_[BucketOf(definitions_[index].hash)], index);
+  }
+
+  void Grow() {
+    buckets_.assign(4 * buckets_.size(), kEnd);
+    definitions_.reserve(buckets_.size() / 2);
+    for (int i = 0; i < std::ssize(definitions_); ++i) Link(i);
+  }
 
   std::vector<Definition> definitions_;
   std::vector<int> starts_ = {0};
-  absl::flat_hash_map<std::string_view, int> innermost_;
+  std::vector<int> buckets_ = {kEnd, kEnd};  // A power of two of them.
 };
 
 }  // namespace hypha::ir

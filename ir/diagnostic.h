@@ -27,8 +27,8 @@ struct Location {
 struct Place {
   std::string file;
   int line = 0;
-  int column = 0;        // From 1, in characters.
-  std::string node;      // In a saved model: the graph and the node.
+  int column = 0;         // From 1, in characters.
+  std::string node;       // In a saved model: the graph and the node.
   std::string line_text;  // To show above the caret.
 };
 

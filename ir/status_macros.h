@@ -5,8 +5,8 @@
 
 #include <utility>
 
-#define HYPHA_RETURN_IF_ERROR(expression)                                       \
-  do {                                                                          \
+#define HYPHA_RETURN_IF_ERROR(expression)                                          \
+  do {                                                                             \
     if (auto hypha_status = (expression); !hypha_status.ok()) return hypha_status; \
   } while (false)
 

@@ -8,6 +8,7 @@ Registry StandardRegistry() {
   AddControl(registry);
   AddWeights(registry);
   AddSensitivities(registry);
+  AddAssertion(registry);
   AddMatMul(registry);
   AddConvolution(registry);
   AddNormalization(registry);

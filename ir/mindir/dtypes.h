@@ -1,0 +1,49 @@
+// The two numberings that MindIR has for element types.
+
+#ifndef HYPHA_IR_MINDIR_DTYPES_H_
+#define HYPHA_IR_MINDIR_DTYPES_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "ir/dtype.h"
+#include "ir/mindir/mindir.pb.h"
+
+namespace hypha::ir::mindir {
+
+struct DTypeNumbers {
+  DType dtype;
+  proto::Tag tag;   // On a tensor or an attribute.
+  int64_t type_id;  // As the argument of an operator such as Cast.
+};
+
+// In the order of DType.
+inline constexpr DTypeNumbers kDTypeNumbers[] = {
+    {DType::kBool, proto::BOOL, 30},   {DType::kU8, proto::UINT8, 37},
+    {DType::kI8, proto::INT8, 32},     {DType::kI16, proto::INT16, 33},
+    {DType::kI32, proto::INT32, 34},   {DType::kI64, proto::INT64, 35},
+    {DType::kF16, proto::FLOAT16, 42}, {DType::kF32, proto::FLOAT, 43},
+    {DType::kF64, proto::DOUBLE, 44},
+};
+
+constexpr const DTypeNumbers& NumbersOf(DType dtype) {
+  return kDTypeNumbers[static_cast<int>(dtype)];
+}
+
+constexpr std::optional<DType> DTypeOfTag(int tag) {
+  for (const DTypeNumbers& numbers : kDTypeNumbers) {
+    if (numbers.tag == tag) return numbers.dtype;
+  }
+  return std::nullopt;
+}
+
+constexpr std::optional<DType> DTypeOfTypeId(int64_t type_id) {
+  for (const DTypeNumbers& numbers : kDTypeNumbers) {
+    if (numbers.type_id == type_id) return numbers.dtype;
+  }
+  return std::nullopt;
+}
+
+}  // namespace hypha::ir::mindir
+
+#endif  // HYPHA_IR_MINDIR_DTYPES_H_

@@ -1,0 +1,42 @@
+// MindSpore writes in place to any tensor, as in `i += 1`, and Hypha only to weights. A write to
+// another tensor is imported as a new value that stands for the old one in the rest of its graph.
+// This tells the two kinds apart, and refuses a model in which that would change the result.
+
+#ifndef HYPHA_IR_MINDIR_IN_PLACE_H_
+#define HYPHA_IR_MINDIR_IN_PLACE_H_
+
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "ir/mindir/outline.h"
+
+namespace hypha::ir::mindir {
+
+// Whether the call overwrites its first argument and gives it as its result.
+bool WritesInPlace(const Symbol& call);
+
+class Storage {
+ public:
+  explicit Storage(const Outline& outline);
+
+  // The symbol that first gave the tensor which `value` is, through Depend and writes in place.
+  SymbolId Of(SymbolId value) const { return origins_[value]; }
+  // Whether the type stored for an input or a call is a reference to a weight.
+  bool RefersToWeight(SymbolId value) const;
+  // Whether the call writes in place to something that is not a weight.
+  bool WritesTemporary(SymbolId call) const;
+
+  // Fails where such a write is read through a view, or by a graph other than the one that made it.
+  absl::Status CheckWritesStayLocal() const;
+
+ private:
+  const Outline& outline_;
+  std::vector<SymbolId> origins_;
+  absl::flat_hash_set<std::string_view> weight_keys_;
+};
+
+}  // namespace hypha::ir::mindir
+
+#endif  // HYPHA_IR_MINDIR_IN_PLACE_H_

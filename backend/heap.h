@@ -52,10 +52,15 @@ class Heap {
  private:
   friend class Value;
 
-  static constexpr int kSizeClasses = 240;
+  static constexpr int kSizeClasses = 9 + 8 * 55;
 
+  // A block from `heap` or, without one, from the system. Null when the system has none.
+  template <typename Header>
+  static Header* NewObject(Heap* heap, Kind kind, int64_t count, int64_t trailing_bytes);
+  static TensorObject* NewTensor(Heap* heap, std::span<const int64_t> sizes, int64_t data_bytes);
+  static Value NewAggregate(Heap* heap, Kind kind, int64_t count);
+  static void Recycle(Object* object);
   void* Take(int size_class);
-  void Recycle(Object* object);
   void Trim();
 
   int64_t limit_;

@@ -19,6 +19,8 @@ namespace hypha::backend {
 absl::StatusOr<Value> FromTensor(const ir::Tensor& tensor, int64_t max_memory = PhysicalMemory());
 absl::StatusOr<Value> FromLiteral(const ir::Literal& literal,
                                   int64_t max_memory = PhysicalMemory());
+// The same, for a value that stays within a run.
+absl::StatusOr<Value> FromLiteral(const ir::Literal& literal, Heap& heap);
 
 // Shares the elements of a tensor.
 ir::Tensor ToTensor(const Value& tensor);

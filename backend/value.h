@@ -20,6 +20,7 @@ namespace hypha::backend {
 
 class Heap;
 struct Object;
+struct TensorObject;
 
 enum class Kind : uint8_t {
   // Held in the value itself.
@@ -136,6 +137,8 @@ class Value {
   Value(Kind kind, ir::DType dtype, int64_t payload) : tag_(Tag(kind, dtype)) {
     std::memcpy(payload_, &payload, sizeof payload_);
   }
+  // Takes over one share.
+  explicit Value(Object* object, ir::DType dtype = ir::DType::kBool);
   template <typename T>
   T Payload() const {
     T payload;
@@ -143,6 +146,7 @@ class Value {
     return payload;
   }
   Object* object() const { return Payload<Object*>(); }
+  TensorObject& tensor() const;
   // Gives up one share, and frees what is left with none, without recursion.
   static void Drop(Object* object);
 
@@ -154,8 +158,8 @@ class Value {
 struct Object {
   std::atomic<int32_t> shares = 1;
   Kind kind = Kind::kTuple;
-  uint8_t size_class = 0;
   uint8_t rank = 0;
+  uint16_t size_class = 0;
   int64_t count = 0;     // Of elements, items or characters.
   Heap* heap = nullptr;  // That takes the block back. Without one, the system does.
 };
@@ -166,6 +170,11 @@ struct TensorObject : Object {
   std::shared_ptr<const void> owner;  // Of borrowed elements.
   bool is_borrowed = false;
 };
+
+inline TensorObject& Value::tensor() const { return *static_cast<TensorObject*>(object()); }
+
+inline Value::Value(Object* object, ir::DType dtype)
+    : Value(object->kind, dtype, reinterpret_cast<intptr_t>(object)) {}
 
 inline Value::Value(const Value& other) : tag_(other.tag_) {
   std::memcpy(payload_, other.payload_, sizeof payload_);
@@ -187,14 +196,14 @@ inline bool Value::is_unique() const {
   if (!is_shared()) return true;
   if (object()->shares.load(std::memory_order_acquire) != 1) return false;
   if (!Is(Kind::kTensor)) return true;
-  const auto& tensor = *static_cast<const TensorObject*>(object());
-  return !tensor.is_borrowed &&
-         (tensor.viewed == nullptr || tensor.viewed->shares.load(std::memory_order_acquire) == 1);
+  const Object* viewed = tensor().viewed;
+  return !tensor().is_borrowed &&
+         (viewed == nullptr || viewed->shares.load(std::memory_order_acquire) == 1);
 }
 
 inline std::span<const int64_t> Value::sizes() const {
   if (!Is(Kind::kTensor)) return {};
-  return {reinterpret_cast<const int64_t*>(static_cast<const TensorObject*>(object()) + 1),
+  return {reinterpret_cast<const int64_t*>(&tensor() + 1),
           object()->rank};
 }
 
@@ -202,7 +211,7 @@ inline int64_t Value::element_count() const { return Is(Kind::kTensor) ? object(
 
 template <typename T>
 const T* Value::data() const {
-  return static_cast<const T*>(Is(Kind::kTensor) ? static_cast<const TensorObject*>(object())->data
+  return static_cast<const T*>(Is(Kind::kTensor) ? tensor().data
                                                  : payload_);
 }
 

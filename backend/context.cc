@@ -37,9 +37,8 @@ Context::~Context() {
 }
 
 const Value& Context::Read(const Value& value) const {
-  const Value* read = &value;
-  while (read->Is(Kind::kReference)) read = &read->items()[1];
-  return read->Is(Kind::kWeight) ? weights_[read->id()] : *read;
+  if (value.Is(Kind::kReference)) return value.items()[1];
+  return value.Is(Kind::kWeight) ? weights_[value.id()] : value;
 }
 
 Value Context::ReadAll(const Value& value) const {
@@ -77,12 +76,18 @@ absl::Status Context::TooDeep(ir::GraphId callee) const {
                                                    options_.max_call_depth));
 }
 
+absl::Status DivisionByZero() { return absl::InvalidArgumentError("integer division by zero"); }
+
+absl::Status NoBody(const ir::Graph& graph) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "@", graph.name, " has no body, so the program can be analyzed but not run"));
+}
+
 absl::Status Placed(const absl::Status& failure, const ir::Module& module, ir::Location location) {
   return ir::ErrorAt(*module.source, location, std::string(failure.message()), "", failure.code());
 }
 
 absl::Status Attributed(const absl::Status& failure, std::string_view primitive) {
-  if (failure.message().starts_with(absl::StrCat(primitive, ":"))) return failure;
   return {failure.code(), absl::StrCat(primitive, ": ", failure.message())};
 }
 

@@ -67,6 +67,9 @@ class Context {
   std::optional<std::chrono::steady_clock::time_point> deadline_;
 };
 
+absl::Status DivisionByZero();
+absl::Status NoBody(const ir::Graph& graph);
+
 // Gives a failure a place.
 absl::Status Placed(const absl::Status& failure, const ir::Module& module, ir::Location location);
 // Starts a failure's message with the name of the primitive that failed.

@@ -42,7 +42,7 @@ enum class Kind : uint8_t {
   kTuple,
   kDict,       // A tuple of names, and a tuple of values.
   kEnv,        // Keys in ascending order, each followed by its entry.
-  kReference,  // What MakeRef gives: a kWeight to write, a value to read, and an origin.
+  kReference,  // What MakeRef gives: the key of a weight, a value to read, and an origin.
   kPartial,    // A function, then its first arguments.
   kClosure,    // A kGraph, then the values that it captures.
 };

@@ -1,0 +1,379 @@
+#include "backend/task.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "backend/context.h"
+#include "backend/elementwise.h"
+#include "backend/formula.h"
+#include "backend/kernel.h"
+#include "backend/literals.h"
+#include "backend/value.h"
+#include "ir/dtype.h"
+#include "ir/limits.h"
+#include "ir/status_macros.h"
+#include "ir/type.h"
+#include "ops/concrete.h"
+#include "ops/registry.h"
+
+namespace hypha::backend {
+
+// All that decides a plan: the task, and its inputs' types and options.
+using Signature = std::vector<int64_t>;
+
+struct Plan {
+  // One scalar or tensor of the result.
+  struct Part {
+    Kind kind;
+    ir::DType dtype;
+    std::vector<int64_t> sizes;
+  };
+
+  Signature signature;
+  ir::Type result_type;
+  std::vector<Part> parts;
+  KernelFunction function;
+  std::optional<Formula> formula;
+  uint32_t overwrites = 0;  // Inputs that the result may lie on top of.
+  std::optional<int> starts_from;
+};
+
+namespace {
+
+// A loop whose shapes keep changing would otherwise keep plans without end.
+constexpr size_t kMaxRememberedPlans = 4096;
+
+// Enough for the paddings of a tensor of the highest rank.
+constexpr int64_t kMaxOptionElements = 2 * ir::kMaxRank;
+
+bool HasBit(uint32_t bits, int index) {
+  return bits == kEveryArgument || (index < 32 && (bits >> index & 1) != 0);
+}
+
+bool IsData(const Task& task, int input) {
+  return task.kernel == nullptr || input >= std::ssize(task.steps[0].arguments) ||
+         HasBit(task.kernel->data, input);
+}
+
+bool IsOptionTensor(ir::DType dtype, int64_t count) {
+  return ir::IsInteger(dtype) && count <= kMaxOptionElements;
+}
+
+// Whether the rule is shown this value. A dtype or a string is never mere data.
+bool IsShown(const Value& value, bool is_data) {
+  if (value.is_tuple()) {
+    return std::ranges::all_of(value.items(),
+                               [&](const Value& item) { return IsShown(item, is_data); });
+  }
+  if (value.is_tensor()) return !is_data && IsOptionTensor(value.dtype(), value.element_count());
+  return !value.is_scalar() || !is_data;
+}
+
+void Sign(const Context& context, const Value& value, bool is_data, Signature& signature) {
+  signature.push_back(static_cast<int>(value.kind()) | static_cast<int>(value.dtype()) << 8 |
+                      value.rank() << 16);
+  if (value.is_numeric()) {
+    for (const int64_t size : value.sizes()) signature.push_back(size);
+    if (!IsShown(value, is_data)) return;
+    for (int64_t i = 0; i < value.element_count(); ++i) {
+      signature.push_back(ir::IsFloat(value.dtype()) ? std::bit_cast<int64_t>(value.AsDouble(i))
+                                                     : value.AsInt(i));
+    }
+  } else if (value.is_tuple()) {
+    signature.push_back(std::ssize(value.items()));
+    for (const Value& item : value.items()) Sign(context, item, is_data, signature);
+  } else if (value.Is(Kind::kString)) {
+    signature.push_back(std::ssize(value.text()));
+    signature.insert(signature.end(), value.text().begin(), value.text().end());
+  } else if (value.is_reference()) {
+    Sign(context, context.Read(value), /*is_data=*/true, signature);
+  }
+}
+
+bool IsStatic(const ir::Type& type) {
+  return type.kind() == ir::TypeKind::kScalar ||
+         (type.kind() == ir::TypeKind::kTensor && type.shape().is_static());
+}
+
+class Planner {
+ public:
+  Planner(Context& context, ops::ConcreteRules& rules, TaskCall& call)
+      : context_(context), rules_(rules), call_(call), task_(call.task) {}
+
+  absl::StatusOr<Plan> Make() {
+    for (size_t i = 0; i < call_.inputs.size(); ++i) {
+      const Value& input = *call_.inputs[i];
+      inputs_.push_back({context_.TypeOf(input),
+                         IsShown(input, IsData(task_, i)) ? ToLiteral(input) : std::nullopt});
+    }
+    for (const Task::Step& step : task_.steps) HYPHA_RETURN_IF_ERROR(Infer(step));
+    plan_.result_type = types_.back();
+    if (task_.kernel == nullptr || !task_.kernel->makes_result) HYPHA_RETURN_IF_ERROR(PlanParts());
+    if (task_.steps.back().elementwise != nullptr) PlanFormula();
+    if (task_.kernel != nullptr) PlanKernel();
+    HYPHA_RETURN_IF_ERROR(PlanReuse());
+    return std::move(plan_);
+  }
+
+ private:
+  absl::Status Infer(const Task::Step& step) {
+    std::vector<ops::ConcreteArgument> arguments;
+    for (const int argument : step.arguments) {
+      arguments.push_back(argument >= 0 ? inputs_[argument]
+                                        : ops::ConcreteArgument{types_[~argument]});
+    }
+    absl::StatusOr<ir::Type> type = rules_.ResultType(*step.primitive, arguments);
+    if (!type.ok()) {
+      call_.failed_step = static_cast<int>(types_.size());
+      return absl::InvalidArgumentError(
+          absl::StripPrefix(type.status().message(), absl::StrCat(step.primitive->name, ": ")));
+    }
+    types_.push_back(*std::move(type));
+    return absl::OkStatus();
+  }
+
+  absl::Status PlanParts() {
+    const ir::Type& type = plan_.result_type;
+    const bool is_tuple = type.kind() == ir::TypeKind::kTuple;
+    for (const ir::Type& part : is_tuple ? std::span(type.items()) : std::span(&type, 1)) {
+      if (!IsStatic(part)) {
+        return absl::InternalError(absl::StrCat("the rule leaves the result as ", type.ToShortString(),
+                                                ", so the kernel must set makes_result"));
+      }
+      plan_.parts.push_back({part.kind() == ir::TypeKind::kScalar ? Kind::kScalar : Kind::kTensor,
+                             part.dtype(), part.shape().Sizes()});
+    }
+    return absl::OkStatus();
+  }
+
+  void PlanFormula() {
+    Formula& formula = plan_.formula.emplace(plan_.parts[0].sizes);
+    std::vector<Formula::Term> terms;
+    if (task_.kernel != nullptr) terms.push_back(Formula::Output(types_[0]));
+    for (size_t i = terms.size(); i < task_.steps.size(); ++i) {
+      const Task::Step& step = task_.steps[i];
+      std::vector<Formula::Term> operands;
+      for (const int argument : std::span(step.arguments).first(step.elementwise->operand_count)) {
+        operands.push_back(argument >= 0 ? Formula::Term{inputs_[argument].type, argument}
+                                         : terms[~argument]);
+      }
+      terms.push_back(formula.Append(*step.elementwise, operands, types_[i], i));
+    }
+    formula.Finish(terms.back());
+  }
+
+  void PlanKernel() {
+    const Kernel& kernel = *task_.kernel;
+    Value no_result;
+    KernelCall call(context_, call_.inputs.first(task_.steps[0].arguments.size()),
+                    plan_.result_type, no_result);
+    if (task_.accumulation.has_value()) call.set_accumulation(task_.accumulation->multiple);
+    plan_.function = kernel.plan ? kernel.plan(call) : kernel.run;
+  }
+
+  absl::Status PlanReuse() {
+    uint32_t candidates = kEveryArgument;
+    if (task_.kernel != nullptr) {
+      plan_.starts_from =
+          task_.accumulation.has_value() ? task_.accumulation->input : task_.kernel->starts_from;
+      candidates = plan_.starts_from.has_value() ? Arguments(*plan_.starts_from)
+                   : plan_.formula.has_value()   ? 0
+                                                 : task_.kernel->overwrites;
+    }
+    if (plan_.starts_from.has_value() && inputs_[*plan_.starts_from].type != plan_.result_type) {
+      return absl::InternalError(absl::StrCat("a result of type ", plan_.result_type.ToShortString(),
+                                              " cannot start from ",
+                                              inputs_[*plan_.starts_from].type.ToShortString()));
+    }
+    for (int i = 0; i < std::min<int>(inputs_.size(), 32); ++i) {
+      if (HasBit(candidates, i) && call_.inputs[i]->Is(Kind::kTensor) &&
+          inputs_[i].type == plan_.result_type) {
+        plan_.overwrites |= Arguments(i);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  Context& context_;
+  ops::ConcreteRules& rules_;
+  TaskCall& call_;
+  const Task& task_;
+  std::vector<ops::ConcreteArgument> inputs_;
+  std::vector<ir::Type> types_;  // Of the steps.
+  Plan plan_;
+};
+
+absl::Status Allocate(Heap& heap, const Plan::Part& part, Value& value) {
+  if (part.kind == Kind::kScalar) {
+    value = Value::Zero(Kind::kScalar, part.dtype);
+    return absl::OkStatus();
+  }
+  HYPHA_ASSIGN_OR_RETURN(value, heap.Tensor(part.dtype, part.sizes));
+  return absl::OkStatus();
+}
+
+absl::Status PrepareResult(Heap& heap, const Plan& plan, const TaskCall& call, Value& result) {
+  if (plan.result_type.kind() == ir::TypeKind::kTuple) {
+    result = heap.Aggregate(Kind::kTuple, plan.parts.size());
+    for (size_t i = 0; i < plan.parts.size(); ++i) {
+      HYPHA_RETURN_IF_ERROR(Allocate(heap, plan.parts[i], result.mutable_items()[i]));
+    }
+    return absl::OkStatus();
+  }
+  for (uint32_t bits = plan.overwrites & call.expiring; bits != 0; bits &= bits - 1) {
+    const Value& input = *call.inputs[std::countr_zero(bits)];
+    if (input.is_unique()) {
+      result = input;
+      return absl::OkStatus();
+    }
+  }
+  HYPHA_RETURN_IF_ERROR(Allocate(heap, plan.parts[0], result));
+  if (plan.starts_from.has_value()) {
+    std::copy_n(call.inputs[*plan.starts_from]->data(), result.byte_size(), result.mutable_data());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Compute(Context& context, const Plan& plan, TaskCall& call, Value& result) {
+  const Task& task = call.task;
+  KernelCall kernel_call(context, call.inputs.first(task.kernel ? task.steps[0].arguments.size() : 0),
+                         plan.result_type, result);
+  if (task.accumulation.has_value()) kernel_call.set_accumulation(task.accumulation->multiple);
+  if (!plan.formula.has_value()) return plan.function(kernel_call);
+
+  std::atomic<int> failed_step = -1;
+  const auto run_formula = [&](int64_t begin, int64_t end) {
+    if (const auto step = plan.formula->Run(call.inputs, result.mutable_data(), begin, end)) {
+      failed_step.store(*step, std::memory_order_relaxed);
+    }
+  };
+  const Epilogue epilogue = run_formula;
+  if (task.kernel != nullptr) {
+    if (task.kernel->takes_epilogue) kernel_call.set_epilogue(&epilogue);
+    HYPHA_RETURN_IF_ERROR(plan.function(kernel_call));
+  }
+  if (!kernel_call.has_epilogue()) {
+    kernel_call.ParallelFor(result.element_count(), plan.formula->cost(), epilogue);
+  }
+  if (failed_step.load(std::memory_order_relaxed) < 0) return absl::OkStatus();
+  call.failed_step = failed_step;
+  return DivisionByZero();
+}
+
+}  // namespace
+
+absl::Status NoKernel() {
+  return absl::UnimplementedError("there is no kernel for this primitive, so it cannot be run");
+}
+
+std::optional<Task> Task::Of(const ops::Primitive& primitive, const KernelRegistry& kernels,
+                             int argument_count) {
+  Step step = {&primitive, FindElementwise(primitive.name), std::vector<int>(argument_count)};
+  std::iota(step.arguments.begin(), step.arguments.end(), 0);
+  const Kernel* kernel = step.elementwise == nullptr ? kernels.Find(primitive.name) : nullptr;
+  if (step.elementwise == nullptr && kernel == nullptr) return std::nullopt;
+  return Task{.kernel = kernel, .steps = {std::move(step)}};
+}
+
+bool Task::MayVary(int input, const ir::Type& type) const {
+  if (type.kind() == ir::TypeKind::kTuple) {
+    return std::ranges::any_of(type.items(),
+                               [&](const ir::Type& item) { return MayVary(input, item); });
+  }
+  if (!IsStatic(type)) return true;
+  if (IsData(*this, input)) return false;
+  if (type.kind() == ir::TypeKind::kScalar) return true;
+  const ir::Dim count = type.shape().ElementCount();
+  return count.is_constant() && IsOptionTensor(type.dtype(), count.value());
+}
+
+struct TaskRunner::Caches {
+  struct LoneTask {
+    Task task;
+    std::shared_ptr<const Plan> plan;
+  };
+
+  ops::ConcreteRules rules;
+  Signature signature;
+  absl::flat_hash_map<Signature, std::shared_ptr<const Plan>> plans;
+  // By the primitive's own name, and the number of arguments.
+  absl::node_hash_map<std::pair<std::string_view, size_t>, LoneTask> lone_tasks;
+};
+
+TaskRunner::TaskRunner(const ops::Registry& primitives, const KernelRegistry& kernels)
+    : primitives_(primitives), kernels_(kernels), caches_(std::make_unique<Caches>()) {}
+
+TaskRunner::~TaskRunner() = default;
+
+absl::Status TaskRunner::FindPlan(Context& context, TaskCall& call) {
+  Signature& signature = caches_->signature;
+  signature.assign(1, reinterpret_cast<intptr_t>(&call.task));
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    Sign(context, *call.inputs[i], IsData(call.task, i), signature);
+  }
+  if (call.plan != nullptr && call.plan->signature == signature) return absl::OkStatus();
+  auto& plans = caches_->plans;
+  if (const auto found = plans.find(signature); found != plans.end()) {
+    call.plan = found->second;
+    return absl::OkStatus();
+  }
+  HYPHA_ASSIGN_OR_RETURN(Plan plan, Planner(context, caches_->rules, call).Make());
+  plan.signature = signature;
+  call.plan = std::make_shared<const Plan>(std::move(plan));
+  if (plans.size() >= kMaxRememberedPlans) plans.clear();
+  plans.emplace(signature, call.plan);
+  return absl::OkStatus();
+}
+
+absl::Status TaskRunner::Run(Context& context, TaskCall& call, Value& result) {
+  if (call.plan == nullptr || !call.is_fixed) HYPHA_RETURN_IF_ERROR(FindPlan(context, call));
+  const Plan& plan = *call.plan;
+  if (call.task.kernel == nullptr || !call.task.kernel->makes_result) {
+    HYPHA_RETURN_IF_ERROR(PrepareResult(context.heap(), plan, call, result));
+  }
+  absl::Status status = Compute(context, plan, call, result);
+  context.scratch().clear();
+  // This comes first: a kernel whose tasks were skipped may have failed for that reason.
+  if (context.is_out_of_time()) return context.OutOfTime();
+  return status;
+}
+
+absl::StatusOr<Value> TaskRunner::Apply(Context& context, std::string_view primitive,
+                                        std::span<const Value* const> arguments,
+                                        uint32_t expiring) {
+  auto& tasks = caches_->lone_tasks;
+  auto found = tasks.find(std::pair(primitive, arguments.size()));
+  if (found == tasks.end()) {
+    const ops::Primitive* known = primitives_.Find(primitive);
+    std::optional<Task> task = known ? Task::Of(*known, kernels_, arguments.size()) : std::nullopt;
+    if (!task.has_value()) return NoKernel();
+    found = tasks.try_emplace({known->name, arguments.size()}, Caches::LoneTask{*std::move(task)})
+                .first;
+  }
+  TaskCall call = {.task = found->second.task,
+                   .inputs = arguments,
+                   .expiring = expiring,
+                   .plan = found->second.plan};
+  Value result;
+  HYPHA_RETURN_IF_ERROR(Run(context, call, result));
+  return result;
+}
+
+}  // namespace hypha::backend

@@ -2,23 +2,118 @@
 
 load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library")
 
+# A product and a sum are rounded apart, however they are run, as they are when they are folded.
+EXACT_COPTS = KERNEL_COPTS + ["-ffp-contract=off"]
+
+# The innermost loops of element-wise work, and the C++ type of each dtype.
+hypha_library(
+    name = "loops",
+    srcs = [
+        "loops.cc",
+        "transcendental_loops.cc",
+    ],
+    hdrs = [
+        "dispatch.h",
+        "loops.h",
+    ],
+    copts = EXACT_COPTS,
+    deps = [
+        "//ir",
+        "//ops",
+        "@eigen",
+    ],
+)
+
 # Values, their memory, and the interface between kernels and what runs them.
 hypha_library(
     name = "runtime",
+    srcs = [
+        "context.cc",
+        "heap.cc",
+        "kernel.cc",
+        "literals.cc",
+        "run_options.cc",
+        "team.cc",
+        "value.cc",
+    ],
     hdrs = [
+        "context.h",
         "dispatch.h",
         "heap.h",
         "kernel.h",
         "literals.h",
         "run_options.h",
+        "team.h",
         "value.h",
     ],
     visibility = ["//:internal"],
     deps = [
+        ":loops",
         "//ir",
+        "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
+        "@eigen",
+    ],
+)
+
+# Runs one primitive, or several fused, for the interpreter and the virtual machine alike.
+hypha_library(
+    name = "primitives",
+    srcs = [
+        "builtin.cc",
+        "control.cc",
+        "elementwise.cc",
+        "formula.cc",
+        "sensitivities.cc",
+        "task.cc",
+        "type_check.cc",
+        "weights.cc",
+    ],
+    hdrs = [
+        "builtin.h",
+        "elementwise.h",
+        "formula.h",
+        "task.h",
+        "type_check.h",
+    ],
+    deps = [
+        ":loops",
+        ":runtime",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/container:node_hash_map",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+# The two ways to run a module.
+hypha_library(
+    name = "backend",
+    srcs = ["interpreter.cc"],
+    hdrs = [
+        "interpreter.h",
+        "program.h",
+    ],
+    visibility = ["//:internal"],
+    deps = [
+        ":primitives",
+        ":runtime",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
     ],
 )
 

@@ -88,9 +88,9 @@ absl::StatusOr<Value> RunBuiltin(const Builtin& builtin, const ops::Primitive& p
                                  const BuiltinCall& call) {
   for (size_t i = 0; i < std::min(builtin.needs.size(), call.arguments.size()); ++i) {
     if (const char* expectation = Unmet(builtin.needs[i], call[i], call.context)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(builtin.name, ": ", primitive.params[i].name, " must be ", expectation,
-                       ", but is ", call.context.TypeOf(call[i]).ToShortString()));
+      return absl::InvalidArgumentError(absl::StrCat(builtin.name, ": ", primitive.params[i].name,
+                                                     " must be ", expectation, ", but is ",
+                                                     call.context.TypeOf(call[i]).ToShortString()));
     }
   }
   absl::StatusOr<Value> result = builtin.run(call);

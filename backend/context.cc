@@ -66,8 +66,9 @@ absl::Status Context::CheckLimits() const {
 }
 
 absl::Status Context::OutOfTime() const {
-  return absl::DeadlineExceededError(absl::StrCat(
-      "the run took longer than --timeout, ", absl::FormatDuration(absl::FromChrono(*options_.timeout))));
+  return absl::DeadlineExceededError(
+      absl::StrCat("the run took longer than --timeout, ",
+                   absl::FormatDuration(absl::FromChrono(*options_.timeout))));
 }
 
 absl::Status Context::TooDeep(ir::GraphId callee) const {
@@ -79,8 +80,8 @@ absl::Status Context::TooDeep(ir::GraphId callee) const {
 absl::Status DivisionByZero() { return absl::InvalidArgumentError("integer division by zero"); }
 
 absl::Status NoBody(const ir::Graph& graph) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "@", graph.name, " has no body, so the program can be analyzed but not run"));
+  return absl::FailedPreconditionError(
+      absl::StrCat("@", graph.name, " has no body, so the program can be analyzed but not run"));
 }
 
 absl::Status Placed(const absl::Status& failure, const ir::Module& module, ir::Location location) {

@@ -18,7 +18,7 @@ inline constexpr int kMaxOperands = 3;
 struct Elementwise {
   std::string_view name;
   Operation operation;
-  int operand_count;  // Any further arguments are options.
+  int operand_count;   // Any further arguments are options.
   double cost = 0.25;  // Roughly, in cycles for one f32 element.
   // The second operand is a vector that lies along axis 1, rather than along the last.
   bool has_bias = false;

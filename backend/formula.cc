@@ -121,11 +121,13 @@ void Formula::Finish(const Term& result) {
   slots_[kOutputSlot].dtype = dtype;
 
   int64_t element_bytes = 0;
-  for (const Slot& slot : slots_) element_bytes += slot.is_buffered() ? ir::ByteSize(slot.dtype) : 0;
+  for (const Slot& slot : slots_)
+    element_bytes += slot.is_buffered() ? ir::ByteSize(slot.dtype) : 0;
   static_assert(kMaxSlots * sizeof(double) * kBlockMultiple <= kBufferBytes);
-  block_ = element_bytes == 0 ? ir::kMaxElements
-                              : std::min(kLongestBlock, kBufferBytes / element_bytes /
-                                                            kBlockMultiple * kBlockMultiple);
+  block_ =
+      element_bytes == 0
+          ? ir::kMaxElements
+          : std::min(kLongestBlock, kBufferBytes / element_bytes / kBlockMultiple * kBlockMultiple);
   int64_t offset = 0;
   for (Slot& slot : slots_) {
     if (!slot.is_buffered()) continue;

@@ -208,8 +208,8 @@ class Interpreter {
     const std::string& name = module_.primitives[function.id()];
     const ops::Primitive* primitive = runner_.primitives().Find(name);
     if (primitive == nullptr) return Here(Attributed(NoKernel(), name));
-    HYPHA_ASSIGN_OR_RETURN(returned_,
-                           Here(CallPrimitive(*primitive, {context_, runner_, arguments}, keywords)));
+    HYPHA_ASSIGN_OR_RETURN(
+        returned_, Here(CallPrimitive(*primitive, {context_, runner_, arguments}, keywords)));
     return absl::OkStatus();
   }
 
@@ -247,7 +247,8 @@ class Interpreter {
     std::vector<Value> bound(binding.sources.size());
     for (size_t i = 0; i < bound.size(); ++i) {
       if (binding.sources[i] == ir::Binding::kDefault) {
-        HYPHA_ASSIGN_OR_RETURN(bound[i], Here(FromLiteral(*graph.signature[i].default_value, heap)));
+        HYPHA_ASSIGN_OR_RETURN(bound[i],
+                               Here(FromLiteral(*graph.signature[i].default_value, heap)));
       } else if (binding.sources[i] == ir::Binding::kRest) {
         bound[i] = tuple_of(binding.rest, argument);
       } else if (binding.sources[i] == ir::Binding::kKeywords) {
@@ -266,7 +267,8 @@ class Interpreter {
     if (!graph.result.has_value()) return Here(NoBody(graph));
     if (!is_tail && depth_ >= options_.run.max_call_depth) return Here(context_.TooDeep(id));
     Push({.graph = id, .is_tail = is_tail});
-    for (size_t i = 0; i < captured.size(); ++i) frames_.back().values[captures_[id][i]] = captured[i];
+    for (size_t i = 0; i < captured.size(); ++i)
+      frames_.back().values[captures_[id][i]] = captured[i];
     for (size_t i = 0; i < arguments.size(); ++i) {
       HYPHA_RETURN_IF_ERROR(Define(graph.parameters[i], std::move(arguments[i])));
     }

@@ -130,9 +130,9 @@ Result AddN(const BuiltinCall& call) {
   for (size_t i = 1; i < call[0].items().size(); ++i) {
     const Value addend = TakeItem(call[0], i);
     if (!std::ranges::equal(sum.sizes(), addend.sizes())) {
-      return absl::InvalidArgumentError(absl::StrCat("the items have different shapes: ",
-                                                     sum.type().ToShortString(), " and ",
-                                                     addend.type().ToShortString()));
+      return absl::InvalidArgumentError(
+          absl::StrCat("the items have different shapes: ", sum.type().ToShortString(), " and ",
+                       addend.type().ToShortString()));
     }
     HYPHA_ASSIGN_OR_RETURN(sum, call.Apply("Add", Arguments(0, 1), sum, addend));
   }
@@ -171,8 +171,9 @@ Result Concatenated(const BuiltinCall& call, const Value& entry) {
     if (bytes > call.heap().available()) return call.heap().Exhausted(bytes);
   }
   for (const int i : {0, 1}) {
-    HYPHA_ASSIGN_OR_RETURN(triple[i], call.Apply("Concat", 0, Pack(call.heap(), Kind::kTuple, parts[i]),
-                                                 Value::Scalar<int64_t>(0)));
+    HYPHA_ASSIGN_OR_RETURN(triple[i],
+                           call.Apply("Concat", 0, Pack(call.heap(), Kind::kTuple, parts[i]),
+                                      Value::Scalar<int64_t>(0)));
   }
   return Pack(call.heap(), Kind::kTuple, triple);
 }
@@ -230,7 +231,9 @@ Result NeedsCompiling(const BuiltinCall&) {
 constexpr Builtin kBuiltins[] = {
     {"J",
      {},
-     [](const BuiltinCall& call) { return IsFunction(call[0]) ? NeedsCompiling(call) : First(call); }},
+     [](const BuiltinCall& call) {
+       return IsFunction(call[0]) ? NeedsCompiling(call) : First(call);
+     }},
     {"Jinv", {}, First},
     {"Grad", {}, NeedsCompiling},
     {"StopGradient", {}, First},

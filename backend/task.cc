@@ -154,7 +154,8 @@ class Planner {
     const bool is_tuple = type.kind() == ir::TypeKind::kTuple;
     for (const ir::Type& part : is_tuple ? std::span(type.items()) : std::span(&type, 1)) {
       if (!IsStatic(part)) {
-        return absl::InternalError(absl::StrCat("the rule leaves the result as ", type.ToShortString(),
+        return absl::InternalError(absl::StrCat("the rule leaves the result as ",
+                                                type.ToShortString(),
                                                 ", so the kernel must set makes_result"));
       }
       plan_.parts.push_back({part.kind() == ir::TypeKind::kScalar ? Kind::kScalar : Kind::kTensor,
@@ -198,9 +199,9 @@ class Planner {
                                                  : task_.kernel->overwrites;
     }
     if (plan_.starts_from.has_value() && inputs_[*plan_.starts_from].type != plan_.result_type) {
-      return absl::InternalError(absl::StrCat("a result of type ", plan_.result_type.ToShortString(),
-                                              " cannot start from ",
-                                              inputs_[*plan_.starts_from].type.ToShortString()));
+      return absl::InternalError(
+          absl::StrCat("a result of type ", plan_.result_type.ToShortString(),
+                       " cannot start from ", inputs_[*plan_.starts_from].type.ToShortString()));
     }
     for (int i = 0; i < std::min<int>(inputs_.size(), 32); ++i) {
       if (HasBit(candidates, i) && call_.inputs[i]->Is(Kind::kTensor) &&
@@ -253,7 +254,8 @@ absl::Status PrepareResult(Heap& heap, const Plan& plan, const TaskCall& call, V
 
 absl::Status Compute(Context& context, const Plan& plan, TaskCall& call, Value& result) {
   const Task& task = call.task;
-  KernelCall kernel_call(context, call.inputs.first(task.kernel ? task.steps[0].arguments.size() : 0),
+  KernelCall kernel_call(context,
+                         call.inputs.first(task.kernel ? task.steps[0].arguments.size() : 0),
                          plan.result_type, result);
   if (task.accumulation.has_value()) kernel_call.set_accumulation(task.accumulation->multiple);
   if (!plan.formula.has_value()) return plan.function(kernel_call);

@@ -68,9 +68,9 @@ bool TypeCheck::FitsShape(std::span<const int64_t> sizes, const ir::Shape& shape
       if (is_first_look_ && !names_alone) continue;
       const ir::Dim known = size.Substitute(sizes_);
       if (known.is_unknown()) continue;
-      const int64_t expected = known.is_constant()
-                                   ? known.value()
-                                   : sizes_.try_emplace(known.ToString(), sizes[axis]).first->second;
+      const int64_t expected =
+          known.is_constant() ? known.value()
+                              : sizes_.try_emplace(known.ToString(), sizes[axis]).first->second;
       if (expected != sizes[axis]) return false;
     }
   }
@@ -123,9 +123,10 @@ absl::Status TypeCheck::Mismatch(std::string_view what, const Value& value, cons
                                  ir::Location location) const {
   std::vector<ir::Dim> sizes;
   AppendSizes(type, sizes);
-  return ir::ErrorAt(*context_.module().source, location,
-                     absl::StrCat(what, " is ", context_.TypeOf(value).ToShortString(),
-                                  ", but its type is given as ", type.ToShortString(), Where(sizes)));
+  return ir::ErrorAt(
+      *context_.module().source, location,
+      absl::StrCat(what, " is ", context_.TypeOf(value).ToShortString(),
+                   ", but its type is given as ", type.ToShortString(), Where(sizes)));
 }
 
 absl::Status TypeCheck::CheckNode(ir::NodeId id, const Value& value) {
@@ -148,10 +149,11 @@ absl::Status TypeCheck::CheckStart(ir::GraphId entry, std::span<const Value> inp
   const ir::Graph& graph = module.graphs[entry];
   const std::span<const Value> weights = context_.weights();
   if (inputs.size() != graph.parameters.size() || weights.size() != module.weights.size()) {
-    return ir::ErrorAt(*module.source, graph.location,
-                       absl::StrCat("@", graph.name, " needs ", graph.parameters.size(),
-                                    " inputs and ", module.weights.size(), " weights, but was given ",
-                                    inputs.size(), " and ", weights.size()));
+    return ir::ErrorAt(
+        *module.source, graph.location,
+        absl::StrCat("@", graph.name, " needs ", graph.parameters.size(), " inputs and ",
+                     module.weights.size(), " weights, but was given ", inputs.size(), " and ",
+                     weights.size()));
   }
   for (const bool is_first_look : {true, false}) {
     is_first_look_ = is_first_look;

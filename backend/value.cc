@@ -16,9 +16,8 @@ template <typename T>
 T ElementAs(const Value& value, int64_t index) {
   if (value.dtype() == DTypeOf<T>()) return value.data<T>()[index];
   T element;
-  CastLoop(value.dtype(), DTypeOf<T>())(&element, 1,
-                                        value.data() + index * ir::ByteSize(value.dtype()),
-                                        nullptr, nullptr);
+  CastLoop(value.dtype(), DTypeOf<T>())(
+      &element, 1, value.data() + index * ir::ByteSize(value.dtype()), nullptr, nullptr);
   return element;
 }
 

@@ -203,16 +203,14 @@ inline bool Value::is_unique() const {
 
 inline std::span<const int64_t> Value::sizes() const {
   if (!Is(Kind::kTensor)) return {};
-  return {reinterpret_cast<const int64_t*>(&tensor() + 1),
-          object()->rank};
+  return {reinterpret_cast<const int64_t*>(&tensor() + 1), object()->rank};
 }
 
 inline int64_t Value::element_count() const { return Is(Kind::kTensor) ? object()->count : 1; }
 
 template <typename T>
 const T* Value::data() const {
-  return static_cast<const T*>(Is(Kind::kTensor) ? tensor().data
-                                                 : payload_);
+  return static_cast<const T*>(Is(Kind::kTensor) ? tensor().data : payload_);
 }
 
 inline std::string_view Value::text() const {

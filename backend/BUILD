@@ -2,9 +2,6 @@
 
 load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library")
 
-# A product and a sum are rounded apart, however they are run, as they are when they are folded.
-EXACT_COPTS = KERNEL_COPTS + ["-ffp-contract=off"]
-
 # The innermost loops of element-wise work, and the C++ type of each dtype.
 hypha_library(
     name = "loops",
@@ -16,7 +13,8 @@ hypha_library(
         "dispatch.h",
         "loops.h",
     ],
-    copts = EXACT_COPTS,
+    copts = KERNEL_COPTS,
+    visibility = ["//backend:__subpackages__"],
     deps = [
         "//ir",
         "//ops",
@@ -82,6 +80,7 @@ hypha_library(
         "task.h",
         "type_check.h",
     ],
+    visibility = ["//backend/vm:__pkg__"],
     deps = [
         ":loops",
         ":runtime",
@@ -99,7 +98,10 @@ hypha_library(
 # The two ways to run a module.
 hypha_library(
     name = "backend",
-    srcs = ["interpreter.cc"],
+    srcs = [
+        "interpreter.cc",
+        "program.cc",
+    ],
     hdrs = [
         "interpreter.h",
         "program.h",
@@ -108,6 +110,7 @@ hypha_library(
     deps = [
         ":primitives",
         ":runtime",
+        "//backend/vm",
         "//ir",
         "//ops",
         "@com_google_absl//absl/container:flat_hash_map",

@@ -29,8 +29,6 @@ bool Pow(void* out, int64_t count, const void* x, const void* y, const void*) {
 
 template <typename T>
 Loop LoopOn(Operation operation) {
-  static constexpr auto kScale = static_cast<T>(2 * ops::scalar::kGeluScale);
-  static constexpr auto kCubic = static_cast<T>(ops::scalar::kGeluCubic);
   switch (operation) {
     case Operation::kSqrt:
       return Unary<T, [](const auto& x) { return x.sqrt(); }>;
@@ -51,8 +49,11 @@ Loop LoopOn(Operation operation) {
     case Operation::kSigmoid:
       return Unary<T, [](const auto& x) { return x.logistic(); }>;
     case Operation::kGeLU:
-      return Unary<T,
-                   [](const auto& x) { return x * (kScale * (x + kCubic * x.cube())).logistic(); }>;
+      return Unary<T, [](const auto& x) {
+        constexpr auto kScale = static_cast<T>(2 * ops::scalar::kGeluScale);
+        constexpr auto kCubic = static_cast<T>(ops::scalar::kGeluCubic);
+        return x * (kScale * (x + kCubic * x.cube())).logistic();
+      }>;
     case Operation::kPow:
       return std::is_same_v<T, float> ? Pow : nullptr;
     default:

@@ -1,0 +1,43 @@
+# The virtual machine, and the compiler of specialized modules to its code.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "vm",
+    srcs = [
+        "assembler.cc",
+        "assembler.h",
+        "compiler.cc",
+        "fusion.cc",
+        "fusion.h",
+        "machine.cc",
+        "operands.cc",
+        "operands.h",
+        "registers.h",
+        "scalars.cc",
+        "scalars.h",
+        "tasks.cc",
+        "tasks.h",
+    ],
+    hdrs = [
+        "code.h",
+        "compiler.h",
+        "machine.h",
+    ],
+    # A product and a sum are rounded apart, as they are when they are folded.
+    copts = ["-ffp-contract=off"],
+    visibility = ["//backend:__pkg__"],
+    deps = [
+        "//backend:loops",
+        "//backend:primitives",
+        "//backend:runtime",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/container:btree",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

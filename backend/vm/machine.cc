@@ -1,0 +1,469 @@
+#include "backend/vm/machine.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "backend/builtin.h"
+#include "backend/context.h"
+#include "backend/heap.h"
+#include "backend/literals.h"
+#include "backend/task.h"
+#include "backend/type_check.h"
+#include "backend/value.h"
+#include "backend/vm/code.h"
+#include "backend/vm/registers.h"
+#include "ir/diagnostic.h"
+#include "ir/module.h"
+#include "ops/scalar_math.h"
+
+namespace hypha::backend::vm {
+namespace {
+
+namespace scalar = ops::scalar;
+
+// Jumps and calls between looks at the clock and at the memory in use.
+constexpr int kStepsBetweenChecks = 1024;
+
+// Memory that starts as zeros, grows in place where the system can, and counts against the limit.
+template <typename T>
+class Stack {
+ public:
+  Stack() = default;
+  Stack(const Stack&) = delete;
+  Stack& operator=(const Stack&) = delete;
+  ~Stack() {
+    std::destroy(begin_, end_);
+    std::free(begin_);
+  }
+
+  T* begin() const { return begin_; }
+  T* end() const { return end_; }
+
+  // Makes room for `count` entries from `top` on, and moves `top` with them.
+  absl::Status Grow(T*& top, int64_t count, Heap& heap) {
+    const int64_t position = top - begin_;
+    const int64_t size = end_ - begin_;
+    const int64_t grown = position + count + size / 4 + 64;
+    const int64_t bytes = (grown - size) * sizeof(T);
+    void* memory = bytes <= heap.available()
+                       ? std::realloc(static_cast<void*>(begin_), grown * sizeof(T))
+                       : nullptr;
+    if (memory == nullptr) return heap.Exhausted(bytes);
+    heap.Charge(bytes);
+    begin_ = static_cast<T*>(memory);
+    end_ = begin_ + grown;
+    top = begin_ + position;
+    std::uninitialized_value_construct(begin_ + size, end_);
+    return absl::OkStatus();
+  }
+
+ private:
+  T* begin_ = nullptr;
+  T* end_ = nullptr;
+};
+
+Value& At(const Value* base, Slot offset) {
+  return *reinterpret_cast<Value*>(reinterpret_cast<uintptr_t>(base) + offset);
+}
+
+template <typename T>
+T Divide(T x, T y) {
+  return x / y;
+}
+
+// Its slower steps give the next instruction or, having set `failure_`, null.
+class Machine {
+ public:
+  Machine(const Code& code, Context& context, TypeCheck& types, TaskRunner& runner,
+          std::span<std::shared_ptr<const Plan>> plans)
+      : code_(code),
+        start_(code.instructions.data()),
+        context_(context),
+        heap_(context.heap()),
+        types_(types),
+        runner_(runner),
+        plans_(plans) {}
+
+  absl::StatusOr<Value> Run(std::span<const Value> inputs) {
+    if (!Reserve(start_, code_.largest_frame)) return failure_;
+    std::ranges::copy(inputs, frame_);
+    if (!Dispatch()) return failure_;
+    return std::move(frame_[0]);
+  }
+
+ private:
+  bool Dispatch();
+
+  std::nullptr_t Fail(const Instruction* at, const absl::Status& failure) {
+    failure_ = Placed(failure, context_.module(), code_.locations[at - start_]);
+    return nullptr;
+  }
+
+  std::nullptr_t FailAt(ir::NodeId id, const absl::Status& failure) {
+    const ir::Module& module = context_.module();
+    const ir::Node& node = module.nodes[id];
+    failure_ =
+        Placed(Attributed(failure, module.primitives[node.callee.index]), module, node.location);
+    return nullptr;
+  }
+
+  bool Succeeds(const Instruction* at, const absl::Status& status) {
+    if (!status.ok()) Fail(at, status);
+    return status.ok();
+  }
+
+  bool CheckLimits(const Instruction* at, int& steps) {
+    steps = kStepsBetweenChecks;
+    return IsWithinLimits(at);
+  }
+
+  [[gnu::noinline]] bool IsWithinLimits(const Instruction* at) {
+    return Succeeds(at, context_.CheckLimits());
+  }
+
+  Value& Find(Slot slot) const {
+    const Value* base = (slot & kInConstants) != 0 ? code_.constants.data()
+                        : (slot & kInWeights) != 0 ? context_.weights().data()
+                                                   : frame_;
+    return At(base, slot & -kSlotBytes);
+  }
+
+  void Take(Value& to, Slot slot) const {
+    if ((slot & kLastUse) != 0) {
+      Registers::Move(to, At(frame_, slot - kLastUse));
+    } else {
+      Registers::Copy(to, Find(slot));
+    }
+  }
+
+  Value Take(Slot slot) const {
+    Value value;
+    Take(value, slot);
+    return value;
+  }
+
+  std::span<const Slot> InputsOf(const Site& site) const {
+    return std::span(code_.inputs).subspan(site.first_input, site.input_count);
+  }
+
+  // Room for `count` registers from the frame's start. A tail call finds room for any graph.
+  bool Reserve(const Instruction* at, int64_t count) {
+    return registers_.end() - frame_ >= count || GrowRegisters(at, count);
+  }
+
+  [[gnu::noinline]] bool GrowRegisters(const Instruction* at, int64_t count) {
+    return Succeeds(at, registers_.Grow(frame_, count, heap_));
+  }
+
+  // Starts the frame of a call.
+  bool Push(const Instruction* call) {
+    frame_ = &At(frame_, call->a);
+    if (top_ == room_ && !MakeRoomForCall(call)) [[unlikely]]
+      return false;
+    *top_++ = call;
+    return Reserve(call, code_.largest_frame);
+  }
+
+  [[gnu::noinline]] bool MakeRoomForCall(const Instruction* call) {
+    // The entry's own call does not count.
+    const int64_t allowed = std::max<int64_t>(context_.options().max_call_depth, 0);
+    if (top_ - calls_.begin() > allowed) return Succeeds(call, context_.TooDeep(CalleeOf(*call)));
+    if (!Succeeds(call, calls_.Grow(top_, 1, heap_))) return false;
+    room_ = calls_.begin() + std::min(calls_.end() - calls_.begin() - 1, allowed) + 1;
+    return true;
+  }
+
+  // Of a call whose frame has been started.
+  ir::GraphId CalleeOf(const Instruction& call) const {
+    if (call.opcode == Opcode::kCall) return call.table;
+    const Value* function = &frame_[call.c];
+    while (function->Is(Kind::kPartial)) function = &function->items()[0];
+    return function->Is(Kind::kGraph) ? function->id() : start_->table;
+  }
+
+  // Ends a frame whose first registers hold `count` items or, for kWhole, one result.
+  const Instruction* Pop(int32_t count) {
+    const Instruction* call = *--top_;
+    if (call->b != count) [[unlikely]]
+      Repack(count);
+    frame_ = &At(frame_, -call->a);
+    return call + 1;
+  }
+
+  // Gives a result the other form, which is the one that its caller wants.
+  [[gnu::noinline]] void Repack(int32_t count) {
+    if (count != kWhole) {
+      frame_[0] = Pack(heap_, Kind::kTuple, std::span(frame_, count));
+      return;
+    }
+    Value tuple = std::move(frame_[0]);
+    for (size_t i = 0; i < tuple.items().size(); ++i) frame_[i] = TakeItem(tuple, i);
+  }
+
+  // Calls the function that follows the arguments in the current frame.
+  [[gnu::noinline]] const Instruction* Enter(const Instruction* at) {
+    int64_t count = at->c;
+    Value function;
+    Registers::Move(function, frame_[count]);
+    while (function.Is(Kind::kPartial)) {
+      const int64_t bound = std::ssize(function.items()) - 1;
+      if (!Reserve(at, count + bound)) return nullptr;
+      for (int64_t i = count - 1; i >= 0; --i) Registers::Move(frame_[i + bound], frame_[i]);
+      if (function.is_unique()) {
+        for (int64_t i = 0; i < bound; ++i)
+          Registers::Move(frame_[i], function.mutable_items()[i + 1]);
+      } else {
+        for (int64_t i = 0; i < bound; ++i) Registers::Copy(frame_[i], function.items()[i + 1]);
+      }
+      count += bound;
+      function = TakeItem(function, 0);
+    }
+    if (function.Is(Kind::kPrimitive)) return EnterPrimitive(at, function.id(), count);
+    if (function.Is(Kind::kGraph) &&
+        std::ssize(context_.module().graphs[function.id()].parameters) == count) {
+      return start_ + code_.graph_starts[function.id()];
+    }
+    return Fail(at, absl::InvalidArgumentError(
+                        absl::StrCat("this ", context_.TypeOf(function).ToShortString(),
+                                     " cannot be called with ", count, " arguments")));
+  }
+
+  const Instruction* EnterPrimitive(const Instruction* at, int64_t index, int64_t count) {
+    const ops::Primitive* primitive = code_.callees[index].primitive;
+    if (primitive == nullptr) {
+      return Fail(at, Attributed(NoKernel(), context_.module().primitives[index]));
+    }
+    absl::StatusOr<Value> result =
+        CallPrimitive(*primitive, {context_, runner_, std::span(frame_, count)});
+    if (!result.ok()) return Fail(at, result.status());
+    std::for_each_n(frame_, count, Registers::Drop);
+    frame_[0] = *std::move(result);
+    return start_ + kReturnFirstRegister;
+  }
+
+  const Instruction* Store(const Instruction* at, absl::StatusOr<Value> result) {
+    if (!result.ok()) return Fail(at, result.status());
+    Registers::Move(At(frame_, at->out), *result);
+    return context_.is_out_of_time() ? Fail(at, context_.OutOfTime()) : at + 1;
+  }
+
+  const Instruction* RunBuiltin(const Instruction* at) {
+    const Site& site = code_.sites[at->table];
+    for (const Slot input : InputsOf(site)) Take(arguments_.emplace_back(), input);
+    absl::StatusOr<Value> result = backend::RunBuiltin(
+        *site.callee->builtin, *site.callee->primitive, {context_, runner_, arguments_});
+    arguments_.clear();
+    return Store(at, std::move(result));
+  }
+
+  const Instruction* RunTask(const Instruction* at) {
+    const Site& site = code_.sites[at->table];
+    pointers_.clear();
+    for (const Slot input : InputsOf(site)) pointers_.push_back(&Find(input));
+    TaskCall call = {*site.task, pointers_, site.expiring, site.is_fixed, plans_[at->table]};
+    Value result;
+    if (const absl::Status status = runner_.Run(context_, call, result); !status.ok()) {
+      return FailAt(code_.step_nodes[site.first_step + call.failed_step], status);
+    }
+    for (const Slot input : InputsOf(site)) {
+      if ((input & kLastUse) != 0) Registers::Drop(At(frame_, input - kLastUse));
+    }
+    Find(at->out) = std::move(result);
+    return at + 1;
+  }
+
+  const Instruction* Check(const Instruction* at) {
+    const Value value = Take(at->a);
+    failure_ = at->opcode == Opcode::kCheck ? types_.CheckNode(at->table, value)
+                                            : types_.CheckResult(at->table, value);
+    return failure_.ok() ? at + 1 : nullptr;
+  }
+
+  // The instructions that make, read or check shared values.
+  [[gnu::noinline]] const Instruction* RunSlow(const Instruction* at) {
+    Value result;
+    switch (at->opcode) {
+      case Opcode::kTask:
+        return RunTask(at);
+      case Opcode::kBuiltin:
+        return RunBuiltin(at);
+      case Opcode::kLiteral:
+        return Store(at, FromLiteral(context_.module().literals[at->table], heap_));
+      case Opcode::kLoad:
+        Take(result, at->a);
+        if (result.is_reference()) result = context_.Read(result);
+        break;
+      case Opcode::kItem:
+        Registers::Copy(result, Find(at->a).items()[at->table]);
+        if ((at->a & kLastUse) != 0) Registers::Drop(Find(at->a));
+        break;
+      case Opcode::kPack: {
+        const std::span<const Slot> inputs = InputsOf(code_.sites[at->table]);
+        result = heap_.Aggregate(static_cast<Kind>(at->tag), std::ssize(inputs));
+        for (size_t i = 0; i < inputs.size(); ++i) Take(result.mutable_items()[i], inputs[i]);
+        break;
+      }
+      default:
+        return Check(at);
+    }
+    Registers::Move(At(frame_, at->out), result);
+    return at + 1;
+  }
+
+  const Code& code_;
+  const Instruction* const start_;
+  Context& context_;
+  Heap& heap_;
+  TypeCheck& types_;
+  TaskRunner& runner_;
+  const std::span<std::shared_ptr<const Plan>> plans_;
+
+  Stack<Value> registers_;
+  Value* frame_ = nullptr;
+  Stack<const Instruction*> calls_;  // Those that have not returned.
+  const Instruction** top_ = nullptr;
+  const Instruction** room_ = nullptr;  // Where `top_` meets the end, or the limit on depth.
+  std::vector<Value> arguments_;
+  std::vector<const Value*> pointers_;
+  absl::Status failure_;
+};
+
+bool Machine::Dispatch() {
+  const Instruction* const start = start_;
+  const Instruction* at = start;
+  const Value* const constants = &At(code_.constants.data(), -kInConstants);
+  Value* frame = frame_;  // A copy that can stay in a machine register.
+  int steps = kStepsBetweenChecks;
+
+  const auto operand = [&](Slot slot) -> const Value& {
+    return At((slot & kInConstants) != 0 ? constants : frame, slot);
+  };
+  const auto compute = [&]<typename T>(T (*function)(T, T)) {
+    const T result =
+        function(Registers::Read<T>(operand(at->a)), Registers::Read<T>(operand(at->b)));
+    Registers::Write(At(frame, at->out), at->tag, result);
+    ++at;
+  };
+  const auto multiply_add = [&]<typename T>(T) {
+    const T product =
+        scalar::Mul(Registers::Read<T>(operand(at->a)), Registers::Read<T>(operand(at->b)));
+    Registers::Write(At(frame, at->out), at->tag,
+                     scalar::Add(product, Registers::Read<T>(operand(at->c))));
+    ++at;
+  };
+  const auto holds = [&]<typename T, template <typename> typename Relation>(Relation<T> relation) {
+    return relation(Registers::Read<T>(operand(at->a)), Registers::Read<T>(operand(at->b)));
+  };
+
+  while (true) {
+    bool is_taken = true;
+    // Straight-line instructions continue. Those that may close a loop break, to be counted.
+    // clang-format off
+    switch (at->opcode) {
+      case Opcode::kAddI64: compute(scalar::Add<int64_t>); continue;
+      case Opcode::kAddF32: compute(scalar::Add<float>); continue;
+      case Opcode::kAddF64: compute(scalar::Add<double>); continue;
+      case Opcode::kSubI64: compute(scalar::Sub<int64_t>); continue;
+      case Opcode::kSubF32: compute(scalar::Sub<float>); continue;
+      case Opcode::kSubF64: compute(scalar::Sub<double>); continue;
+      case Opcode::kMulI64: compute(scalar::Mul<int64_t>); continue;
+      case Opcode::kMulF32: compute(scalar::Mul<float>); continue;
+      case Opcode::kMulF64: compute(scalar::Mul<double>); continue;
+      case Opcode::kMulAddI64: multiply_add(int64_t{}); continue;
+      case Opcode::kMulAddF32: multiply_add(float{}); continue;
+      case Opcode::kMulAddF64: multiply_add(double{}); continue;
+      case Opcode::kDivF32: compute(Divide<float>); continue;
+      case Opcode::kDivF64: compute(Divide<double>); continue;
+      case Opcode::kIfLessI64: is_taken = holds(std::less<int64_t>()); break;
+      case Opcode::kIfLessF32: is_taken = holds(std::less<float>()); break;
+      case Opcode::kIfLessF64: is_taken = holds(std::less<double>()); break;
+      case Opcode::kIfLessEqualI64: is_taken = holds(std::less_equal<int64_t>()); break;
+      case Opcode::kIfLessEqualF32: is_taken = holds(std::less_equal<float>()); break;
+      case Opcode::kIfLessEqualF64: is_taken = holds(std::less_equal<double>()); break;
+      case Opcode::kIfEqualI64: is_taken = holds(std::equal_to<int64_t>()); break;
+      case Opcode::kIfEqualF32: is_taken = holds(std::equal_to<float>()); break;
+      case Opcode::kIfEqualF64: is_taken = holds(std::equal_to<double>()); break;
+      case Opcode::kIf: is_taken = Registers::Read<bool>(operand(at->a)); break;
+      case Opcode::kJump: break;
+      case Opcode::kMove: Registers::Move(At(frame, at->out), At(frame, at->a)); ++at; continue;
+      case Opcode::kCopy: Registers::Copy(At(frame, at->out), Find(at->a)); ++at; continue;
+      case Opcode::kDrop: Registers::Drop(At(frame, at->a)); ++at; continue;
+      case Opcode::kHalt: return true;
+      // clang-format on
+      case Opcode::kLoop: {
+        uint64_t bits = 0;
+        const ScalarLoop& loop = code_.loops[at->table];
+        if (!loop.loop(&bits, 1, Registers::Element(operand(at->a)),
+                       Registers::Element(operand(at->b)), Registers::Element(operand(at->c)))) {
+          FailAt(loop.node, DivisionByZero());
+          return false;
+        }
+        Registers::Write(At(frame, at->out), at->tag, bits);
+        ++at;
+        continue;
+      }
+      case Opcode::kCall:
+        if (!Push(at)) return false;
+        frame = frame_;
+        break;
+      case Opcode::kCallFunction:
+        if (!Push(at)) return false;
+        [[fallthrough]];
+      case Opcode::kJumpFunction:
+        if (--steps == 0 && !CheckLimits(at, steps)) return false;
+        if (at = Enter(at); at == nullptr) return false;
+        frame = frame_;
+        continue;
+      case Opcode::kReturn:
+        Take(frame[0], at->a);
+        at = Pop(kWhole);
+        frame = frame_;
+        continue;
+      case Opcode::kReturnItems:
+        at = Pop(at->c);
+        frame = frame_;
+        continue;
+      case Opcode::kLoad:
+      case Opcode::kItem:
+      case Opcode::kLiteral:
+      case Opcode::kPack:
+      case Opcode::kBuiltin:
+      case Opcode::kTask:
+      case Opcode::kCheck:
+      case Opcode::kCheckResult:
+        if (at = RunSlow(at); at == nullptr) return false;
+        continue;
+      default:
+        __builtin_unreachable();
+    }
+    if (--steps == 0 && !CheckLimits(at, steps)) [[unlikely]]
+      return false;
+    // As a branch, not a selection, so that the next instruction need not wait for the comparison.
+    if (is_taken) [[likely]] {
+      at = start + at->out;
+    } else {
+      at = start + at->c;
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Value> Execute(const Code& code, std::span<const Value> inputs, Context& context,
+                              TypeCheck& types, TaskRunner& runner,
+                              std::span<std::shared_ptr<const Plan>> plans) {
+  return Machine(code, context, types, runner, plans).Run(inputs);
+}
+
+}  // namespace hypha::backend::vm

@@ -1,0 +1,26 @@
+// The virtual machine: runs code on a stack of frames that lies on the heap.
+
+#ifndef HYPHA_BACKEND_VM_MACHINE_H_
+#define HYPHA_BACKEND_VM_MACHINE_H_
+
+#include <memory>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "backend/context.h"
+#include "backend/task.h"
+#include "backend/type_check.h"
+#include "backend/value.h"
+#include "backend/vm/code.h"
+
+namespace hypha::backend::vm {
+
+// `plans` has an entry for each of the code's sites, and belongs with `runner`. The result has not
+// been released from the context's heap.
+absl::StatusOr<Value> Execute(const Code& code, std::span<const Value> inputs, Context& context,
+                              TypeCheck& types, TaskRunner& runner,
+                              std::span<std::shared_ptr<const Plan>> plans);
+
+}  // namespace hypha::backend::vm
+
+#endif  // HYPHA_BACKEND_VM_MACHINE_H_

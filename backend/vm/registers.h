@@ -1,0 +1,54 @@
+// Reads and writes the registers of the virtual machine with no more work than its invariant
+// needs: what is written to holds no share.
+
+#ifndef HYPHA_BACKEND_VM_REGISTERS_H_
+#define HYPHA_BACKEND_VM_REGISTERS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+
+#include "backend/value.h"
+
+namespace hypha::backend {
+
+// Every write of a payload is of all its eight bytes, and no read spans both words: the processor
+// then forwards each store to the load that follows it.
+class Registers {
+ public:
+  template <typename T>
+  static T Read(const Value& from) {
+    return from.Payload<T>();
+  }
+  static const void* Element(const Value& from) { return from.payload_; }
+
+  template <typename T>
+  static void Write(Value& to, uint16_t tag, T number) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &number, sizeof number);
+    to.tag_ = tag;
+    std::memcpy(to.payload_, &bits, sizeof bits);
+  }
+
+  // `to` may be `from`.
+  static void Move(Value& to, Value& from) {
+    const auto tag = static_cast<uint16_t>(from.tag_);
+    from.tag_ = 0;
+    Write(to, tag, Read<uint64_t>(from));
+  }
+
+  static void Copy(Value& to, const Value& from) {
+    if (from.is_shared()) from.object()->shares.fetch_add(1, std::memory_order_relaxed);
+    Write(to, static_cast<uint16_t>(from.tag_), Read<uint64_t>(from));
+  }
+
+  static void Drop(Value& value) {
+    if (!value.is_shared()) return;
+    value.tag_ = 0;
+    Value::Drop(value.object());
+  }
+};
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_VM_REGISTERS_H_

@@ -152,5 +152,6 @@ hypha_library(
     deps = [
         ":layout_kernels",
         ":runtime",
+        "//backend/dense",
     ],
 )

@@ -1,5 +1,6 @@
 #include "backend/standard_kernels.h"
 
+#include "backend/dense/kernels.h"
 #include "backend/kernel.h"
 #include "backend/layout_kernels.h"
 
@@ -11,6 +12,7 @@ KernelRegistry StandardKernels() {
   AddLayout(kernels);
   AddIndexing(kernels);
   AddReductions(kernels);
+  dense::AddAll(kernels);
   return kernels;
 }
 

@@ -57,6 +57,30 @@ hypha_library(
     ],
 )
 
+hypha_library(
+    name = "writer",
+    srcs = [
+        "closures.cc",
+        "closures.h",
+        "encode.cc",
+        "encode.h",
+        "export_rules.inc",
+        "lowering.cc",
+        "lowering.h",
+        "writer.cc",
+    ],
+    hdrs = ["writer.h"],
+    visibility = ["//:internal"],
+    deps = [
+        ":expander",
+        ":proto",
+        "//ir",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 hypha_test(
     name = "mindir_test",
     srcs = ["reader_test.cc"],

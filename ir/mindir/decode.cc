@@ -19,9 +19,6 @@
 namespace hypha::ir::mindir {
 namespace {
 
-constexpr int64_t kUnknownSize = -1;
-constexpr int64_t kUnknownRank = -2;
-
 absl::Status Unsupported(std::string_view what, int tag) {
   const std::string name =
       proto::Tag_IsValid(tag) ? proto::Tag_Name(static_cast<proto::Tag>(tag)) : absl::StrCat(tag);

@@ -1,4 +1,4 @@
-// The two numberings that MindIR has for element types.
+// The numbers that MindIR has for element types and for what is unknown.
 
 #ifndef HYPHA_IR_MINDIR_DTYPES_H_
 #define HYPHA_IR_MINDIR_DTYPES_H_
@@ -10,6 +10,10 @@
 #include "ir/mindir/mindir.pb.h"
 
 namespace hypha::ir::mindir {
+
+// In the sizes of a tensor type.
+inline constexpr int64_t kUnknownSize = -1;
+inline constexpr int64_t kUnknownRank = -2;
 
 struct DTypeNumbers {
   DType dtype;

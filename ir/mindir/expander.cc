@@ -46,6 +46,48 @@ std::string KindName(TypeKind kind) {
   }
 }
 
+Literal Boxed(const Literal& value, const Literal* dtype) {
+  if (value.kind() == LiteralKind::kTuple) {
+    std::vector<Literal> items;
+    for (const Literal& item : value.items()) items.push_back(Boxed(item, dtype));
+    return Literal::Tuple(std::move(items));
+  }
+  if (value.kind() != LiteralKind::kScalar) return value;
+  const DType wanted = dtype != nullptr ? dtype->dtype() : value.dtype();
+  return Literal::OfTensor(IsFloat(value.dtype())
+                               ? Tensor::FromDoubles(wanted, {}, {{value.AsDouble()}})
+                               : Tensor::FromInts(wanted, {}, {{value.AsInt()}}));
+}
+
+// Integers come out as i64, which is what MindSpore wants of sizes and axes.
+Literal Unboxed(const Literal& value) {
+  std::vector<Literal> items;
+  if (value.kind() == LiteralKind::kTuple) {
+    for (const Literal& item : value.items()) items.push_back(Unboxed(item));
+    return Literal::Tuple(std::move(items));
+  }
+  if (IsIntegerLiteral(&value)) return Literal::Int(value.AsInt());
+  if (value.kind() != LiteralKind::kTensor || value.tensor().sizes().size() > 1) return value;
+  const Tensor& tensor = value.tensor();
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    items.push_back(IsInteger(tensor.dtype()) ? Literal::Int(tensor.IntAt(i))
+                                              : Literal::Float(tensor.DoubleAt(i), tensor.dtype()));
+  }
+  return tensor.sizes().empty() ? items.front() : Literal::Tuple(std::move(items));
+}
+
+Dim Arithmetic(std::string_view primitive, const Dim& a, const Dim& b) {
+  if (primitive == "Add") return a + b;
+  if (primitive == "Sub") return a - b;
+  if (primitive == "Mul") return a * b;
+  if (primitive == "FloorDiv") return FloorDiv(a, b);
+  if (primitive == "Mod") return a - b * FloorDiv(a, b);
+  if (primitive == "Maximum") return std::max(a.value(), b.value());
+  return Dim::Unknown();
+}
+
+}  // namespace
+
 Literal QueryType(std::string_view word, const Type& type) {
   const TypeKind kind = type.kind();
   if (word == "kind") return Literal::String(KindName(kind));
@@ -62,17 +104,10 @@ Literal QueryType(std::string_view word, const Type& type) {
   return Literal::Ints(sizes);
 }
 
-Dim Arithmetic(std::string_view primitive, const Dim& a, const Dim& b) {
-  if (primitive == "Add") return a + b;
-  if (primitive == "Sub") return a - b;
-  if (primitive == "Mul") return a * b;
-  if (primitive == "FloorDiv") return FloorDiv(a, b);
-  if (primitive == "Mod") return a - b * FloorDiv(a, b);
-  if (primitive == "Maximum") return std::max(a.value(), b.value());
-  return Dim::Unknown();
+std::string_view PrimitiveOf(const Module& module, const Node& node) {
+  if (node.is_parameter || node.callee.kind != OperandKind::kPrimitive) return {};
+  return module.primitives[node.callee.index];
 }
-
-}  // namespace
 
 Type RecordedType(const Module& module, Operand operand) {
   switch (operand.kind) {
@@ -117,7 +152,7 @@ absl::StatusOr<Operand> Expander::Expand(const Graph& rule, std::vector<Operand>
   return Inline(rule, std::move(arguments));
 }
 
-// No graph of a table reaches itself, so the table bounds this recursion.
+// A graph of a table reaches itself only to walk a type, so this recursion is shallow.
 absl::StatusOr<Operand> Expander::Inline(const Graph& rule, std::vector<Operand> arguments) {
   if (arguments.size() > rule.parameters.size()) {
     return absl::InvalidArgumentError(absl::StrCat("it takes ", rule.parameters.size(),
@@ -153,9 +188,7 @@ absl::StatusOr<Operand> Expander::Copy(Operand operand, Frame& frame) {
 }
 
 absl::StatusOr<Operand> Expander::CopyCall(const Node& call, Frame& frame) {
-  const bool calls_word = call.callee.kind == OperandKind::kPrimitive;
-  const std::string_view word =
-      calls_word ? table_.primitives[call.callee.index] : std::string_view();
+  const std::string_view word = PrimitiveOf(table_, call);
   if (word == "if") {
     HYPHA_ASSIGN_OR_RETURN(const Operand condition, Copy(call.arguments[0], frame));
     return Copy(call.arguments[LiteralOf(condition)->AsBool() ? 1 : 2], frame);
@@ -167,7 +200,7 @@ absl::StatusOr<Operand> Expander::CopyCall(const Node& call, Frame& frame) {
   if (call.callee.kind == OperandKind::kGraph) {
     return Inline(table_.graphs[call.callee.index], std::move(arguments));
   }
-  if (!calls_word) {
+  if (word.empty()) {
     HYPHA_ASSIGN_OR_RETURN(const Operand callee, Copy(call.callee, frame));
     if (callee.kind != OperandKind::kPrimitive) {
       return builder_.Call(graph_, callee, std::move(arguments), location_);
@@ -176,7 +209,10 @@ absl::StatusOr<Operand> Expander::CopyCall(const Node& call, Frame& frame) {
                 call.keywords);
   }
   if (word == "map" || word == "fold") return Repeat(word == "map", std::move(arguments));
-  if (!absl::ascii_islower(word.front())) return Emit(word, std::move(arguments), call.keywords);
+  if (word == "switch_layer" || !absl::ascii_islower(word.front())) {
+    return Emit(word, std::move(arguments), call.keywords);
+  }
+  if (word == "boxed" && LiteralOf(arguments[0]) == nullptr) return arguments[0];
   HYPHA_ASSIGN_OR_RETURN(Literal answer, Query(word, arguments));
   return builder_.AddLiteral(std::move(answer));
 }
@@ -202,6 +238,9 @@ absl::StatusOr<Literal> Expander::Query(std::string_view word,
                                         std::span<const Operand> arguments) const {
   const Literal* literal = LiteralOf(arguments.front());
   if (word == "refuse") return absl::InvalidArgumentError(literal->text());
+  if (word == "boxed")
+    return Boxed(*literal, arguments.size() > 1 ? LiteralOf(arguments[1]) : nullptr);
+  if (word == "unboxed") return Unboxed(*literal);
   if (word == "constant") return Literal::Bool(literal != nullptr);
   if (word == "is") {
     return Literal::Bool(literal != nullptr &&
@@ -228,12 +267,25 @@ Operand Expander::Emit(std::string_view primitive, std::vector<Operand> argument
   if (std::optional<Literal> folded = Fold(primitive, arguments)) {
     return builder_.AddLiteral(*std::move(folded));
   }
+  if (const std::optional<Operand> item = Forward(primitive, arguments)) return *item;
   const Type item = ItemType(primitive, arguments);
   const Operand call = builder_.Call(graph_, primitive, std::move(arguments), location_);
   builder_.node(call).keywords = std::move(keywords);
   if (item.kind() != TypeKind::kUndetermined)
     builder_.node(call).annotation = {TypeRole::kHint, item};
   return call;
+}
+
+std::optional<Operand> Expander::Forward(std::string_view primitive,
+                                         std::span<const Operand> arguments) const {
+  if (primitive != "TupleGetItem" || arguments[0].kind != OperandKind::kNode ||
+      !IsIntegerLiteral(LiteralOf(arguments[1])))
+    return std::nullopt;
+  const Node& tuple = builder_.module().nodes[arguments[0].index];
+  const auto index = static_cast<size_t>(LiteralOf(arguments[1])->AsInt());
+  if (PrimitiveOf(builder_.module(), tuple) != "MakeTuple" || index >= tuple.arguments.size())
+    return std::nullopt;
+  return tuple.arguments[index];
 }
 
 // Lets a rule ask about the items of a tuple operand.

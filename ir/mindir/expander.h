@@ -12,6 +12,8 @@
 //   sizes(x)               a tuple, with -1 for an unknown size, or none
 //   length(t)              of a tuple, or none
 //   constant(x)            whether x is one
+//   boxed(x), boxed(x, dtype)   x, with the scalars of a constant as tensors of rank 0
+//   unboxed(x)             a constant, with its tensors of rank 0 and 1 as scalars and tuples
 //   map(@f, n, more...)    (@f(0, more...), ..., @f(n - 1, more...))
 //   fold(@f, n, x, more...)   x = @f(i, x, more...) for each i below n
 //   dtype_of_id(id), id_of_dtype(dtype)   MindSpore's numbers for dtypes
@@ -38,6 +40,12 @@ namespace hypha::ir::mindir {
 // The type that a module records for an operand, or undetermined.
 Type RecordedType(const Module& module, Operand operand);
 
+// The primitive that a node calls, or an empty string.
+std::string_view PrimitiveOf(const Module& module, const Node& node);
+
+// What `kind`, `dtype`, `rank`, `sizes` or `length` gives for a value of this type.
+Literal QueryType(std::string_view word, const Type& type);
+
 class Expander {
  public:
   // `table` is our own text, so it parses.
@@ -60,6 +68,8 @@ class Expander {
   absl::StatusOr<Literal> Query(std::string_view word, std::span<const Operand> arguments) const;
   Operand Emit(std::string_view primitive, std::vector<Operand> arguments,
                std::vector<std::string> keywords);
+  std::optional<Operand> Forward(std::string_view primitive,
+                                 std::span<const Operand> arguments) const;
   Type ItemType(std::string_view primitive, std::span<const Operand> arguments) const;
   std::optional<Literal> Fold(std::string_view primitive, std::span<const Operand> arguments) const;
   const Literal* LiteralOf(Operand operand) const;

@@ -1,0 +1,310 @@
+#include "ir/mindir/closures.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "ir/builder.h"
+#include "ir/diagnostic.h"
+#include "ir/mindir/expander.h"
+#include "ir/status_macros.h"
+
+namespace hypha::ir::mindir {
+namespace {
+
+bool IsFunction(const Type& type) {
+  return type.kind() == TypeKind::kFunction || type.kind() == TypeKind::kSignature;
+}
+
+bool HoldsFunction(const Type& type) {
+  return IsFunction(type) ||
+         (type.kind() == TypeKind::kTuple && std::ranges::any_of(type.items(), HoldsFunction));
+}
+
+Type TapeType() { return Type::Tensor(DType::kF64, Shape::UnknownSizes(1)); }
+
+Type Packed(const Type& type) {
+  if (type.kind() != TypeKind::kTuple) return IsFunction(type) ? TapeType() : type;
+  std::vector<Type> items;
+  for (const Type& item : type.items()) items.push_back(Packed(item));
+  return Type::Tuple(std::move(items));
+}
+
+// Whether some value has both types.
+bool Overlap(const Type& a, const Type& b) {
+  if (a.kind() != b.kind()) return false;
+  if (a.kind() == TypeKind::kTuple) return std::ranges::equal(a.items(), b.items(), Overlap);
+  if (a.kind() != TypeKind::kTensor) return a == b;
+  const auto may_equal = [](const Dim& x, const Dim& y) {
+    return !x.is_constant() || !y.is_constant() || x == y;
+  };
+  return a.dtype() == b.dtype() &&
+         (!a.shape().has_rank() || !b.shape().has_rank() ||
+          std::ranges::equal(a.shape().dims(), b.shape().dims(), may_equal));
+}
+
+bool IsGraph(Operand operand) { return operand.kind == OperandKind::kGraph; }
+
+class Packer {
+ public:
+  explicit Packer(const Module& source) : source_(source), builder_(source) {}
+
+  absl::StatusOr<Module> Run() && {
+    Module& module = builder_.module();
+    for (Node& node : module.nodes) node.annotation.type = Packed(node.annotation.type);
+    FindBranches();
+    const auto graph_count = static_cast<GraphId>(source_.graphs.size());
+    for (GraphId graph = 0; graph < graph_count; ++graph) {
+      HYPHA_RETURN_IF_ERROR(RewriteGraph(graph));
+    }
+    for (const Dispatch& dispatch : dispatches_) Complete(dispatch);
+    return std::move(builder_).Finish();
+  }
+
+ private:
+  // A call of a packed closure, which waits until every kind of closure has been seen.
+  struct Dispatch {
+    NodeId call;
+    Operand choice;      // Gathers from a table that maps each kind to a candidate.
+    Operand candidates;  // A tuple.
+  };
+
+  bool Calls(Operand operand, std::string_view primitive) const {
+    return operand.kind == OperandKind::kNode &&
+           PrimitiveOf(source_, source_.nodes[operand.index]) == primitive;
+  }
+
+  // A choice among graphs that is only ever called is a branch, and stays as it is.
+  void FindBranches() {
+    stays_.resize(source_.nodes.size());
+    for (NodeId id = 0; id < std::ssize(source_.nodes); ++id) {
+      const std::span arguments = source_.nodes[id].arguments;
+      if (Calls(Operand::OfNode(id), "Switch")) {
+        stays_[id] = std::ranges::all_of(arguments.subspan(1), IsGraph);
+      } else if (Calls(Operand::OfNode(id), "SwitchLayer") && Calls(arguments[1], "MakeTuple")) {
+        stays_[id] = std::ranges::all_of(source_.nodes[arguments[1].index].arguments, IsGraph);
+      }
+    }
+    const auto escape = [&](Operand used) {
+      if (used.kind == OperandKind::kNode) stays_[used.index] = false;
+    };
+    for (const Node& node : source_.nodes) std::ranges::for_each(node.arguments, escape);
+    for (const Graph& graph : source_.graphs) escape(*graph.result);
+  }
+
+  Operand Constant(int64_t value) { return builder_.AddLiteral(Literal::Int(value)); }
+  Operand DTypeOperand(DType dtype) { return builder_.AddLiteral(Literal::OfDType(dtype)); }
+  Type TypeOf(Operand operand) { return RecordedType(builder_.module(), operand); }
+
+  Operand Emit(std::string_view primitive, std::vector<Operand> arguments, Type type) {
+    const Operand call = builder_.Call(graph_, primitive, std::move(arguments), location_);
+    builder_.node(call).annotation = {TypeRole::kProven, std::move(type)};
+    return call;
+  }
+
+  Operand Tuple(std::vector<Operand> items) {
+    std::vector<Type> types;
+    for (const Operand item : items) types.push_back(TypeOf(item));
+    return Emit("MakeTuple", std::move(items), Type::Tuple(std::move(types)));
+  }
+
+  Operand Arithmetic(std::string_view primitive, Operand a, Operand b) {
+    return Emit(primitive, {a, b}, Type::Scalar(DType::kI64));
+  }
+
+  absl::Status RewriteGraph(GraphId graph) {
+    graph_ = graph;
+    builder_.module().graphs[graph].statements.clear();
+    for (const NodeId id : source_.graphs[graph].statements) HYPHA_RETURN_IF_ERROR(Rewrite(id));
+    HYPHA_ASSIGN_OR_RETURN(const Operand result, AsValue(*source_.graphs[graph].result));
+    builder_.module().graphs[graph].result = result;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Operand> AsValue(Operand operand) {
+    return IsGraph(operand) ? Pack(operand.index, {}) : operand;
+  }
+
+  absl::Status Rewrite(NodeId id) {
+    Node node = source_.nodes[id];
+    location_ = node.location;
+    node.annotation.type = Packed(node.annotation.type);
+    const bool is_partial = PrimitiveOf(source_, node) == "Partial";
+    if (is_partial && !IsGraph(node.arguments[0])) {
+      return Refuse("a partial application of a closure");
+    }
+    for (size_t i = is_partial ? 1 : 0; i < node.arguments.size() && !stays_[id]; ++i) {
+      HYPHA_ASSIGN_OR_RETURN(node.arguments[i], AsValue(node.arguments[i]));
+    }
+    if (is_partial) {
+      HYPHA_ASSIGN_OR_RETURN(const Operand tape,
+                             Pack(node.arguments[0].index, std::span(node.arguments).subspan(1)));
+      node.callee = builder_.Primitive("Identity");
+      node.arguments = {tape};
+    } else if (stays_[id]) {
+      node.annotation = source_.nodes[id].annotation;
+      if (node.arguments.size() == 2) {
+        node.arguments[1] = Tuple(source_.nodes[node.arguments[1].index].arguments);
+      }
+    } else if (PrimitiveOf(source_, node) == "SwitchLayer") {
+      node.callee = builder_.Primitive("TupleGetItem");
+      std::swap(node.arguments[0], node.arguments[1]);
+    } else if (node.callee.kind == OperandKind::kNode && !stays_[node.callee.index]) {
+      node.arguments.insert(node.arguments.begin(), node.callee);
+      node.callee = StartDispatch(id, node.callee);
+    }
+    builder_.module().nodes[id] = std::move(node);
+    builder_.module().graphs[graph_].statements.push_back(id);
+    return absl::OkStatus();
+  }
+
+  absl::Status Refuse(std::string_view what) const {
+    return ErrorAt(*source_.source, location_, absl::StrCat("MindIR cannot express ", what));
+  }
+
+  absl::StatusOr<Operand> Pack(GraphId target, std::span<const Operand> held) {
+    std::vector<Operand> parts;
+    HYPHA_RETURN_IF_ERROR(Flatten(Constant(std::ssize(unpackers_)), parts));
+    for (const Operand value : held) {
+      if (value.kind == OperandKind::kNode) HYPHA_RETURN_IF_ERROR(Flatten(value, parts));
+    }
+    AddUnpacker(target, held);
+    return Emit("Concat", {Tuple(std::move(parts)), Constant(0)}, TapeType());
+  }
+
+  absl::Status Flatten(Operand value, std::vector<Operand>& parts) {
+    const Type type = TypeOf(value);
+    if (type.kind() == TypeKind::kNone || type.kind() == TypeKind::kMonad) return absl::OkStatus();
+    if (type.kind() == TypeKind::kTuple) {
+      for (int i = 0; i < std::ssize(type.items()); ++i) {
+        const Operand item = Emit("TupleGetItem", {value, Constant(i)}, type.items()[i]);
+        HYPHA_RETURN_IF_ERROR(Flatten(item, parts));
+      }
+      return absl::OkStatus();
+    }
+    const bool is_scalar = type.kind() == TypeKind::kScalar;
+    if (!is_scalar && (type.kind() != TypeKind::kTensor || !type.shape().has_rank())) {
+      return Refuse(absl::StrCat("a chain of closures that holds a ", type.ToShortString()));
+    }
+    const Type size_type = Type::Scalar(DType::kI64);
+    for (int axis = 0; axis < type.shape().rank(); ++axis) {
+      if (type.shape()[axis].is_constant()) continue;
+      const Operand shape =
+          Emit("Shape", {value}, Type::Tuple(std::vector(type.shape().rank(), size_type)));
+      HYPHA_RETURN_IF_ERROR(
+          Flatten(Emit("TupleGetItem", {shape, Constant(axis)}, size_type), parts));
+    }
+    const Operand wide =
+        Emit(is_scalar ? "ScalarToTensor" : "Cast", {value, DTypeOperand(DType::kF64)},
+             Type::Tensor(DType::kF64, type.shape()));
+    parts.push_back(Emit("Reshape", {wide, Constant(-1)}, TapeType()));
+    return absl::OkStatus();
+  }
+
+  // Reads what Flatten wrote, and moves `offset` past it.
+  Operand Restore(const Type& type, Operand tape, Operand& offset) {
+    if (type.kind() == TypeKind::kNone) return builder_.AddLiteral({});
+    if (type.kind() == TypeKind::kMonad) return builder_.AddLiteral(Literal::Monad());
+    std::vector<Operand> items;
+    if (type.kind() == TypeKind::kTuple) {
+      for (const Type& item : type.items()) items.push_back(Restore(item, tape, offset));
+      return Tuple(std::move(items));
+    }
+    Operand count = Constant(1);
+    for (const Dim& size : type.shape().dims()) {
+      items.push_back(size.is_constant() ? Constant(size.value())
+                                         : Restore(Type::Scalar(DType::kI64), tape, offset));
+      count = Arithmetic("Mul", count, items.back());
+    }
+    const Operand part = Emit("Slice", {tape, offset, count}, TapeType());
+    offset = Arithmetic("Add", offset, count);
+    const Operand shaped =
+        Emit("Reshape", {part, Tuple(std::move(items))}, Type::Tensor(DType::kF64, type.shape()));
+    const Operand value = Emit("Cast", {shaped, DTypeOperand(type.dtype())},
+                               Type::Tensor(type.dtype(), type.shape()));
+    return type.kind() == TypeKind::kScalar ? Emit("TensorToScalar", {value}, type) : value;
+  }
+
+  void AddUnpacker(GraphId target, std::span<const Operand> held) {
+    const Graph& called = source_.graphs[target];
+    const GraphId caller = std::exchange(graph_, builder_.AddGraph("unpack_" + called.name));
+    const Operand tape = builder_.AddParameter(graph_, "closure", {TypeRole::kProven, TapeType()});
+    Operand offset = Constant(1);
+    std::vector<Operand> arguments;
+    for (const Operand value : held) {
+      arguments.push_back(value.kind == OperandKind::kNode ? Restore(TypeOf(value), tape, offset)
+                                                           : value);
+    }
+    for (size_t i = held.size(); i < called.parameters.size(); ++i) {
+      const Annotation annotation = builder_.module().nodes[called.parameters[i]].annotation;
+      arguments.push_back(builder_.AddParameter(graph_, called.signature[i], annotation));
+    }
+    const Operand call = builder_.Call(graph_, Operand::OfGraph(target), arguments, location_);
+    builder_.node(call).annotation = {TypeRole::kProven,
+                                      Packed(RecordedType(source_, *called.result))};
+    builder_.Return(graph_, call, location_);
+    unpackers_.push_back(std::exchange(graph_, caller));
+  }
+
+  Operand StartDispatch(NodeId call, Operand tape) {
+    const Operand first =
+        Emit("Gather", {tape, Constant(0), Constant(0)}, Type::Tensor(DType::kF64, {}));
+    const Type index = Type::Tensor(DType::kI32, {});
+    const Operand kind = Emit("Cast", {first, DTypeOperand(DType::kI32)}, index);
+    const Dispatch& dispatch = dispatches_.emplace_back(
+        Dispatch{call, Emit("Gather", {kind, kind, Constant(0)}, index), Tuple({})});
+    return Emit("SwitchLayer", {dispatch.choice, dispatch.candidates},
+                Type::Of(TypeKind::kFunction));
+  }
+
+  // The candidates are the closures whose types fit the call.
+  void Complete(const Dispatch& dispatch) {
+    const Module& module = builder_.module();
+    const Node& call = module.nodes[dispatch.call];
+    const auto fits = [&](Operand argument, NodeId parameter) {
+      return Overlap(TypeOf(argument), module.nodes[parameter].annotation.type);
+    };
+    std::vector<Operand> candidates;
+    std::vector<int64_t> table;
+    for (const GraphId unpacker : unpackers_) {
+      const Graph& graph = module.graphs[unpacker];
+      table.push_back(std::ssize(candidates));
+      if (std::ranges::equal(call.arguments, graph.parameters, fits) &&
+          Overlap(call.annotation.type, TypeOf(*graph.result))) {
+        candidates.push_back(Operand::OfGraph(unpacker));
+      }
+    }
+    builder_.node(dispatch.choice).arguments[0] = builder_.AddLiteral(
+        Literal::OfTensor(Tensor::FromInts(DType::kI32, {std::ssize(table)}, table)));
+    Node& tuple = builder_.node(dispatch.candidates);
+    tuple.annotation.type =
+        Type::Tuple(std::vector(candidates.size(), Type::Of(TypeKind::kFunction)));
+    tuple.arguments = std::move(candidates);
+  }
+
+  const Module& source_;
+  Builder builder_;
+  std::vector<bool> stays_;
+  std::vector<GraphId> unpackers_;  // For each kind of closure.
+  std::vector<Dispatch> dispatches_;
+  GraphId graph_ = kNoGraph;
+  Location location_;
+};
+
+}  // namespace
+
+absl::StatusOr<Module> PackClosures(const Module& module) {
+  const auto holds_closure = [&](const Node& node) {
+    return PrimitiveOf(module, node) == "Partial" &&
+           std::any_of(node.arguments.begin() + 1, node.arguments.end(),
+                       [&](Operand held) { return HoldsFunction(RecordedType(module, held)); });
+  };
+  if (std::ranges::none_of(module.nodes, holds_closure)) return module;
+  return Packer(module).Run();
+}
+
+}  // namespace hypha::ir::mindir

@@ -1,0 +1,281 @@
+#include "ir/mindir/lowering.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "ir/builder.h"
+#include "ir/diagnostic.h"
+#include "ir/mindir/expander.h"
+#include "ir/status_macros.h"
+#include "ir/uses.h"
+
+namespace hypha::ir::mindir {
+namespace {
+
+constexpr std::string_view kRules =
+#include "ir/mindir/export_rules.inc"
+    ;
+
+bool IsNumeric(const Type& type) {
+  return type.kind() == TypeKind::kScalar || type.kind() == TypeKind::kTensor ||
+         type.kind() == TypeKind::kRef;
+}
+
+Type Boxed(const Type& type) {
+  if (type.kind() == TypeKind::kScalar) return Type::Tensor(type.dtype(), {});
+  if (type.kind() == TypeKind::kIntTuple) return Type::Tensor(DType::kI64, Shape::UnknownSizes(1));
+  if (type.kind() != TypeKind::kTuple) return type;
+  std::vector<Type> items;
+  for (const Type& item : type.items()) items.push_back(Boxed(item));
+  return Type::Tuple(std::move(items));
+}
+
+// The dtype in which an operation on these two is carried out.
+DType CommonDType(const Type& a, const Type& b) {
+  const bool a_is_scalar = a.kind() == TypeKind::kScalar;
+  if (a_is_scalar == (b.kind() == TypeKind::kScalar)) return Promote(a.dtype(), b.dtype());
+  return a_is_scalar ? PromoteBesideTensor(b.dtype(), a.dtype())
+                     : PromoteBesideTensor(a.dtype(), b.dtype());
+}
+
+class Lowerer {
+ public:
+  explicit Lowerer(const Module& source) : source_(source), values_(source.nodes.size()) {
+    Module& module = builder_.module();
+    module.source = source.source;
+    module.weights = source.weights;
+    module.literals = source.literals;
+    for (const Graph& graph : source.graphs) builder_.AddGraph(graph.name);
+  }
+
+  absl::StatusOr<Module> Run() && {
+    HYPHA_ASSIGN_OR_RETURN(entry_, FindEntry(source_));
+    bool entry_is_named = false;
+    for (GraphId id = 0; id < std::ssize(source_.graphs); ++id) {
+      ForEachUse(source_, id,
+                 [&](Use use) { entry_is_named |= use.operand == Operand::OfGraph(entry_); });
+    }
+    for (graph_ = 0; graph_ < std::ssize(source_.graphs); ++graph_) {
+      if (graph_ == entry_ && !entry_is_named) continue;
+      for (const NodeId id : source_.graphs[graph_].parameters) {
+        values_[id] = AddParameter(id, Boxed(source_.nodes[id].annotation.type));
+      }
+      HYPHA_ASSIGN_OR_RETURN(const Operand result, LowerBody(source_.graphs[graph_]));
+      builder_.Return(graph_, result, location_);
+    }
+    HYPHA_RETURN_IF_ERROR(AddRoot());
+    return std::move(builder_).Finish();
+  }
+
+ private:
+  Operand AddParameter(NodeId id, Type type) {
+    const Node& node = source_.nodes[id];
+    return builder_.AddParameter(graph_, {node.name, std::nullopt},
+                                 {TypeRole::kProven, std::move(type)}, node.location);
+  }
+
+  // A copy of the entry that takes and gives scalars as they are.
+  absl::Status AddRoot() {
+    const Graph& entry = source_.graphs[entry_];
+    builder_.module().entry = graph_ = builder_.AddGraph("main");
+    location_ = entry.location;
+    for (const NodeId id : entry.parameters) {
+      const Type& type = source_.nodes[id].annotation.type;
+      HYPHA_ASSIGN_OR_RETURN(values_[id], Convert("BoxInput", AddParameter(id, type), type));
+      Annotate(values_[id], Boxed(type));
+    }
+    HYPHA_ASSIGN_OR_RETURN(Operand result, LowerBody(entry));
+    const Type type = RecordedType(source_, *entry.result);
+    HYPHA_ASSIGN_OR_RETURN(result, Convert("UnboxResult", result, type));
+    builder_.Return(graph_, result, location_);
+    return absl::OkStatus();
+  }
+
+  // Only statements of the rule just applied lack a type.
+  void Annotate(Operand value, const Type& type) {
+    if (value.kind != OperandKind::kNode) return;
+    Annotation& annotation = builder_.node(value).annotation;
+    if (annotation.role == TypeRole::kAbsent) annotation = {TypeRole::kProven, type};
+  }
+
+  Type TypeOf(Operand value) { return RecordedType(builder_.module(), value); }
+
+  absl::StatusOr<Operand> Apply(std::string_view rule, std::vector<Operand> arguments) {
+    return expander_.Expand(*expander_.Find(rule), std::move(arguments), graph_, location_);
+  }
+
+  // Applies a rule to each leaf of `value`, with the kind and the sizes that `type` has there.
+  absl::StatusOr<Operand> Convert(std::string_view rule, Operand value, const Type& type) {
+    if (type.kind() != TypeKind::kTuple) {
+      return Apply(rule, {value, builder_.AddLiteral(QueryType("kind", type)),
+                          builder_.AddLiteral(QueryType("sizes", type))});
+    }
+    std::vector<Operand> items;
+    for (const Type& item_type : type.items()) {
+      const Operand index = builder_.AddLiteral(Literal::Int(std::ssize(items)));
+      HYPHA_ASSIGN_OR_RETURN(const Operand item, Apply("TupleGetItem", {value, index}));
+      HYPHA_ASSIGN_OR_RETURN(items.emplace_back(), Convert(rule, item, item_type));
+    }
+    return builder_.Call(graph_, "MakeTuple", std::move(items), location_);
+  }
+
+  Operand ValueOf(Operand operand) {
+    if (operand.kind == OperandKind::kNode) return values_[operand.index];
+    if (operand.kind != OperandKind::kPrimitive) return operand;
+    return builder_.Primitive(source_.primitives[operand.index]);
+  }
+
+  absl::StatusOr<Operand> LowerBody(const Graph& graph) {
+    if (!graph.result) return Refuse(graph.location, "a graph with no body");
+    for (const NodeId id : graph.statements) {
+      const Node& node = source_.nodes[id];
+      location_ = node.location;
+      HYPHA_ASSIGN_OR_RETURN(values_[id], LowerCall(node));
+      Annotate(values_[id], Boxed(node.annotation.type));
+      if (values_[id].kind == OperandKind::kNode && builder_.node(values_[id]).name.empty()) {
+        builder_.node(values_[id]).name = node.name;
+      }
+    }
+    return Apply("Identity", {ValueOf(*graph.result)});
+  }
+
+  absl::Status Refuse(Location location, std::string_view what) const {
+    return ErrorAt(*source_.source, location, absl::StrCat("MindIR cannot express ", what));
+  }
+
+  // The graphs that a callee is seen to be one of.
+  std::vector<GraphId> Targets(Operand callee) const {
+    if (callee.kind == OperandKind::kGraph) return {callee.index};
+    if (callee.kind != OperandKind::kNode) return {};
+    const Node* choice = &source_.nodes[callee.index];
+    if (PrimitiveOf(source_, *choice) == "SwitchLayer" &&
+        choice->arguments[1].kind == OperandKind::kNode) {
+      choice = &source_.nodes[choice->arguments[1].index];
+      if (PrimitiveOf(source_, *choice) != "MakeTuple") return {};
+    } else if (PrimitiveOf(source_, *choice) != "Switch") {
+      return {};
+    }
+    std::vector<GraphId> targets;
+    for (const Operand item : choice->arguments) {
+      if (item.kind == OperandKind::kGraph) targets.push_back(item.index);
+    }
+    return targets;
+  }
+
+  static bool NeedsLoosening(const Type& type) {
+    if (type.kind() == TypeKind::kTuple) return std::ranges::any_of(type.items(), NeedsLoosening);
+    return type.kind() == TypeKind::kIntTuple ||
+           (type.kind() == TypeKind::kTensor && !type.shape().is_static());
+  }
+
+  absl::StatusOr<std::vector<Operand>> Pass(Operand callee, std::span<const Operand> arguments) {
+    const std::vector<GraphId> targets = Targets(callee);
+    std::vector<Operand> passed;
+    for (const Operand argument : arguments) {
+      Type type = RecordedType(source_, argument);
+      for (const GraphId target : targets) {
+        const NodeId parameter = source_.graphs[target].parameters[passed.size()];
+        const Type& declared = source_.nodes[parameter].annotation.type;
+        if (NeedsLoosening(declared)) type = declared;
+      }
+      HYPHA_ASSIGN_OR_RETURN(Operand value, Apply("Identity", {ValueOf(argument)}));
+      if (NeedsLoosening(type)) {
+        HYPHA_ASSIGN_OR_RETURN(value, Convert("Loosen", value, type));
+      }
+      passed.push_back(value);
+    }
+    return passed;
+  }
+
+  // MindSpore switches between functions only, so two values become graphs that return them.
+  absl::StatusOr<Operand> LowerChoiceOfValues(const Node& node) {
+    const Type type = Boxed(node.annotation.type);
+    std::vector<Operand> sides = {ValueOf(node.arguments[0])};
+    std::vector<Operand> values;
+    for (const int side : {1, 2}) {
+      const GraphId graph = builder_.AddGraph(side == 1 ? "first" : "second");
+      const Operand first = builder_.AddParameter(graph, "first", {TypeRole::kProven, type});
+      const Operand second = builder_.AddParameter(graph, "second", {TypeRole::kProven, type});
+      builder_.Return(graph, side == 1 ? first : second);
+      sides.push_back(Operand::OfGraph(graph));
+      HYPHA_ASSIGN_OR_RETURN(const Operand value,
+                             Apply("Identity", {ValueOf(node.arguments[side])}));
+      HYPHA_ASSIGN_OR_RETURN(values.emplace_back(), Convert("Loosen", value, node.annotation.type));
+    }
+    HYPHA_ASSIGN_OR_RETURN(const Operand choice, Apply("Switch", std::move(sides)));
+    return builder_.Call(graph_, choice, std::move(values), location_);
+  }
+
+  absl::StatusOr<Operand> LowerCall(const Node& node) {
+    const std::string_view name = PrimitiveOf(source_, node);
+    if (name.empty()) {
+      HYPHA_ASSIGN_OR_RETURN(std::vector<Operand> arguments, Pass(node.callee, node.arguments));
+      return builder_.Call(graph_, ValueOf(node.callee), std::move(arguments), location_);
+    }
+    if (name == "Switch" && node.annotation.type.kind() != TypeKind::kFunction) {
+      return LowerChoiceOfValues(node);
+    }
+    std::vector<Operand> arguments;
+    if (name == "Partial") {
+      HYPHA_ASSIGN_OR_RETURN(arguments,
+                             Pass(node.arguments[0], std::span(node.arguments).subspan(1)));
+      arguments.insert(arguments.begin(), ValueOf(node.arguments[0]));
+      return builder_.Call(graph_, name, std::move(arguments), location_);
+    }
+    if (name == "MakeTuple") {
+      for (const Operand item : node.arguments) {
+        HYPHA_ASSIGN_OR_RETURN(arguments.emplace_back(), Apply("Identity", {ValueOf(item)}));
+      }
+      return builder_.Call(graph_, name, std::move(arguments), location_);
+    }
+    return LowerByRule(name, node);
+  }
+
+  absl::StatusOr<Operand> LowerByRule(std::string_view name, const Node& node) {
+    const Graph* rule = expander_.Find(name);
+    if (rule == nullptr) return Refuse(location_, absl::StrCat("the primitive ", name));
+    std::vector<Operand> arguments;
+    for (const Parameter& parameter : rule->signature) {
+      if (const std::optional<Literal> fact = Fact(parameter.name, node)) {
+        arguments.push_back(builder_.AddLiteral(*fact));
+      }
+    }
+    for (const Operand argument : node.arguments) arguments.push_back(ValueOf(argument));
+    // What Depend and UpdateState wait for has been settled by the order of statements.
+    if (name == "Depend" || name == "UpdateState") arguments.resize(1);
+    const absl::StatusOr<Operand> value = expander_.Expand(*rule, arguments, graph_, location_);
+    if (value.ok()) return value;
+    return Refuse(location_, absl::StrCat("this ", name, ": ", value.status().message()));
+  }
+
+  // The value of a rule's parameter that asks about the call's types.
+  std::optional<Literal> Fact(std::string_view parameter, const Node& node) const {
+    if (parameter == "result_dtype") return QueryType("dtype", node.annotation.type);
+    if (parameter == "result_sizes") return QueryType("sizes", node.annotation.type);
+    if (parameter != "common_dtype") return std::nullopt;
+    const Type a = RecordedType(source_, node.arguments[0]);
+    const Type b = RecordedType(source_, node.arguments[1]);
+    return IsNumeric(a) && IsNumeric(b) ? Literal::OfDType(CommonDType(a, b)) : Literal();
+  }
+
+  const Module& source_;
+  Builder builder_;
+  Expander expander_{kRules, builder_};
+  std::vector<Operand> values_;  // For each node of the source.
+  GraphId entry_ = kNoGraph;
+  GraphId graph_ = kNoGraph;
+  Location location_;
+};
+
+}  // namespace
+
+absl::StatusOr<Module> Lower(const Module& module) { return Lowerer(module).Run(); }
+
+}  // namespace hypha::ir::mindir

@@ -1,6 +1,6 @@
 # Kernels for matrix products and for the layers of networks.
 
-load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library")
+load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library", "hypha_test")
 
 # Eigen's product and packets, compiled once for each element type.
 hypha_library(
@@ -51,6 +51,21 @@ hypha_library(
         "//ops",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "kernels_test",
+    srcs = ["kernels_test.cc"],
+    deps = [
+        "//backend",
+        "//backend:kernels",
+        "//backend:runtime",
+        "//ir",
+        "//ir/text",
+        "//ops",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],

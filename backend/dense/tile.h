@@ -27,8 +27,11 @@ EIGEN_ALWAYS_INLINE void MultiplyTile(const Strip<T>& strip, int64_t column) {
   for (int i = 0; i < kRows * kPackets; ++i) sums[i] = packets::pset1<Packet<T>>(0);
 
   const T* left = strip.left.data;
+  const T* first_row = strip.right + column;
+  EIGEN_OPTIMIZATION_BARRIER(first_row)  // Or the compiler adds `column` anew for each row.
+#pragma GCC unroll 2
   for (int64_t k = 0; k < strip.left.columns; ++k, left += strip.left.column_stride) {
-    const T* right = strip.right + column + strip.offsets[k];
+    const T* right = first_row + strip.offsets[k];
 #pragma GCC unroll 16
     for (int i = 0; i < kRows * kPackets; ++i) {
       sums[i] =

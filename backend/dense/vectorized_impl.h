@@ -53,7 +53,7 @@ bool SuitsTiles(const Product<T>& product) {
   const int64_t depth = product.left.columns;
   if (rows == 0 || columns == 0 || depth == 0) return false;
   if (rows == 1 || columns == 1) return false;
-  return rows <= 24 || columns <= 32 || depth <= 128;
+  return rows <= 32 || columns <= 32 || depth <= 64;
 }
 
 template <typename T>

@@ -113,19 +113,14 @@ Value InferTupleGetItem(Call& call) {
   return call.lattice().Scalar(DType::kI64);
 }
 
-// Whether the index, argument 1, picks `position` among `count` items.
-Term Picks(GradientBuilder& g, int position, int count) {
-  const Term index = g.Call("Cast", {g.x(1), DType::kI64});
-  return g.Call("Equal", {g.Call("Mod", {index, count}), position});
-}
-
 // The compiler itself handles a known index.
 void TupleGetItemGradient(GradientBuilder& g) {
   const int count = static_cast<int>(g.x(0).type().items().size());
+  const Term position = g.Call("Mod", {g.Call("Cast", {g.x(1), DType::kI64}), count});
   std::vector<Term> items;
   for (int i = 0; i < count; ++i) {
     const Term zeros = g.Call("ZerosLike", {g.Item(g.x(0), i)});
-    items.push_back(g.Call("Switch", {Picks(g, i, count), g.dy(), zeros}));
+    items.push_back(g.Call("Switch", {g.Call("Equal", {position, i}), g.dy(), zeros}));
   }
   g.Pass(0, g.Tuple(items));
 }
@@ -146,17 +141,6 @@ Value InferTupleSetItem(Call& call) {
     }
   }
   return CheckedTuple(call, std::move(items));
-}
-
-void TupleSetItemGradient(GradientBuilder& g) {
-  const int count = static_cast<int>(g.x(0).type().items().size());
-  std::vector<Term> items;
-  for (int i = 0; i < count; ++i) {
-    const Term zeros = g.Call("ZerosLike", {g.Item(g.x(0), i)});
-    items.push_back(g.Call("Switch", {Picks(g, i, count), zeros, g.Item(g.dy(), i)}));
-  }
-  g.Pass(0, g.Tuple(items));
-  g.Pass(2, g.Call("TupleGetItem", {g.dy(), g.x(1)}));
 }
 
 Value InferTupleLen(Call& call) {
@@ -294,7 +278,7 @@ void AddContainers(Registry& registry) {
                 .params = {"t", "index", "x"},
                 .summary = "A copy of `t` with one item replaced",
                 .infer = InferTupleSetItem,
-                .gradient = TupleSetItemGradient,
+                .flow = Flow::kStructural,
                 .keeps_references = 0b101});
   registry.Add({.name = "TupleLen",
                 .params = {"t"},

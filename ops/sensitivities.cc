@@ -119,16 +119,16 @@ Value InferEnvSetItem(Call& call) {
 }
 
 // Rows may repeat and come in any order, so a sensitivity of them has no place in a table.
-bool CanDifferentiateEntry(GradientBuilder& g) {
-  const Value key = g.x(1).type();
-  if (key.is_sparse()) g.Refuse("the entry is row-sparse");
-  if (key.identity() == kUnknownIdentity) g.Refuse("the key is known only at run time");
-  return !key.is_sparse() && key.identity() != kUnknownIdentity;
+constexpr char kSparseEntry[] = "a row-sparse entry of an env has no gradient";
+
+void EnvOfGradient(GradientBuilder& g) {
+  if (g.x(0).type().is_sparse()) return g.Refuse(kSparseEntry);
+  g.Pass(1, g.Call("EnvGetItem", {g.dy(), g.x(0), g.Call("ZerosLike", {g.x(1)})}));
 }
 
 void EnvGetItemGradient(GradientBuilder& g) {
-  if (!CanDifferentiateEntry(g)) return;
-  g.Pass(0, g.Call("EnvSetItem", {g.Call("NewEnv", {}), g.x(1), g.dy()}));
+  if (g.x(1).type().is_sparse()) return g.Refuse(kSparseEntry);
+  g.Pass(0, g.Call("EnvOf", {g.x(1), g.dy()}));
   if (!g.wants(2)) return;
   const Term found = g.Call("EnvHas", {g.x(0), g.x(1)});
   g.Pass(2, g.Call("Switch", {found, g.Call("ZerosLike", {g.x(2)}), g.dy()}));
@@ -138,7 +138,7 @@ void EnvSetItemGradient(GradientBuilder& g) {
   if (g.x(1).type().is_sparse()) {
     // Reading the entry is what refuses; the env's other entries are unaffected.
     g.Pass(0, g.dy());
-    g.Pass(2, g.Call("NoGradient", {"a row-sparse entry of an env has no gradient", g.x(2)}));
+    g.Pass(2, g.Call("NoGradient", {kSparseEntry, g.x(2)}));
     return;
   }
   const Term zeros = g.Call("ZerosLike", {g.x(2)});
@@ -277,6 +277,16 @@ void AddEnvs(Registry& registry) {
                 .summary = "An entry, or `default`; for a `sparse_grad` weight, its touched rows",
                 .infer = InferEnvGetItem,
                 .gradient = EnvGetItemGradient});
+  registry.Add({.name = "EnvOf",
+                .params = {"key", "value"},
+                .summary = "An `env` of one entry, whose key may be known only at run time",
+                .infer =
+                    [](Call& call) {
+                      return call[0].Is(Kind::kKey) ? call.lattice().Of(Kind::kEnv)
+                                                    : call.FailArgument(0, "a key");
+                    },
+                .gradient = EnvOfGradient,
+                .is_helper = true});
   registry.Add({.name = "EnvHas",
                 .params = {"env", "key"},
                 .summary = "Whether `env` has an entry for `key`",

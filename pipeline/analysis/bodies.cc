@@ -1,0 +1,231 @@
+#include "pipeline/analysis/bodies.h"
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hypha::pipeline {
+namespace {
+
+Use Annotated(Body& body, Use use, const ir::Annotation& annotation, ir::NodeId node,
+              ir::Location location) {
+  if (!annotation.is_binding()) return use;
+  return body.Append(
+      {.kind = StepKind::kRefine, .node = node, .location = location, .annotation = &annotation.type},
+      {&use, 1});
+}
+
+std::vector<Use> Inputs(const Body& body) {
+  std::vector<Use> inputs(body.input_count());
+  for (int32_t slot = 0; slot < body.input_count(); ++slot) inputs[slot].slot = slot;
+  return inputs;
+}
+
+std::string_view NameOf(const Function& function) {
+  switch (function.kind) {
+    case FunctionKind::kPartial:
+      return "Partial";
+    case FunctionKind::kJ:
+      return "J";
+    case FunctionKind::kGrad:
+      return "Grad";
+    default:
+      return function.primitive->name;
+  }
+}
+
+}  // namespace
+
+Bodies::Bodies(Solution& solution, Functions& functions)
+    : solution_(solution),
+      functions_(functions),
+      module_(*solution.module),
+      graphs_(module_.graphs.size()),
+      slots_(module_.nodes.size()) {
+  for (const std::string& name : module_.primitives) {
+    primitives_.push_back(solution.registry.Find(name));
+  }
+}
+
+Use Bodies::Find(ir::Operand value) const {
+  if (value.kind == ir::OperandKind::kNode) return {.slot = slots_[value.index]};
+  const auto captured = weight_slots_.find(value.index);
+  if (captured != weight_slots_.end()) return {.slot = captured->second};
+  return {.constant = solution_.ReferenceTo(value.index)};
+}
+
+void Bodies::AppendCaptures(ir::GraphId graph, std::vector<Use>& uses) const {
+  for (const ir::Operand value : solution_.captured[graph]) uses.push_back(Find(value));
+}
+
+Use Bodies::Lower(Body& body, ir::Operand operand, ir::Location location) {
+  abstract::Lattice& lattice = solution_.lattice;
+  switch (operand.kind) {
+    case ir::OperandKind::kNode:
+    case ir::OperandKind::kWeight:
+      return Find(operand);
+    case ir::OperandKind::kLiteral:
+      return {.constant = lattice.Constant(module_.literals[operand.index])};
+    case ir::OperandKind::kPrimitive:
+      if (const ops::Primitive* primitive = primitives_[operand.index]) {
+        return {.constant = functions_.OfPrimitive(*primitive)};
+      }
+      return body.Append({.kind = StepKind::kUnknownPrimitive,
+                          .location = location,
+                          .unknown_name = &module_.primitives[operand.index]},
+                         {});
+    case ir::OperandKind::kGraph:
+      break;
+  }
+  if (solution_.captured[operand.index].empty()) {
+    return {.constant = functions_.OfGraph(operand.index)};
+  }
+  const auto [closure, is_new] = closures_.try_emplace(operand.index);
+  if (is_new) {
+    std::vector<Use> captures;
+    AppendCaptures(operand.index, captures);
+    closure->second = body.Append(
+        {.kind = StepKind::kClosure, .graph = operand.index, .location = location}, captures);
+  }
+  return closure->second;
+}
+
+Use Bodies::LowerCall(Body& body, ir::NodeId id) {
+  const ir::Node& node = module_.nodes[id];
+  Step step{.node = id, .location = node.location, .keywords = node.keywords};
+  std::vector<Use> uses;
+  uses.reserve(node.arguments.size() + 1);
+  if (node.callee.kind == ir::OperandKind::kGraph) {
+    step.kind = StepKind::kCallGraph;
+    step.graph = node.callee.index;
+    AppendCaptures(step.graph, uses);
+  } else if (node.callee.kind != ir::OperandKind::kPrimitive) {
+    step.kind = StepKind::kCall;
+    uses.push_back(Lower(body, node.callee, node.location));
+  }
+  for (const ir::Operand argument : node.arguments) {
+    uses.push_back(Lower(body, argument, node.location));
+  }
+  if (step.kind != StepKind::kPrimitive) return body.Append(step, uses);
+  step.primitive = primitives_[node.callee.index];
+  if (step.primitive != nullptr) return body.AppendPrimitive(step, uses, solution_.lattice);
+  step.kind = StepKind::kUnknownPrimitive;
+  step.unknown_name = &module_.primitives[node.callee.index];
+  return body.Append(step, uses);
+}
+
+const Body& Bodies::OfGraph(ir::GraphId id) {
+  if (graphs_[id] != nullptr) return *graphs_[id];
+  const ir::Graph& graph = module_.graphs[id];
+  Body& body = solution_.bodies.emplace_back(
+      Body{.name = graph.name,
+           .graph = id,
+           .location = graph.location,
+           .capture_count = static_cast<int32_t>(solution_.captured[id].size()),
+           .result_location = graph.result ? graph.result_location : graph.location});
+  graphs_[id] = &body;
+  closures_.clear();
+  body.steps.reserve(graph.statements.size());
+  weight_slots_.clear();
+  const auto add_input = [&](ir::Operand value) {
+    const bool is_node = value.kind == ir::OperandKind::kNode;
+    (is_node ? slots_[value.index] : weight_slots_[value.index]) = body.input_count();
+    body.inputs.push_back(is_node ? value.index : kNoNode);
+  };
+  for (const ir::Operand value : solution_.captured[id]) add_input(value);
+  for (const ir::NodeId node : graph.parameters) add_input(ir::Operand::OfNode(node));
+
+  const auto define = [&](ir::NodeId node, Use use) {
+    const ir::Node& source = module_.nodes[node];
+    slots_[node] = Annotated(body, use, source.annotation, node, source.location).slot;
+  };
+  // The entry's annotations are only defaults for its inputs.
+  if (id != solution_.entry) {
+    for (const ir::NodeId node : graph.parameters) define(node, {.slot = slots_[node]});
+  }
+  for (const ir::NodeId node : graph.statements) define(node, LowerCall(body, node));
+  if (!graph.result) {
+    body.result = body.Append(
+        {.kind = StepKind::kBodiless, .graph = id, .location = graph.location}, Inputs(body));
+    return body;
+  }
+  body.result = Annotated(body, Lower(body, *graph.result, body.result_location),
+                          graph.result_annotation, kNoNode, body.result_location);
+  return body;
+}
+
+Body& Bodies::NewGenerated(std::string_view name, ir::Location location, int capture_count,
+                           int input_count) {
+  return solution_.bodies.emplace_back(Body{.name = std::string(name),
+                                            .location = location,
+                                            .capture_count = capture_count,
+                                            .inputs = std::vector(input_count, kNoNode),
+                                            .result_location = location});
+}
+
+Use Bodies::Apply(Body& body, std::string_view primitive, std::span<const Use> arguments) {
+  return body.Append({.location = body.location, .primitive = solution_.registry.Find(primitive)},
+                     arguments);
+}
+
+Use Bodies::Item(Body& body, Use tuple, int64_t index) {
+  return Apply(body, "TupleGetItem", {{tuple, {.constant = solution_.lattice.Size(index)}}});
+}
+
+Use Bodies::PickGradients(Body& body, Use differentiated, Value wrt) {
+  const Use seed = Apply(body, "OnesLike", {{Item(body, differentiated, 0)}});
+  const Use sensitivities = body.Append({.kind = StepKind::kCall, .location = body.location},
+                                        {{Item(body, differentiated, 1), seed}});
+  const auto pick = [&](Value position) {
+    return Item(body, sensitivities, position.AsDim().value() + 1);
+  };
+  if (!wrt.Is(Kind::kTuple)) return pick(wrt);
+  std::vector<Use> picked;
+  for (const Value position : wrt.items()) picked.push_back(pick(position));
+  return Apply(body, "MakeTuple", picked);
+}
+
+const Body& Bodies::OfFunction(const Function& function, const Step& call, int argument_count) {
+  const int capture_count = static_cast<int>(function.captures.size());
+  const Value wrt = function.kind == FunctionKind::kGrad ? function.captures[1] : Value();
+  const Body*& known = generated_[{call.location.index, NameOf(function), capture_count,
+                                   argument_count, call.keywords.data(), wrt}];
+  if (known != nullptr) return *known;
+  Body& body =
+      NewGenerated(NameOf(function), call.location, capture_count, capture_count + argument_count);
+  std::vector<Use> inputs = Inputs(body);
+  Step step{.location = call.location, .primitive = function.primitive, .keywords = call.keywords};
+  if (function.kind == FunctionKind::kPrimitive) {
+    body.result = body.AppendPrimitive(step, inputs, solution_.lattice);
+  } else {
+    if (wrt) inputs.erase(inputs.begin() + 1);
+    step.kind = function.kind == FunctionKind::kPartial ? StepKind::kCall : StepKind::kDifferentiate;
+    body.result = body.Append(step, inputs);
+    if (wrt) body.result = PickGradients(body, body.result, wrt);
+  }
+  return *(known = &body);
+}
+
+const Body& Bodies::OfHyperMap(const Step& call, std::span<const Value> arguments) {
+  const int count = static_cast<int>(arguments.size());
+  const int width = arguments[1].Is(Kind::kTuple) ? static_cast<int>(arguments[1].items().size()) : -1;
+  const Body*& known = generated_[{call.location.index, "", width, count, nullptr, Value()}];
+  if (known != nullptr) return *known;
+  Body& body = NewGenerated("HyperMap", call.location, /*capture_count=*/0, count);
+  const std::vector<Use> inputs = Inputs(body);
+  if (width < 0) {
+    body.result = body.Append({.kind = StepKind::kCall, .location = call.location}, inputs);
+    return *(known = &body);
+  }
+  std::vector<Use> results;
+  for (int item = 0; item < width; ++item) {
+    std::vector<Use> level = {inputs.front()};
+    for (int tree = 1; tree < count; ++tree) level.push_back(Item(body, inputs[tree], item));
+    results.push_back(Apply(body, "HyperMap", level));
+  }
+  body.result = Apply(body, "MakeTuple", results);
+  return *(known = &body);
+}
+
+}  // namespace hypha::pipeline

@@ -1,0 +1,60 @@
+// Makes the bodies of graphs, and generates those of other functions, each when first needed.
+
+#ifndef HYPHA_PIPELINE_ANALYSIS_BODIES_H_
+#define HYPHA_PIPELINE_ANALYSIS_BODIES_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "pipeline/analysis/functions.h"
+#include "pipeline/analysis/solution.h"
+
+namespace hypha::pipeline {
+
+class Bodies {
+ public:
+  Bodies(Solution& solution, Functions& functions);
+
+  const Body& OfGraph(ir::GraphId graph);
+  // What `call` runs when it calls a primitive, partial application, J or Grad. The inputs are
+  // the function's captures, then the arguments as written.
+  const Body& OfFunction(const Function& function, const Step& call, int argument_count);
+  // One level of a HyperMap, whose arguments are the inputs.
+  const Body& OfHyperMap(const Step& call, std::span<const Value> arguments);
+
+ private:
+  // The place, what is called there, the counts of captures and inputs, keywords and an option.
+  using GeneratedKey = std::tuple<uint32_t, std::string_view, int, int, const std::string*, Value>;
+
+  Use Find(ir::Operand value) const;
+  Use Lower(Body& body, ir::Operand operand, ir::Location location);
+  Use LowerCall(Body& body, ir::NodeId id);
+  void AppendCaptures(ir::GraphId graph, std::vector<Use>& uses) const;
+
+  Body& NewGenerated(std::string_view name, ir::Location location, int capture_count,
+                     int input_count);
+  Use Apply(Body& body, std::string_view primitive, std::span<const Use> arguments);
+  Use Item(Body& body, Use tuple, int64_t index);
+  Use PickGradients(Body& body, Use differentiated, Value wrt);
+
+  Solution& solution_;
+  Functions& functions_;
+  const ir::Module& module_;
+  std::vector<const ops::Primitive*> primitives_;  // By the module's index; null when unknown.
+  std::vector<const Body*> graphs_;
+  absl::flat_hash_map<GeneratedKey, const Body*> generated_;
+
+  // For the graph being lowered.
+  std::vector<int32_t> slots_;  // By node.
+  absl::flat_hash_map<ir::WeightId, int32_t> weight_slots_;
+  absl::flat_hash_map<ir::GraphId, Use> closures_;
+};
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_ANALYSIS_BODIES_H_

@@ -1,0 +1,58 @@
+// What calling each kind of function comes to: a body and its inputs, a value, or a failure.
+
+#ifndef HYPHA_PIPELINE_ANALYSIS_EVALUATORS_H_
+#define HYPHA_PIPELINE_ANALYSIS_EVALUATORS_H_
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ir/binding.h"
+#include "pipeline/analysis/bodies.h"
+#include "pipeline/analysis/functions.h"
+#include "pipeline/analysis/solution.h"
+
+namespace hypha::pipeline {
+
+struct Outcome {
+  const Body* body = nullptr;
+  std::vector<Value> inputs;
+  Value result;  // When there is no body to evaluate.
+  std::optional<ops::Failure> failure;
+};
+
+// How `argument_count` arguments, the last of them named by `call`, bind to a graph's parameters.
+absl::StatusOr<ir::Binding> BindToGraph(const ir::Graph& graph, const Step& call,
+                                        int argument_count);
+
+class Evaluators {
+ public:
+  Evaluators(Solution& solution, Functions& functions, Bodies& bodies)
+      : solution_(solution), lattice_(solution.lattice), functions_(functions), bodies_(bodies) {}
+
+  Outcome CallGraph(ir::GraphId id, std::span<const Value> captures, const Step& call,
+                    std::span<const Value> arguments);
+  Outcome CallFunction(const Function& function, const Step& call,
+                       std::span<const Value> arguments);
+  // What a call of this graph gives when its body cannot tell.
+  Value DeclaredResult(ir::GraphId graph);
+
+ private:
+  Outcome CallGenerated(const Function& function, const Step& call,
+                        std::span<const Value> arguments);
+  Outcome CallBackprop(const Function& function, std::span<const Value> arguments);
+  Outcome CallSignature(const ir::Type& signature, const Step& call,
+                        std::span<const Value> arguments);
+  Outcome Fail(std::string message, std::vector<int> blamed = {}, std::string hint = "");
+
+  Solution& solution_;
+  abstract::Lattice& lattice_;
+  Functions& functions_;
+  Bodies& bodies_;
+};
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_ANALYSIS_EVALUATORS_H_

@@ -1,0 +1,58 @@
+// Gives each function value its identity.
+
+#ifndef HYPHA_PIPELINE_ANALYSIS_FUNCTIONS_H_
+#define HYPHA_PIPELINE_ANALYSIS_FUNCTIONS_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "pipeline/analysis/solution.h"
+
+namespace hypha::pipeline {
+
+class Functions {
+ public:
+  explicit Functions(Solution& solution) : solution_(solution) {}
+
+  Value OfPrimitive(const ops::Primitive& primitive);
+  // Requires that the graph captures nothing.
+  Value OfGraph(ir::GraphId graph);
+  // Lattice::FromType, with each function in the type known by its signature.
+  Value Instantiate(const ir::Type& type);
+
+  // The closure that a step makes. Its cells are left for the caller to raise. `cycle` is the
+  // outermost recursion around the step that could go on making closures for ever.
+  FunctionId Closure(FunctionKind kind, ContextId creator, int32_t step,
+                     std::span<const Value> captures, ContextId cycle);
+
+  // What two calls must share to be widened together: dtypes, scalar or tensor, the layout of
+  // tuples, and where functions were made.
+  Value Skeleton(Value value);
+  std::vector<Value> Skeletons(std::span<const Value> values);
+
+ private:
+  FunctionId Add(Function function);
+  int32_t SiteOf(const Body& body, int32_t step);
+  Value ComputeSkeleton(Value value);
+  bool DescendsFromSite(ContextId creator, int32_t site) const;
+
+  Solution& solution_;
+  int32_t next_label_ = 0;  // For sites and skeletons alike.
+  absl::flat_hash_map<const ops::Primitive*, FunctionId> primitives_;
+  absl::flat_hash_map<std::string, FunctionId> signatures_;
+  absl::flat_hash_map<ir::GraphId, FunctionId> closed_graphs_;
+  absl::flat_hash_map<std::pair<const Body*, int32_t>, int32_t> sites_;
+  absl::flat_hash_map<std::pair<int32_t, Value>, int32_t> wrapper_skeletons_;
+  absl::flat_hash_map<std::pair<ContextId, int32_t>, FunctionId> closures_;
+  absl::flat_hash_map<std::tuple<int32_t, ContextId, std::vector<Value>>, FunctionId> summaries_;
+  absl::flat_hash_map<Value, Value> skeletons_;
+};
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_ANALYSIS_FUNCTIONS_H_

@@ -1,0 +1,68 @@
+#include "pipeline/analysis/missing_rule.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+
+namespace hypha::pipeline {
+namespace {
+
+std::string Suggestion(const ops::Registry& registry, const std::string& name) {
+  std::vector<std::string> names;
+  for (const ops::Primitive* primitive : registry.All()) names.push_back(primitive->name);
+  const std::string closest = ir::ClosestName(name, names);
+  return closest.empty() ? "--list_ops lists the primitives; values start with % and graphs with @"
+                         : absl::StrCat("did you mean ", closest, "?");
+}
+
+// How an input differs from the export, or an empty string. Old files store no usable type for
+// scalars, so only tensors are compared.
+std::string ChangedInput(Solution& solution, const Context& context, const Step& step) {
+  const ir::Module& module = *solution.module;
+  for (const Use& use : context.body->UsesOf(step)) {
+    const Value value = solution.lattice.Read(context.ValueOf(use));
+    if (value.Is(Kind::kPoison)) return "the type of an input could not be inferred";
+    ir::Type stored;
+    if (use.slot >= 0 && context.body->NodeAt(use.slot) != kNoNode) {
+      stored = module.nodes[context.body->NodeAt(use.slot)].annotation.type;
+    } else if (use.constant && use.constant.Is(Kind::kRef)) {
+      stored = module.weights[use.constant.identity()].type;
+    }
+    const Value exported = solution.lattice.Read(solution.lattice.FromType(stored));
+    const bool is_comparable = exported.Is(Kind::kTuple) || value.Is(Kind::kTensor);
+    if (is_comparable && !solution.lattice.LiesWithin(value, exported)) {
+      return absl::StrCat("an input is ", value.Brief(), ", not ", exported.Brief(),
+                          " as exported");
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+Value InferWithoutRule(Solution& solution, Context& context, int32_t index) {
+  const Step& step = context.body->steps[index];
+  const std::string& name = *step.unknown_name;
+  Finding& finding = context.findings.emplace_back(Finding{.step = index});
+  const ir::Annotation stored =
+      step.node == kNoNode ? ir::Annotation() : solution.module->nodes[step.node].annotation;
+  if (stored.role != ir::TypeRole::kHint) {
+    finding.failure.message = absl::StrCat("there is no primitive named ", name);
+    finding.failure.hint = Suggestion(solution.registry, name);
+    return solution.lattice.Of(Kind::kPoison);
+  }
+  if (const std::string change = ChangedInput(solution, context, step); !change.empty()) {
+    finding.failure.message = absl::StrCat(name, " has no inference rule, and its stored type ",
+                                           stored.type.ToShortString(), " may not hold: ", change);
+    finding.failure.hint = "use the input types of the export, or register the primitive";
+    return solution.lattice.Of(Kind::kPoison);
+  }
+  finding.is_warning = true;
+  finding.failure.message = absl::StrCat(name, " has no inference rule; keeping its stored type ",
+                                         stored.type.ToShortString());
+  return solution.lattice.FromType(stored.type);
+}
+
+}  // namespace hypha::pipeline

@@ -1,0 +1,46 @@
+#include "pipeline/analysis/solution.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+
+namespace hypha::pipeline {
+
+std::span<const Target> Context::TargetsOf(int32_t step) const {
+  return std::ranges::equal_range(targets, step, {}, &Target::step);
+}
+
+Value Solution::ReferenceTo(ir::WeightId weight) {
+  const Value tensor = lattice.FromType(weights[weight].type);
+  return lattice.Ref(weight, tensor, tensor, weights[weight].sparse_grad);
+}
+
+std::string Solution::Describe(const Context& context) const {
+  constexpr size_t kReadableLength = 120;
+  std::string types;
+  for (const Value input : context.inputs().subspan(context.body->capture_count)) {
+    if (types.size() > kReadableLength) {
+      types += ", ...";
+      break;
+    }
+    absl::StrAppend(&types, types.empty() ? "" : ", ", input.Brief());
+  }
+  return absl::StrCat(context.body->graph == ir::kNoGraph ? "" : "@", context.body->name, "(",
+                      types, ")");
+}
+
+std::string Solution::NameOf(const Body& body, int32_t slot) const {
+  const ir::NodeId node = body.NodeAt(slot);
+  if (node != kNoNode && !module->nodes[node].name.empty()) {
+    return absl::StrCat("%", module->nodes[node].name);
+  }
+  if (slot < body.capture_count && body.graph != ir::kNoGraph && node == kNoNode) {
+    return absl::StrCat("%", weights[captured[body.graph][slot].index].name);
+  }
+  return slot < body.input_count() ? absl::StrCat("input ", slot, " of ", body.name)
+                                   : absl::StrCat("%", slot);
+}
+
+}  // namespace hypha::pipeline

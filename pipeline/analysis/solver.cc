@@ -1,0 +1,402 @@
+// The solver works top-down on an explicit stack. A call waits until its callee's context is
+// stable, unless that context is itself on the stack: then it reads the result so far. When a
+// result or a capture rises, the contexts that read it become unstable, and so do their readers,
+// up to one on the stack, which goes round again. Code outside any cycle is evaluated once.
+
+#include "pipeline/analysis/solver.h"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "glog/logging.h"
+#include "ops/call.h"
+#include "pipeline/analysis/bodies.h"
+#include "pipeline/analysis/evaluators.h"
+#include "pipeline/analysis/functions.h"
+#include "pipeline/analysis/missing_rule.h"
+#include "pipeline/analysis/termination.h"
+
+namespace hypha::pipeline {
+namespace {
+
+class Solver final : public ops::Surroundings {
+ public:
+  Solver(Solution& solution, int64_t max_call_depth)
+      : solution_(solution), lattice_(solution.lattice), max_call_depth_(max_call_depth) {}
+
+  bool Run(std::span<const EntryInput> entry_inputs) {
+    std::vector<Value> inputs;
+    for (const ir::Operand weight : solution_.captured[solution_.entry]) {
+      inputs.push_back(solution_.ReferenceTo(weight.index));
+    }
+    for (const EntryInput& input : entry_inputs) {
+      inputs.push_back(input.constant ? lattice_.Constant(*input.constant)
+                                      : functions_.Instantiate(input.type));
+    }
+    Enter(stack_.Prepare(bodies_.OfGraph(solution_.entry), std::move(inputs), false), /*depth=*/0);
+    while (!frames_.empty() && !gave_up_) Advance();
+    return !gave_up_;
+  }
+
+  std::span<const ir::Weight> weights() const override { return solution_.weights; }
+
+  Value Wrap(ops::Wrapper wrapper, std::span<const Value> captures) override {
+    constexpr FunctionKind kKinds[] = {FunctionKind::kPartial, FunctionKind::kJ,
+                                       FunctionKind::kGrad};
+    return MakeClosure(kKinds[static_cast<int>(wrapper)], captures);
+  }
+
+  std::optional<int32_t> KeyOfArgument() override {
+    const Use& use = body().UsesOf(step()).front();
+    if (use.slot < 0 || body().NodeAt(use.slot) == kNoNode) return std::nullopt;
+    return solution_.KeyOfNode(body().NodeAt(use.slot));
+  }
+
+  int32_t NumberedKey(int64_t number) override {
+    return solution_.numbered_keys.try_emplace(number, solution_.key_count()).first->second;
+  }
+
+ private:
+  struct Frame {
+    Context* context = nullptr;
+    int64_t depth = 0;        // Of nested calls.
+    size_t first_target = 0;  // Of the step in progress.
+  };
+
+  Context& context() const { return *frames_.back().context; }
+  const Body& body() const { return *context().body; }
+  int32_t step_index() const { return context().steps_reached(); }
+  const Step& step() const { return body().steps[step_index()]; }
+  Reader AsReader() const { return {stack_.top().context, context().pass}; }
+
+  Value Fail(ops::Failure failure, std::vector<int32_t> blamed_targets = {}) {
+    context().findings.push_back({step_index(), std::move(failure), std::move(blamed_targets)});
+    return lattice_.Of(Kind::kPoison);
+  }
+
+  void GiveUp(std::string message, std::string hint) {
+    Fail({.message = std::move(message), .hint = std::move(hint)});
+    gave_up_ = true;
+  }
+
+  void Enter(const CallStack::Call& call, int64_t depth) {
+    stack_.Push(call);
+    frames_.push_back({.context = &solution_.contexts[call.context], .depth = depth});
+    VLOG(1) << "enter " << solution_.Describe(context());
+    context().is_active = true;
+    BeginPass();
+  }
+
+  void BeginPass() {
+    Context& current = context();
+    if (++current.pass > 1) stack_.Repeat();
+    current.is_stable = true;
+    current.values.resize(body().input_count());
+    current.values.reserve(body().input_count() + body().steps.size());
+    current.targets.clear();
+    current.findings.clear();
+    current.conditions.clear();
+    frames_.back().first_target = 0;
+  }
+
+  // Goes on with the top frame until it ends a pass or waits for a callee.
+  void Advance() {
+    Context& current = context();
+    while (step_index() < std::ssize(body().steps)) {
+      const Value value = Evaluate(step());
+      if (!value) return;
+      current.values.push_back(value);
+      frames_.back().first_target = current.targets.size();
+      if (value.Is(Kind::kBottom)) return EndPass(value);
+    }
+    EndPass(current.ValueOf(body().result));
+  }
+
+  void EndPass(Value result) {
+    Context& current = context();
+    const Value joined = lattice_.Join(current.result, result);
+    if (!joined) {
+      Fail({.message = absl::StrCat(solution_.Describe(current), " gives both ",
+                                    current.result.Brief(), " and ", result.Brief())});
+    } else if (joined != current.result) {
+      current.result = joined;
+      Unsettle(current.readers);
+    }
+    if (!current.is_stable) return BeginPass();
+    VLOG(1) << "leave " << solution_.Describe(current) << " -> " << current.result.ToString();
+    current.is_active = false;
+    frames_.pop_back();
+    stack_.Pop();
+  }
+
+  void Unsettle(std::vector<Reader>& readers) {
+    std::vector<Reader> pending = std::exchange(readers, {});
+    while (!pending.empty()) {
+      const Reader reader = pending.back();
+      pending.pop_back();
+      Context& stale = solution_.contexts[reader.context];
+      if (stale.pass != reader.pass || !stale.is_stable) continue;
+      stale.is_stable = false;
+      if (stale.is_active) continue;
+      pending.insert(pending.end(), stale.readers.begin(), stale.readers.end());
+      stale.readers.clear();
+    }
+  }
+
+  // Null while the step waits for a callee.
+  Value Evaluate(const Step& step) {
+    operands_.clear();
+    for (const Use& use : body().UsesOf(step)) operands_.push_back(context().ValueOf(use));
+    switch (step.kind) {
+      case StepKind::kPrimitive:
+        return EvaluatePrimitive(step);
+      case StepKind::kClosure:
+        return MakeClosure(FunctionKind::kGraph, operands_);
+      case StepKind::kCallGraph:
+        return EvaluateGraphCall(step);
+      case StepKind::kCall:
+        return EvaluateCall(step);
+      case StepKind::kDifferentiate:
+        return EvaluateDifferentiated(step);
+      case StepKind::kRefine:
+        return EvaluateAnnotation(*step.annotation);
+      case StepKind::kBodiless:
+        return evaluators_.DeclaredResult(step.graph);
+      case StepKind::kUnknownPrimitive:
+        return InferWithoutRule(solution_, context(), step_index());
+      case StepKind::kMisbound:
+        break;
+    }
+    const absl::Status status = ir::BindArguments(step.primitive->name, step.primitive->params,
+                                                  step.use_count, step.keywords)
+                                    .status();
+    return Fail({.message = std::string(status.message())});
+  }
+
+  Value EvaluatePrimitive(const Step& step) {
+    const ops::Primitive& primitive = *step.primitive;
+    bool is_undetermined = false;
+    for (int i = 0; i < std::ssize(operands_); ++i) {
+      Value& operand = operands_[i];
+      if (operand.Is(Kind::kPoison)) return operand;
+      if (primitive.KeepsReference(i)) {
+        is_undetermined |= operand.Is(Kind::kUndetermined);
+      } else {
+        is_undetermined |= operand.parts().holds_undetermined;
+        operand = lattice_.Read(operand);
+      }
+    }
+    if (is_undetermined && &primitive != make_tuple_) return lattice_.Of(Kind::kUndetermined);
+    NoteIndexing(step);
+    ops::Call call(primitive, operands_, lattice_, this);
+    const Value result = primitive.infer(call);
+    if (call.failed()) return Fail(*call.failure());
+    for (const ir::SizeCondition& condition : call.conditions()) {
+      context().conditions.emplace_back(step_index(), condition);
+    }
+    if (&primitive != hyper_map_) return result;
+    return CallEach(1, [&](size_t) {
+      return std::pair(kNoFunction,
+                       Outcome{.body = &bodies_.OfHyperMap(step, operands_), .inputs = operands_});
+    });
+  }
+
+  void NoteIndexing(const Step& step) {
+    if (std::ranges::find(indexers_, step.primitive) == indexers_.end()) return;
+    const int tuple = operands_[0].Is(Kind::kTuple) ? 0 : 1;
+    if (body().UsesOf(step)[1 - tuple].slot >= 0) {
+      stack_.NoteIndexed(operands_[tuple].items().size());
+    }
+  }
+
+  Value EvaluateAnnotation(const ir::Type& annotation) {
+    const Value value = operands_.front();
+    if (const Value refined = lattice_.Refine(value, annotation)) return refined;
+    const std::string subject = step().node == kNoNode
+                                    ? absl::StrCat("the result of @", body().name)
+                                    : solution_.NameOf(body(), body().SlotOf(step_index()));
+    return Fail({.message = absl::StrCat(subject, " is declared ", annotation.ToShortString(),
+                                         " but is ", value.Brief()),
+                 .blamed = {0}});
+  }
+
+  Value MakeClosure(FunctionKind kind, std::span<const Value> captures) {
+    const FunctionId id =
+        functions_.Closure(kind, stack_.top().context, step_index(), captures, stack_.top().cycle);
+    Function& function = solution_.functions[id];
+    bool has_risen = false;
+    for (size_t i = 0; i < captures.size(); ++i) {
+      const Value joined = lattice_.Join(function.captures[i], captures[i]);
+      if (!joined) {
+        return Fail({.message = absl::StrCat("a closure made here captures both ",
+                                             function.captures[i].Brief(), " and ",
+                                             captures[i].Brief())});
+      }
+      has_risen |= std::exchange(function.captures[i], joined) != joined;
+    }
+    if (has_risen) Unsettle(function.readers);
+    return lattice_.Function(id);
+  }
+
+  Value EvaluateGraphCall(const Step& step) {
+    const std::span<const Value> operands = operands_;
+    const size_t captures = solution_.captured[step.graph].size();
+    return CallEach(1, [&](size_t) {
+      return std::pair(kNoFunction, evaluators_.CallGraph(step.graph, operands.first(captures),
+                                                          step, operands.subspan(captures)));
+    });
+  }
+
+  Value EvaluateCall(const Step& step) {
+    const Value callee = operands_.front();
+    if (callee.Is(Kind::kPoison) || callee.Is(Kind::kUndetermined)) return callee;
+    if (!callee.Is(Kind::kFunction)) {
+      return Fail({.message = absl::StrCat("only a function can be called, and this is ",
+                                           callee.Brief()),
+                   .blamed = {0}});
+    }
+    const std::vector<FunctionId>& members = callee.functions();
+    if (members.empty()) return lattice_.Of(Kind::kUndetermined);
+    if (members.size() > kMaxFunctionsPerCall) {
+      GiveUp(absl::StrCat("this call can reach more than ", kMaxFunctionsPerCall, " functions"), "");
+      return {};
+    }
+    return CallEach(members.size(), [&](size_t member) {
+      Function& function = solution_.functions[members[member]];
+      if (!function.captures.empty()) function.readers.push_back(AsReader());
+      return std::pair(members[member],
+                       evaluators_.CallFunction(function, step, std::span(operands_).subspan(1)));
+    });
+  }
+
+  Value EvaluateDifferentiated(const Step& step) {
+    const Value result = EvaluateCall(step);
+    if (!result || result.Is(Kind::kBottom) || result.Is(Kind::kPoison)) return result;
+    if (std::ranges::find(operands_, Kind::kPoison, &Value::kind) != operands_.end()) {
+      return lattice_.Of(Kind::kPoison);
+    }
+    std::vector<Value> captures = {lattice_.Of(Kind::kFunction), operands_.front(), result};
+    captures.insert(captures.end(), operands_.begin() + 1, operands_.end());
+    const Value backpropagator = MakeClosure(FunctionKind::kBackprop, captures);
+    if (backpropagator.Is(Kind::kPoison)) return backpropagator;
+    return lattice_.Tuple({result, backpropagator});
+  }
+
+  // Calls `count` functions and joins their results. It returns null when it has entered a
+  // callee, and is then called again to go on from there.
+  template <typename Resolve>
+  Value CallEach(size_t count, Resolve resolve) {
+    Context& caller = context();
+    const size_t first = frames_.back().first_target;
+    if (caller.targets.size() > first) ReadResult(caller.targets.back());
+    while (caller.targets.size() - first < count && !gave_up_) {
+      auto [function, outcome] = resolve(caller.targets.size() - first);
+      Target& target = caller.targets.emplace_back(
+          Target{.step = step_index(), .function = function, .result = outcome.result});
+      if (outcome.failure) Fail(*std::move(outcome.failure));
+      if (outcome.body == nullptr) continue;
+      if (!IsWithinLimits(outcome)) return {};
+      const CallStack::Call call =
+          stack_.Prepare(*outcome.body, std::move(outcome.inputs), count > 1);
+      target.context = call.context;
+      const Context& callee = solution_.contexts[call.context];
+      if (!callee.is_stable && !callee.is_active) {
+        Enter(call, frames_.back().depth + Nesting());
+        return {};
+      }
+      ReadResult(target);
+    }
+    return gave_up_ ? Value() : JoinTargets(first);
+  }
+
+  int Nesting() const { return body().IsTail(step_index()) ? 0 : 1; }
+
+  bool IsWithinLimits(const Outcome& outcome) {
+    const Body& callee = *outcome.body;
+    if (const std::optional<int> input = stack_.GrowingInput(callee, outcome.inputs)) {
+      GiveUp(absl::StrCat("the type of ", solution_.NameOf(callee, *input),
+                          " grows without end as @", callee.name, " calls itself"),
+             "give it one structure on every trip; a tensor can grow where a tuple cannot");
+    } else if (solution_.contexts.size() >= kMaxContexts) {
+      GiveUp(absl::StrCat("analysis needs more than ", kMaxContexts, " contexts"),
+             "call graphs with fewer combinations of types");
+    }
+    return !gave_up_;
+  }
+
+  void ReadResult(Target& target) {
+    Context& callee = solution_.contexts[target.context];
+    callee.readers.push_back(AsReader());
+    target.result = callee.result;
+    // A cycle's depth is known only at run time, so count only the calls that a first pass sees.
+    if (context().pass > 1 || callee.is_active) return;
+    context().height = std::max(context().height, callee.height + Nesting());
+    if (frames_.back().depth + context().height > max_call_depth_) {
+      GiveUp(absl::StrCat("calls nest deeper than max_call_depth, which is ", max_call_depth_,
+                          ", in ", solution_.Describe(callee)),
+             "raise --max_call_depth");
+    }
+  }
+
+  Value JoinTargets(size_t first) {
+    const std::vector<Target>& targets = context().targets;
+    for (size_t i = first; i < targets.size(); ++i) {
+      if (targets[i].result.Is(Kind::kUndetermined)) return targets[i].result;
+    }
+    Value joined = targets[first].result;
+    for (size_t i = first + 1; i < targets.size(); ++i) {
+      const Value next = lattice_.Join(joined, targets[i].result);
+      if (!next) return FailToJoin(first, i);
+      joined = next;
+    }
+    return joined;
+  }
+
+  Value FailToJoin(size_t first, size_t right) {
+    const std::vector<Target>& targets = context().targets;
+    size_t left = first;
+    while (left + 1 < right && lattice_.Join(targets[left].result, targets[right].result)) ++left;
+    const abstract::Conflict conflict =
+        lattice_.FindConflict(targets[left].result, targets[right].result);
+    std::string hint = "make them return the same structure";
+    if (conflict.left.is_numeric() && conflict.right.is_numeric()) {
+      hint = conflict.left.kind() == conflict.right.kind()
+                 ? "Cast one of them"
+                 : "one is a scalar and one a tensor: use ScalarToTensor or ZerosLike for the scalar";
+    }
+    return Fail({.message = absl::StrCat("the branches of this call give different types",
+                                         conflict.path.empty() ? "" : " at ", conflict.path, ": ",
+                                         conflict.left.Brief(), " and ", conflict.right.Brief()),
+                 .hint = std::move(hint)},
+                {static_cast<int32_t>(left), static_cast<int32_t>(right)});
+  }
+
+  Solution& solution_;
+  abstract::Lattice& lattice_;
+  const int64_t max_call_depth_;
+  Functions functions_{solution_};
+  Bodies bodies_{solution_, functions_};
+  Evaluators evaluators_{solution_, functions_, bodies_};
+  CallStack stack_{solution_, functions_};
+  const ops::Primitive* const make_tuple_ = solution_.registry.Find("MakeTuple");
+  const ops::Primitive* const hyper_map_ = solution_.registry.Find("HyperMap");
+  const std::vector<const ops::Primitive*> indexers_ = {solution_.registry.Find("TupleGetItem"),
+                                                        solution_.registry.Find("TupleSetItem"),
+                                                        solution_.registry.Find("SwitchLayer")};
+  std::vector<Frame> frames_;  // Parallel to `stack_`.
+  std::vector<Value> operands_;
+  bool gave_up_ = false;
+};
+
+}  // namespace
+
+bool Solve(Solution& solution, std::span<const EntryInput> inputs, int64_t max_call_depth) {
+  return Solver(solution, max_call_depth).Run(inputs);
+}
+
+}  // namespace hypha::pipeline

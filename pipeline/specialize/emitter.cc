@@ -1,0 +1,191 @@
+#include "pipeline/specialize/emitter.h"
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace hypha::pipeline {
+
+std::vector<Value> TypesOf(std::span<const Tree> trees) {
+  std::vector<Value> types;
+  types.reserve(trees.size());
+  for (const Tree& tree : trees) types.push_back(tree.type);
+  return types;
+}
+
+template <typename MakePart>
+Tree Emitter::Rebuild(Value type, MakePart make_part) {
+  const std::vector<Value>& types = *layout_.PartsOf(type);
+  std::vector<Tree> parts;
+  parts.reserve(types.size());
+  for (size_t i = 0; i < types.size(); ++i) parts.push_back(make_part(i, types[i]));
+  return Tree::Of(type, std::move(parts));
+}
+
+Tree Emitter::Known(Value constant) { return {constant, {layout_.Representation(constant)}}; }
+
+Tree Emitter::Unreachable(Value type) {
+  return {type, Add({.primitive = program().registry.Find("Unreachable")},
+                    layout_.Representation(type))};
+}
+
+Atom Emitter::Box(FunctionId function, std::span<const Tree> captures) {
+  return Closure(layout_.KindOf(function), Flatten(captures));
+}
+
+Tree Emitter::MakeClosure(Value type, std::vector<Tree> captures) {
+  const FunctionId function = type.functions().front();
+  const std::vector<Value>& cells = layout_.solution().functions[function].captures;
+  for (size_t i = 0; i < captures.size(); ++i) captures[i] = Coerce(captures[i], cells[i]);
+  if (layout_.PartsOf(type) != nullptr) return Tree::Of(type, std::move(captures));
+  return {type, Box(function, captures)};
+}
+
+Tree Emitter::Part(const Tree& tree, size_t index) {
+  if (tree.parts != nullptr) return (*tree.parts)[index];
+  return {(*layout_.PartsOf(tree.type))[index], Item(tree.atom, static_cast<int64_t>(index))};
+}
+
+std::vector<Tree> Emitter::Parts(const Tree& tree) {
+  if (tree.parts != nullptr) return *tree.parts;
+  std::vector<Tree> parts;
+  for (size_t i = 0; i < layout_.PartsOf(tree.type)->size(); ++i) parts.push_back(Part(tree, i));
+  return parts;
+}
+
+Tree Emitter::Coerce(const Tree& tree, Value type) {
+  if (tree.type == type) return tree;
+  if (tree.type.Is(Kind::kBottom)) return Unreachable(type);
+  if (tree.type.Is(Kind::kFunction) && layout_.PartsOf(tree.type) != nullptr) {
+    return {type, Box(tree.type.functions().front(), Parts(tree))};
+  }
+  if (layout_.PartsOf(type) == nullptr) return {type, Pack(tree)};
+  if (tree.parts == nullptr && !type.parts().holds_function) return {type, tree.atom};
+  return Rebuild(type, [&](size_t i, Value part) { return Coerce(Part(tree, i), part); });
+}
+
+Tree Emitter::Refine(const Tree& tree, Value refined, Value declared) {
+  if (refined.Is(Kind::kFunction) && tree.type == refined) return tree;
+  if (declared.Is(Kind::kDict) || lattice().LiesWithin(tree.type, declared)) {
+    if (tree.type == refined) return tree;
+  }
+  if (layout_.PartsOf(tree.type) != nullptr && declared.kind() == tree.type.kind()) {
+    return Rebuild(refined, [&](size_t i, Value part) {
+      return Refine(Part(tree, i), part, declared.items()[i]);
+    });
+  }
+  // A named size that the annotation claims is checked even where analysis knows it by another name.
+  Atom atom = Pack(tree);
+  if (refined.Is(Kind::kTensor) && declared.Is(Kind::kTensor) &&
+      !lattice().LiesWithin(lattice().Read(refined), declared) && !refined.parts().holds_reference) {
+    atom = Claim(atom, declared);
+  }
+  return {refined, Claim(atom, layout_.Representation(refined))};
+}
+
+Tree Emitter::ReadTree(const Tree& tree) {
+  if (!tree.type.parts().holds_reference) return tree;
+  const Value type = lattice().Read(tree.type);
+  if (!type.Is(Kind::kTuple)) return {type, Read(tree.atom)};
+  return Rebuild(type, [&](size_t i, Value) { return ReadTree(Part(tree, i)); });
+}
+
+Tree Emitter::Select(Atom condition, const Tree& on_true, const Tree& on_false) {
+  const Value type = on_true.type;
+  if (layout_.PartsOf(type) != nullptr) {
+    return Rebuild(type, [&](size_t i, Value) {
+      return Select(condition, Part(on_true, i), Part(on_false, i));
+    });
+  }
+  return {type, Add({.primitive = known().pick, .operands = {condition, Pack(on_true), Pack(on_false)}},
+                    layout_.Representation(type))};
+}
+
+Atom Emitter::Filled(const Tree& like, std::string_view filler) {
+  if (like.type.Is(Kind::kFunction)) return EmptyEnv();
+  if (like.type.Is(Kind::kTagged)) return Filled(Part(like, 0), filler);
+  if (layout_.PartsOf(like.type) == nullptr) return Call(filler, {like.atom});
+  std::vector<Atom> items;
+  for (const Tree& part : Parts(like)) items.push_back(Filled(part, filler));
+  return Tuple(items);
+}
+
+Atom Emitter::PackChoice(const Tree& choice) {
+  std::vector<Atom> closures;
+  for (const Tree& arm : *choice.parts) closures.push_back(Pack(Coerce(arm, choice.type)));
+  if (choice.choice == flat::Selection::kSwitch) {
+    return Call("Switch", {choice.atom, closures[0], closures[1]});
+  }
+  return Call("TupleGetItem", {Tuple(closures), choice.atom});
+}
+
+Atom Emitter::Pack(const Tree& tree) {
+  if (tree.is_choice()) return PackChoice(tree);
+  if (tree.parts == nullptr) return tree.atom;
+  std::vector<Atom> items;
+  items.reserve(tree.parts->size());
+  for (const Tree& part : *tree.parts) items.push_back(Pack(part));
+  return Tuple(items);
+}
+
+void Emitter::AppendLeaves(const Tree& tree, int64_t limit, std::vector<Atom>& leaves) {
+  if (tree.type.Is(Kind::kBottom)) return;
+  const Value representation = layout_.Representation(tree.type);
+  if (!Layout::IsSplit(representation, limit)) return leaves.push_back(Pack(tree));
+  for (size_t i = 0; i < representation.items().size(); ++i) {
+    AppendLeaves(Part(tree, i), limit, leaves);
+  }
+}
+
+std::vector<Atom> Emitter::Flatten(std::span<const Tree> trees, int64_t limit) {
+  std::vector<Atom> leaves;
+  for (const Tree& tree : trees) AppendLeaves(tree, limit, leaves);
+  return leaves;
+}
+
+std::vector<Tree> Emitter::Unflatten(std::span<const Value> types, std::span<const Atom>& leaves,
+                                     int64_t limit) {
+  std::vector<Tree> trees;
+  trees.reserve(types.size());
+  for (const Value type : types) {
+    if (type.Is(Kind::kBottom)) {
+      trees.push_back({type});
+    } else if (Layout::IsSplit(layout_.Representation(type), limit)) {
+      trees.push_back(Tree::Of(type, Unflatten(*layout_.PartsOf(type), leaves, limit)));
+    } else {
+      trees.push_back({type, leaves.front()});
+      leaves = leaves.subspan(1);
+    }
+  }
+  return trees;
+}
+
+Atom Emitter::ToExternal(const Tree& tree) {
+  if (tree.type.Is(Kind::kBottom)) return Unreachable(lattice().Of(Kind::kUndetermined)).atom;
+  if (layout_.Representation(tree.type) == tree.type) return Read(Pack(tree));
+  if (tree.type.Is(Kind::kFunction)) return Pack(Coerce(tree, lattice().Of(Kind::kFunction)));
+  std::vector<Atom> items;
+  for (const Tree& part : Parts(tree)) items.push_back(ToExternal(part));
+  if (tree.type.Is(Kind::kTuple)) return Tuple(items);
+  if (tree.type.Is(Kind::kTagged)) return Call("J", items);
+  std::vector<ir::Literal> names;
+  for (const std::string& name : tree.type.parts().names) names.push_back(ir::Literal::String(name));
+  return Call("MakeDict", {Constant(ir::Literal::Tuple(std::move(names))), Tuple(items)});
+}
+
+Tree Emitter::FromExternal(Atom atom, Value type) {
+  if (layout_.Representation(type) == type || layout_.PartsOf(type) == nullptr) return {type, atom};
+  return Rebuild(type, [&](size_t i, Value part) -> Tree {
+    if (type.Is(Kind::kFunction)) return {part, atom};
+    return FromExternal(
+        type.Is(Kind::kTagged) ? Call("Jinv", {atom}) : Item(atom, static_cast<int64_t>(i)), part);
+  });
+}
+
+Tree Emitter::CallExternal(ir::GraphId graph, std::span<const Atom> operands, Value type) {
+  const Value result = lattice().FromType(type.type());
+  return FromExternal(Transfer(flat::Op::kExternal, graph, operands, {&result, 1}).front(), type);
+}
+
+}  // namespace hypha::pipeline

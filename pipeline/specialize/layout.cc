@@ -1,0 +1,81 @@
+#include "pipeline/specialize/layout.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace hypha::pipeline {
+namespace {
+
+// A closure whose captures, with those of the closures among them, pass these is boxed.
+constexpr int kMaxUnboxedDepth = 24;
+constexpr int64_t kMaxUnboxedLeaves = 1 << 16;
+
+void AppendLeaves(Value representation, int64_t limit, std::vector<Value>& leaves) {
+  if (!Layout::IsSplit(representation, limit)) return leaves.push_back(representation);
+  for (const Value item : representation.items()) AppendLeaves(item, limit, leaves);
+}
+
+}  // namespace
+
+// Closures are decided in order. Any cycle has one that holds a later one, or itself, and boxing
+// that one breaks it.
+Layout::Layout(Solution& solution, flat::Program& program)
+    : solution_(solution), program_(program), is_unboxed_(solution.functions.size()) {
+  for (FunctionId id = 0; id < std::ssize(solution.functions); ++id) {
+    int64_t leaves = 0;
+    is_unboxed_[id] = std::ranges::all_of(solution.functions[id].captures, [&](Value capture) {
+      if (HoldsUndecided(capture, id)) return false;
+      const abstract::Parts& parts = Representation(capture).parts();
+      leaves += capture.parts().holds_function ? parts.leaves : 0;
+      return parts.depth < kMaxUnboxedDepth && leaves <= kMaxUnboxedLeaves;
+    });
+  }
+}
+
+bool Layout::HoldsUndecided(Value type, FunctionId function) const {
+  if (!type.parts().holds_function || representations_.contains(type)) return false;
+  if (type.Is(Kind::kFunction)) {
+    return type.functions().size() == 1 && type.functions().front() >= function;
+  }
+  return std::ranges::any_of(type.items(),
+                             [&](Value item) { return HoldsUndecided(item, function); });
+}
+
+const std::vector<Value>* Layout::PartsOf(Value type) const {
+  if (type.Is(Kind::kTuple) || type.Is(Kind::kDict) || type.Is(Kind::kTagged)) return &type.items();
+  if (type.functions().size() != 1 || !is_unboxed_[type.functions().front()]) return nullptr;
+  return &solution_.functions[type.functions().front()].captures;
+}
+
+Value Layout::Representation(Value type) {
+  const std::vector<Value>* parts = PartsOf(type);
+  if (parts == nullptr) {
+    if (type.Is(Kind::kBottom)) return solution_.lattice.Tuple({});
+    return type.Is(Kind::kFunction) ? solution_.lattice.Of(Kind::kFunction) : type;
+  }
+  if (const auto found = representations_.find(type); found != representations_.end()) {
+    return found->second;
+  }
+  std::vector<Value> items;
+  items.reserve(parts->size());
+  for (const Value part : *parts) items.push_back(Representation(part));
+  return representations_[type] = solution_.lattice.Tuple(std::move(items));
+}
+
+std::vector<Value> Layout::LeafTypes(std::span<const Value> types, int64_t limit) {
+  std::vector<Value> leaves;
+  for (const Value type : types) AppendLeaves(Representation(type), limit, leaves);
+  return leaves;
+}
+
+flat::ClosureKindId Layout::KindOf(FunctionId function) {
+  const auto [entry, is_new] = kinds_.try_emplace(function);
+  if (is_new) {
+    entry->second = program_.AddClosureKind(LeafTypes(solution_.functions[function].captures));
+  }
+  return entry->second;
+}
+
+}  // namespace hypha::pipeline

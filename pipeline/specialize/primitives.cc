@@ -1,0 +1,217 @@
+#include "pipeline/specialize/primitives.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "pipeline/flat/sums.h"
+
+namespace hypha::pipeline {
+namespace {
+
+using Site = PrimitiveSite;
+
+Tree Emit(const Site& site, const ops::Primitive* primitive, flat::Atoms operands,
+          bool is_checked = false) {
+  const Value type = site.type.Is(Kind::kBottom) ? site.emitter.lattice().Of(Kind::kUndetermined)
+                                                 : site.emitter.layout().Representation(site.type);
+  return {site.type, site.emitter.Add({.is_checked = is_checked,
+                                       .origin = site.step.node,
+                                       .primitive = primitive,
+                                       .operands = std::move(operands)},
+                                      type)};
+}
+
+flat::Atoms PackOperands(const Site& site) {
+  flat::Atoms operands;
+  for (const Tree& operand : site.operands) operands.push_back(site.emitter.Pack(operand));
+  return operands;
+}
+
+Tree Plain(const Site& site) { return Emit(site, site.step.primitive, PackOperands(site)); }
+
+Tree WithoutRule(const Site& site) {
+  const ops::Primitive& stand_in =
+      site.emitter.program().stand_ins.emplace_back(ops::Primitive{.name = *site.step.unknown_name});
+  return Emit(site, &stand_in, PackOperands(site));
+}
+
+Tree Forward(const Site& site) { return site.emitter.Coerce(site.operands[0], site.type); }
+
+Tree Gather(const Site& site) {
+  return Tree::Of(site.type, {site.operands.begin(), site.operands.end()});
+}
+
+Tree Enclose(const Site& site) {
+  if (!site.type.Is(Kind::kFunction)) return Gather(site);
+  return site.emitter.MakeClosure(site.type, {site.operands.begin(), site.operands.end()});
+}
+
+Tree KnownOrPlain(const Site& site) {
+  const bool is_known = site.type.constant() || site.type.identity() != abstract::kUnknownIdentity;
+  return is_known ? site.emitter.Known(site.type) : Plain(site);
+}
+
+Tree KeyOfReference(const Site& site) {
+  if (site.type.identity() != abstract::kUnknownIdentity) return site.emitter.Known(site.type);
+  return Emit(site, site.emitter.program().registry.Find("RefToEmbed"), PackOperands(site));
+}
+
+std::optional<size_t> KnownPosition(const Tree& index, const Tree& tuple) {
+  const ir::Dim position = index.type.AsDim();
+  if (!position.is_constant() || !tuple.type.Is(Kind::kTuple)) return std::nullopt;
+  const int64_t count = std::ssize(tuple.type.items());
+  return (position.value() + count) % count;
+}
+
+Atom Selector(const Site& site, const Tree& operand) {
+  return site.emitter.Read(site.emitter.Pack(operand));
+}
+
+Tree Choice(const Site& site, flat::Selection selection, Atom selector, std::vector<Tree> arms) {
+  for (Tree& arm : arms) {
+    if (arm.is_choice()) arm = {arm.type, site.emitter.Pack(arm)};
+  }
+  Tree choice = Tree::Of(site.type, std::move(arms));
+  choice.atom = selector;
+  choice.choice = selection;
+  return choice;
+}
+
+Tree Switch(const Site& site) {
+  const Value condition = site.operands[0].type;
+  if (condition.Is(Kind::kScalar) && condition.constant()) {
+    return site.operands[condition.constant()->AsBool() ? 1 : 2];
+  }
+  const Atom selector = Selector(site, site.operands[0]);
+  if (site.type.functions().size() > 1) {
+    return Choice(site, flat::Selection::kSwitch, selector, {site.operands[1], site.operands[2]});
+  }
+  const Tree on_true = site.emitter.Coerce(site.operands[1], site.type);
+  return site.emitter.Select(selector, on_true, site.emitter.Coerce(site.operands[2], site.type));
+}
+
+Tree Pick(const Site& site, const Tree& tuple, const Tree& index) {
+  Emitter& emitter = site.emitter;
+  if (const std::optional<size_t> position = KnownPosition(index, tuple)) {
+    return emitter.Part(tuple, *position);
+  }
+  const Atom selector = Selector(site, index);
+  if (site.type.functions().size() > 1 && site.step.primitive != emitter.known().get_item) {
+    return Choice(site, flat::Selection::kLayer, selector, emitter.Parts(tuple));
+  }
+  const bool needs_one_layout = site.type.parts().holds_function;
+  const Value alike = needs_one_layout
+                          ? emitter.lattice().Tuple(std::vector(tuple.type.items().size(), site.type))
+                          : tuple.type;
+  // Checked, because the index must be in range even when every item is the same constant.
+  return Emit(site, emitter.known().get_item, {emitter.Pack(emitter.Coerce(tuple, alike)), selector},
+              /*is_checked=*/emitter.layout().Representation(site.type).constant().has_value());
+}
+
+Tree TupleGetItem(const Site& site) { return Pick(site, site.operands[0], site.operands[1]); }
+
+Tree SwitchLayer(const Site& site) { return Pick(site, site.operands[1], site.operands[0]); }
+
+Tree TupleSetItem(const Site& site) {
+  Emitter& emitter = site.emitter;
+  if (!site.type.Is(Kind::kTuple)) return Plain(site);
+  std::vector<Tree> items = emitter.Parts(site.operands[0]);
+  if (const std::optional<size_t> position = KnownPosition(site.operands[1], site.operands[0])) {
+    items[*position] = site.operands[2];
+    return Tree::Of(site.type, std::move(items));
+  }
+  std::vector<int64_t> positions(items.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  const Atom position = emitter.Add(
+      {.is_checked = true,
+       .primitive = emitter.known().get_item,
+       .operands = {emitter.Constant(ir::Literal::Ints(positions)), Selector(site, site.operands[1])}},
+      emitter.lattice().Scalar(ir::DType::kI64));
+  for (const int64_t i : positions) {
+    const Value type = site.type.items()[i];
+    const Atom is_set = emitter.Call("Equal", {position, emitter.Int(i)});
+    const Tree replacement = emitter.Coerce(site.operands[2], type);
+    items[i] = emitter.Select(is_set, replacement, emitter.Coerce(items[i], type));
+  }
+  return Tree::Of(site.type, std::move(items));
+}
+
+Tree DictGetItem(const Site& site) {
+  const std::vector<std::string>& names = site.operands[0].type.parts().names;
+  const auto name = std::ranges::find(names, site.operands[1].type.constant()->text());
+  return site.emitter.Part(site.operands[0], name - names.begin());
+}
+
+Tree MakeDict(const Site& site) { return Tree::Of(site.type, site.emitter.Parts(site.operands[1])); }
+
+Tree Untag(const Site& site) { return site.emitter.Part(site.operands[0], 0); }
+
+Tree Load(const Site& site) {
+  return Emit(site, site.emitter.known().load,
+              {site.operands[0].atom, site.emitter.Constant(ir::Literal())});
+}
+
+Tree GetRefOrigin(const Site& site) {
+  return site.operands[0].type.parts().detached ? Plain(site) : Load(site);
+}
+
+Tree ControlDepend(const Site& site) {
+  return {site.type, site.emitter.Constant(ir::Literal::Bool(true))};
+}
+
+Tree Fill(const Site& site) { return {site.type, site.emitter.Filled(site.operands[0], site.step.primitive->name)}; }
+
+// Checked, because one key may be used with other types in another context.
+Tree EnvGetItem(const Site& site) {
+  flat::Atoms operands = PackOperands(site);
+  if (site.type.Is(Kind::kTuple) && operands[1].type.is_sparse() &&
+      !operands[2].type.Is(Kind::kTuple)) {
+    operands[2] = flat::NoRows(site.emitter, operands[2]);
+  }
+  return Emit(site, site.step.primitive, std::move(operands), /*is_checked=*/true);
+}
+
+}  // namespace
+
+PrimitiveSpecializer::PrimitiveSpecializer(const ops::Registry& registry) {
+  constexpr std::pair<std::string_view, Tree (*)(const Site&)> kSpecial[] = {
+      {"ControlDepend", ControlDepend},
+      {"Depend", Forward},
+      {"DictGetItem", DictGetItem},
+      {"Embed", KeyOfReference},
+      {"EnvGetItem", EnvGetItem},
+      {"GetRefOrigin", GetRefOrigin},
+      {"GetRefValue", Load},
+      {"Grad", Enclose},
+      {"Identity", Forward},
+      {"J", Enclose},
+      {"Jinv", Untag},
+      {"Load", Load},
+      {"MakeDict", MakeDict},
+      {"MakeKey", KnownOrPlain},
+      {"MakeTuple", Gather},
+      {"OnesLike", Fill},
+      {"Partial", Enclose},
+      {"Switch", Switch},
+      {"SwitchLayer", SwitchLayer},
+      {"TupleGetItem", TupleGetItem},
+      {"TupleLen", KnownOrPlain},
+      {"TupleSetItem", TupleSetItem},
+      {"UpdateState", KnownOrPlain},
+      {"ZerosLike", Fill}};
+  for (const auto& [name, specialize] : kSpecial) special_[registry.Find(name)] = specialize;
+}
+
+Tree PrimitiveSpecializer::Specialize(const PrimitiveSite& site) const {
+  if (site.step.primitive == nullptr) return WithoutRule(site);
+  // Only a graph with no body gives an undetermined value, and calling that has already failed.
+  if (site.type.Is(Kind::kUndetermined)) return site.emitter.Unreachable(site.type);
+  const auto special = special_.find(site.step.primitive);
+  return special == special_.end() ? Plain(site) : special->second(site);
+}
+
+}  // namespace hypha::pipeline

@@ -1,0 +1,393 @@
+#include "pipeline/specialize/specializer.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "glog/logging.h"
+#include "pipeline/analysis/evaluators.h"
+#include "pipeline/specialize/backprop.h"
+#include "pipeline/specialize/emitter.h"
+#include "pipeline/specialize/layout.h"
+#include "pipeline/specialize/primitives.h"
+
+namespace hypha::pipeline {
+namespace {
+
+using flat::Op;
+using flat::RoutineId;
+using flat::Selection;
+
+// A step that calls something, with what analysis recorded for it.
+struct CallSite {
+  const Step& step;
+  std::span<const Target> targets;
+  Value type;
+
+  const Target& TargetFor(FunctionId function) const {
+    return *std::ranges::lower_bound(targets, function, {}, &Target::function);
+  }
+};
+
+// Makes the variables that some trees use the parameters of another routine, each once.
+class Lifter {
+ public:
+  Tree Lift(const Tree& tree) {
+    Tree lifted = tree;
+    if (tree.atom && !tree.atom.is_constant()) {
+      const auto [entry, is_new] = positions_.try_emplace(tree.atom.variable, arguments_.size());
+      if (is_new) arguments_.push_back(tree.atom);
+      lifted.atom.variable = entry->second;
+    }
+    if (tree.parts != nullptr) lifted.parts = Tree::Of(tree.type, LiftAll(*tree.parts)).parts;
+    return lifted;
+  }
+
+  std::vector<Tree> LiftAll(std::span<const Tree> trees) {
+    std::vector<Tree> lifted;
+    lifted.reserve(trees.size());
+    for (const Tree& tree : trees) lifted.push_back(Lift(tree));
+    return lifted;
+  }
+
+  // The lifted trees are valid in an emitter whose first variables have the types of these.
+  const std::vector<Atom>& arguments() const { return arguments_; }
+
+ private:
+  absl::flat_hash_map<int32_t, int32_t> positions_;
+  std::vector<Atom> arguments_;
+};
+
+class Specializer {
+ public:
+  Specializer(Solution& solution, flat::Program& program)
+      : solution_(solution), program_(program), routines_(solution.contexts.size(), flat::kNone) {}
+
+  void Run() {
+    WriteEntry();
+    for (size_t next = 0; next < pending_.size(); ++next) WriteContext(pending_[next]);
+    backprops_.WriteConversions();
+  }
+
+ private:
+  using MethodKey = std::tuple<std::vector<Value>, std::vector<ContextId>, const std::string*>;
+
+  // After the graph of the source that the context soon runs.
+  std::string NameOf(ContextId id) const {
+    constexpr int kMaxWrappers = 4;
+    if (id == kNoContext) return "call";
+    const Context* context = &solution_.contexts[id];
+    for (int wrappers = 0; context->body->graph == ir::kNoGraph; ++wrappers) {
+      if (wrappers == kMaxWrappers || context->targets.empty() ||
+          context->targets.front().context == kNoContext) {
+        return context->body->name;
+      }
+      context = &solution_.contexts[context->targets.front().context];
+    }
+    const ir::Graph& graph = solution_.module->graphs[context->body->graph];
+    if (graph.parent == ir::kNoGraph) return graph.name;
+    return absl::StrCat(solution_.module->graphs[graph.parent].name, ".", graph.name);
+  }
+
+  std::vector<Value> LeafTypes(Value type, int64_t limit = kMaxSplitLeaves) {
+    return layout_.LeafTypes({&type, 1}, limit);
+  }
+
+  static Tree Result(Emitter& emitter, Value type, std::span<const Atom> results,
+                     int64_t limit = kMaxSplitLeaves) {
+    return emitter.Unflatten({&type, 1}, results, limit).front();
+  }
+
+  void Finish(RoutineId id, Emitter& emitter, std::vector<Atom> parameters, const Tree& result,
+              Value type, int64_t limit = kMaxSplitLeaves) {
+    std::vector<Atom> results = emitter.Flatten({{emitter.Coerce(result, type)}}, limit);
+    program_.routines[id].code = emitter.Finish(std::move(parameters), std::move(results));
+  }
+
+  void WriteEntry() {
+    const Context& context = solution_.contexts.front();
+    const Body& body = *context.body;
+    const flat::FamilyId family = program_.AddFamily(Selection::kDirect, {}, {});
+    flat::Routine& routine = program_.routines[program_.AddRoutine("main", body.location, family)];
+    Emitter emitter(layout_, body.result_location);
+    std::vector<Atom> parameters;
+    for (const Value input : context.inputs().subspan(body.capture_count)) {
+      const bool is_plain = layout_.Representation(input) == input;
+      parameters.push_back(
+          emitter.NewVariable(is_plain ? input : solution_.lattice.FromType(input.type())));
+    }
+    routine.origins.assign(body.inputs.begin() + body.capture_count, body.inputs.end());
+    std::vector<Tree> inputs;
+    for (int32_t slot = 0; slot < body.input_count(); ++slot) {
+      const Value input = context.values[slot];
+      inputs.push_back(slot < body.capture_count
+                           ? emitter.Known(input)
+                           : emitter.FromExternal(parameters[slot - body.capture_count], input));
+    }
+    const Atom result = emitter.ToExternal(CallContext(emitter, 0, std::move(inputs), kNoNode));
+    program_.families[family].parameters = flat::TypesOf(parameters);
+    program_.families[family].results = {solution_.lattice.Broaden(result.type)};
+    routine.code = emitter.Finish(std::move(parameters), {result});
+  }
+
+  void WriteContext(ContextId id) {
+    const Context& context = solution_.contexts[id];
+    const Body& body = *context.body;
+    flat::Routine& routine = program_.routines[routines_[id]];
+    Emitter emitter(layout_, body.location);
+    std::vector<Atom> parameters = emitter.NewVariables(program_.families[routine.family].parameters);
+    std::span<const Atom> unread = parameters;
+    std::vector<Tree> slots = emitter.Unflatten(context.inputs(), unread);
+    routine.origins.resize(parameters.size(), kNoNode);
+    for (int32_t slot = 0; slot < body.input_count(); ++slot) {
+      if (slots[slot].atom) routine.origins[slots[slot].atom.variable] = body.inputs[slot];
+    }
+
+    slots.reserve(context.values.size());
+    const auto tree_of = [&](const Use& use) {
+      return use.slot < 0 ? emitter.Known(use.constant) : slots[use.slot];
+    };
+    std::vector<Tree> operands;
+    for (int32_t index = 0; index < context.steps_reached(); ++index) {
+      const Step& step = body.steps[index];
+      operands.clear();
+      for (const Use& use : body.UsesOf(step)) operands.push_back(tree_of(use));
+      emitter.MoveTo(step.location);
+      slots.push_back(WriteStep(
+          emitter, {step, context.TargetsOf(index), context.values[body.SlotOf(index)]}, operands));
+    }
+    const bool stops = !slots.empty() && slots.back().type.Is(Kind::kBottom);
+    Finish(routines_[id], emitter, std::move(parameters), stops ? slots.back() : tree_of(body.result),
+           context.result);
+  }
+
+  Tree WriteStep(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
+    const Step& step = site.step;
+    switch (step.kind) {
+      case StepKind::kClosure:
+        return emitter.MakeClosure(site.type, {operands.begin(), operands.end()});
+      case StepKind::kCallGraph: {
+        const size_t captures = solution_.captured[step.graph].size();
+        return CallTarget(emitter, step, site.targets.front(), operands.first(captures),
+                          operands.subspan(captures));
+      }
+      case StepKind::kCall:
+        return emitter.Coerce(Call(emitter, site, operands.front(), operands.subspan(1)), site.type);
+      case StepKind::kDifferentiate:
+        return Differentiate(emitter, site, operands);
+      case StepKind::kRefine:
+        return emitter.Refine(operands.front(), site.type,
+                              solution_.lattice.FromType(*step.annotation));
+      case StepKind::kBodiless:
+        return CallExternal(emitter, step.graph, {}, operands, site.type);
+      default:
+        if (site.targets.empty()) return primitives_.Specialize({emitter, step, operands, site.type});
+        return CallTarget(emitter, step, site.targets.front(), {}, operands);
+    }
+  }
+
+  static Tree CallExternal(Emitter& emitter, ir::GraphId graph, std::vector<Atom> operands,
+                           std::span<const Tree> arguments, Value type) {
+    for (const Tree& argument : arguments) operands.push_back(emitter.ToExternal(argument));
+    return emitter.CallExternal(graph, operands, type);
+  }
+
+  RoutineId RoutineOf(ContextId id) {
+    if (routines_[id] == flat::kNone) {
+      const Context& context = solution_.contexts[id];
+      const flat::FamilyId family = program_.AddFamily(
+          Selection::kDirect, layout_.LeafTypes(context.inputs()), LeafTypes(context.result));
+      routines_[id] = program_.AddRoutine(NameOf(id), context.body->location, family);
+      pending_.push_back(id);
+    }
+    return routines_[id];
+  }
+
+  Tree CallContext(Emitter& emitter, ContextId id, std::vector<Tree> inputs, ir::NodeId origin) {
+    const Context& callee = solution_.contexts[id];
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = emitter.Coerce(inputs[i], callee.values[i]);
+    const RoutineId routine = RoutineOf(id);
+    const flat::Family& family = program_.families[program_.routines[routine].family];
+    return Result(emitter, callee.result,
+                  emitter.Transfer(Op::kCall, routine, emitter.Flatten(inputs), family.results, origin));
+  }
+
+  void BindArguments(Emitter& emitter, const Step& step, const Context& callee,
+                     std::span<const Tree> arguments, std::vector<Tree>& inputs) const {
+    const ir::Graph& graph = solution_.module->graphs[callee.body->graph];
+    const ir::Binding binding = *BindToGraph(graph, step, static_cast<int>(arguments.size()));
+    for (size_t i = 0; i < graph.signature.size(); ++i) {
+      const int source = binding.sources[i];
+      if (source >= 0) {
+        inputs.push_back(arguments[source]);
+      } else if (source == ir::Binding::kDefault) {
+        inputs.push_back(emitter.Known(solution_.lattice.Constant(*graph.signature[i].default_value)));
+      } else {
+        const bool is_rest = source == ir::Binding::kRest;
+        std::vector<Tree> items;
+        for (const int position : is_rest ? binding.rest : binding.keywords) {
+          items.push_back(arguments[position]);
+        }
+        const Value type = is_rest ? solution_.lattice.Tuple(TypesOf(items))
+                                   : solution_.lattice.Dict(callee.values[inputs.size()].parts().names,
+                                                            TypesOf(items));
+        inputs.push_back(Tree::Of(type, std::move(items)));
+      }
+    }
+  }
+
+  // Calls one closure, given its captures.
+  Tree CallTarget(Emitter& emitter, const Step& step, const Target& target,
+                  std::span<const Tree> captures, std::span<const Tree> arguments) {
+    if (target.context != kNoContext) {
+      const Context& callee = solution_.contexts[target.context];
+      std::vector<Tree> inputs(captures.begin(), captures.end());
+      if (callee.body->graph == ir::kNoGraph) {
+        inputs.insert(inputs.end(), arguments.begin(), arguments.end());
+      } else {
+        BindArguments(emitter, step, callee, arguments, inputs);
+      }
+      return CallContext(emitter, target.context, std::move(inputs), step.node);
+    }
+    const FunctionKind kind = target.function == kNoFunction
+                                  ? FunctionKind::kGraph
+                                  : solution_.functions[target.function].kind;
+    if (kind == FunctionKind::kBackprop) {
+      return backprops_.Call(emitter, target.function, captures, arguments.front(), target.result);
+    }
+    if (kind == FunctionKind::kSignature) {
+      return CallExternal(emitter, ir::kNoGraph, {captures.front().atom}, arguments, target.result);
+    }
+    return emitter.Unreachable(target.result);
+  }
+
+  // The result may be narrower than the site's type.
+  Tree Call(Emitter& emitter, const CallSite& site, const Tree& callee,
+            std::span<const Tree> arguments) {
+    if (callee.type.functions().empty()) {
+      return CallExternal(emitter, ir::kNoGraph, {emitter.Pack(callee)}, arguments, site.type);
+    }
+    if (callee.is_choice()) return Branch(emitter, site, callee, arguments);
+    if (layout_.PartsOf(callee.type) != nullptr) {
+      return CallTarget(emitter, site.step, site.TargetFor(callee.type.functions().front()),
+                        emitter.Parts(callee), arguments);
+    }
+    const flat::FamilyId method = MethodFor(site, callee.type, TypesOf(arguments));
+    return Result(emitter, site.type,
+                  emitter.Invoke(method, callee.atom, emitter.Flatten(arguments)));
+  }
+
+  RoutineId AddArm(const CallSite& site, FunctionId function, flat::FamilyId family,
+                   flat::ClosureKindId kind = flat::kNone) {
+    const ContextId callee = site.TargetFor(function).context;
+    return program_.AddRoutine(NameOf(callee), site.step.location, family, kind);
+  }
+
+  Tree Branch(Emitter& emitter, const CallSite& site, const Tree& choice,
+              std::span<const Tree> arguments) {
+    Lifter lifter;
+    const std::vector<Tree> arms = lifter.LiftAll(*choice.parts);
+    const std::vector<Tree> lifted = lifter.LiftAll(arguments);
+    const flat::FamilyId id =
+        program_.AddFamily(choice.choice, flat::TypesOf(lifter.arguments()), LeafTypes(site.type));
+    const flat::Family& family = program_.families[id];
+    for (const Tree& arm : arms) {
+      const RoutineId routine = arm.type.functions().empty()
+                                    ? program_.AddRoutine("call", site.step.location, id)
+                                    : AddArm(site, arm.type.functions().front(), id);
+      Emitter inner(layout_, site.step.location);
+      std::vector<Atom> parameters = inner.NewVariables(family.parameters);
+      Finish(routine, inner, std::move(parameters), Call(inner, site, arm, lifted), site.type);
+    }
+    std::vector<Atom> operands = {choice.atom};
+    operands.insert(operands.end(), lifter.arguments().begin(), lifter.arguments().end());
+    return Result(emitter, site.type,
+                  emitter.Transfer(Op::kBranch, id, operands, family.results, site.step.node));
+  }
+
+  // Calls that reach the same contexts with the same types share a method.
+  flat::FamilyId MethodFor(const CallSite& site, Value callee, const std::vector<Value>& arguments) {
+    MethodKey key = {arguments, {}, site.step.keywords.data()};
+    std::get<0>(key).insert(std::get<0>(key).end(), {callee, site.type});
+    for (const FunctionId member : callee.functions()) {
+      std::get<1>(key).push_back(site.TargetFor(member).context);
+    }
+    const auto [entry, is_new] = methods_.try_emplace(std::move(key));
+    if (!is_new) return entry->second;
+    const flat::FamilyId family = entry->second =
+        program_.AddFamily(Selection::kMethod, layout_.LeafTypes(arguments), LeafTypes(site.type));
+    for (const FunctionId member : callee.functions()) {
+      const RoutineId routine = AddArm(site, member, family, layout_.KindOf(member));
+      std::vector<Value> types = solution_.functions[member].captures;
+      const size_t captures = types.size();
+      types.insert(types.end(), arguments.begin(), arguments.end());
+      Emitter inner(layout_, site.step.location);
+      const std::vector<Atom> parameters = inner.NewVariables(layout_.LeafTypes(types));
+      std::span<const Atom> unread = parameters;
+      const std::vector<Tree> inputs = inner.Unflatten(types, unread);
+      const Tree result = CallTarget(inner, site.step, site.TargetFor(member),
+                                     std::span(inputs).first(captures), std::span(inputs).subspan(captures));
+      Finish(routine, inner, parameters, result, site.type);
+    }
+    return family;
+  }
+
+  // The routine to differentiate takes the function's captures as arguments, even constant ones.
+  Tree Differentiate(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
+    if (site.type.Is(Kind::kBottom)) return Call(emitter, site, operands.front(), operands.subspan(1));
+    const Value backpropagator = site.type.items()[1];
+    const FunctionId function = backpropagator.functions().front();
+    const std::vector<Value>& cells = solution_.functions[function].captures;
+    const Value type = cells[kPrimalResult];
+    std::vector<Tree> inputs = {emitter.Coerce(operands.front(), cells[kPrimalFunction])};
+    for (size_t i = 1; i < operands.size(); ++i) {
+      inputs.push_back(emitter.Coerce(operands[i], cells[kPrimalArguments + i - 1]));
+    }
+
+    const flat::FamilyId family =
+        program_.AddFamily(Selection::kDirect, layout_.LeafTypes(TypesOf(inputs), kSplitEverything),
+                           LeafTypes(type, kSplitEverything));
+    const RoutineId routine = program_.AddRoutine(
+        NameOf(site.targets.empty() ? kNoContext : site.targets.front().context),
+        site.step.location, family);
+    Emitter inner(layout_, site.step.location);
+    const std::vector<Atom> parameters = inner.NewVariables(program_.families[family].parameters);
+    std::span<const Atom> unread = parameters;
+    const std::vector<Tree> own = inner.Unflatten(TypesOf(inputs), unread, kSplitEverything);
+    Finish(routine, inner, parameters,
+           Call(inner, {site.step, site.targets, type}, own.front(), std::span(own).subspan(1)), type,
+           kSplitEverything);
+
+    const flat::FamilyId pullback = backprops_.PullbackOf(function);
+    program_.families[pullback].pullback_of = routine;
+    std::vector<Value> result_types = program_.families[family].results;
+    result_types.push_back(cells[kPullback]);
+    const std::vector<Atom> results = emitter.Transfer(
+        Op::kDifferentiate, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);
+    const Tree result = Result(emitter, type, results, kSplitEverything);
+    std::vector<Tree> captures = {{cells[kPullback], results.back()}, inputs.front(), result};
+    captures.insert(captures.end(), inputs.begin() + 1, inputs.end());
+    return Tree::Of(solution_.lattice.Tuple({type, backpropagator}),
+                    {result, emitter.MakeClosure(backpropagator, std::move(captures))});
+  }
+
+  Solution& solution_;
+  flat::Program& program_;
+  Layout layout_{solution_, program_};
+  Backprops backprops_{layout_};
+  const PrimitiveSpecializer primitives_{solution_.registry};
+  std::vector<RoutineId> routines_;  // By context.
+  std::vector<ContextId> pending_;
+  absl::flat_hash_map<MethodKey, flat::FamilyId> methods_;
+};
+
+}  // namespace
+
+void Specialize(Solution& solution, flat::Program& program) { Specializer(solution, program).Run(); }
+
+}  // namespace hypha::pipeline

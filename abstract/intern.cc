@@ -94,11 +94,10 @@ void Derive(Parts& parts) {
 }  // namespace
 
 bool Lattice::Store::Equal::operator()(const Parts* a, const Parts* b) const {
-  return a->kind == b->kind && a->dtype == b->dtype &&
-         a->may_be_reference == b->may_be_reference && a->detached == b->detached &&
-         a->sparse == b->sparse && a->identity == b->identity && a->shape == b->shape &&
-         a->size == b->size && a->items == b->items && a->names == b->names &&
-         a->functions == b->functions && a->signature == b->signature &&
+  return a->kind == b->kind && a->dtype == b->dtype && a->may_be_reference == b->may_be_reference &&
+         a->detached == b->detached && a->sparse == b->sparse && a->identity == b->identity &&
+         a->shape == b->shape && a->size == b->size && a->items == b->items &&
+         a->names == b->names && a->functions == b->functions && a->signature == b->signature &&
          (a->kind == Kind::kTuple || a->constant == b->constant);
 }
 

@@ -104,8 +104,8 @@ struct Parts {
   ir::Shape shape;
   ir::Dim size;  // Of an i64 scalar that is an expression in named sizes.
   std::optional<ir::Literal> constant;
-  std::vector<Value> items;        // For a reference: what it reads as, then its origin.
-  std::vector<std::string> names;  // Of a dictionary's items.
+  std::vector<Value> items;           // For a reference: what it reads as, then its origin.
+  std::vector<std::string> names;     // Of a dictionary's items.
   std::vector<FunctionId> functions;  // Ascending.
   ir::Type signature;                 // Of a function known only by that.
 

@@ -33,10 +33,10 @@ bool HasOneElement(Call& call, Value value) {
 Value JoinOrFail(Call& call, Value a, Value b, std::string_view what, std::vector<int> blamed) {
   if (const Value joined = call.lattice().Join(a, b)) return joined;
   const abstract::Conflict conflict = call.lattice().FindConflict(a, b);
-  return call.Fail(absl::StrCat(what, " have different types", conflict.path.empty() ? "" : " at ",
-                                conflict.path, ": ", conflict.left.Brief(), " and ",
-                                conflict.right.Brief()),
-                   std::move(blamed), "give them one dtype and one structure");
+  return call.Fail(
+      absl::StrCat(what, " have different types", conflict.path.empty() ? "" : " at ",
+                   conflict.path, ": ", conflict.left.Brief(), " and ", conflict.right.Brief()),
+      std::move(blamed), "give them one dtype and one structure");
 }
 
 Value CheckedTuple(Call& call, std::vector<Value> items) {
@@ -92,7 +92,8 @@ void SwitchGradient(GradientBuilder& g) {
   for (const int side : {1, 2}) {
     if (!g.wants(side)) continue;
     const Term zeros = g.Call("ZerosLike", {g.x(side)});
-    g.Pass(side, g.Call("Switch", {g.x(0), side == 1 ? g.dy() : zeros, side == 1 ? zeros : g.dy()}));
+    g.Pass(side,
+           g.Call("Switch", {g.x(0), side == 1 ? g.dy() : zeros, side == 1 ? zeros : g.dy()}));
   }
 }
 

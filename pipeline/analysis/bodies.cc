@@ -11,9 +11,11 @@ namespace {
 Use Annotated(Body& body, Use use, const ir::Annotation& annotation, ir::NodeId node,
               ir::Location location) {
   if (!annotation.is_binding()) return use;
-  return body.Append(
-      {.kind = StepKind::kRefine, .node = node, .location = location, .annotation = &annotation.type},
-      {&use, 1});
+  return body.Append({.kind = StepKind::kRefine,
+                      .node = node,
+                      .location = location,
+                      .annotation = &annotation.type},
+                     {&use, 1});
 }
 
 std::vector<Use> Inputs(const Body& body) {
@@ -200,7 +202,8 @@ const Body& Bodies::OfFunction(const Function& function, const Step& call, int a
     body.result = body.AppendPrimitive(step, inputs, solution_.lattice);
   } else {
     if (wrt) inputs.erase(inputs.begin() + 1);
-    step.kind = function.kind == FunctionKind::kPartial ? StepKind::kCall : StepKind::kDifferentiate;
+    step.kind =
+        function.kind == FunctionKind::kPartial ? StepKind::kCall : StepKind::kDifferentiate;
     body.result = body.Append(step, inputs);
     if (wrt) body.result = PickGradients(body, body.result, wrt);
   }
@@ -209,7 +212,8 @@ const Body& Bodies::OfFunction(const Function& function, const Step& call, int a
 
 const Body& Bodies::OfHyperMap(const Step& call, std::span<const Value> arguments) {
   const int count = static_cast<int>(arguments.size());
-  const int width = arguments[1].Is(Kind::kTuple) ? static_cast<int>(arguments[1].items().size()) : -1;
+  const int width =
+      arguments[1].Is(Kind::kTuple) ? static_cast<int>(arguments[1].items().size()) : -1;
   const Body*& known = generated_[{call.location.index, "", width, count, nullptr, Value()}];
   if (known != nullptr) return *known;
   Body& body = NewGenerated("HyperMap", call.location, /*capture_count=*/0, count);

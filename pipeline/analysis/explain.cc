@@ -81,7 +81,8 @@ class Storyteller {
   std::string Tell(Point end) const {
     std::vector<Line> lines;
     std::set<Point> seen;
-    for (std::optional<Point> point = end; point && seen.size() < kMaxWalk; point = Earlier(*point)) {
+    for (std::optional<Point> point = end; point && seen.size() < kMaxWalk;
+         point = Earlier(*point)) {
       if (!seen.insert(*point).second) break;
       lines.push_back({*point, LossAt(*point)});
     }
@@ -167,7 +168,8 @@ class Storyteller {
   std::string Render(const Line& line) const {
     const Body& body = *solution_.contexts[line.point.context].body;
     const ir::Place place = solution_.module->source->Resolve(provenance_.LocationOf(line.point));
-    std::string origin = absl::StrCat(line.point.slot < body.capture_count ? "captured by" : "a parameter of", " @", body.name);
+    std::string origin = absl::StrCat(
+        line.point.slot < body.capture_count ? "captured by" : "a parameter of", " @", body.name);
     if (provenance_.StepAt(line.point) != nullptr) origin = StepText(solution_, line.point);
     return absl::StrCat("  ", place.line > 0 ? absl::StrCat("line ", place.line, ": ") : "",
                         solution_.NameOf(body, line.point.slot), " is ",
@@ -186,11 +188,10 @@ absl::Status NoSuchValue(const Solution& solution, std::string_view name) {
   }
   const std::string closest = ir::ClosestName(name, names);
   const bool exists = std::ranges::count(names, name) > 0;
-  return ir::ErrorAt(
-      *solution.module->source, {},
-      exists ? absl::StrCat("%", name, " is never reached with these inputs")
-             : absl::StrCat("there is no value named %", name),
-      exists || closest.empty() ? "" : absl::StrCat("did you mean %", closest, "?"));
+  return ir::ErrorAt(*solution.module->source, {},
+                     exists ? absl::StrCat("%", name, " is never reached with these inputs")
+                            : absl::StrCat("there is no value named %", name),
+                     exists || closest.empty() ? "" : absl::StrCat("did you mean %", closest, "?"));
 }
 
 }  // namespace

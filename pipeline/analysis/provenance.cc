@@ -15,8 +15,9 @@ std::optional<Point> PointOf(ContextId context, const Use& use) {
 }
 
 bool HaveOneShape(Value a, Value b) {
-  return a.Is(Kind::kTensor) ? b.Is(Kind::kTensor) && a.shape() == b.shape() && a.dtype() == b.dtype()
-                             : a.type() == b.type();
+  return a.Is(Kind::kTensor)
+             ? b.Is(Kind::kTensor) && a.shape() == b.shape() && a.dtype() == b.dtype()
+             : a.type() == b.type();
 }
 
 }  // namespace
@@ -62,7 +63,8 @@ std::optional<Point> Provenance::ArgumentFor(Point input) const {
     return PointOf(closure.creator,
                    creator.body->UsesOf(creator.body->steps[closure.step])[input.slot]);
   }
-  const std::span<const Use> arguments = uses.subspan(target.function == kNoFunction ? captures : 1);
+  const std::span<const Use> arguments =
+      uses.subspan(target.function == kNoFunction ? captures : 1);
   int position = input.slot - captures;
   if (callee.body->graph != ir::kNoGraph) {
     position = BindToGraph(solution_.module->graphs[callee.body->graph], call,

@@ -114,9 +114,9 @@ class Reporter {
     }
     if (errors.empty()) return absl::OkStatus();
     if (error_count > errors.size()) {
-      errors.back().notes.push_back({.place = errors.back().place,
-                                     .message = absl::StrCat(error_count - errors.size(),
-                                                             " more errors are not shown")});
+      errors.back().notes.push_back(
+          {.place = errors.back().place,
+           .message = absl::StrCat(error_count - errors.size(), " more errors are not shown")});
     }
     return ir::ErrorStatus(errors);
   }
@@ -241,7 +241,8 @@ class Reporter {
     const std::optional<int64_t> batch = ReplacedBatchSize();
     if (!batch) return;
     const Body& body = *solution_.contexts[id].body;
-    std::vector<Point> points = {{id, body.SlotOf(static_cast<int32_t>(&failed - body.steps.data()))}};
+    std::vector<Point> points = {
+        {id, body.SlotOf(static_cast<int32_t>(&failed - body.steps.data()))}};
     std::set<Point> seen;
     for (size_t next = 0; next < points.size() && next < kMaxWalk; ++next) {
       const Point point = points[next];

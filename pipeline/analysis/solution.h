@@ -131,6 +131,7 @@ struct Solution {
   std::vector<ContextId> reached;  // Callers first.
   std::vector<ir::SizeCondition> conditions;
   std::vector<ir::Diagnostic> warnings;
+  std::vector<std::vector<ir::Type>> node_types;  // Gathered when first asked for.
 
   // Keys are numbered: weights, then named values, then those of MakeKey.
   int32_t KeyOfNode(ir::NodeId node) const { return static_cast<int32_t>(weights.size()) + node; }

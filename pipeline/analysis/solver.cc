@@ -233,9 +233,9 @@ class Solver final : public ops::Surroundings {
     for (size_t i = 0; i < captures.size(); ++i) {
       const Value joined = lattice_.Join(function.captures[i], captures[i]);
       if (!joined) {
-        return Fail({.message = absl::StrCat("a closure made here captures both ",
-                                             function.captures[i].Brief(), " and ",
-                                             captures[i].Brief())});
+        return Fail(
+            {.message = absl::StrCat("a closure made here captures both ",
+                                     function.captures[i].Brief(), " and ", captures[i].Brief())});
       }
       has_risen |= std::exchange(function.captures[i], joined) != joined;
     }
@@ -256,14 +256,15 @@ class Solver final : public ops::Surroundings {
     const Value callee = operands_.front();
     if (callee.Is(Kind::kPoison) || callee.Is(Kind::kUndetermined)) return callee;
     if (!callee.Is(Kind::kFunction)) {
-      return Fail({.message = absl::StrCat("only a function can be called, and this is ",
-                                           callee.Brief()),
-                   .blamed = {0}});
+      return Fail(
+          {.message = absl::StrCat("only a function can be called, and this is ", callee.Brief()),
+           .blamed = {0}});
     }
     const std::vector<FunctionId>& members = callee.functions();
     if (members.empty()) return lattice_.Of(Kind::kUndetermined);
     if (members.size() > kMaxFunctionsPerCall) {
-      GiveUp(absl::StrCat("this call can reach more than ", kMaxFunctionsPerCall, " functions"), "");
+      GiveUp(absl::StrCat("this call can reach more than ", kMaxFunctionsPerCall, " functions"),
+             "");
       return {};
     }
     return CallEach(members.size(), [&](size_t member) {
@@ -365,9 +366,10 @@ class Solver final : public ops::Surroundings {
         lattice_.FindConflict(targets[left].result, targets[right].result);
     std::string hint = "make them return the same structure";
     if (conflict.left.is_numeric() && conflict.right.is_numeric()) {
-      hint = conflict.left.kind() == conflict.right.kind()
-                 ? "Cast one of them"
-                 : "one is a scalar and one a tensor: use ScalarToTensor or ZerosLike for the scalar";
+      hint =
+          conflict.left.kind() == conflict.right.kind()
+              ? "Cast one of them"
+              : "one is a scalar and one a tensor: use ScalarToTensor or ZerosLike for the scalar";
     }
     return Fail({.message = absl::StrCat("the branches of this call give different types",
                                          conflict.path.empty() ? "" : " at ", conflict.path, ": ",

@@ -87,8 +87,8 @@ CallStack::Call CallStack::Prepare(const Body& body, std::vector<Value> inputs,
             .loop = caller.loop,
             .scope = caller.scope,
             .cycle = caller.cycle};
-  call.skeleton =
-      skeletons_.try_emplace({&body, functions_.Skeletons(inputs)}, skeletons_.size()).first->second;
+  call.skeleton = skeletons_.try_emplace({&body, functions_.Skeletons(inputs)}, skeletons_.size())
+                      .first->second;
   innermost_of_skeleton_.resize(skeletons_.size(), -1);
   call.outer_of_skeleton = innermost_of_skeleton_[call.skeleton];
 

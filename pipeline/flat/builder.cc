@@ -193,7 +193,8 @@ Atom Builder::Read(Atom value) {
                   lattice().Read(value.type));
   }
   std::vector<Atom> items;
-  for (int64_t i = 0; i < std::ssize(value.type.items()); ++i) items.push_back(Read(Item(value, i)));
+  for (int64_t i = 0; i < std::ssize(value.type.items()); ++i)
+    items.push_back(Read(Item(value, i)));
   return Tuple(items);
 }
 

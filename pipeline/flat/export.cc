@@ -206,9 +206,10 @@ class Exporter {
         CHECK(statement.op == Op::kExternal);
         callee = calls_operand ? OperandOf(statement.operands.front()) : Bodiless(statement.target);
     }
-    const Operand call = Call(callee, std::move(arguments),
-                              statement.results.size() == 1 ? statement.results[0].type.type()
-                                                            : TypeOfAll(TypesOf(statement.results)));
+    const Operand call =
+        Call(callee, std::move(arguments),
+             statement.results.size() == 1 ? statement.results[0].type.type()
+                                           : TypeOfAll(TypesOf(statement.results)));
     ir::Node& node = builder_.node(call);
     if (statement.is_checked) node.annotation.role = ir::TypeRole::kDeclared;
     if (statement.origin != kNone) node.name = program_.source.nodes[statement.origin].name;
@@ -264,14 +265,15 @@ class Exporter {
         continue;
       }
       const Operand call = WriteCall(statement);
-      const bool is_tail =
-          &statement == &code.statements.back() && std::ranges::equal(statement.results, code.results);
+      const bool is_tail = &statement == &code.statements.back() &&
+                           std::ranges::equal(statement.results, code.results);
       if (is_tail) return Return(call, type);
       BindResults(statement, call);
     }
     std::vector<Operand> results = OperandsOf(code.results);
     if (results.empty()) return Return(Literal(ir::Literal::Tuple({})), type);
-    Return(results.size() == 1 ? results.front() : Call("MakeTuple", std::move(results), type), type);
+    Return(results.size() == 1 ? results.front() : Call("MakeTuple", std::move(results), type),
+           type);
   }
 
   Program& program_;

@@ -72,7 +72,9 @@ struct Statement {
   Atoms operands;
   absl::InlinedVector<Atom, 1> results;
 
-  bool is_transfer() const { return op != Op::kPrimitive && op != Op::kClosure && op != Op::kExternal; }
+  bool is_transfer() const {
+    return op != Op::kPrimitive && op != Op::kClosure && op != Op::kExternal;
+  }
 };
 
 struct Code {
@@ -134,7 +136,8 @@ struct Program {
         lattice(lattice),
         key_count(key_count) {}
 
-  FamilyId AddFamily(Selection selection, std::vector<Value> parameters, std::vector<Value> results);
+  FamilyId AddFamily(Selection selection, std::vector<Value> parameters,
+                     std::vector<Value> results);
   // Adds a member with no code yet.
   RoutineId AddRoutine(std::string name, ir::Location location, FamilyId family,
                        ClosureKindId closure_kind = kNone);

@@ -131,8 +131,8 @@ Atom JoinRows(Builder& builder, std::span<const Atom> terms) {
 
 Atom DenseFromRows(Builder& builder, Atom table, Atom rows) {
   if (table.type.shape() == ir::Shape()) return builder.Call("ReduceSum", {builder.Item(rows, 1)});
-  return builder.Call(
-      "AddRows", {builder.Call("ZerosLike", {table}), builder.Item(rows, 0), builder.Item(rows, 1)});
+  return builder.Call("AddRows", {builder.Call("ZerosLike", {table}), builder.Item(rows, 0),
+                                  builder.Item(rows, 1)});
 }
 
 }  // namespace hypha::pipeline::flat

@@ -19,7 +19,8 @@ Atom Lookup(Emitter& emitter, Atom env, Atom key, Atom zero) {
   const Value type = key.type.is_sparse() ? emitter.lattice().SparseRows(key.type.inner())
                                           : emitter.lattice().Widen(zero.type, key.type.inner());
   return emitter.Add(
-      {.is_checked = true, .primitive = emitter.known().env_get, .operands = {env, key, zero}}, type);
+      {.is_checked = true, .primitive = emitter.known().env_get, .operands = {env, key, zero}},
+      type);
 }
 
 // A seed must have the shape of the result, which its type alone may not ensure.
@@ -46,11 +47,13 @@ void SplitSensitivity(Emitter& emitter, Value primal, Atom sensitivity, std::vec
 }
 
 // The reverse, for a value that is packed in a tuple or not at all.
-Atom MergeSensitivity(Emitter& emitter, Atom primal, std::span<const Atom>& leaves, bool is_packed) {
+Atom MergeSensitivity(Emitter& emitter, Atom primal, std::span<const Atom>& leaves,
+                      bool is_packed) {
   if (!flat::IsDifferentiable(primal.type)) return emitter.Call("ZerosLike", {primal});
   if (!primal.type.Is(Kind::kTuple)) {
     const Atom leaf = TakeFirst(leaves);
-    return is_packed && flat::HasRows(primal.type) ? flat::DenseFromRows(emitter, primal, leaf) : leaf;
+    return is_packed && flat::HasRows(primal.type) ? flat::DenseFromRows(emitter, primal, leaf)
+                                                   : leaf;
   }
   std::vector<Atom> items;
   for (int64_t i = 0; i < std::ssize(primal.type.items()); ++i) {
@@ -70,8 +73,9 @@ flat::FamilyId Backprops::PullbackOf(FunctionId backpropagator) {
   const auto sensitivities = [&](std::span<const Value> types) {
     return flat::SensitivityTypes(program_.lattice, layout_.LeafTypes(types, kSplitEverything));
   };
-  entry->second = program_.AddFamily(flat::Selection::kMethod,
-                                     sensitivities({&captures[kPrimalResult], 1}), sensitivities(inputs));
+  entry->second =
+      program_.AddFamily(flat::Selection::kMethod, sensitivities({&captures[kPrimalResult], 1}),
+                         sensitivities(inputs));
   program_.families[entry->second].awaits_expansion = true;
   return entry->second;
 }
@@ -100,7 +104,8 @@ Atom Backprops::KeyOfCapture(FunctionId id, size_t index) {
       return {program_.lattice.Key(solution_.KeyOfNode(captured.index), sensitivity, false)};
     }
   }
-  const auto [entry, is_new] = unnamed_keys_.try_emplace({function.site, index}, program_.key_count);
+  const auto [entry, is_new] =
+      unnamed_keys_.try_emplace({function.site, index}, program_.key_count);
   if (is_new) ++program_.key_count;
   return {program_.lattice.Key(entry->second, sensitivity, false)};
 }
@@ -178,7 +183,8 @@ Atom Backprops::PublishClosure(Emitter& emitter, FunctionId function,
                                std::span<const Tree> captures, std::span<const Atom>& leaves,
                                WeightShares* outer) {
   const auto set = [&](Atom env, Atom key, Atom value) {
-    return emitter.Add({.primitive = emitter.known().env_set, .operands = {env, key, value}}, env.type);
+    return emitter.Add({.primitive = emitter.known().env_set, .operands = {env, key, value}},
+                       env.type);
   };
   Atom env = emitter.EmptyEnv();
   WeightShares shares;

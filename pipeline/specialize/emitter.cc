@@ -26,8 +26,8 @@ Tree Emitter::Rebuild(Value type, MakePart make_part) {
 Tree Emitter::Known(Value constant) { return {constant, {layout_.Representation(constant)}}; }
 
 Tree Emitter::Unreachable(Value type) {
-  return {type, Add({.primitive = program().registry.Find("Unreachable")},
-                    layout_.Representation(type))};
+  return {type,
+          Add({.primitive = program().registry.Find("Unreachable")}, layout_.Representation(type))};
 }
 
 Atom Emitter::Box(FunctionId function, std::span<const Tree> captures) {
@@ -75,10 +75,12 @@ Tree Emitter::Refine(const Tree& tree, Value refined, Value declared) {
       return Refine(Part(tree, i), part, declared.items()[i]);
     });
   }
-  // A named size that the annotation claims is checked even where analysis knows it by another name.
+  // A named size that the annotation claims is checked even where analysis knows it by another
+  // name.
   Atom atom = Pack(tree);
   if (refined.Is(Kind::kTensor) && declared.Is(Kind::kTensor) &&
-      !lattice().LiesWithin(lattice().Read(refined), declared) && !refined.parts().holds_reference) {
+      !lattice().LiesWithin(lattice().Read(refined), declared) &&
+      !refined.parts().holds_reference) {
     atom = Claim(atom, declared);
   }
   return {refined, Claim(atom, layout_.Representation(refined))};
@@ -98,8 +100,9 @@ Tree Emitter::Select(Atom condition, const Tree& on_true, const Tree& on_false) 
       return Select(condition, Part(on_true, i), Part(on_false, i));
     });
   }
-  return {type, Add({.primitive = known().pick, .operands = {condition, Pack(on_true), Pack(on_false)}},
-                    layout_.Representation(type))};
+  return {type,
+          Add({.primitive = known().pick, .operands = {condition, Pack(on_true), Pack(on_false)}},
+              layout_.Representation(type))};
 }
 
 Atom Emitter::Filled(const Tree& like, std::string_view filler) {
@@ -170,7 +173,8 @@ Atom Emitter::ToExternal(const Tree& tree) {
   if (tree.type.Is(Kind::kTuple)) return Tuple(items);
   if (tree.type.Is(Kind::kTagged)) return Call("J", items);
   std::vector<ir::Literal> names;
-  for (const std::string& name : tree.type.parts().names) names.push_back(ir::Literal::String(name));
+  for (const std::string& name : tree.type.parts().names)
+    names.push_back(ir::Literal::String(name));
   return Call("MakeDict", {Constant(ir::Literal::Tuple(std::move(names))), Tuple(items)});
 }
 

@@ -34,8 +34,8 @@ flat::Atoms PackOperands(const Site& site) {
 Tree Plain(const Site& site) { return Emit(site, site.step.primitive, PackOperands(site)); }
 
 Tree WithoutRule(const Site& site) {
-  const ops::Primitive& stand_in =
-      site.emitter.program().stand_ins.emplace_back(ops::Primitive{.name = *site.step.unknown_name});
+  const ops::Primitive& stand_in = site.emitter.program().stand_ins.emplace_back(
+      ops::Primitive{.name = *site.step.unknown_name});
   return Emit(site, &stand_in, PackOperands(site));
 }
 
@@ -104,11 +104,12 @@ Tree Pick(const Site& site, const Tree& tuple, const Tree& index) {
     return Choice(site, flat::Selection::kLayer, selector, emitter.Parts(tuple));
   }
   const bool needs_one_layout = site.type.parts().holds_function;
-  const Value alike = needs_one_layout
-                          ? emitter.lattice().Tuple(std::vector(tuple.type.items().size(), site.type))
-                          : tuple.type;
+  const Value alike =
+      needs_one_layout ? emitter.lattice().Tuple(std::vector(tuple.type.items().size(), site.type))
+                       : tuple.type;
   // Checked, because the index must be in range even when every item is the same constant.
-  return Emit(site, emitter.known().get_item, {emitter.Pack(emitter.Coerce(tuple, alike)), selector},
+  return Emit(site, emitter.known().get_item,
+              {emitter.Pack(emitter.Coerce(tuple, alike)), selector},
               /*is_checked=*/emitter.layout().Representation(site.type).constant().has_value());
 }
 
@@ -126,11 +127,11 @@ Tree TupleSetItem(const Site& site) {
   }
   std::vector<int64_t> positions(items.size());
   std::iota(positions.begin(), positions.end(), 0);
-  const Atom position = emitter.Add(
-      {.is_checked = true,
-       .primitive = emitter.known().get_item,
-       .operands = {emitter.Constant(ir::Literal::Ints(positions)), Selector(site, site.operands[1])}},
-      emitter.lattice().Scalar(ir::DType::kI64));
+  const Atom position = emitter.Add({.is_checked = true,
+                                     .primitive = emitter.known().get_item,
+                                     .operands = {emitter.Constant(ir::Literal::Ints(positions)),
+                                                  Selector(site, site.operands[1])}},
+                                    emitter.lattice().Scalar(ir::DType::kI64));
   for (const int64_t i : positions) {
     const Value type = site.type.items()[i];
     const Atom is_set = emitter.Call("Equal", {position, emitter.Int(i)});
@@ -146,7 +147,9 @@ Tree DictGetItem(const Site& site) {
   return site.emitter.Part(site.operands[0], name - names.begin());
 }
 
-Tree MakeDict(const Site& site) { return Tree::Of(site.type, site.emitter.Parts(site.operands[1])); }
+Tree MakeDict(const Site& site) {
+  return Tree::Of(site.type, site.emitter.Parts(site.operands[1]));
+}
 
 Tree Untag(const Site& site) { return site.emitter.Part(site.operands[0], 0); }
 
@@ -163,7 +166,9 @@ Tree ControlDepend(const Site& site) {
   return {site.type, site.emitter.Constant(ir::Literal::Bool(true))};
 }
 
-Tree Fill(const Site& site) { return {site.type, site.emitter.Filled(site.operands[0], site.step.primitive->name)}; }
+Tree Fill(const Site& site) {
+  return {site.type, site.emitter.Filled(site.operands[0], site.step.primitive->name)};
+}
 
 // Checked, because one key may be used with other types in another context.
 Tree EnvGetItem(const Site& site) {

@@ -9,7 +9,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "glog/logging.h"
 #include "pipeline/analysis/evaluators.h"
 #include "pipeline/specialize/backprop.h"
 #include "pipeline/specialize/emitter.h"
@@ -140,7 +139,8 @@ class Specializer {
     const Body& body = *context.body;
     flat::Routine& routine = program_.routines[routines_[id]];
     Emitter emitter(layout_, body.location);
-    std::vector<Atom> parameters = emitter.NewVariables(program_.families[routine.family].parameters);
+    std::vector<Atom> parameters =
+        emitter.NewVariables(program_.families[routine.family].parameters);
     std::span<const Atom> unread = parameters;
     std::vector<Tree> slots = emitter.Unflatten(context.inputs(), unread);
     routine.origins.resize(parameters.size(), kNoNode);
@@ -162,8 +162,8 @@ class Specializer {
           emitter, {step, context.TargetsOf(index), context.values[body.SlotOf(index)]}, operands));
     }
     const bool stops = !slots.empty() && slots.back().type.Is(Kind::kBottom);
-    Finish(routines_[id], emitter, std::move(parameters), stops ? slots.back() : tree_of(body.result),
-           context.result);
+    Finish(routines_[id], emitter, std::move(parameters),
+           stops ? slots.back() : tree_of(body.result), context.result);
   }
 
   Tree WriteStep(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
@@ -177,7 +177,8 @@ class Specializer {
                           operands.subspan(captures));
       }
       case StepKind::kCall:
-        return emitter.Coerce(Call(emitter, site, operands.front(), operands.subspan(1)), site.type);
+        return emitter.Coerce(Call(emitter, site, operands.front(), operands.subspan(1)),
+                              site.type);
       case StepKind::kDifferentiate:
         return Differentiate(emitter, site, operands);
       case StepKind::kRefine:
@@ -186,7 +187,8 @@ class Specializer {
       case StepKind::kBodiless:
         return CallExternal(emitter, step.graph, {}, operands, site.type);
       default:
-        if (site.targets.empty()) return primitives_.Specialize({emitter, step, operands, site.type});
+        if (site.targets.empty())
+          return primitives_.Specialize({emitter, step, operands, site.type});
         return CallTarget(emitter, step, site.targets.front(), {}, operands);
     }
   }
@@ -210,11 +212,13 @@ class Specializer {
 
   Tree CallContext(Emitter& emitter, ContextId id, std::vector<Tree> inputs, ir::NodeId origin) {
     const Context& callee = solution_.contexts[id];
-    for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = emitter.Coerce(inputs[i], callee.values[i]);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      inputs[i] = emitter.Coerce(inputs[i], callee.values[i]);
     const RoutineId routine = RoutineOf(id);
     const flat::Family& family = program_.families[program_.routines[routine].family];
-    return Result(emitter, callee.result,
-                  emitter.Transfer(Op::kCall, routine, emitter.Flatten(inputs), family.results, origin));
+    return Result(
+        emitter, callee.result,
+        emitter.Transfer(Op::kCall, routine, emitter.Flatten(inputs), family.results, origin));
   }
 
   void BindArguments(Emitter& emitter, const Step& step, const Context& callee,
@@ -226,16 +230,18 @@ class Specializer {
       if (source >= 0) {
         inputs.push_back(arguments[source]);
       } else if (source == ir::Binding::kDefault) {
-        inputs.push_back(emitter.Known(solution_.lattice.Constant(*graph.signature[i].default_value)));
+        inputs.push_back(
+            emitter.Known(solution_.lattice.Constant(*graph.signature[i].default_value)));
       } else {
         const bool is_rest = source == ir::Binding::kRest;
         std::vector<Tree> items;
         for (const int position : is_rest ? binding.rest : binding.keywords) {
           items.push_back(arguments[position]);
         }
-        const Value type = is_rest ? solution_.lattice.Tuple(TypesOf(items))
-                                   : solution_.lattice.Dict(callee.values[inputs.size()].parts().names,
-                                                            TypesOf(items));
+        const Value type = is_rest
+                               ? solution_.lattice.Tuple(TypesOf(items))
+                               : solution_.lattice.Dict(callee.values[inputs.size()].parts().names,
+                                                        TypesOf(items));
         inputs.push_back(Tree::Of(type, std::move(items)));
       }
     }
@@ -311,7 +317,8 @@ class Specializer {
   }
 
   // Calls that reach the same contexts with the same types share a method.
-  flat::FamilyId MethodFor(const CallSite& site, Value callee, const std::vector<Value>& arguments) {
+  flat::FamilyId MethodFor(const CallSite& site, Value callee,
+                           const std::vector<Value>& arguments) {
     MethodKey key = {arguments, {}, site.step.keywords.data()};
     std::get<0>(key).insert(std::get<0>(key).end(), {callee, site.type});
     for (const FunctionId member : callee.functions()) {
@@ -330,8 +337,9 @@ class Specializer {
       const std::vector<Atom> parameters = inner.NewVariables(layout_.LeafTypes(types));
       std::span<const Atom> unread = parameters;
       const std::vector<Tree> inputs = inner.Unflatten(types, unread);
-      const Tree result = CallTarget(inner, site.step, site.TargetFor(member),
-                                     std::span(inputs).first(captures), std::span(inputs).subspan(captures));
+      const Tree result =
+          CallTarget(inner, site.step, site.TargetFor(member), std::span(inputs).first(captures),
+                     std::span(inputs).subspan(captures));
       Finish(routine, inner, parameters, result, site.type);
     }
     return family;
@@ -339,7 +347,8 @@ class Specializer {
 
   // The routine to differentiate takes the function's captures as arguments, even constant ones.
   Tree Differentiate(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
-    if (site.type.Is(Kind::kBottom)) return Call(emitter, site, operands.front(), operands.subspan(1));
+    if (site.type.Is(Kind::kBottom))
+      return Call(emitter, site, operands.front(), operands.subspan(1));
     const Value backpropagator = site.type.items()[1];
     const FunctionId function = backpropagator.functions().front();
     const std::vector<Value>& cells = solution_.functions[function].captures;
@@ -360,8 +369,8 @@ class Specializer {
     std::span<const Atom> unread = parameters;
     const std::vector<Tree> own = inner.Unflatten(TypesOf(inputs), unread, kSplitEverything);
     Finish(routine, inner, parameters,
-           Call(inner, {site.step, site.targets, type}, own.front(), std::span(own).subspan(1)), type,
-           kSplitEverything);
+           Call(inner, {site.step, site.targets, type}, own.front(), std::span(own).subspan(1)),
+           type, kSplitEverything);
 
     const flat::FamilyId pullback = backprops_.PullbackOf(function);
     program_.families[pullback].pullback_of = routine;
@@ -388,6 +397,8 @@ class Specializer {
 
 }  // namespace
 
-void Specialize(Solution& solution, flat::Program& program) { Specializer(solution, program).Run(); }
+void Specialize(Solution& solution, flat::Program& program) {
+  Specializer(solution, program).Run();
+}
 
 }  // namespace hypha::pipeline

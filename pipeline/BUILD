@@ -1,0 +1,26 @@
+# Analysis and compilation. The folders below hold the steps; compile.cc runs them in order.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "pipeline",
+    srcs = [
+        "compile.cc",
+        "compile.h",
+        "pipeline.cc",
+    ],
+    hdrs = ["pipeline.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//ir",
+        "//ops",
+        "//pipeline/analysis",
+        "//pipeline/flat",
+        "//pipeline/grad",
+        "//pipeline/passes",
+        "//pipeline/specialize",
+        "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

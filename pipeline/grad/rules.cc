@@ -1,0 +1,142 @@
+#include "pipeline/grad/rules.h"
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "ops/gradient_builder.h"
+#include "pipeline/flat/sums.h"
+
+namespace hypha::pipeline {
+namespace {
+
+using flat::Atom;
+using flat::Kind;
+using flat::Value;
+using ops::Term;
+
+class RuleSite final : public ops::GradientBuilder {
+ public:
+  RuleSite(BackwardBuilder& builder, const flat::Statement& statement, const Adjoint& result,
+           std::span<Adjoint* const> operands)
+      : builder_(builder), statement_(statement), result_(result), operands_(operands) {}
+
+  void Run() {
+    const ops::Primitive& primitive = *statement_.primitive;
+    if (primitive.gradient == nullptr) {
+      Refuse("it has no gradient rule");
+    } else {
+      primitive.gradient(*this);
+    }
+    if (refusal_.empty()) return;
+    const std::string reason =
+        absl::StrCat("cannot differentiate ", primitive.name, ": ", refusal_);
+    for (int i = 0; i < size(); ++i) {
+      if (!wants(i)) continue;
+      const Atom operand = statement_.operands[i];
+      builder_.AddDense(*operands_[i], operand.type,
+                        builder_.Missing(reason, builder_.Saved(operand)));
+    }
+  }
+
+  int size() const override { return static_cast<int>(operands_.size()); }
+  Term x(int index) override { return TermOf(builder_.Saved(statement_.operands[index])); }
+  Term y() override { return TermOf(builder_.Saved(statement_.results[0])); }
+
+  Term dy() override {
+    if (!dy_) dy_ = builder_.Dense(result_, builder_.Saved(statement_.results[0]));
+    return TermOf(dy_);
+  }
+
+  bool has_dy(int item) const override {
+    return item < std::ssize(result_.items) && !result_.items[item].IsZero();
+  }
+
+  bool wants(int index) const override { return index < size() && operands_[index] != nullptr; }
+
+  void Pass(int index, const Term& sensitivity) override {
+    if (wants(index))
+      PassTo(*operands_[index], statement_.operands[index].type, AtomOf(sensitivity));
+  }
+
+  void PassRows(int index, const Term& indices, const Term& rows) override {
+    if (!wants(index) || !refusal_.empty()) return;
+    operands_[index]->rows.push_back({AtomOf(indices), AtomOf(rows)});
+  }
+
+  void Refuse(std::string reason) override {
+    if (refusal_.empty()) refusal_ = std::move(reason);
+  }
+
+  Term Emit(std::string_view primitive, std::span<const Term> arguments) override {
+    flat::Atoms operands;
+    for (const Term& argument : arguments) operands.push_back(AtomOf(argument));
+    return TermOf(Checked(builder_.Call(primitive, operands)));
+  }
+
+ private:
+  Term TermOf(Atom atom) { return {this, atom.variable, atom.type}; }
+
+  Atom AtomOf(const Term& term) const {
+    return term.builder() == nullptr ? builder_.Constant(term.literal())
+                                     : Atom{term.type(), term.id()};
+  }
+
+  Atom Checked(Atom atom) {
+    if (atom.type.Is(Kind::kPoison)) Refuse(absl::StrCat("its rule fails: ", builder_.failure()));
+    return atom;
+  }
+
+  Atom Converted(Atom sensitivity, Value operand) {
+    const Atom dtype = builder_.Constant(ir::Literal::OfDType(operand.dtype()));
+    if (sensitivity.type.Is(Kind::kScalar) && !operand.Is(Kind::kScalar)) {
+      return builder_.Call("ScalarToTensor", {sensitivity, dtype});
+    }
+    if (sensitivity.type.Is(Kind::kTensor) && operand.Is(Kind::kScalar)) {
+      sensitivity = builder_.Call("TensorToScalar", {sensitivity});
+    }
+    if (sensitivity.type.dtype() == operand.dtype()) return sensitivity;
+    return builder_.Call("Cast", {sensitivity, dtype});
+  }
+
+  void PassTo(Adjoint& adjoint, Value operand, Atom sensitivity) {
+    if (!refusal_.empty() || !flat::IsDifferentiable(operand)) return;
+    const Value given = sensitivity.type;
+    if (operand.Is(Kind::kTuple) && given.Is(Kind::kTuple) &&
+        operand.items().size() == given.items().size()) {
+      adjoint.items.resize(operand.items().size());
+      for (int64_t i = 0; i < std::ssize(adjoint.items); ++i) {
+        PassTo(adjoint.items[i], operand.items()[i], builder_.Item(sensitivity, i));
+      }
+      return;
+    }
+    const Value expected = builder_.lattice().Sensitivity(operand);
+    if (given.is_numeric() && expected.is_numeric()) {
+      sensitivity = Checked(Converted(sensitivity, operand));
+    }
+    if (!builder_.lattice().Refine(sensitivity.type, expected.type())) {
+      Refuse(absl::StrCat("its rule gives ", given.Brief(), " for an operand of type ",
+                          operand.Brief()));
+    }
+    if (refusal_.empty()) builder_.AddDense(adjoint, operand, sensitivity);
+  }
+
+  BackwardBuilder& builder_;
+  const flat::Statement& statement_;
+  const Adjoint& result_;
+  std::span<Adjoint* const> operands_;
+  Atom dy_;
+  std::string refusal_;
+};
+
+}  // namespace
+
+void ApplyGradientRule(BackwardBuilder& builder, const flat::Statement& statement,
+                       const Adjoint& result, std::span<Adjoint* const> operands) {
+  RuleSite(builder, statement, result, operands).Run();
+}
+
+}  // namespace hypha::pipeline

@@ -1,0 +1,15 @@
+# Simplifications of flat programs.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "passes",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//pipeline:__subpackages__"],
+    deps = [
+        "//pipeline/flat",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)

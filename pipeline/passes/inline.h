@@ -1,0 +1,16 @@
+// Inlines calls, and simplifies each statement on the way as flat::Builder does. A branch on a
+// constant, and a method of a closure made in plain sight, become direct calls.
+
+#ifndef HYPHA_PIPELINE_PASSES_INLINE_H_
+#define HYPHA_PIPELINE_PASSES_INLINE_H_
+
+#include "pipeline/flat/program.h"
+
+namespace hypha::pipeline {
+
+// Returns whether running it again could do more. Leaves dead code behind.
+bool InlineAndFold(flat::Program& program);
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_PASSES_INLINE_H_

@@ -1,0 +1,17 @@
+# From analyzed contexts to flat routines.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "specialize",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//pipeline:__subpackages__"],
+    deps = [
+        "//pipeline/analysis",
+        "//pipeline/flat",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,19 @@
+# Modules and tensors from files.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "load",
+    srcs = ["load.cc"],
+    hdrs = ["load.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//ir",
+        "//ir/mindir:reader",
+        "//ir/npy",
+        "//ir/text",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,69 @@
+#include "ir/load/load.h"
+
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "ir/diagnostic.h"
+#include "ir/mindir/reader.h"
+#include "ir/npy/npy.h"
+#include "ir/status_macros.h"
+#include "ir/text/parser.h"
+
+namespace hypha::ir {
+namespace {
+
+// A Location is an offset of 32 bits.
+constexpr uintmax_t kMaxTextBytes = Location::kUnknown - 1;
+constexpr uintmax_t kMaxNpyBytes = uintmax_t{64} << 30;
+
+absl::Status Unreadable(const std::string& path, std::error_code error) {
+  // What std::filesystem says of a pipe or a device.
+  const bool is_special = error == std::errc::not_supported;
+  return ErrorAt(
+      {.path = path}, {},
+      absl::StrCat("cannot read this file: ", is_special ? "Not a regular file" : error.message()),
+      "", absl::ErrnoToStatusCode(error.value()));
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, uintmax_t max_bytes) {
+  std::error_code error;
+  const uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) return Unreadable(path, error);
+  if (size > max_bytes) {
+    return ErrorAt({.path = path}, {},
+                   absl::StrCat("this file has ", size, " bytes; the limit is ", max_bytes));
+  }
+  std::string contents(size, '\0');
+  errno = EIO;
+  if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents))) {
+    return Unreadable(path, {errno, std::generic_category()});
+  }
+  return contents;
+}
+
+}  // namespace
+
+absl::StatusOr<Module> LoadModule(const std::string& path) {
+  // The MindIR reader knows an ONNX file for what it is, and says so.
+  if (absl::EndsWithIgnoreCase(path, ".mindir") || absl::EndsWithIgnoreCase(path, ".onnx")) {
+    return mindir::ReadModel(path);
+  }
+  HYPHA_ASSIGN_OR_RETURN(std::string text, ReadFile(path, kMaxTextBytes));
+  return ParseModule(std::move(text), path);
+}
+
+absl::StatusOr<Tensor> LoadTensor(const std::string& path) {
+  HYPHA_ASSIGN_OR_RETURN(std::string contents, ReadFile(path, kMaxNpyBytes));
+  return ParseNpy(std::move(contents), path);
+}
+
+}  // namespace hypha::ir

@@ -1,0 +1,23 @@
+// Reads modules and tensors from files.
+
+#ifndef HYPHA_IR_LOAD_LOAD_H_
+#define HYPHA_IR_LOAD_LOAD_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "ir/module.h"
+#include "ir/tensor.h"
+
+namespace hypha::ir {
+
+// Reads a path that ends in `.mindir` as a saved model, and any other as text. The module passes
+// Verify.
+absl::StatusOr<Module> LoadModule(const std::string& path);
+
+// Reads a NumPy .npy file.
+absl::StatusOr<Tensor> LoadTensor(const std::string& path);
+
+}  // namespace hypha::ir
+
+#endif  // HYPHA_IR_LOAD_LOAD_H_

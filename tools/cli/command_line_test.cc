@@ -1,0 +1,274 @@
+#include "tools/cli/command_line.h"
+
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <sstream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "ir/load/load.h"
+#include "ir/npy/npy.h"
+#include "ir/text/parser.h"
+
+namespace hypha::cli {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+using Arguments = std::vector<std::string>;
+
+constexpr char kScale[] = R"(
+weight %w: f32[2] = f32[2]{1, 2}
+graph @main(%x: f32[N,2], %k: f32 = 2) { return Mul(Mul(%x, %w), %k) })";
+
+class CommandLineTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    const std::filesystem::path folder =
+        std::filesystem::path(testing::TempDir()) /
+        testing::UnitTest::GetInstance()->current_test_info()->name();
+    std::filesystem::remove_all(folder);
+    std::filesystem::create_directories(folder);
+    std::filesystem::current_path(folder);
+  }
+
+  static void Write(const std::string& path, const std::string& contents) {
+    std::ofstream(path, std::ios::binary) << contents;
+  }
+  static std::string Read(const std::string& path) {
+    return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+  }
+  static ir::Tensor Tensor(std::string_view text) { return ir::ParseLiteral(text)->tensor(); }
+
+  int Run(Arguments arguments) {
+    out_.str("");
+    err_.str("");
+    return RunCommandLine(std::move(arguments), {.out = out_, .err = err_});
+  }
+  int Run(const std::string& program, Arguments arguments) {
+    Write("m.anf", program);
+    arguments.insert(arguments.begin(), "m.anf");
+    return Run(std::move(arguments));
+  }
+  // What a command that must succeed in silence prints.
+  std::string Output(const std::string& program, Arguments arguments) {
+    EXPECT_EQ(Run(program, std::move(arguments)), 0);
+    EXPECT_EQ(err_.str(), "");
+    return out_.str();
+  }
+  // The errors of a command that must fail.
+  std::string Errors(const std::string& program, Arguments arguments) {
+    EXPECT_EQ(Run(program, std::move(arguments)), 1) << out_.str();
+    return err_.str();
+  }
+
+  std::ostringstream out_;
+  std::ostringstream err_;
+};
+
+// A value that fits leaves the declared type in force, and any other value or type replaces it.
+TEST_F(CommandLineTest, InputsKeepOrReplaceDeclaredTypes) {
+  const std::vector<std::pair<Arguments, std::string>> cases = {
+      {{"x=f32[3,2]{1}"}, "input %x: f32[N,2]"},
+      {{"x=f64[3,2]{1}"}, "input %x: f64[3,2]"},
+      {{"0=f32[8,2]"}, "result f32[8,2]"},
+      {{"x=f32[?,2]", "x=f32[3,2]{1}"}, "input %x: f32[?,2]"},
+      {{"k=3"}, "input %k: f32\n"},
+      {{"k=i64(3)"}, "input %k: i64\n"},
+      {{"k=f64"}, "input %k: f64\n"},
+      {{"w=f64[1]"}, "result f64[N,2]"},
+      {{"w=f32[1]{4}"}, "total 1 weight, 1 elements, 4 bytes"},
+  };
+  for (auto [arguments, line] : cases) {
+    arguments.emplace_back("--emit=signature");
+    EXPECT_THAT(Output(kScale, arguments), HasSubstr(line));
+  }
+}
+
+// A plain number becomes a declared scalar or rank-0 tensor, in a tuple too, unless it is lost.
+TEST_F(CommandLineTest, ConvertsPlainNumbers) {
+  const std::string program = "graph @main(%a: f32[], %b: (u8, f16)) { return (%a, %b) }";
+  EXPECT_EQ(ir::ParseLiteral(Output(program, {"a=3", "b=(200, 0.5)", "--run"})),
+            ir::ParseLiteral("(f32[]{3}, (u8(200), f16(0.5)))"));
+  EXPECT_THAT(Errors(program, {"b=(300, 1)"}), HasSubstr("300 is out of range for u8"));
+  EXPECT_THAT(Errors(program, {"a=1e300"}), HasSubstr("out of range for f32[]"));
+}
+
+// Each mistake on the command line is an error that says what is wrong.
+TEST_F(CommandLineTest, NamesEachMistake) {
+  const std::vector<std::pair<Arguments, std::string>> cases = {
+      {{"y=1"}, "the inputs are x, k; the weights are w"},
+      {{"2=1"}, "the inputs are x, k"},
+      {{"x"}, "NAME=SPEC"},
+      {{"x="}, "<argument x>"},
+      {{"x=f32[2"}, "<argument x>"},
+      {{"x=f32[2]{1,2,3}"}, "<argument x>"},
+      {{"x=missing.npy"}, "missing.npy: error: cannot read"},
+      {{"k=1", "k=2"}, "two values"},
+      {{"x=f32[1,2]", "x=f32[2,2]{0}"}, "f32[1,2] and a value of type f32[2,2]"},
+      {{"w=3"}, "must be a tensor"},
+      {{"--run"}, "needs a value for the input x"},
+      {{"x=f32[1,2]{1}", "w=f64[2]", "--run"}, "%w"},
+      {{"--run", "--random=1"}, "cannot fill f32[N,2]"},
+      {{"x=f32[999999,2]", "--run", "--random=1", "--max_memory=1MiB"}, "max_memory"},
+      {{"--const=x"}, "needs a value"},
+      {{"--const=w"}, "is a weight"},
+      {{"--entry=other"}, "main"},
+      {{"--emit=png"}, "--emit takes"},
+      {{"--emit=mindir"}, "--output"},
+      {{"--save=out"}, "--run"},
+      {{"--rebatch=0"}, "--rebatch"},
+      {{"--threads=0"}, "--threads"},
+      {{"--max_memory=lots"}, "--max_memory"},
+      {{"--timeout=5"}, "--timeout"},
+      {{"--output=no/folder/out.anf"}, "no/folder/out.anf: error: cannot write"},
+      {{"--explain=nothing"}, "nothing"},
+  };
+  for (const auto& [arguments, message] : cases) {
+    EXPECT_THAT(Errors(kScale, arguments), HasSubstr(message));
+    EXPECT_EQ(out_.str(), "");
+  }
+  for (const Arguments& arguments : std::vector<Arguments>{{}, {"missing.anf"}, {"."}}) {
+    EXPECT_EQ(Run(arguments), 1);
+  }
+}
+
+// Values must agree about a named size even when nothing is run.
+TEST_F(CommandLineTest, ChecksNamedSizes) {
+  const std::string program = "graph @main(%x: f32[N], %y: f32[2*N]) { return Shape(%y) }";
+  EXPECT_THAT(Errors(program, {"x=f32[2]{0}", "y=f32[5]{0}"}),
+              HasSubstr("2*N is 5 in y, but N is 2 in x"));
+  EXPECT_EQ(Output(program, {"x=f32[2]{0}", "--random=1", "--run"}), "(4,)\n");
+}
+
+// What must hold of named sizes is listed, and checked in the user's names before a run.
+TEST_F(CommandLineTest, ListsAndChecksConditions) {
+  const std::string program = "graph @main(%x: f32[N,K]) { return MatMul(%x, f32[8,1]{1}) }";
+  EXPECT_THAT(Output(program, {"--emit=signature"}), HasSubstr("requires K == 8\n"));
+  EXPECT_THAT(Output(program, {"--json"}), HasSubstr(R"("conditions": ["K == 8"])"));
+  EXPECT_THAT(Errors(program, {"x=f32[1,7]{1}", "--run"}), HasSubstr("K == 8"));
+}
+
+// A seed decides the values that are made up, and leaves given ones alone.
+TEST_F(CommandLineTest, FillsAtRandom) {
+  const std::string program =
+      "weight %w: f32[4,2]\ngraph @main(%x: f32[3], %k: i64) {"
+      " return (%k, %x, %w) }";
+  const std::string first = Output(program, {"k=7", "--run", "--random=1"});
+  EXPECT_THAT(first, testing::StartsWith("(7, f32[3]{"));
+  EXPECT_EQ(Output(program, {"k=7", "--run", "--random=1"}), first);
+  EXPECT_NE(Output(program, {"k=7", "--run", "--random=2"}), first);
+}
+
+// JSON keeps large integers exact, spells what it has no number for, and escapes text.
+TEST_F(CommandLineTest, WritesJson) {
+  const std::string program = R"(
+weight %"a\"b": f32[] = f32[]{1}
+graph @main(%n: i64) {
+  AssignAdd(%"a\"b", f32[]{2})
+  return (%n, none, "é\\\n", f32[3]{nan, -inf, 0.1}, bool[1]{true})
+})";
+  EXPECT_EQ(Output(program, {"n=9007199254740993", "--run", "--repeat=2", "--json"}),
+            R"({"inputs": [{"name": "n", "type": "i64"}], )"
+            R"j("type": "(i64, none, str, f32[3], bool[1])", )j"
+            R"("result": [9007199254740993, null, "é\\\n", )"
+            R"({"dtype": "f32", "shape": [3], "data": ["nan", "-inf", 0.1]}, )"
+            R"({"dtype": "bool", "shape": [1], "data": [true]}], )"
+            R"("weights": {"a\"b": {"dtype": "f32", "shape": [], "data": [5.0]}}})"
+            "\n");
+}
+
+// With --json an error is in the object and on standard error, and bad bytes stay valid JSON.
+TEST_F(CommandLineTest, WritesErrorsAsJson) {
+  EXPECT_THAT(Errors("graph @main() {\n  return Matmul(1, 2)\n}", {"--json"}),
+              HasSubstr("m.anf:2:10: error"));
+  EXPECT_THAT(out_.str(), HasSubstr(R"("file": "m.anf", "line": 2, "column": 10)"));
+  EXPECT_EQ(Run({"\xff\t.anf", "--json"}), 1);
+  EXPECT_THAT(out_.str(), HasSubstr(R"("file": "\ufffd\u0009.anf")"));
+  EXPECT_EQ(Run({"--json", "--emit=png"}), 1);
+  EXPECT_THAT(out_.str(), testing::StartsWith(R"({"errors": [{"message": )"));
+}
+
+// A file holds the tensors that a terminal is spared, and can be compiled again.
+TEST_F(CommandLineTest, WritesWholeProgramsToFiles) {
+  const std::string program = "weight %w: f32[100]\ngraph @main() { return ReduceSum(%w) }";
+  EXPECT_THAT(Output(program, {"--random=1"}), HasSubstr("{...}"));
+  const std::string result =
+      Output(program, {"--random=1", "--run", "--emit=ir", "--output=o.anf"});
+  EXPECT_EQ(Output(Read("o.anf"), {"--run"}), result);
+}
+
+// A failure, early or late, leaves an existing file as it was; a success goes through a link.
+TEST_F(CommandLineTest, ReplacesOutputOnlyOnSuccess) {
+  Write("real.anf", "old");
+  std::filesystem::create_symlink("real.anf", "link.anf");
+  const std::string program = "graph @main(%n: i64) { return FloorDiv(1, %n) }";
+  Errors(program, {"n=f32[2", "--output=link.anf"});
+  Errors(program, {"n=0", "--run", "--emit=ir", "--output=link.anf"});
+  Errors(program, {"n=1", "--run", "--save=real.anf/folder", "--output=link.anf"});
+  EXPECT_EQ(Read("real.anf"), "old");
+  EXPECT_EQ(Output(program, {"--output=link.anf"}), "");
+  EXPECT_THAT(Read("real.anf"), HasSubstr("FloorDiv"));
+  EXPECT_TRUE(std::filesystem::is_symlink("link.anf"));
+}
+
+// --save writes what the run gave, inside its folder, whatever the weights are called.
+TEST_F(CommandLineTest, SavesInsideTheFolder) {
+  const std::string long_name(300, 'n');
+  const std::string program = R"(weight %"../up": f32[1] = f32[1]{1}
+      weight %")" + long_name +
+                              R"(": f32[1] = f32[1]{2}
+      graph @main(%x: f32[1]) { return (AssignAdd(%"../up", %x), (none, 5)) })";
+  Write("my input.NPY", ir::SerializeNpy(Tensor("f32[1]{10}")));
+  Output(program, {"x=my input.NPY", "--run", "--repeat=3", "--save=a/b"});
+  std::set<std::string> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator("a")) {
+    files.insert(entry.path());
+  }
+  EXPECT_EQ(files, (std::set<std::string>{"a/b", "a/b/result.0.npy", "a/b/result.1.1.npy",
+                                          "a/b/weight...%2fup.npy",
+                                          "a/b/weight." + long_name.substr(100) + "~1.npy"}));
+  EXPECT_EQ(ir::LoadTensor("a/b/weight...%2fup.npy").value(), Tensor("f32[1]{31}"));
+  EXPECT_EQ(ir::LoadTensor("a/b/result.1.1.npy").value(), Tensor("i64[]{5}"));
+}
+
+// A model written as MindIR is read again, under an upper-case extension too.
+TEST_F(CommandLineTest, WritesAndReadsMindIr) {
+  const std::string program = "graph @main(%x: f32[2]) { return Grad(Square)(%x) }";
+  Output(program, {"--emit=mindir", "--output=my model.MINDIR"});
+  EXPECT_EQ(Run({"my model.MINDIR", "x=f32[2]{1, 2}", "--run"}), 0) << err_.str();
+  EXPECT_EQ(ir::ParseLiteral(out_.str()), ir::ParseLiteral("f32[2]{2, 4}"));
+}
+
+// --rebatch lists what it rewrote.
+TEST_F(CommandLineTest, ListsWhatRebatchRewrote) {
+  EXPECT_EQ(Run("graph @main(%x: f32[4,2,3]) { return Reshape(%x, (4, 6)) }",
+                {"--rebatch=N", "--emit=signature"}),
+            0);
+  EXPECT_THAT(out_.str(), HasSubstr("result f32[N,6]"));
+  EXPECT_THAT(err_.str(), HasSubstr("(4, 6)"));
+}
+
+// Each other kind of output shows what it is for, and --emit=source does no analysis.
+TEST_F(CommandLineTest, GivesEachKindOfOutput) {
+  EXPECT_THAT(Output("graph @a() { return Unheard(1) }\ngraph @b();", {"--emit=source"}),
+              HasSubstr("Unheard(1)"));
+  EXPECT_THAT(Output(kScale, {"--emit=dot"}), AllOf(HasSubstr("digraph"), HasSubstr("f32[N,2]")));
+  EXPECT_THAT(Output(kScale, {"--emit=analysis"}), HasSubstr("f32[N,2]"));
+  EXPECT_THAT(Output(kScale, {"--explain=x"}), HasSubstr("f32[N,2]"));
+  EXPECT_THAT(Output(kScale, {"--stats"}), AllOf(HasSubstr("# nodes"), Not(HasSubstr("# run"))));
+  EXPECT_THAT(Output(kScale, {"--json", "--emit=signature"}), HasSubstr(R"("output": "input %x)"));
+  EXPECT_THAT(Output(kScale, {"--list_ops"}), HasSubstr("\nSoftmax(x, axis=-1)"));
+  EXPECT_THAT(Output(kScale, {"--help"}), HasSubstr("--rebatch=SIZE"));
+  EXPECT_THAT(Output(kScale, {"--version"}), HasSubstr("Hypha"));
+  EXPECT_EQ(Output("graph @main() { return (1, Neg) }", {"--run"}), "(1, <fn>)\n");
+}
+
+}  // namespace
+}  // namespace hypha::cli

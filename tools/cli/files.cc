@@ -1,0 +1,90 @@
+#include "tools/cli/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "ir/diagnostic.h"
+
+namespace hypha::cli {
+namespace {
+
+absl::Status Unwritable(const std::string& path, int error) {
+  return ir::ErrorAt({.path = path}, {},
+                     "cannot write this file: " + std::generic_category().message(error), "",
+                     absl::ErrnoToStatusCode(error));
+}
+
+// Gives the errno of the first failure, or 0.
+int WriteAndClose(int descriptor, std::string_view contents) {
+  int error = 0;
+  while (!contents.empty() && error == 0) {
+    const ssize_t written = write(descriptor, contents.data(), contents.size());
+    if (written >= 0) {
+      contents.remove_prefix(written);
+    } else if (errno != EINTR) {
+      error = errno;
+    }
+  }
+  return close(descriptor) != 0 && error == 0 ? errno : error;
+}
+
+}  // namespace
+
+PendingFiles::~PendingFiles() {
+  for (const File& file : files_) unlink(file.temporary.c_str());
+}
+
+absl::Status PendingFiles::Add(const std::string& path, std::string_view contents) {
+  struct stat old = {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  int descriptor = -1;
+  if (exists && !S_ISREG(old.st_mode)) {
+    descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0) return Unwritable(path, errno);
+  } else {
+    if (exists && access(path.c_str(), W_OK) != 0) return Unwritable(path, errno);
+    // A symbolic link stays, and the file that it names is replaced.
+    std::error_code error;
+    File file = {.destination = std::filesystem::weakly_canonical(path, error)};
+    if (error) return Unwritable(path, error.value());
+    file.temporary = file.destination.parent_path() /
+                     absl::StrCat(".compile_graph-", getpid(), "-", files_.size(), ".tmp");
+    unlink(file.temporary.c_str());  // Left by an interrupted process that had the same id.
+    descriptor = open(file.temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) return Unwritable(path, errno);
+    files_.push_back(file);
+    if (exists) fchmod(descriptor, old.st_mode & 0777);
+  }
+  const int error = WriteAndClose(descriptor, contents);
+  return error == 0 ? absl::OkStatus() : Unwritable(path, error);
+}
+
+absl::Status PendingFiles::Commit() {
+  for (; !files_.empty(); files_.pop_back()) {
+    const File& file = files_.back();
+    std::error_code error;
+    std::filesystem::rename(file.temporary, file.destination, error);
+    if (error) return Unwritable(file.destination, error.value());
+  }
+  return absl::OkStatus();
+}
+
+std::string EscapeFileName(std::string_view text) {
+  std::string name;
+  for (const unsigned char byte : text) {
+    if (absl::ascii_isalnum(byte) || byte == '_' || byte == '-' || byte == '.') {
+      name += static_cast<char>(byte);
+    } else {
+      absl::StrAppend(&name, "%", absl::Hex(byte, absl::kZeroPad2));
+    }
+  }
+  return name;
+}
+
+}  // namespace hypha::cli

@@ -1,0 +1,120 @@
+#include "tools/cli/fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ir/status_macros.h"
+
+namespace hypha::cli {
+namespace {
+
+using ir::TypeKind;
+
+bool ShapeFits(const ir::Shape& actual, const ir::Shape& declared) {
+  return !declared.has_rank() || std::ranges::equal(actual.dims(), declared.dims(),
+                                                    [](const ir::Dim& size, const ir::Dim& wanted) {
+                                                      return !wanted.is_constant() ||
+                                                             size == wanted;
+                                                    });
+}
+
+// bool, then integer, then float.
+int KindOf(ir::DType dtype) { return ir::IsFloat(dtype) ? 2 : ir::IsInteger(dtype) ? 1 : 0; }
+
+bool IsPlainNumber(const ir::Literal& value) {
+  return value.kind() == ir::LiteralKind::kScalar &&
+         (value.dtype() == ir::DType::kBool || value.dtype() == ir::DType::kI64 ||
+          value.dtype() == ir::DType::kF64);
+}
+
+absl::StatusOr<ir::Literal> ConvertNumber(const ir::Literal& number, const ir::Type& declared) {
+  const ir::DType dtype = declared.dtype();
+  const bool is_float = ir::IsFloat(dtype);
+  const int64_t integer = number.AsInt();
+  const double real = number.AsDouble();
+  const ir::Literal scalar =
+      is_float ? ir::Literal::Float(real, dtype) : ir::Literal::Int(integer, dtype);
+  if (is_float ? std::isinf(scalar.AsDouble()) != std::isinf(real) : scalar.AsInt() != integer) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(number.ToString(), " is out of range for ", declared.ToString()));
+  }
+  if (declared.kind() == TypeKind::kScalar) return scalar;
+  return ir::Literal::OfTensor(is_float ? ir::Tensor::FromDoubles(dtype, {}, {&real, 1})
+                                        : ir::Tensor::FromInts(dtype, {}, {&integer, 1}));
+}
+
+}  // namespace
+
+bool Fits(const ir::Type& actual, const ir::Type& declared) {
+  switch (declared.kind()) {
+    case TypeKind::kTensor:
+      return actual.kind() == TypeKind::kTensor && actual.dtype() == declared.dtype() &&
+             ShapeFits(actual.shape(), declared.shape());
+    case TypeKind::kTuple:
+      return actual.kind() == TypeKind::kTuple &&
+             std::ranges::equal(actual.items(), declared.items(), Fits);
+    case TypeKind::kIntTuple:
+      return actual.kind() == TypeKind::kTuple &&
+             std::ranges::count(actual.items(), ir::Type::Scalar(ir::DType::kI64)) ==
+                 std::ssize(actual.items());
+    default:
+      return actual == declared;
+  }
+}
+
+absl::StatusOr<ir::Literal> ConvertPlainNumbers(const ir::Literal& value,
+                                                const ir::Type& declared) {
+  if (value.kind() == ir::LiteralKind::kTuple && declared.kind() == TypeKind::kTuple &&
+      value.items().size() == declared.items().size()) {
+    std::vector<ir::Literal> items = value.items();
+    for (size_t i = 0; i < items.size(); ++i) {
+      HYPHA_ASSIGN_OR_RETURN(items[i], ConvertPlainNumbers(items[i], declared.items()[i]));
+    }
+    return ir::Literal::Tuple(std::move(items));
+  }
+  const bool wants_number =
+      declared.kind() == TypeKind::kScalar ||
+      (declared.kind() == TypeKind::kTensor && declared.shape() == ir::Shape());
+  if (wants_number && IsPlainNumber(value) && KindOf(value.dtype()) <= KindOf(declared.dtype())) {
+    return ConvertNumber(value, declared);
+  }
+  return value;
+}
+
+void NamedSizes::Observe(std::string_view input, const ir::Type& actual, const ir::Type& declared) {
+  if (declared.kind() == TypeKind::kTuple) {
+    for (size_t i = 0; i < declared.items().size(); ++i) {
+      Observe(input, actual.items()[i], declared.items()[i]);
+    }
+  }
+  if (declared.kind() != TypeKind::kTensor || !declared.shape().has_rank()) return;
+  for (int axis = 0; axis < declared.shape().rank(); ++axis) {
+    const ir::Dim& size = declared.shape()[axis];
+    if (!size.is_symbolic()) continue;
+    const int64_t value = actual.shape()[axis].value();
+    observations_.push_back({std::string(input), size, value});
+    if (size.name() && bindings_.emplace(*size.name(), value).second) {
+      bound_by_.emplace(*size.name(), input);
+    }
+  }
+}
+
+absl::Status NamedSizes::Check() const {
+  for (const auto& [input, declared, size] : observations_) {
+    const ir::Dim expected = declared.Substitute(bindings_);
+    if (!expected.is_constant() || expected.value() == size) continue;
+    std::string message =
+        absl::StrCat("the values disagree about a named size: ", declared.ToString(), " is ", size,
+                     " in ", input);
+    for (const std::string& name : declared.Names()) {
+      absl::StrAppend(&message, ", but ", name, " is ", bindings_.at(name), " in ",
+                      bound_by_.at(name));
+    }
+    return absl::InvalidArgumentError(message);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hypha::cli

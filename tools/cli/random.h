@@ -1,0 +1,38 @@
+// The values that --random makes up.
+
+#ifndef HYPHA_TOOLS_CLI_RANDOM_H_
+#define HYPHA_TOOLS_CLI_RANDOM_H_
+
+#include <cstdint>
+#include <random>
+
+#include "absl/status/statusor.h"
+#include "ir/dim.h"
+#include "ir/literal.h"
+#include "ir/type.h"
+
+namespace hypha::cli {
+
+// Floats are uniform in [-1, 1), and integers are 0 or 1, so that they can serve as indices. A
+// seed gives the same values on every machine.
+class RandomValues {
+ public:
+  RandomValues(uint64_t seed, ir::SizeBindings sizes, int64_t max_memory);
+
+  absl::StatusOr<ir::Literal> Input(const ir::Type& type) { return Make(type, false); }
+  // Scaled down by the size of a row, so that values stay finite through many layers.
+  absl::StatusOr<ir::Literal> Weight(const ir::Type& type) { return Make(type, true); }
+
+ private:
+  absl::StatusOr<ir::Literal> Make(const ir::Type& type, bool is_weight);
+  absl::StatusOr<ir::Literal> MakeTensor(const ir::Type& type, bool is_weight);
+  double Next(ir::DType dtype);
+
+  std::mt19937_64 engine_;
+  ir::SizeBindings sizes_;
+  int64_t bytes_left_;
+};
+
+}  // namespace hypha::cli
+
+#endif  // HYPHA_TOOLS_CLI_RANDOM_H_

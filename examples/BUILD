@@ -1,0 +1,66 @@
+# Programs to read and run. //tests:docs_test checks what the docs show of them.
+
+load("//tools:cc.bzl", "hypha_binary")
+load("//tools:defs.bzl", "compile_graph", "graph_test")
+
+filegroup(
+    name = "programs",
+    srcs = glob(["*.anf"]),
+    visibility = [
+        "//tests:__pkg__",
+        "//tools/release:__pkg__",
+    ],
+)
+
+filegroup(
+    name = "samples",
+    testonly = True,
+    srcs = glob(["*"]) + [
+        ":custom_primitive",
+        ":embed",
+    ],
+    visibility = ["//tests:__pkg__"],
+)
+
+hypha_binary(
+    name = "embed",
+    srcs = ["embed.cc"],
+    data = ["dense.anf"],
+    deps = [
+        "//:hypha",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+hypha_binary(
+    name = "custom_primitive",
+    srcs = ["custom_primitive.cc"],
+    deps = [
+        "//:hypha",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+compile_graph(
+    name = "dense_8",
+    src = "dense.anf",
+    inputs = {"x": "f32[8,3]"},
+)
+
+graph_test(
+    name = "dense_test",
+    src = ":dense_8",
+    type = "f32[8,2]",
+)
+
+# In closed form the derivatives are d = 1 / (1 - e cos x) and -e sin x d^3.
+graph_test(
+    name = "kepler_test",
+    src = "kepler.anf",
+    inputs = {
+        "e": "0.5",
+        "m": "1.0",
+    },
+    result = "(1.4987011335, 1.0373620219, -0.5567130327)",
+)

@@ -1,0 +1,41 @@
+# Tests of the whole product. Unit tests sit beside their code.
+
+load("//tools:cc.bzl", "hypha_test")
+
+hypha_test(
+    name = "file_test",
+    size = "medium",
+    srcs = [
+        "case_file.cc",
+        "case_file.h",
+        "file_test.cc",
+    ],
+    args = ["tests/cases"],
+    data = glob(["cases/**"]),
+    deps = [
+        "//:hypha",
+        "//:inputs",
+        "//backend",
+        "//backend:runtime",
+        "//ir",
+        "//ir/text",
+        "//tools/cli",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+sh_test(
+    name = "docs_test",
+    size = "small",
+    srcs = ["docs_test.sh"],
+    args = [
+        "$(rootpath //:README.md)",
+        "$(rootpaths //docs:pages)",
+    ],
+    data = [
+        "//:README.md",
+        "//docs:pages",
+        "//examples:samples",
+        "//tools:compile_graph",
+    ] + glob(["cases/**"]),
+)

@@ -1,0 +1,36 @@
+# Changes the batch size that a model was exported with.
+
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
+
+hypha_library(
+    name = "rebatch",
+    srcs = [
+        "batch_axis.cc",
+        "batch_axis.h",
+        "rebatch.cc",
+    ],
+    hdrs = ["rebatch.h"],
+    visibility = ["//:internal"],
+    deps = [
+        "//ir",
+        "//ops",
+        "//pipeline",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "rebatch_test",
+    srcs = ["rebatch_test.cc"],
+    deps = [
+        ":rebatch",
+        "//ir",
+        "//ir/text",
+        "//ops",
+        "//pipeline",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,80 @@
+#include "pipeline/rebatch/rebatch.h"
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "gtest/gtest.h"
+#include "ir/diagnostic.h"
+#include "ir/dim.h"
+#include "ir/module.h"
+#include "ir/text/parser.h"
+#include "ops/registry.h"
+#include "pipeline/pipeline.h"
+
+namespace hypha::pipeline {
+namespace {
+
+// The new result type and the rewrites, or the refusal.
+std::string Outcome(std::string_view inputs, std::string_view body, const ir::Dim& size) {
+  const ops::Registry registry = ops::StandardRegistry();
+  const auto module = ir::ParseModule(absl::StrCat("graph @main(", inputs, ") {", body, "}"));
+  if (!module.ok()) return module.status().ToString();
+  const auto rebatched = Rebatch(*module, 0, size, registry);
+  if (!rebatched.ok()) return ir::DiagnosticsOf(rebatched.status())[0].message;
+  const auto analysis = Analyze(std::make_shared<ir::Module>(rebatched->module), registry);
+  if (!analysis.ok()) return analysis.status().ToString();
+  std::string outcome = analysis->result_type().ToString();
+  for (const ir::Note& rewrite : rebatched->rewrites)
+    absl::StrAppend(&outcome, "; ", rewrite.message);
+  return outcome;
+}
+
+// The batch becomes a number or a name, and each rewrite is listed.
+TEST(RebatchTest, RewritesTargets) {
+  EXPECT_EQ(Outcome("%x: f32[64,4,5]", "return Reshape(%x, (64, -1))", 2),
+            "f32[2,20]; Reshape to (64, -1) is now to (2, -1)");
+  EXPECT_EQ(Outcome("%x: f32[64,4,5]", "%y: f32[64,20] = Reshape(shape=(64, -1), x=%x) return %y",
+                    ir::Dim::Named("N")),
+            "f32[N,20]; Reshape to (64, -1) is now to (-1, 20)");
+}
+
+// The batch is followed through a transpose, into a merged axis and out again.
+TEST(RebatchTest, FollowsTheBatch) {
+  EXPECT_EQ(
+      Outcome("%x: f32[2,3,2]",
+              "return Reshape(Reshape(Transpose(%x, (1, 0, 2)), (6, 2)), (3, 2, 2))", 5),
+      "f32[3,5,2]; Reshape to (6, 2) is now to (15, 2); Reshape to (3, 2, 2) is now to (3, 5, 2)");
+}
+
+// A size that equals the batch by chance stays, as does a target that already follows the input.
+TEST(RebatchTest, LeavesOtherSizes) {
+  EXPECT_EQ(Outcome("%x: f32[1,3]",
+                    "return (Add(%x, Reshape(f32[3]{1}, (1, 3))), Reshape(%x, (-1, 1, 3)), "
+                    "Reshape(%x, Shape(%x)))",
+                    4),
+            "(f32[4,3], f32[4,1,3], f32[4,3])");
+}
+
+// What cannot be told or rewritten is refused with the reason.
+TEST(RebatchTest, Refuses) {
+  const std::string_view cases[][3] = {
+      {"%x: f32[2,6]", "return Reshape(%x, (3, 4))", "keeps the samples apart"},
+      {"%x: f32[2,2]", "return Reshape(Reshape(%x, (4,)), (2, 2))", "several of these sizes"},
+      {"%x: f32[2], %y: f32[3]", "return %x", "both 2 and 3"},
+      {"%x: f32[2]", "return Add(%x, f32[2]{1, 2})", "by rewriting Reshape alone"},
+      {"%x: f32[2,?]", "return Reshape(%x, (2, -1))", "second -1"},
+      {"%x: f32[2]", "graph @f(%y) { return Reshape(%y, (2, 1)) } return (@f(%x), @f(f32[2]{1}))",
+       "different shapes"},
+      {"%n: i64", "return %n", "no batch"},
+  };
+  for (const auto& [inputs, body, words] : cases) {
+    const std::string outcome = Outcome(inputs, body, ir::Dim::Named("N"));
+    EXPECT_TRUE(absl::StrContains(outcome, words)) << words << " is not in: " << outcome;
+  }
+}
+
+}  // namespace
+}  // namespace hypha::pipeline

@@ -1,6 +1,6 @@
 # Runs programs on the CPU: values, kernels, the reference interpreter and the virtual machine.
 
-load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library")
+load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library", "hypha_test")
 
 # The innermost loops of element-wise work, and the C++ type of each dtype.
 hypha_library(
@@ -153,5 +153,28 @@ hypha_library(
         ":layout_kernels",
         ":runtime",
         "//backend/dense",
+    ],
+)
+
+hypha_test(
+    name = "backend_test",
+    srcs = [
+        "elementwise_test.cc",
+        "interpreter_test.cc",
+        "program_test.cc",
+        "test_runs.cc",
+        "test_runs.h",
+    ],
+    deps = [
+        ":backend",
+        ":kernels",
+        ":runtime",
+        "//ir",
+        "//ir/text",
+        "//ops",
+        "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
     ],
 )

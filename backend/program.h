@@ -21,7 +21,7 @@ namespace hypha::backend {
 class Program {
  public:
   // `module` is what the pipeline gives. `conditions` are checked against each run's named sizes.
-  // Fails when the module calls a graph with no body or a primitive with no kernel.
+  // Fails when the module calls a primitive with no kernel.
   static absl::StatusOr<Program> Compile(std::shared_ptr<const ir::Module> module,
                                          ops::Registry primitives, KernelRegistry kernels,
                                          std::vector<ir::SizeCondition> conditions = {});

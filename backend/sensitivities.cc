@@ -224,6 +224,12 @@ Result EnvSetItem(const BuiltinCall& call) {
   return env;
 }
 
+Result EnvOf(const BuiltinCall& call) {
+  Value arguments[] = {call.heap().Aggregate(Kind::kEnv, 0), std::move(call[0]),
+                       std::move(call[1])};
+  return EnvSetItem({call.context, call.runner, arguments});
+}
+
 Result NeedsCompiling(const BuiltinCall&) {
   return absl::FailedPreconditionError("a gradient can be run only once it has been compiled");
 }
@@ -257,6 +263,7 @@ constexpr Builtin kBuiltins[] = {
     {"NewEnv",
      {},
      [](const BuiltinCall& call) -> Result { return call.heap().Aggregate(Kind::kEnv, 0); }},
+    {"EnvOf", {kKey}, EnvOf},
     {"EnvSetItem", {kEnv, kKey}, EnvSetItem},
     {"EnvGetItem", {kEnv, kKey}, EnvGetItem},
     {"EnvHas",

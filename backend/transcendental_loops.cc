@@ -45,7 +45,12 @@ Loop LoopOn(Operation operation) {
     case Operation::kTanh:
       return Unary<T, [](const auto& x) { return x.tanh(); }>;
     case Operation::kErf:
-      return Unary<T, [](const auto& x) { return x.erf(); }>;
+      // It is 1 to the last bit long before 28, and Eigen's form for f64 gives NaN at infinity.
+      return Unary<T, [](const auto& x) {
+        return x.template min<Eigen::PropagateNaN>(T{28})
+            .template max<Eigen::PropagateNaN>(T{-28})
+            .erf();
+      }>;
     case Operation::kSigmoid:
       return Unary<T, [](const auto& x) { return x.logistic(); }>;
     case Operation::kGeLU:

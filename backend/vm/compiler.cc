@@ -1,6 +1,5 @@
 #include "backend/vm/compiler.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -53,6 +52,8 @@ class Compiler {
         is_deferred_(module.nodes.size()) {}
 
   absl::Status Run(ir::GraphId entry) {
+    const ir::Graph& start = module_.graphs[entry];
+    if (!start.result.has_value()) return Placed(NoBody(start), module_, start.location);
     AssembleStart(module_, operands_.Name(entry), code_);
     while (const std::optional<ir::GraphId> graph = operands_.StartGraph()) {
       HYPHA_RETURN_IF_ERROR(CheckFlat(*graph));
@@ -66,14 +67,14 @@ class Compiler {
  private:
   absl::Status CheckFlat(ir::GraphId id) const {
     const ir::Graph& graph = module_.graphs[id];
-    if (!graph.result.has_value()) return Placed(NoBody(graph), module_, graph.location);
-    const auto is_plain = [](const ir::Parameter& p) {
-      return p.kind == ir::ParameterKind::kPlain;
-    };
-    if (graph.parent == ir::kNoGraph && std::ranges::all_of(graph.signature, is_plain)) {
-      return absl::OkStatus();
+
+    bool is_flat = graph.parent == ir::kNoGraph;
+    for (size_t i = 0; i < graph.parameters.size(); ++i) {
+      // What stands for a function that is never called takes any arguments, and uses none.
+      is_flat &= graph.signature[i].kind == ir::ParameterKind::kPlain ||
+                 use_counts_[graph.parameters[i]] == 0;
     }
-    return NotSpecialized(graph.location);
+    return is_flat ? absl::OkStatus() : NotSpecialized(graph.location);
   }
 
   absl::Status NotSpecialized(ir::Location location) const {
@@ -142,9 +143,9 @@ class Compiler {
     }
   }
 
-  // Whether `callee` is a graph with a parameter for each argument of `call`.
+  // Whether `callee` is a graph with a body, and with a parameter for each argument of `call`.
   bool Takes(ir::Operand callee, const ir::Node& call) const {
-    return callee.kind == OperandKind::kGraph &&
+    return callee.kind == OperandKind::kGraph && module_.graphs[callee.index].result.has_value() &&
            module_.graphs[callee.index].parameters.size() == call.arguments.size();
   }
 

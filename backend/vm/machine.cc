@@ -230,9 +230,10 @@ class Machine {
       function = TakeItem(function, 0);
     }
     if (function.Is(Kind::kPrimitive)) return EnterPrimitive(at, function.id(), count);
-    if (function.Is(Kind::kGraph) &&
-        std::ssize(context_.module().graphs[function.id()].parameters) == count) {
-      return start_ + code_.graph_starts[function.id()];
+    if (function.Is(Kind::kGraph)) {
+      const ir::Graph& graph = context_.module().graphs[function.id()];
+      if (!graph.result.has_value()) return Fail(at, NoBody(graph));
+      if (std::ssize(graph.parameters) == count) return start_ + code_.graph_starts[function.id()];
     }
     return Fail(at, absl::InvalidArgumentError(
                         absl::StrCat("this ", context_.TypeOf(function).ToShortString(),

@@ -34,7 +34,7 @@ Operands::Operands(const ir::Module& module, Code& code)
       is_named_(module.graphs.size()) {}
 
 ir::GraphId Operands::Name(ir::GraphId graph) {
-  if (!is_named_[graph]) pending_.push_back(graph);
+  if (!is_named_[graph] && module_.graphs[graph].result.has_value()) pending_.push_back(graph);
   is_named_[graph] = true;
   return graph;
 }

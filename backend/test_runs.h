@@ -1,0 +1,46 @@
+// Runs programs that are written as text, for the backend's tests.
+
+#ifndef HYPHA_BACKEND_TEST_RUNS_H_
+#define HYPHA_BACKEND_TEST_RUNS_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "backend/kernel.h"
+#include "backend/program.h"
+#include "backend/run_options.h"
+#include "backend/standard_kernels.h"
+#include "backend/value.h"
+#include "ir/module.h"
+#include "ops/registry.h"
+
+namespace hypha::backend {
+
+// Annotations count as proven, as in a specialized module, but on names that start with `claim`.
+std::shared_ptr<const ir::Module> ModuleOf(std::string_view text);
+
+Value ValueOf(std::string_view literal);
+std::vector<Value> ValuesOf(const std::vector<std::string>& literals);
+std::vector<Value> InitialWeights(const ir::Module& module);
+
+// The result as a literal, or the text of the failure.
+std::string Show(const absl::StatusOr<Value>& result);
+
+absl::StatusOr<Program> Compiled(std::string_view text,
+                                 const KernelRegistry& kernels = StandardKernels(),
+                                 const ops::Registry& primitives = ops::StandardRegistry());
+
+// These show the result and then each weight, separated by semicolons.
+std::string Interpreted(std::string_view text, const std::vector<std::string>& inputs = {},
+                        const RunOptions& options = {});
+std::string Executed(std::string_view text, const std::vector<std::string>& inputs = {},
+                     const RunOptions& options = {});
+// Expects the interpreter and the virtual machine to agree.
+std::string RunBoth(std::string_view text, const std::vector<std::string>& inputs = {});
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_TEST_RUNS_H_

@@ -87,6 +87,12 @@ constexpr Builtin kBuiltins[] = {
      }},
     {"MakeDict", {kTuple, kTuple}, MakeDict},
     {"DictGetItem", {kDict, kString}, DictGetItem},
+    {"Assert",
+     {kOneElement, kString},
+     [](const BuiltinCall& call) -> Result {
+       if (call[0].AsBool()) return Value();
+       return absl::InvalidArgumentError(call[1].text());
+     }},
     {"Unreachable",
      {},
      [](const BuiltinCall&) -> Result {

@@ -19,6 +19,7 @@ expect() {
 }
 
 expect 0 "" '"$tool" big.anf --run --json | head -c 1'
+expect 0 "[]" 'echo "[$("$tool" big.anf --run --stats 2>&1 >/dev/null)]"'
 expect 1 "No space left" '"$tool" big.anf --run >/dev/full'
 expect 1 "No space left" '"$tool" big.anf --output=/dev/full'
 expect 1 "Did you mean: emit" '"$tool" big.anf --emitt=ir'

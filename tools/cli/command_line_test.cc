@@ -121,6 +121,7 @@ TEST_F(CommandLineTest, NamesEachMistake) {
       {{"--const=w"}, "is a weight"},
       {{"--entry=other"}, "main"},
       {{"--emit=png"}, "--emit takes"},
+      {{"--output="}, "--output= needs a value"},
       {{"--emit=mindir"}, "--output"},
       {{"--save=out"}, "--run"},
       {{"--rebatch=0"}, "--rebatch"},

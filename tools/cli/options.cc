@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "absl/flags/commandlineflag.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/reflection.h"
@@ -133,6 +134,14 @@ int ProcessorCount() {
   return sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
 }
 
+// Undoes an earlier parse in this process. absl::FlagSaver would log each flag that it restores.
+void ResetFlags() {
+  for (const auto& [name, flag] : absl::GetAllFlags()) {
+    std::string error;
+    if (flag->Filename() == __FILE__) flag->ParseFrom(flag->DefaultValue(), &error);
+  }
+}
+
 absl::StatusOr<Options> ReadFlags() {
   Options options = {
       .entry = absl::GetFlag(FLAGS_entry),
@@ -170,8 +179,6 @@ absl::Status CheckFlags(const Options& options) {
   if (options.threads < 1 || options.threads > kMaxThreads) {
     return Misuse("--threads must be from 1 to ", kMaxThreads);
   }
-  if (options.output == "") return Misuse("--output needs a path");
-  if (options.save == "") return Misuse("--save needs a folder");
   if (options.save && !options.run) return Misuse("--save needs --run");
   if (options.repeat > 1 && !options.run) return Misuse("--repeat needs --run");
   if (options.emit && options.explain) return Misuse("give --emit or --explain, but not both");
@@ -205,12 +212,16 @@ absl::StatusOr<Options> ParseOptions(std::vector<std::string> arguments) {
       return Options{.help = true};
     }
     if (argument == "--version" || argument == "-version") return Options{.version = true};
+    // Abseil would take this for a flag that was not given, and hide an empty shell variable.
+    if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+      return Misuse(argument, " needs a value");
+    }
   }
   arguments.insert(arguments.begin(), "compile_graph");
   std::vector<char*> words;
   for (std::string& argument : arguments) words.push_back(argument.data());
 
-  const absl::FlagSaver restore_defaults;
+  ResetFlags();
   words = absl::ParseCommandLine(static_cast<int>(words.size()), words.data());
   HYPHA_ASSIGN_OR_RETURN(Options options, ReadFlags());
   HYPHA_RETURN_IF_ERROR(CheckFlags(options));

@@ -24,8 +24,13 @@ hypha_library(
         "compiler.h",
         "machine.h",
     ],
-    # A product and a sum are rounded apart, as they are when they are folded.
-    copts = ["-ffp-contract=off"],
+    copts = [
+        # A product and a sum are rounded apart, as they are when they are folded.
+        "-ffp-contract=off",
+        # A register's two words would be written through a vector, which takes longer.
+        "-fno-tree-slp-vectorize",
+        "-fno-stack-protector",
+    ],
     visibility = ["//backend:__pkg__"],
     deps = [
         "//backend:loops",

@@ -103,7 +103,7 @@ class Machine {
   }
 
  private:
-  bool Dispatch();
+  [[gnu::noinline]] bool Dispatch();
 
   std::nullptr_t Fail(const Instruction* at, const absl::Status& failure) {
     failure_ = Placed(failure, context_.module(), code_.locations[at - start_]);

@@ -24,10 +24,13 @@ class Registers {
 
   template <typename T>
   static void Write(Value& to, uint16_t tag, T number) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, &number, sizeof number);
+    static_assert(sizeof number == sizeof to.payload_);
     to.tag_ = tag;
-    std::memcpy(to.payload_, &bits, sizeof bits);
+    std::memcpy(to.payload_, &number, sizeof number);
+  }
+  static void Write(Value& to, uint16_t tag, float number) {
+    using Pair = float __attribute__((vector_size(8)));
+    Write(to, tag, Pair{number, 0});
   }
 
   // `to` may be `from`.

@@ -1,6 +1,6 @@
 # The primitives. Each family's file holds signatures, inference rules and gradients side by side.
 
-load("//tools:cc.bzl", "hypha_library")
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "ops",
@@ -19,5 +19,14 @@ hypha_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "core_rules_test",
+    srcs = ["core_rules_test.cc"],
+    deps = [
+        ":ops",
+        "//ir/text",
     ],
 )

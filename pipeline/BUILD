@@ -1,6 +1,6 @@
 # Analysis and compilation. The folders below hold the steps; compile.cc runs them in order.
 
-load("//tools:cc.bzl", "hypha_library")
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "pipeline",
@@ -21,6 +21,17 @@ hypha_library(
         "//pipeline/specialize",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "pipeline_test",
+    srcs = ["pipeline_test.cc"],
+    deps = [
+        ":pipeline",
+        "//ir/text",
+        "@com_github_google_glog//:glog",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -33,6 +33,7 @@ hypha_library(
         "normalization.cc",
         "pooling.cc",
         "recurrent.cc",
+        "rows.h",
         "tasks.cc",
         "tasks.h",
         "training.cc",

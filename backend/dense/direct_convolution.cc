@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
-#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "backend/dense/matrix.h"
+#include "backend/dense/rows.h"
 #include "backend/dense/tasks.h"
 #include "backend/dense/vectorized.h"
 #include "backend/dense/windows.h"
@@ -54,34 +54,21 @@ struct Patch {
   int64_t columns = 0;
 };
 
-// Rows are short, so that a call of memcpy would cost more than the copy. This one moves whole
-// chunks, of which the last overlaps the one before.
-template <int kChunk, typename T>
-inline void CopyRow(const T* __restrict from, int64_t step, T* __restrict to, int64_t count) {
-  if (count >= kChunk) {
-    const auto copy_chunk = [&](int64_t first) {
-      for (int i = 0; i < kChunk; ++i) to[first + i] = from[(first + i) * step];
-    };
-    for (int64_t first = 0; first + kChunk < count; first += kChunk) copy_chunk(first);
-    copy_chunk(count - kChunk);
-  } else if constexpr (kChunk > 1) {
-    CopyRow<kChunk / 2>(from, step, to, count);
+template <int kStep, typename T>
+void CopyRowsBy(const T* from, int64_t from_stride, Matrix<T> to) {
+  for (int64_t row = 0; row < to.rows; ++row) {
+    FillRow(to.data + row * to.row_stride, to.columns, [&]<typename Chunk>(Chunk, int64_t first) {
+      return Chunk::template Load<kStep>(from + row * from_stride + first * kStep);
+    });
   }
 }
 
+// Takes one element in `step` from each row.
 template <typename T>
 void CopyRows(const T* from, int64_t from_stride, int64_t step, Matrix<T> to) {
-  const auto copy = [&](auto known_step) {
-    for (int64_t row = 0; row < to.rows; ++row) {
-      CopyRow<8>(from + row * from_stride, known_step, to.data + row * to.row_stride, to.columns);
-    }
-  };
-  if (step == 1) {
-    copy(std::integral_constant<int64_t, 1>());
-  } else if (step == 2) {
-    copy(std::integral_constant<int64_t, 2>());
-  } else {
-    copy(step);
+  if (step <= 2) return (step == 1 ? CopyRowsBy<1, T> : CopyRowsBy<2, T>)(from, from_stride, to);
+  for (int64_t row = 0; row < to.rows; ++row) {
+    for (int64_t i = 0; i < to.columns; ++i) to.At(row)[i] = from[row * from_stride + i * step];
   }
 }
 

@@ -294,6 +294,18 @@ TEST_F(DenseTest, Pooling) {
   CheckPooling({1, 3, 2}, {1, 3, 2}, /*same=*/true);
 }
 
+// A NaN anywhere in a window is its maximum, whether or not the loop is vectorized.
+TEST_F(DenseTest, MaxPoolKeepsNan) {
+  for (int position = 0; position < 4; ++position) {
+    Array x = Random({1, 1, 2, 20});
+    x(0, 0, position / 2, 6 + position % 2) = std::nan("");
+    for (const DType dtype : {DType::kF32, DType::kF64}) {
+      const Value y = Evaluate("MaxPool(%a, 2, 2)", {x}, dtype);
+      for (int i = 0; i < y.element_count(); ++i) EXPECT_EQ(std::isnan(y.AsDouble(i)), i == 3);
+    }
+  }
+}
+
 // Softmax is right along every axis, for logits whose exponentials would overflow.
 TEST_F(DenseTest, Softmax) {
   Array x = Random({3, 37, 5});

@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "backend/dense/kernels.h"
+#include "backend/dense/rows.h"
 #include "backend/dense/widening.h"
 #include "backend/dense/windows.h"
 #include "backend/kernel.h"
@@ -19,7 +20,6 @@ namespace {
 
 using ops::Interval;
 using ops::scalar::IsNan;
-using ops::scalar::Maximum;
 
 // The input positions of a window, without its padding. There is at least one.
 Interval Covered(const ops::WindowAxis& axis, int64_t window) {
@@ -116,14 +116,19 @@ void PoolSquares(const Windows& windows, const float* __restrict x, float* __res
       lines[i] = x + std::clamp<int64_t>(windows.rows.Source(row, i), 0, windows.rows.input - 1) *
                          across.input;
     }
-    for (int64_t column = first; column < last; ++column) {
-      const int64_t left = 2 * column - across.padding;
-      float largest = lines[0][left];
-      for (int tap = 1; tap < kTaps * kTaps; ++tap) {
-        largest = Maximum(largest, lines[tap / kTaps][left + tap % kTaps]);
-      }
-      y[column] = largest;
-    }
+    FillRow(y + first, last - first,
+            [&]<typename Chunk>(Chunk, int64_t column) __attribute__((always_inline)) {
+              const int64_t left = 2 * (first + column) - across.padding;
+              auto largest = Chunk::template Load<2>(lines[0] + left);
+              for (int tap = 1; tap < kTaps * kTaps; ++tap) {
+                const auto next = Chunk::template Load<2>(lines[tap / kTaps] + left + tap % kTaps);
+                // Either comparison fails for NaN, so that one which is there stays, and a new one
+                // enters.
+                largest = next > largest ? next : largest;
+                largest = next == next ? largest : next;  // NOLINT(misc-redundant-expression)
+              }
+              return largest;
+            });
     for (const Interval edge : {Interval{0, first}, Interval{last, across.output}}) {
       for (int64_t column = edge.begin; column < edge.end; ++column) {
         y[column] = x[WindowAt(windows, row, column).FirstLargest(x)];

@@ -93,8 +93,8 @@ template <typename T, bool kLogarithm>
 absl::Status Softmax(KernelCall& call) {
   const Lines lines = LinesAlong(call[0], call[1].AsInts().front());
   const int64_t pieces = CeilDiv(lines.inner, kSideBySide);
-  const double cost =
-      kLineCost + kElementCost * static_cast<double>(lines.length * lines.inner / pieces);
+  const int64_t elements = lines.length * std::min(lines.inner, kSideBySide);
+  const double cost = kLineCost + kElementCost * static_cast<double>(elements);
   call.ParallelFor(lines.outer * pieces, cost, [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       const int64_t column = index % pieces * kSideBySide;

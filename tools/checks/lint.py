@@ -13,10 +13,9 @@ import dependencies
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# Bazel's own C++ rules need no load statement in the pinned version.
-BUILDIFIER_WARNINGS = ",".join(
-    f"-native-cc-{rule}" for rule in ("binary", "library", "test", "toolchain", "toolchain-suite")
-)
+# These rules are built into the pinned Bazel, and loading them would need a download.
+NATIVE_RULES = "cc-binary cc-library cc-test cc-toolchain cc-toolchain-suite sh-binary sh-test"
+BUILDIFIER_WARNINGS = ",".join(f"-native-{rule}" for rule in NATIVE_RULES.split())
 
 
 def repository_files() -> list[Path]:

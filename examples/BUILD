@@ -1,6 +1,6 @@
 # Programs to read and run. //tests:docs_test checks what the docs show of them.
 
-load("//tools:cc.bzl", "hypha_binary")
+load("//tools:cc.bzl", "hypha_binary", "hypha_test")
 load("//tools:defs.bzl", "compile_graph", "graph_test")
 
 filegroup(
@@ -63,4 +63,11 @@ graph_test(
         "m": "1.0",
     },
     result = "(1.4987011335, 1.0373620219, -0.5567130327)",
+)
+
+hypha_test(
+    name = "classifier_test",
+    srcs = ["classifier_test.cc"],
+    data = ["classifier.anf"],
+    deps = ["//:hypha"],
 )

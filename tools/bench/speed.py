@@ -36,32 +36,32 @@ def beside_peers(
     return times.pop(HYPHA), times
 
 
-def phase_timer(
-    bench: Bench, phase: str, program: Path, arguments: Sequence[str]
-) -> Callable[[], float]:
-    """Gives the time to read a program and take it through a phase, in a new process."""
-
-    def measure() -> float:
-        seconds = bench.hypha(program, *arguments)["stats"]["seconds"]
-        return seconds["read"] + seconds[phase]
-
-    return measure
+def phase_seconds(bench: Bench, program: Path, *arguments: str) -> dict[str, float]:
+    return bench.hypha(program, *arguments)["stats"]["seconds"]
 
 
 def chain_analysis(bench: Bench) -> Comparison:
     program = bench.folder / "chain.anf"
     program.write_text(growth.with_main(growth.long_graph(workloads.CHAIN_LENGTH), gradient=False))
-    times = beside_peers(
-        bench, "chain", "analyze", phase_timer(bench, "analyze", program, []), ["JAX"]
-    )
+
+    def measure() -> float:
+        seconds = phase_seconds(bench, program)
+        return seconds["read"] + seconds["analyze"]
+
+    times = beside_peers(bench, "chain", "analyze", measure, ["JAX"])
     return Comparison(f"read and analyze a chain of {workloads.CHAIN_LENGTH:,} ops", *times, 20)
 
 
 def compilation(bench: Bench, workload: str) -> Comparison:
-    # Values are made up after the timed phases, while files would be read during them.
-    arguments = ["--run", "--random=0", *(["steps=1"] if workload == "rnn_grad" else [])]
-    timer = phase_timer(bench, "compile", program_of(workload), arguments)
-    times = beside_peers(bench, workload, "compile", timer, ["JAX"])
+    program = program_of(workload)
+    arguments = bench.input_arguments(workload)
+
+    def measure() -> float:
+        # Only a run makes the virtual machine's code, but its `read` counts the input files too.
+        compiling = phase_seconds(bench, program, *arguments, "--run")["compile"]
+        return phase_seconds(bench, program)["read"] + compiling
+
+    times = beside_peers(bench, workload, "compile", measure, ["JAX"])
     return Comparison(f"read and compile `{workload}`", *times, 50)
 
 

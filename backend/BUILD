@@ -13,7 +13,8 @@ hypha_library(
         "dispatch.h",
         "loops.h",
     ],
-    copts = KERNEL_COPTS,
+    # Nothing reads the floating-point flags, and keeping them right stops ReLU6 from vectorizing.
+    copts = KERNEL_COPTS + ["-fno-trapping-math"],
     visibility = ["//backend:__subpackages__"],
     deps = [
         "//ir",

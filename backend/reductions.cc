@@ -173,7 +173,7 @@ void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* inpu
     *output = Finish<T>(ReduceLongRun<Operation>(call, input, layout.run_length), layout);
     return;
   }
-  const double cost = static_cast<double>(layout.runs * (layout.run_length / 4 + 8));
+  const double cost = static_cast<double>(layout.runs * (layout.run_length + kLanes)) / 4;
   call.ParallelFor(layout.results, cost, [&](int64_t begin, int64_t end) {
     ViewCursor kept(layout.kept, begin);
     ViewCursor reduced(layout.reduced, 0);
@@ -213,7 +213,8 @@ template <typename Operation, typename T>
 void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* input, T* output) {
   const int64_t length = layout.run_length;
   const int64_t bands = (length + kBandColumns - 1) / kBandColumns;
-  const double cost = static_cast<double>(layout.runs * (std::min(length, kBandColumns) / 4 + 4));
+  const double cost =
+      static_cast<double>(layout.runs * (std::min(length, kBandColumns) + kLanes)) / 4;
   call.ParallelFor(layout.results / length * bands, cost, [&](int64_t begin, int64_t end) {
     ViewCursor kept(layout.kept, begin / bands);
     int64_t column = begin % bands * kBandColumns;

@@ -170,13 +170,17 @@ void ExtremumGradient(GradientBuilder& g) {
 // division. A lone zero among them stays a factor, so that the second derivative sees it.
 void ProductGradient(GradientBuilder& g) {
   const auto of_others = [&](const Term& x) { return ReduceAlike(g, "ReduceSum", x) - x; };
-  const Term is_zero = g.Call("Equal", {g.x(), 0});
-  const Term safe = g.Call("Select", {is_zero, 1, g.x()});
-  const char* const divide = ir::IsFloat(g.x().type().dtype()) ? "Div" : "FloorDiv";
+  // A product that has overflowed a narrow dtype could not be divided again.
+  const DType given = g.x().type().dtype();
+  const DType wide = ir::IsFloat(given) ? std::max(given, DType::kF32) : DType::kI64;
+  const Term x = given == wide ? g.x() : g.Call("Cast", {g.x(), wide});
+  const Term is_zero = g.Call("Equal", {x, 0});
+  const Term safe = g.Call("Select", {is_zero, 1, x});
+  const char* const divide = ir::IsFloat(wide) ? "Div" : "FloorDiv";
   const Term quotient = g.Call(divide, {ReduceAlike(g, "ReduceProd", safe), safe});
   const Term zero_count = of_others(g.Call("Cast", {is_zero, DType::kI64}));
   const Term lone_zero = g.Call("Select", {g.Call("Equal", {zero_count, 1}),
-                                           of_others(g.Call("Select", {is_zero, g.x(), 0})), 0});
+                                           of_others(g.Call("Select", {is_zero, x, 0})), 0});
   const Term product =
       g.Call("Select", {g.Call("Equal", {zero_count, 0}), quotient, quotient * lone_zero});
   g.Pass(0, KnownToBeLike(Unreduced(g, g.dy()) * product, g.x()));
@@ -222,7 +226,9 @@ void AddReductions(Registry& registry) {
   registry.Add(MakeReduction("ReduceMin", "The smallest along some axes; ties split the gradient.",
                              {.combine = scalar::Minimum, .needs_an_element = true},
                              ExtremumGradient));
-  registry.Add(MakeReduction("ReduceProd", "The product along some axes.",
+  registry.Add(MakeReduction("ReduceProd",
+                             "The product along some axes. Where three or more factors are 0, "
+                             "derivatives past the second leave out their joint term.",
                              {.combine = scalar::Mul, .of_nothing = 1}, ProductGradient));
   registry.Add({
       .name = "Argmax",

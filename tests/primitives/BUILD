@@ -1,0 +1,31 @@
+# Tests that walk the registry, driven by the tables of calls beside them.
+
+load("//tools:cc.bzl", "hypha_test")
+
+hypha_test(
+    name = "primitives_test",
+    size = "medium",
+    srcs = [
+        "gradient_test.cc",
+        "inference_test.cc",
+        "kernel_test.cc",
+        "sample.cc",
+        "sample.h",
+        "trial.cc",
+        "trial.h",
+    ],
+    data = glob(["*.txt"]),
+    deps = [
+        "//backend",
+        "//backend:kernels",
+        "//backend:runtime",
+        "//ir",
+        "//ir/text",
+        "//ops",
+        "//pipeline",
+        "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,206 @@
+// Proves what kernels compute: on written cases, on every dtype, on empty tensors, and at sizes
+// that reach their blocked and threaded paths.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "gtest/gtest.h"
+#include "ir/dtype.h"
+#include "ir/literal.h"
+#include "ir/tensor.h"
+#include "ir/text/parser.h"
+#include "tests/primitives/sample.h"
+#include "tests/primitives/trial.h"
+
+namespace hypha::tests {
+namespace {
+
+using ir::DType;
+using ir::Literal;
+using Sizes = std::vector<int64_t>;
+
+// `exact` in the dtypes of `model`, with integers truncated and then wrapped.
+Literal InDTypesOf(const Literal& model, const Literal& exact) {
+  if (model.kind() == ir::LiteralKind::kTuple && exact.kind() == ir::LiteralKind::kTuple) {
+    std::vector<Literal> items;
+    for (size_t i = 0; i < exact.items().size(); ++i) {
+      items.push_back(InDTypesOf(model.items().at(i), exact.items()[i]));
+    }
+    return Literal::Tuple(items);
+  }
+  const DType dtype = model.dtype();
+  const auto convert = [&](double x, DType) {
+    return ir::IsFloat(dtype) ? x : Literal::Int(static_cast<int64_t>(x), dtype).AsDouble();
+  };
+  return MapNumbers(exact, convert, dtype);
+}
+
+// Each written call gives its written result, however much of it is known at compile time.
+TEST(KernelTest, GivesTheWrittenResults) {
+  std::mt19937 random(1);
+  for (const Sample& sample : ReadSamples("results.txt")) {
+    const Literal expected = ir::ParseLiteral(sample.remarks).value();
+    const std::vector<Literal> values = GenerateValues(sample, random);
+    for (const std::vector<Knowledge>& knowledge : sample.EveryKnowledge()) {
+      EXPECT_TRUE(Gives(sample.Inputs(values, knowledge), sample.expression, expected));
+    }
+  }
+}
+
+// Each misuse is refused with its cause. What analysis cannot see is refused when it runs.
+TEST(KernelTest, RefusesTheWrittenMisuses) {
+  std::mt19937 random(2);
+  for (const Sample& sample : ReadSamples("misuses.txt")) {
+    SCOPED_TRACE(sample.line);
+    const std::vector<Literal> values = GenerateValues(sample, random);
+    const std::vector<Input> known = sample.Inputs(values, sample.Knowing(Knowledge::kSizes));
+    const std::string message(Evaluate(known, sample.expression).status().message());
+    EXPECT_NE(message.find(sample.remarks), std::string::npos) << message;
+    for (const std::vector<Knowledge>& knowledge : sample.EveryKnowledge()) {
+      const std::vector<Input> inputs = sample.Inputs(values, knowledge);
+      const absl::Status status = Evaluate(inputs, sample.expression).status();
+      EXPECT_TRUE(!status.ok() && !absl::IsInternal(status))
+          << ProgramText(inputs, sample.expression) << "\n"
+          << status;
+    }
+  }
+}
+
+// On small whole numbers, every dtype gives what f64 does. One that is not taken is refused.
+TEST(KernelTest, AgreesAcrossDTypes) {
+  std::mt19937 random(3);
+  for (const Sample& sample : ReadSamples("samples.txt")) {
+    if (sample.Has("f64 only")) continue;
+    const std::vector<Literal> floats = GenerateValues(sample, random);
+    const auto evaluate = [&](const std::vector<Literal>& values) {
+      return Evaluate(sample.Inputs(values, sample.Knowing(Knowledge::kSizes)), sample.expression);
+    };
+    for (const DType dtype : ir::kAllDTypes) {
+      SCOPED_TRACE(absl::StrCat(sample.line, " on ", ir::DTypeName(dtype)));
+      const std::vector<Literal> values = AsWholeNumbers(sample, floats, dtype);
+      const absl::StatusOr<Literal> result = evaluate(values);
+      EXPECT_EQ(result.ok(), sample.Takes(dtype)) << result.status();
+      if (!result.ok()) continue;
+      std::vector<Literal> widened = values;
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (sample.slots[i].given) continue;
+        widened[i] = MapNumbers(values[i], [](double x, DType) { return x; }, DType::kF64);
+      }
+      const Literal expected = InDTypesOf(*result, evaluate(widened).value());
+      EXPECT_TRUE(AreClose(*result, expected))
+          << result->ToString() << " against " << expected.ToString();
+    }
+  }
+}
+
+// A call that its rule accepts at an empty size runs, unless an index is then out of range.
+TEST(KernelTest, RunsOnEmptyTensors) {
+  std::mt19937 random(4);
+  int runs = 0;
+  for (const Sample& sample : ReadSamples("samples.txt")) {
+    for (const auto& [name, usual_size] : UsualSizes()) {
+      if (!sample.Uses(name)) continue;
+      ir::SizeBindings sizes = UsualSizes();
+      sizes[name] = 0;
+      const std::vector<Input> inputs =
+          sample.Inputs(GenerateValues(sample, random, sizes), sample.Knowing(Knowledge::kSizes));
+      if (!Analyze(inputs, "return " + sample.expression).ok()) continue;
+      const absl::Status status = Evaluate(inputs, sample.expression).status();
+      EXPECT_TRUE(status.ok() || sample.Has("indexes")) << sample.line << "\n" << status;
+      ++runs;
+    }
+  }
+  EXPECT_GT(runs, 100);
+}
+
+// Up to four axes, one of them long enough for several tiles, bands and blocks.
+Sizes RandomSizes(std::mt19937& random) {
+  Sizes sizes(1 + random() % 4);
+  for (int64_t& size : sizes)
+    size = 1 + static_cast<int64_t>(random() % (sizes.size() > 2 ? 5 : 70));
+  sizes[random() % sizes.size()] = 1 + static_cast<int64_t>(random() % 1200);
+  return sizes;
+}
+
+Input RandomInput(DType dtype, const Sizes& sizes, std::mt19937& random) {
+  std::vector<int64_t> elements(ir::CheckedElementCount(sizes).value());
+  for (int64_t& element : elements) element = static_cast<int64_t>(random() % 100);
+  const Literal value = Literal::OfTensor(ir::Tensor::FromInts(dtype, sizes, elements));
+  return {"%x", value, value.type()};
+}
+
+// Where an element goes in a tensor that has only these axes of its own, in this order.
+int64_t PositionAmong(const Sizes& axes, const Sizes& sizes, int64_t position) {
+  int64_t place[4] = {};
+  for (size_t axis = sizes.size(); axis-- > 0; position /= sizes[axis]) {
+    place[axis] = position % sizes[axis];
+  }
+  int64_t moved = 0;
+  for (const int64_t axis : axes) moved = moved * sizes[axis] + place[axis];
+  return moved;
+}
+
+std::vector<double> NumbersOf(const Input& input, const std::string& expression) {
+  return Numbers(Evaluate({input}, expression).value());
+}
+
+// Transpose puts each element where its indices say, at every width.
+TEST(KernelTest, TransposesLargeTensors) {
+  std::mt19937 random(5);
+  for (int trial = 0; trial < 40; ++trial) {
+    const Sizes sizes = RandomSizes(random);
+    const Input x = RandomInput(ir::kAllDTypes[trial % std::size(ir::kAllDTypes)], sizes, random);
+    Sizes axes(sizes.size());
+    std::iota(axes.begin(), axes.end(), 0);
+    std::ranges::shuffle(axes, random);
+    const std::vector<double> elements = Numbers(x.value);
+    std::vector<double> expected(elements.size());
+    for (size_t i = 0; i < elements.size(); ++i)
+      expected[PositionAmong(axes, sizes, i)] = elements[i];
+    const std::string call = absl::StrCat("Transpose(%x, ", Literal::Ints(axes).ToString(), ")");
+    EXPECT_TRUE(NumbersOf(x, call) == expected) << call << " of " << x.type.ToString();
+  }
+}
+
+// Reductions along any set of axes agree with one loop over the elements.
+TEST(KernelTest, ReducesLargeTensors) {
+  std::mt19937 random(6);
+  for (int trial = 0; trial < 40; ++trial) {
+    const Sizes sizes = RandomSizes(random);
+    const Input x = RandomInput(trial % 2 == 0 ? DType::kF32 : DType::kI32, sizes, random);
+    Sizes kept;
+    Sizes reduced;
+    for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+      const bool must_reduce = reduced.empty() && axis + 1 == std::ssize(sizes);
+      (must_reduce || random() % 2 == 0 ? reduced : kept).push_back(axis);
+    }
+    const std::vector<double> elements = Numbers(x.value);
+    std::vector<double> sums(PositionAmong(kept, sizes, std::ssize(elements) - 1) + 1);
+    std::vector<double> largest(sums.size(), -1);
+    std::vector<double> places(sums.size());
+    for (size_t i = 0; i < elements.size(); ++i) {
+      const int64_t result = PositionAmong(kept, sizes, i);
+      sums[result] += elements[i];
+      if (elements[i] <= largest[result]) continue;
+      largest[result] = elements[i];
+      places[result] = static_cast<double>(PositionAmong(reduced, sizes, i));
+    }
+    const std::string axes = Literal::Ints(reduced).ToString();
+    SCOPED_TRACE(absl::StrCat(x.type.ToString(), " along ", axes));
+    EXPECT_TRUE(NumbersOf(x, absl::StrCat("ReduceSum(%x, ", axes, ")")) == sums);
+    EXPECT_TRUE(NumbersOf(x, absl::StrCat("ReduceMax(%x, ", axes, ")")) == largest);
+    if (reduced.size() == 1) {
+      EXPECT_TRUE(NumbersOf(x, absl::StrCat("Argmax(%x, ", reduced[0], ")")) == places);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hypha::tests

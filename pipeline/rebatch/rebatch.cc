@@ -119,6 +119,8 @@ class Probe {
     const std::optional<std::vector<int>> axes =
         CandidateAxes(call[0].shape(), holder - sizes.begin(), target);
     if (axes && axes->size() == 1) return axes->front();
+    const auto is_open = [&](int axis) { return target[axis] == kOpen; };
+    if (axes && std::ranges::any_of(*axes, is_open)) return std::nullopt;
     if (axes && axes->size() > 1)
       return Refuse(call, target, "several of these sizes could hold it");
     if (std::ranges::count(target, kOpen) > 0) return std::nullopt;

@@ -58,6 +58,11 @@ TEST(RebatchTest, LeavesOtherSizes) {
             "(f32[4,3], f32[4,1,3], f32[4,3])");
 }
 
+// Where a -1 could hold the batch, the target was written for any batch size.
+TEST(RebatchTest, PrefersAnOpenSize) {
+  EXPECT_EQ(Outcome("%x: f32[2,2]", "return Reshape(Reshape(%x, (-1,)), (-1, 2))", 5), "f32[5,2]");
+}
+
 // What cannot be told or rewritten is refused with the reason.
 TEST(RebatchTest, Refuses) {
   const std::string_view cases[][3] = {

@@ -36,7 +36,8 @@ constexpr std::string_view kWeightStyle = R"(, shape=cylinder, fillcolor="#fff1c
 constexpr std::string_view kResultStyle = R"(, fillcolor="#dafbe1")";
 constexpr std::string_view kCaptureStyle =
     R"(, style=dashed, color="#bf3989", fontcolor="#bf3989")";
-constexpr std::string_view kGraphUseStyle = R"(style=dotted, penwidth=1.5, color="#0969da")";
+constexpr std::string_view kGraphUseStyle =
+    R"(constraint=false, style=dotted, penwidth=1.5, color="#0969da")";
 
 // Graphviz gives meaning to backslashes and to HTML entities in a label.
 std::string Quoted(std::string_view text) {
@@ -123,7 +124,11 @@ class Painter {
     const Node& node = module_.nodes[id];
     DrawBox(NodeKey(id), CallLabel(id));
     DrawUse(node.callee, NodeKey(id), node.graph);
-    for (const Operand argument : node.arguments) DrawUse(argument, NodeKey(id), node.graph);
+    // A compiled closure gets what it captures from Partial.
+    const bool captures = node.callee.kind == OperandKind::kPrimitive &&
+                          module_.primitives[node.callee.index] == "Partial";
+    for (const Operand argument : node.arguments)
+      DrawUse(argument, NodeKey(id), node.graph, captures);
   }
 
   std::string CallLabel(NodeId id) const {
@@ -151,20 +156,19 @@ class Painter {
     return Shortened(names_.Spell(operand, kMaxElementsShown));
   }
 
-  void DrawUse(Operand operand, const std::string& user, GraphId graph) {
+  void DrawUse(Operand operand, const std::string& user, GraphId graph, bool captures = false) {
     const auto [kind, index] = operand;
     if (kind == OperandKind::kNode) {
       const Node& value = module_.nodes[index];
       DrawValueEdge(NodeKey(index), user, TypeLabel(value.annotation),
-                    value.graph == graph ? "" : kCaptureStyle);
+                    captures || value.graph != graph ? kCaptureStyle : "");
     } else if (kind == OperandKind::kWeight) {
       DrawValueEdge(DrawWeight(index, graph), user, module_.weights[index].type.ToString(), "");
     } else if (kind == OperandKind::kGraph) {
       // An edge cannot point at a cluster from within.
-      const std::string head =
-          is_open_[index] ? "constraint=false" : absl::StrCat("lhead=cluster_", index);
-      absl::StrAppend(&edges_, "  ", user, " -> ", FirstKey(index), " [", head, ", ",
-                      kGraphUseStyle, "]\n");
+      const std::string head = is_open_[index] ? "" : absl::StrCat("lhead=cluster_", index, ", ");
+      absl::StrAppend(&edges_, "  ", user, " -> ", FirstKey(index), " [", head, kGraphUseStyle,
+                      "]\n");
     }
   }
 

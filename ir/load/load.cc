@@ -21,8 +21,8 @@
 namespace hypha::ir {
 namespace {
 
-// A Location is an offset of 32 bits.
-constexpr uintmax_t kMaxTextBytes = Location::kUnknown - 1;
+// What the parser takes, so that a longer file is refused before it is read.
+constexpr uintmax_t kMaxTextBytes = INT32_MAX;
 constexpr uintmax_t kMaxNpyBytes = uintmax_t{64} << 30;
 
 absl::Status Unreadable(const std::string& path, std::error_code error) {

@@ -14,7 +14,7 @@ using flat::Op;
 
 // Removes the dead items among those that start at `first`.
 template <typename Items>
-void KeepLive(Items& items, const Liveness::Flags& is_live, size_t first = 0) {
+void KeepLive(Items& items, const std::vector<bool>& is_live, size_t first = 0) {
   size_t kept = first;
   for (size_t i = first; i < items.size(); ++i) {
     if (i - first < is_live.size() && !is_live[i - first]) continue;
@@ -36,7 +36,7 @@ void PruneOperands(const flat::Program& program, const Liveness& live, flat::Sta
 }
 
 // Lets the users of an EnvSetItem that is removed see the env that it was given.
-void BypassUnreadEntries(const flat::Program& program, const Liveness::Flags& is_live,
+void BypassUnreadEntries(const flat::Program& program, const std::vector<bool>& is_live,
                          flat::Code& code) {
   absl::flat_hash_map<int32_t, Atom> bypassed;
   const auto bypass = [&](Atom& atom) {

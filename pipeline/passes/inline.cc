@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "pipeline/flat/builder.h"
 
 namespace hypha::pipeline {
@@ -68,7 +67,7 @@ class InliningPlan {
   void DecideCalleesFirst(RoutineId root) {
     if (sizes_[root] != kUnvisited) return;
     sizes_[root] = 0;
-    absl::InlinedVector<std::pair<RoutineId, size_t>, 8> stack = {{root, 0}};
+    std::vector<std::pair<RoutineId, size_t>> stack = {{root, 0}};
     while (!stack.empty()) {
       auto& [id, next] = stack.back();
       const std::vector<Statement>& statements = program_.routines[id].code.statements;

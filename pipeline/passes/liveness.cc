@@ -6,7 +6,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/container/inlined_vector.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -54,14 +53,13 @@ class Marker {
   explicit Marker(const flat::Program& program)
       : program_(program),
         has_effect_(FindEffects(program)),
-        first_definitions_(program.routines.size()),
+        routines_(program.routines.size()),
         families_(program.families.size()),
         kinds_(program.closure_kinds.size()) {
     live_.routines.resize(program.routines.size());
-    live_.families.reserve(program.families.size());
     for (const flat::Family& family : program.families) {
       live_.families.push_back(
-          {Liveness::Flags(family.parameters.size()), Liveness::Flags(family.results.size())});
+          {std::vector<bool>(family.parameters.size()), std::vector<bool>(family.results.size())});
     }
     for (const flat::ClosureKind& kind : program.closure_kinds) {
       live_.captures.emplace_back(kind.captures.size());
@@ -100,12 +98,12 @@ class Marker {
     bool is_live = false;
   };
   struct FamilyState {
-    absl::InlinedVector<Site, 2> calls;
+    std::vector<Site> calls;
     bool is_dispatched = false;
   };
   struct KindState {
-    absl::InlinedVector<Site, 2> makers;  // Closures, and direct calls of its methods.
-    absl::InlinedVector<RoutineId, 2> invoked_methods;
+    std::vector<Site> makers;  // Closures, and direct calls of its methods.
+    std::vector<RoutineId> invoked_methods;
     bool is_made = false;
   };
 
@@ -113,23 +111,19 @@ class Marker {
     return program_.routines[site.routine].code.statements[site.statement];
   }
 
-  Definition& DefinitionOf(RoutineId id, int32_t variable) {
-    return definitions_[first_definitions_[id] + variable];
-  }
-
   void Reach(RoutineId id) {
     if (std::exchange(live_.routines[id].is_reached, true)) return;
     const flat::Code& code = program_.routines[id].code;
     live_.routines[id].statements.resize(code.statements.size());
-    first_definitions_[id] = definitions_.size();
-    definitions_.resize(definitions_.size() + code.variable_count);
+    std::vector<Definition>& definitions = routines_[id];
+    definitions.resize(code.variable_count);
     for (int32_t i = 0; i < std::ssize(code.parameters); ++i) {
-      DefinitionOf(id, code.parameters[i].variable).position = i;
+      definitions[code.parameters[i].variable].position = i;
     }
     for (int32_t i = 0; i < std::ssize(code.statements); ++i) {
       int32_t position = 0;
       for (const Atom& result : code.statements[i].results)
-        DefinitionOf(id, result.variable) = {i, position++};
+        definitions[result.variable] = {i, position++};
     }
     new_routines_.push_back(id);
   }
@@ -149,12 +143,12 @@ class Marker {
   }
 
   void Mark(RoutineId id, const Atom& atom) {
-    if (atom.is_constant() || std::exchange(DefinitionOf(id, atom.variable).is_live, true)) return;
+    if (atom.is_constant() || std::exchange(routines_[id][atom.variable].is_live, true)) return;
     new_variables_.emplace_back(id, atom.variable);
   }
 
   void MarkDefinition(RoutineId id, int32_t variable) {
-    const Definition definition = DefinitionOf(id, variable);
+    const Definition definition = routines_[id][variable];
     if (definition.statement == flat::kNone) {
       const flat::Routine& routine = program_.routines[id];
       const int captures = program_.CaptureCount(id);
@@ -282,8 +276,7 @@ class Marker {
   const flat::Program& program_;
   const std::vector<bool> has_effect_;
   Liveness live_;
-  std::vector<Definition> definitions_;    // Of the variables of the routines that are reached.
-  std::vector<size_t> first_definitions_;  // By routine.
+  std::vector<std::vector<Definition>> routines_;  // By variable.
   std::vector<FamilyState> families_;
   std::vector<KindState> kinds_;
   std::vector<RoutineId> new_routines_;

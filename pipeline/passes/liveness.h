@@ -5,27 +5,23 @@
 
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "pipeline/flat/program.h"
 
 namespace hypha::pipeline {
 
 struct Liveness {
-  // Most lists are short, and a large program has millions of them.
-  using Flags = absl::InlinedVector<bool, 16>;
-
   struct OfRoutine {
     bool is_reached = false;
-    Flags statements;
+    std::vector<bool> statements;
   };
   struct OfFamily {
-    Flags parameters;
-    Flags results;
+    std::vector<bool> parameters;
+    std::vector<bool> results;
   };
 
   std::vector<OfRoutine> routines;
   std::vector<OfFamily> families;
-  std::vector<Flags> captures;  // By kind of closure.
+  std::vector<std::vector<bool>> captures;  // By kind of closure.
 };
 
 // An EnvSetItem whose key nothing reads is not live, though its result may be: that is then the env

@@ -273,7 +273,7 @@ TEST(ProgramTest, ChecksWhatWasNotProven) {
               HasSubstr("the result of @main is f32[2]"));
   EXPECT_THAT(RunBoth(kText, {"1"}), HasSubstr("needs 3 inputs"));
   EXPECT_THAT(RunBoth("weight %w: f32[2]\n graph @main() { return Load(%w) }"),
-              HasSubstr("weight %w is none"));
+              HasSubstr("weight %w has no value"));
 }
 
 // What the machine cannot run is refused with the reason.

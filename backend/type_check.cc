@@ -162,7 +162,13 @@ absl::Status TypeCheck::CheckStart(ir::GraphId entry, std::span<const Value> inp
     }
     for (size_t i = 0; i < weights.size(); ++i) {
       const ir::Weight& weight = module.weights[i];
-      if (!weights_in_use[i] && weights[i].Is(Kind::kNone)) continue;
+      if (weights[i].Is(Kind::kNone)) {
+        if (!weights_in_use[i]) continue;
+        return ir::ErrorAt(*module.source, weight.location,
+                           absl::StrCat("weight %", weight.name, " has no value"),
+                           absl::StrCat("give it one; compile_graph takes ", weight.name,
+                                        "=FILE.npy, or --random=SEED"));
+      }
       if (weights[i].is_tensor() && Fits(weights[i], weight.type)) continue;
       return Mismatch(absl::StrCat("weight %", weight.name), weights[i], weight.type,
                       weight.location);

@@ -32,6 +32,10 @@ mkdir out && echo old >out/result.txt
 expect 1 "too large" 'ulimit -f 8; "$tool" big.anf --run --output=out/result.txt'
 expect 0 "[old result.txt]" 'echo "[$(cat out/result.txt) $(ls -A out)]"'
 
+# A file that standard output appends to is not replaced.
+expect 0 $'old\ntotal' '"$tool" big.anf --emit=signature --output=/dev/stdout >>out/result.txt
+  cat out/result.txt'
+
 # Standard output that is a file holds every element.
 expect 0 "1.5, 1.5" '"$tool" big.anf --run >whole.txt && cat whole.txt'
 exit $failed

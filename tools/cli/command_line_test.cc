@@ -114,7 +114,7 @@ TEST_F(CommandLineTest, NamesEachMistake) {
       {{"x=f32[1,2]", "x=f32[2,2]{0}"}, "f32[1,2] and a value of type f32[2,2]"},
       {{"w=3"}, "must be a tensor"},
       {{"--run"}, "needs a value for the input x"},
-      {{"x=f32[1,2]{1}", "w=f64[2]", "--run"}, "%w"},
+      {{"x=f32[1,2]{1}", "w=f64[2]", "--run"}, "%w has no value"},
       {{"--run", "--random=1"}, "cannot fill f32[N,2]"},
       {{"x=f32[999999,2]", "--run", "--random=1", "--max_memory=1MiB"}, "max_memory"},
       {{"--const=x"}, "needs a value"},
@@ -247,13 +247,16 @@ TEST_F(CommandLineTest, WritesAndReadsMindIr) {
   EXPECT_EQ(ir::ParseLiteral(out_.str()), ir::ParseLiteral("f32[2]{2, 4}"));
 }
 
-// --rebatch lists what it rewrote.
+// --rebatch lists what it rewrote, and refuses an input with another batch size.
 TEST_F(CommandLineTest, ListsWhatRebatchRewrote) {
   EXPECT_EQ(Run("graph @main(%x: f32[4,2,3]) { return Reshape(%x, (4, 6)) }",
                 {"--rebatch=N", "--emit=signature"}),
             0);
   EXPECT_THAT(out_.str(), HasSubstr("result f32[N,6]"));
   EXPECT_THAT(err_.str(), HasSubstr("(4, 6)"));
+  EXPECT_THAT(Errors("graph @main(%x: f32[4,2,3]) { return Reshape(%x, (4, -1)) }",
+                     {"--rebatch=2", "x=f32[8,2,3]{0}", "--run"}),
+              HasSubstr("batch size 2, but x is given as f32[8,2,3]"));
 }
 
 // Each other kind of output shows what it is for, and --emit=source does no analysis.

@@ -20,6 +20,12 @@ absl::Status Unwritable(const std::string& path, int error) {
                      absl::ErrnoToStatusCode(error));
 }
 
+bool IsStandardOutput(const struct stat& file) {
+  struct stat output = {};
+  return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file.st_dev &&
+         output.st_ino == file.st_ino;
+}
+
 // Gives the errno of the first failure, or 0.
 int WriteAndClose(int descriptor, std::string_view contents) {
   int error = 0;
@@ -44,8 +50,9 @@ absl::Status PendingFiles::Add(const std::string& path, std::string_view content
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
   int descriptor = -1;
-  if (exists && !S_ISREG(old.st_mode)) {
-    descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (exists && (!S_ISREG(old.st_mode) || IsStandardOutput(old))) {
+    descriptor =
+        IsStandardOutput(old) ? dup(STDOUT_FILENO) : open(path.c_str(), O_WRONLY | O_CLOEXEC);
     if (descriptor < 0) return Unwritable(path, errno);
   } else {
     if (exists && access(path.c_str(), W_OK) != 0) return Unwritable(path, errno);

@@ -21,7 +21,7 @@ class PendingFiles {
   // Removes what was not committed.
   ~PendingFiles();
 
-  // A device or a pipe cannot be replaced, and is written at once.
+  // Standard output, a device or a pipe cannot be replaced, and is written at once.
   absl::Status Add(const std::string& path, std::string_view contents);
   absl::Status Commit();
 

@@ -58,7 +58,8 @@ absl::StatusOr<ir::Literal> SpecAsValue(const std::string& spec, const Input& in
   const std::string origin = absl::StrCat("<argument ", input.name, ">");
   absl::StatusOr<ir::Literal> literal = ir::ParseLiteral(spec, origin);
   if (!literal.ok()) {
-    const bool is_meant_as_type = absl::StrContains(spec, '[') && !absl::StrContains(spec, '{');
+    const bool is_meant_as_type =
+        absl::StrContains(spec, '[') && !spec.starts_with('[') && !absl::StrContains(spec, '{');
     std::vector<ir::Diagnostic> errors = ir::DiagnosticsOf(
         is_meant_as_type ? ir::ParseType(spec, origin).status() : literal.status());
     if (!errors.empty() && errors.back().hint.empty()) {
@@ -250,6 +251,24 @@ absl::StatusOr<ir::Dim> ParseBatchSize(std::string_view text) {
       "--rebatch takes a positive number or a name such as N, not ", ir::QuoteString(text)));
 }
 
+// The rewritten shapes hold `size`, and would fold a batch of another size into the wrong rows.
+absl::Status CheckBatchSize(const Request& request, const ir::Dim& size) {
+  const ir::Module& module = *request.module;
+  for (const auto& [position, type] : request.analysis.input_types) {
+    if (!size.is_constant() || type.kind() != ir::TypeKind::kTensor || !type.shape().has_rank() ||
+        type.shape().rank() == 0 || type.shape()[0] == size) {
+      continue;
+    }
+    const ir::Node& input =
+        module.nodes[module.graphs[request.analysis.entry].parameters[position]];
+    return ir::ErrorAt(*module.source, input.location,
+                       absl::StrCat("--rebatch makes the batch size ", size.ToString(), ", but ",
+                                    input.name, " is given as ", type.ToShortString()),
+                       "--rebatch=N takes any batch size");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Request> ReadRequest(const Options& options, const ops::Registry& registry) {
@@ -263,13 +282,15 @@ absl::StatusOr<Request> ReadRequest(const Options& options, const ops::Registry&
     return Request{.module = std::make_shared<const ir::Module>(std::move(module))};
   }
   std::vector<ir::Note> rewrites;
+  ir::Dim size;
   if (options.rebatch) {
-    HYPHA_ASSIGN_OR_RETURN(const ir::Dim size, ParseBatchSize(*options.rebatch));
+    HYPHA_ASSIGN_OR_RETURN(size, ParseBatchSize(*options.rebatch));
     HYPHA_ASSIGN_OR_RETURN(auto rebatched, pipeline::Rebatch(module, *entry, size, registry));
     module = std::move(rebatched.module);
     rewrites = std::move(rebatched.rewrites);
   }
   HYPHA_ASSIGN_OR_RETURN(Request request, Binder(options, module, *entry).Bind());
+  HYPHA_RETURN_IF_ERROR(CheckBatchSize(request, size));
   request.rewrites = std::move(rewrites);
   return request;
 }

@@ -52,7 +52,7 @@ def chain_analysis(bench: Bench) -> Comparison:
     return Comparison(f"read and analyze a chain of {workloads.CHAIN_LENGTH:,} ops", *times, 20)
 
 
-def compilation(bench: Bench, workload: str) -> Comparison:
+def compilation(bench: Bench, workload: str, peer: str = "JAX") -> Comparison:
     program = program_of(workload)
     arguments = bench.input_arguments(workload)
 
@@ -61,7 +61,7 @@ def compilation(bench: Bench, workload: str) -> Comparison:
         compiling = phase_seconds(bench, program, *arguments, "--run")["compile"]
         return phase_seconds(bench, program)["read"] + compiling
 
-    times = beside_peers(bench, workload, "compile", measure, ["JAX"])
+    times = beside_peers(bench, workload, "compile", measure, [peer])
     return Comparison(f"read and compile `{workload}`", *times, 50)
 
 

@@ -313,9 +313,18 @@ void ArgmaxOfBand(const T* input, const ops::AxisSplit& x, int64_t width, int32_
 template <typename T>
 int32_t ArgmaxOfRun(const T* run, int64_t length) {
   const auto largest = static_cast<T>(ReduceRun<Largest>(run, length));
-  int32_t index = 0;
-  while (run[index] != largest && !ops::scalar::IsNan(run[index])) ++index;
-  return index;
+  const auto is_wanted = [&](int64_t i) {
+    return (run[i] == largest) | ops::scalar::IsNan(run[i]);
+  };
+  int64_t index = 0;
+  for (; index + kLanes <= length; index += kLanes) {
+    int found = 0;
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < kLanes; ++i) found |= is_wanted(index + i);
+    if (found != 0) break;
+  }
+  while (!is_wanted(index)) ++index;
+  return static_cast<int32_t>(index);
 }
 
 absl::Status Argmax(KernelCall& call) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "backend/dispatch.h"
@@ -26,6 +27,8 @@ constexpr int64_t kTile = 4;
 
 template <typename T>
 void CopyElements(T* __restrict to, const T* __restrict from, Axis rows, Axis columns) {
+  // Starting a loop over a few elements costs more than copying them.
+  if (columns.size < kTile && rows.size > columns.size) std::swap(rows, columns);
   for (int64_t row = 0; row < rows.size; ++row) {
     for (int64_t column = 0; column < columns.size; ++column) {
       to[row * rows.to_stride + column * columns.to_stride] =
@@ -88,7 +91,7 @@ void CopyPlane(std::byte* to_bytes, const std::byte* from_bytes, Axis rows, Axis
     for (int64_t row = 0; row < rows.size; ++row) {
       std::fill_n(to + row * rows.to_stride, columns.size, T{from[row * rows.from_stride]});
     }
-  } else if (columns.to_stride == 1 && rows.from_stride == 1) {
+  } else if (columns.to_stride == 1 && rows.from_stride == 1 && columns.size >= kTile) {
     TransposePlane(to, from, rows, columns);
   } else {
     CopyElements(to, from, rows, columns);

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "abstract/value.h"
@@ -12,6 +11,7 @@
 #include "ir/literal.h"
 #include "ir/tensor.h"
 #include "ir/type.h"
+#include "ops/folding.h"
 #include "ops/gradient_builder.h"
 #include "ops/shapes.h"
 
@@ -50,12 +50,6 @@ bool IsAsPreciseAs(const Shape& shape, const Shape& model) {
     if (!model[axis].is_unknown() && shape[axis] != model[axis]) return false;
   }
   return true;
-}
-
-ir::Literal TupleOfElements(const ir::Tensor& tensor, int64_t first, int64_t count) {
-  std::vector<int64_t> values(count);
-  for (int64_t i = 0; i < count; ++i) values[i] = tensor.IntAt(first + i);
-  return ir::Literal::Ints(values);
 }
 
 }  // namespace
@@ -126,17 +120,9 @@ Term AsVector(const Term& integers) {
   return integers.builder()->Call("ShapeToTensor", {integers});
 }
 
-Term AsTupleIfKnown(const Term& tensor) {
-  const std::optional<ir::Literal>& constant = tensor.type().constant();
-  if (!constant || constant->kind() != ir::LiteralKind::kTensor) return tensor;
-  const ir::Tensor& values = constant->tensor();
-  if (values.sizes().size() < 2) return TupleOfElements(values, 0, values.element_count());
-  const int64_t width = values.sizes()[1];
-  std::vector<ir::Literal> rows(values.sizes()[0]);
-  for (int row = 0; row < std::ssize(rows); ++row) {
-    rows[row] = TupleOfElements(values, row * width, width);
-  }
-  return ir::Literal::Tuple(std::move(rows));
+Term AsTupleIfKnown(const Term& vector) {
+  const std::optional<std::vector<int64_t>> values = FoldableElements(vector.type());
+  return values ? IntegerTuple(*values) : vector;
 }
 
 }  // namespace hypha::ops

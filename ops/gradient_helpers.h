@@ -36,8 +36,8 @@ Term SizeAlong(const Term& tensor, const Term& axis);
 
 // A shape or a list of axes as an i64 vector, so that a rule can compute with it at any rank.
 Term AsVector(const Term& integers);
-// Such a vector, or a matrix of paddings, written as a tuple if it is known.
-Term AsTupleIfKnown(const Term& tensor);
+// Such a vector, written as a tuple if it is known.
+Term AsTupleIfKnown(const Term& vector);
 
 }  // namespace hypha::ops
 

@@ -154,7 +154,10 @@ Term ForCounting(GradientBuilder& g, const Term& tensor) {
 }
 
 void MeanGradient(GradientBuilder& g) {
-  const Term count = g.Call("Size", {g.x()}) / g.Call("Size", {g.y()});
+  const Term elements = g.Call("Size", {g.x()});
+  const Term results = g.Call("Size", {g.y()});
+  const std::optional<Dim> exact = ExactDiv(elements.type().AsDim(), results.type().AsDim());
+  const Term count = exact && exact->is_constant() ? exact->value() : elements / results;
   Spread(g, ForCounting(g, g.dy()) / count);
 }
 

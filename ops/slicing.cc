@@ -95,11 +95,31 @@ Value InferSlice(Call& call) {
                   [&](auto from, auto to) { return BlockView(from, *corner, to); });
 }
 
-void SliceGradient(GradientBuilder& g) {
+// The paddings that undo a slice, if they are numbers, as they often are beside named sizes too.
+std::optional<Literal> KnownPaddings(const Shape& whole, const Integers& begin,
+                                     const Shape& block) {
+  if (!whole.has_rank() || !begin.has_length) return std::nullopt;
+  std::vector<Literal> pairs;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    const Dim& before = begin.items[axis];
+    const Dim after = whole[axis] - block[axis] - before;
+    if (!before.is_constant() || !after.is_constant()) return std::nullopt;
+    pairs.push_back(Literal::Ints(std::array{before.value(), after.value()}));
+  }
+  return Literal::Tuple(std::move(pairs));
+}
+
+Term SlicePaddings(GradientBuilder& g) {
+  std::optional<Literal> known =
+      KnownPaddings(g.x().type().shape(), *AsIntegers(g.x(1).type()), g.y().type().shape());
+  if (known) return *std::move(known);
   const Term before = AsVector(g.x(1));
   const Term after = AsVector(g.ShapeOf(g.x())) - AsVector(g.ShapeOf(g.y())) - before;
-  const Term paddings = AsTupleIfKnown(g.Call("Stack", {g.Tuple({before, after}), 1}));
-  g.Pass(0, KnownToBeLike(g.Call("Pad", {g.dy(), paddings}), g.x()));
+  return g.Call("Stack", {g.Tuple({before, after}), 1});
+}
+
+void SliceGradient(GradientBuilder& g) {
+  g.Pass(0, KnownToBeLike(g.Call("Pad", {g.dy(), SlicePaddings(g)}), g.x()));
 }
 
 // The amounts before and after each axis.

@@ -21,6 +21,13 @@ constexpr int kMaxSimplifyRounds = 8;
 // Each order of a derivative can multiply the size of a program.
 constexpr size_t kMaxStatementsToDifferentiate = 8'000'000;
 
+// The entry keeps its defaults, which stand for inputs that are not given.
+void CopyDefaults(const ir::Graph& source, ir::Graph& entry) {
+  for (size_t i = 0; i < entry.signature.size(); ++i) {
+    entry.signature[i].default_value = source.signature[i].default_value;
+  }
+}
+
 class Passes {
  public:
   Passes(flat::Program& program, const CompileOptions& options)
@@ -69,7 +76,9 @@ absl::StatusOr<ir::Module> CompileSolution(Solution& solution, const CompileOpti
     passes.Prune("splitting envs");
     passes.Simplify();
   }
-  return flat::Export(program);
+  ir::Module module = flat::Export(program);
+  CopyDefaults(solution.module->graphs[solution.entry], module.graphs[module.entry]);
+  return module;
 }
 
 }  // namespace hypha::pipeline

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "ir/uses.h"
+
 namespace hypha::pipeline {
 namespace {
 
@@ -15,12 +17,7 @@ void AddNamedWeights(const ir::Module& module, std::vector<std::vector<ir::Opera
       if (operand.kind == ir::OperandKind::kWeight) weight_users[operand.index].push_back(user);
       if (operand.kind == ir::OperandKind::kGraph) graph_users[operand.index].push_back(user);
     };
-    const ir::Graph& graph = module.graphs[user];
-    for (const ir::NodeId statement : graph.statements) {
-      note(module.nodes[statement].callee);
-      std::ranges::for_each(module.nodes[statement].arguments, note);
-    }
-    if (graph.result) note(*graph.result);
+    ir::ForEachUse(module, user, [&](const ir::Use& use) { note(use.operand); });
   }
   for (ir::WeightId id = 0; id < std::ssize(module.weights); ++id) {
     const ir::Operand weight = ir::Operand::OfWeight(id);

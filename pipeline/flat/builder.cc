@@ -38,6 +38,7 @@ bool IsKnownWhole(Value type) {
 
 Atom Builder::NewVariable(Value type) {
   definitions_.push_back(kNone);
+  origins_.push_back(kNone);
   return {type, static_cast<int32_t>(definitions_.size()) - 1};
 }
 
@@ -46,6 +47,11 @@ std::vector<Atom> Builder::NewVariables(std::span<const Value> types) {
   variables.reserve(types.size());
   for (const Value type : types) variables.push_back(NewVariable(type));
   return variables;
+}
+
+void Builder::Name(Atom atom, ir::NodeId origin) {
+  if (atom.is_constant() || origin == kNone || origins_[atom.variable] != kNone) return;
+  if (!program_.source.nodes[origin].name.empty()) origins_[atom.variable] = origin;
 }
 
 Atom Builder::Folded(Atom atom) const {
@@ -148,13 +154,13 @@ Atom Builder::Append(Statement statement, Value type) {
 }
 
 std::vector<Atom> Builder::Transfer(Op op, int32_t target, std::span<const Atom> operands,
-                                    std::span<const Value> result_types, ir::NodeId origin) {
+                                    std::span<const Value> result_types) {
   const auto index = static_cast<int32_t>(statements_.size());
   std::vector<Atom> results = NewVariables(result_types);
   statements_.push_back({.op = op,
                          .target = target,
                          .location = location_,
-                         .origin = origin,
+
                          .operands = {operands.begin(), operands.end()},
                          .results = {results.begin(), results.end()}});
   if (op != Op::kClosure) last_write_ = index;
@@ -213,8 +219,8 @@ const Statement* Builder::DefinitionBy(const ops::Primitive* primitive, Atom ato
 }
 
 Code Builder::Finish(std::vector<Atom> parameters, std::vector<Atom> results) {
-  return {std::move(parameters), std::move(statements_), std::move(results),
-          static_cast<int32_t>(definitions_.size())};
+  statements_.shrink_to_fit();
+  return {std::move(parameters), std::move(statements_), std::move(results), std::move(origins_)};
 }
 
 }  // namespace hypha::pipeline::flat

@@ -39,6 +39,8 @@ class Builder {
   // A variable that the caller lists among the parameters when it finishes.
   Atom NewVariable(Value type);
   std::vector<Atom> NewVariables(std::span<const Value> types);
+  // Names a variable after a node of the source, unless it has a name.
+  void Name(Atom atom, ir::NodeId origin);
   // The constant that `atom` is known to be, if it may be replaced by that.
   Atom Folded(Atom atom) const;
   Atom Constant(const ir::Literal& literal) const { return {lattice().Constant(literal)}; }
@@ -58,7 +60,7 @@ class Builder {
   Atom AddInferringAgain(Statement statement, Value type);
   // Adds any other statement.
   std::vector<Atom> Transfer(Op op, int32_t target, std::span<const Atom> operands,
-                             std::span<const Value> result_types, ir::NodeId origin = kNone);
+                             std::span<const Value> result_types);
   std::vector<Atom> Invoke(FamilyId method, Atom closure, std::span<const Atom> arguments);
   Atom Closure(ClosureKindId kind, std::span<const Atom> captures);
 
@@ -101,6 +103,7 @@ class Builder {
   std::string failure_;
   std::vector<Statement> statements_;
   std::vector<int32_t> definitions_;  // By variable: a statement, or none.
+  std::vector<ir::NodeId> origins_;
   // From the hash of a statement. Of two that collide, only the later is shared.
   absl::flat_hash_map<size_t, int32_t> shared_;
   int32_t last_write_ = kNone;  // The last statement that may have written a weight.

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
 #include "ir/builder.h"
@@ -30,22 +29,35 @@ class Exporter {
     ir::Module& module = builder_.module();
     module.source = program_.source.source;
     module.weights.assign(program_.weights.begin(), program_.weights.end());
-    module.nodes.reserve(program_.StatementCount());
+    Reserve(module);
     module.entry = GraphOf(kEntry).index;
     for (size_t next = 0; next < pending_.size(); ++next) WriteRoutine(pending_[next]);
     return std::move(builder_).Finish();
   }
 
  private:
-  ir::GraphId AddGraph(const std::string& name, ir::Location location) {
-    std::string unique = name;
-    while (!graph_names_.insert(unique).second) unique = absl::StrCat(name, ".", ++suffixes_[name]);
-    return builder_.AddGraph(std::move(unique), ir::kNoGraph, location);
+  // Nodes are large, so growing their store by doubling would set the peak of memory.
+  void Reserve(ir::Module& module) const {
+    constexpr size_t kSpare = 64;
+    size_t nodes = kSpare;
+    for (const Routine& routine : program_.routines) {
+      nodes += routine.code.parameters.size() + 1;
+      for (const Statement& statement : routine.code.statements) {
+        nodes += statement.op == Op::kPrimitive ? 1 : 3 + statement.results.size();
+      }
+    }
+    module.nodes.reserve(nodes + nodes / 8);
+    module.graphs.reserve(program_.routines.size() + kSpare);
+  }
+
+  // The printer tells apart graphs that have one name.
+  ir::GraphId AddGraph(std::string name, ir::Location location) {
+    return builder_.AddGraph(std::move(name), ir::kNoGraph, location);
   }
 
   Operand GraphOf(RoutineId id) {
     if (graphs_[id] == kNone) {
-      graphs_[id] = AddGraph(program_.routines[id].name, program_.routines[id].location);
+      graphs_[id] = AddGraph(std::move(program_.routines[id].name), program_.routines[id].location);
       pending_.push_back(id);
     }
     return Operand::OfGraph(graphs_[id]);
@@ -210,19 +222,26 @@ class Exporter {
         Call(callee, std::move(arguments),
              statement.results.size() == 1 ? statement.results[0].type.type()
                                            : TypeOfAll(TypesOf(statement.results)));
-    ir::Node& node = builder_.node(call);
-    if (statement.is_checked) node.annotation.role = ir::TypeRole::kDeclared;
-    if (statement.origin != kNone) node.name = program_.source.nodes[statement.origin].name;
+    if (statement.is_checked) builder_.node(call).annotation.role = ir::TypeRole::kDeclared;
+
     return call;
   }
 
-  void BindResults(const Statement& statement, Operand call) {
+  const ir::Node* OriginOf(const Code& code, const Atom& variable) const {
+    const ir::NodeId origin = code.origins[variable.variable];
+    return origin == kNone ? nullptr : &program_.source.nodes[origin];
+  }
+
+  void BindResults(const Code& code, const Statement& statement, Operand call) {
     for (int64_t i = 0; i < std::ssize(statement.results); ++i) {
       const Atom& result = statement.results[i];
       variables_[result.variable] =
           statement.results.size() == 1
               ? call
               : Call("TupleGetItem", {call, Literal(ir::Literal::Int(i))}, result.type.type());
+      if (const ir::Node* origin = OriginOf(code, result)) {
+        builder_.node(variables_[result.variable]).name = origin->name;
+      }
     }
   }
 
@@ -232,20 +251,15 @@ class Exporter {
   }
 
   void WriteParameters(const Routine& routine, const Code& code) {
+    ir::Graph& graph = builder_.module().graphs[graph_];
+    graph.parameters.reserve(code.parameters.size());
+    graph.signature.reserve(code.parameters.size());
     for (const Atom& parameter : code.parameters) {
-      const bool is_named = parameter.variable < std::ssize(routine.origins) &&
-                            routine.origins[parameter.variable] != kNone;
-      const ir::Node* origin =
-          is_named ? &program_.source.nodes[routine.origins[parameter.variable]] : nullptr;
-      ir::Parameter formal(is_named ? origin->name : "", std::nullopt);
-      // The entry keeps its defaults, which stand for inputs that are not given.
-      if (graph_ == builder_.module().entry) {
-        formal.default_value =
-            program_.source.graphs[origin->graph].signature[parameter.variable].default_value;
-      }
-      variables_[parameter.variable] =
-          builder_.AddParameter(graph_, std::move(formal), Proven(parameter.type.type()),
-                                is_named ? origin->location : routine.location);
+      const ir::Node* origin = OriginOf(code, parameter);
+
+      variables_[parameter.variable] = builder_.AddParameter(
+          graph_, {origin != nullptr ? origin->name : "", std::nullopt},
+          Proven(parameter.type.type()), origin != nullptr ? origin->location : routine.location);
     }
   }
 
@@ -255,7 +269,7 @@ class Exporter {
     const ir::Type type = TypeOfAll(program_.families[routine.family].results);
     graph_ = graphs_[id];
     location_ = routine.location;
-    variables_.assign(code.variable_count, {});
+    variables_.assign(code.variable_count(), {});
     computed_.clear();
     WriteParameters(routine, code);
     for (const Statement& statement : code.statements) {
@@ -268,7 +282,7 @@ class Exporter {
       const bool is_tail = &statement == &code.statements.back() &&
                            std::ranges::equal(statement.results, code.results);
       if (is_tail) return Return(call, type);
-      BindResults(statement, call);
+      BindResults(code, statement, call);
     }
     std::vector<Operand> results = OperandsOf(code.results);
     if (results.empty()) return Return(Literal(ir::Literal::Tuple({})), type);
@@ -282,8 +296,7 @@ class Exporter {
   ir::Builder builder_;
   std::vector<ir::GraphId> graphs_;  // By routine.
   std::vector<RoutineId> pending_;
-  absl::flat_hash_set<std::string> graph_names_;
-  absl::flat_hash_map<std::string, int> suffixes_;
+
   absl::flat_hash_map<Value, Operand> literals_;
   std::map<int32_t, int64_t> key_numbers_;
   std::map<size_t, ir::GraphId> slot_graphs_;

@@ -22,7 +22,7 @@ void VerifyFit(const Program& program, const Routine& routine, std::span<const A
 }
 
 void VerifyRoutine(const Program& program, const Routine& routine) {
-  std::vector<bool> is_defined(routine.code.variable_count);
+  std::vector<bool> is_defined(routine.code.variable_count());
   const auto define = [&](const Atom& atom) { is_defined[atom.variable] = true; };
   const auto use = [&](const Atom& atom) {
     CHECK(atom && (atom.is_constant() || is_defined[atom.variable])) << "in @" << routine.name;

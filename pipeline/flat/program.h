@@ -67,7 +67,7 @@ struct Statement {
   bool is_sum = false;      // An Add of sensitivities, for which the sign of zero does not matter.
   int32_t target = kNone;
   ir::Location location;
-  ir::NodeId origin = kNone;  // The source node whose name it takes.
+
   const ops::Primitive* primitive = nullptr;
   Atoms operands;
   absl::InlinedVector<Atom, 1> results;
@@ -81,7 +81,9 @@ struct Code {
   std::vector<Atom> parameters;  // A method's captures, then the family's parameters.
   std::vector<Statement> statements;
   std::vector<Atom> results;
-  int32_t variable_count = 0;
+  std::vector<ir::NodeId> origins;  // By variable: the source node whose name it takes, or none.
+
+  int32_t variable_count() const { return static_cast<int32_t>(origins.size()); }
 };
 
 struct Routine {
@@ -89,7 +91,6 @@ struct Routine {
   ir::Location location;
   FamilyId family = kNone;
   ClosureKindId closure_kind = kNone;  // Of a method.
-  std::vector<ir::NodeId> origins;     // By variable, for the parameters that have names.
   Code code;
 };
 

@@ -11,6 +11,7 @@ hypha_library(
         "//ops",
         "//pipeline/flat",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
     ],

@@ -18,7 +18,7 @@ bool Adjoint::IsZero() const {
 }
 
 BackwardBuilder::BackwardBuilder(flat::Program& program, const flat::Code& primal)
-    : Builder(program), saved_positions_(primal.variable_count, flat::kNone) {}
+    : Builder(program), primal_(primal), saved_positions_(primal.variable_count(), flat::kNone) {}
 
 Atom BackwardBuilder::Saved(Atom primal) {
   if (primal.is_constant()) return primal;
@@ -27,6 +27,7 @@ Atom BackwardBuilder::Saved(Atom primal) {
     position = static_cast<int32_t>(saved_primals_.size());
     saved_primals_.push_back(primal);
     saved_variables_.push_back(NewVariable(primal.type));
+    Name(saved_variables_.back(), primal_.origins[primal.variable]);
   }
   return saved_variables_[position];
 }

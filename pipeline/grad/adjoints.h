@@ -50,6 +50,7 @@ class BackwardBuilder : public flat::Builder {
   flat::Atom Missing(const std::string& reason, flat::Atom saved);
 
  private:
+  const flat::Code& primal_;
   std::vector<int32_t> saved_positions_;  // By primal variable.
   std::vector<flat::Atom> saved_primals_;
   std::vector<flat::Atom> saved_variables_;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "pipeline/flat/sums.h"
 #include "pipeline/grad/adjoints.h"
@@ -30,12 +31,12 @@ class RoutineTransform {
         id_(id),
         primal_(program.routines[id]),
         forward_(primal_.code),
-        is_active_(forward_.variable_count) {}
+        is_active_(forward_.variable_count()) {}
 
   void Write() {
     WriteForwardCalls();
     BackwardBuilder backward(program_, forward_);
-    adjoints_.resize(forward_.variable_count);
+    adjoints_.resize(forward_.variable_count());
     backward.MoveTo(primal_.location);
     const std::vector<Atom> seeds = Seed(backward);
     for (size_t i = forward_.statements.size(); i-- > 0;) {
@@ -52,6 +53,7 @@ class RoutineTransform {
         program_.AddRoutine(absl::StrCat(primal_.name, ".backward"), primal_.location,
                             transform_.Of(primal_.family).backward, kind);
     forward_.results.push_back(NewClosureVariable());
+    forward_.statements.reserve(forward_.statements.size() + 1);
     forward_.statements.push_back({.op = Op::kClosure,
                                    .target = kind,
                                    .location = primal_.location,
@@ -66,7 +68,8 @@ class RoutineTransform {
   void Activate(const Atom& atom) { is_active_[atom.variable] = IsDifferentiable(atom.type); }
 
   Atom NewClosureVariable() {
-    return {program_.lattice.Of(Kind::kFunction), forward_.variable_count++};
+    forward_.origins.push_back(flat::kNone);
+    return {program_.lattice.Of(Kind::kFunction), forward_.variable_count() - 1};
   }
 
   // Follows the statements that a parameter's value reaches, and makes the calls among them give
@@ -260,9 +263,9 @@ Transform::Families Transform::Of(flat::FamilyId id) {
                          std::move(sensitivities))};
   for (const flat::RoutineId member : family.members) {
     const flat::Routine& primal = program_.routines[member];
-    const flat::RoutineId forward = forwards_[member] = program_.AddRoutine(
-        absl::StrCat(primal.name, ".forward"), primal.location, made.forward, primal.closure_kind);
-    program_.routines[forward].origins = primal.origins;
+    forwards_[member] = program_.AddRoutine(absl::StrCat(primal.name, ".forward"), primal.location,
+                                            made.forward, primal.closure_kind);
+
     pending_.push_back(member);
   }
   return families_[id] = made;

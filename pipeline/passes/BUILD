@@ -11,5 +11,6 @@ hypha_library(
         "//pipeline/flat",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/container:inlined_vector",
     ],
 )

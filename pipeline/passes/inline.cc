@@ -161,8 +161,9 @@ class Inliner {
 
   void Open(flat::Builder& builder, RoutineId id, std::span<const Atom> arguments, bool is_copy) {
     const flat::Code& code = program_.routines[id].code;
-    Frame frame = {id, is_copy, std::vector<Atom>(code.variable_count)};
+    Frame frame = {id, is_copy, std::vector<Atom>(code.variable_count())};
     for (size_t i = 0; i < arguments.size(); ++i) {
+      builder.Name(arguments[i], code.origins[code.parameters[i].variable]);
       frame.atoms[code.parameters[i].variable] = builder.Folded(arguments[i]);
     }
     is_open_[id] = true;
@@ -170,11 +171,15 @@ class Inliner {
   }
 
   // Gives the results of the statement in progress, and moves past it.
-  void Complete(std::span<const Atom> results) {
+  void Complete(flat::Builder& builder, std::span<const Atom> results) {
     Frame& frame = frames_.back();
-    const Statement& statement = CodeOf(frame).statements[frame.next++];
-    for (size_t i = 0; i < results.size(); ++i)
-      frame.atoms[statement.results[i].variable] = results[i];
+    const flat::Code& code = CodeOf(frame);
+    const Statement& statement = code.statements[frame.next++];
+    for (size_t i = 0; i < results.size(); ++i) {
+      const int32_t variable = statement.results[i].variable;
+      frame.atoms[variable] = results[i];
+      builder.Name(results[i], code.origins[variable]);
+    }
   }
 
   void Rebuild(RoutineId id) {
@@ -193,14 +198,9 @@ class Inliner {
       for (const Atom& result : CodeOf(frame).results) results.push_back(frame.Translate(result));
       is_open_[frame.routine] = false;
       frames_.pop_back();
-      if (!frames_.empty()) Complete(results);
+      if (!frames_.empty()) Complete(builder, results);
     }
-    std::vector<ir::NodeId> origins(parameters.size(), flat::kNone);
-    for (size_t i = 0; i < parameters.size(); ++i) {
-      const int32_t old = routine.code.parameters[i].variable;
-      if (old < std::ssize(routine.origins)) origins[i] = routine.origins[old];
-    }
-    routine.origins = std::move(origins);
+
     routine.code = builder.Finish(std::move(parameters), std::move(results));
   }
 
@@ -217,7 +217,7 @@ class Inliner {
       const flat::Value type = statement.results[0].type;
       const Atom result = is_known_better ? builder.AddInferringAgain(std::move(statement), type)
                                           : builder.Add(std::move(statement), type);
-      return Complete({&result, 1});
+      return Complete(builder, {&result, 1});
     }
     const bool is_resolved = Resolve(builder, statement);
     if (statement.op == Op::kCall && !is_open_[statement.target]) {
@@ -228,8 +228,8 @@ class Inliner {
     }
     could_do_more_ |= is_resolved;
     program_.ForEachCallee(statement, [&](RoutineId callee) { Queue(callee); });
-    Complete(builder.Transfer(statement.op, statement.target, statement.operands,
-                              flat::TypesOf(statement.results), statement.origin));
+    Complete(builder, builder.Transfer(statement.op, statement.target, statement.operands,
+                                       flat::TypesOf(statement.results)));
   }
 
   // Turns a branch or a method call into a direct call, when its callee is known.

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -53,18 +54,11 @@ class Marker {
   explicit Marker(const flat::Program& program)
       : program_(program),
         has_effect_(FindEffects(program)),
-        routines_(program.routines.size()),
+        live_(program),
+        routines_(program.routines,
+                  [](const flat::Routine& routine) { return routine.code.origins.size(); }),
         families_(program.families.size()),
-        kinds_(program.closure_kinds.size()) {
-    live_.routines.resize(program.routines.size());
-    for (const flat::Family& family : program.families) {
-      live_.families.push_back(
-          {std::vector<bool>(family.parameters.size()), std::vector<bool>(family.results.size())});
-    }
-    for (const flat::ClosureKind& kind : program.closure_kinds) {
-      live_.captures.emplace_back(kind.captures.size());
-    }
-  }
+        kinds_(program.closure_kinds.size()) {}
 
   Liveness Run() {
     const FamilyId entry = program_.routines[flat::kEntry].family;
@@ -98,12 +92,12 @@ class Marker {
     bool is_live = false;
   };
   struct FamilyState {
-    std::vector<Site> calls;
+    absl::InlinedVector<Site, 2> calls;
     bool is_dispatched = false;
   };
   struct KindState {
-    std::vector<Site> makers;  // Closures, and direct calls of its methods.
-    std::vector<RoutineId> invoked_methods;
+    absl::InlinedVector<Site, 2> makers;  // Closures, and direct calls of its methods.
+    absl::InlinedVector<RoutineId, 2> invoked_methods;
     bool is_made = false;
   };
 
@@ -112,11 +106,10 @@ class Marker {
   }
 
   void Reach(RoutineId id) {
-    if (std::exchange(live_.routines[id].is_reached, true)) return;
+    if (live_.routines[id]) return;
+    live_.routines[id] = true;
     const flat::Code& code = program_.routines[id].code;
-    live_.routines[id].statements.resize(code.statements.size());
-    std::vector<Definition>& definitions = routines_[id];
-    definitions.resize(code.variable_count);
+    const std::span<Definition> definitions = routines_[id];
     for (int32_t i = 0; i < std::ssize(code.parameters); ++i) {
       definitions[code.parameters[i].variable].position = i;
     }
@@ -138,7 +131,7 @@ class Marker {
       if (has_effect) MarkStatement({id, i});
     }
     for (size_t i = 0; i < routine.code.results.size(); ++i) {
-      if (live_.families[routine.family].results[i]) Mark(id, routine.code.results[i]);
+      if (live_.results[routine.family][i]) Mark(id, routine.code.results[i]);
     }
   }
 
@@ -175,18 +168,18 @@ class Marker {
   }
 
   void MarkParameter(FamilyId family, int position) {
-    if (live_.families[family].parameters[position]) return;
-    live_.families[family].parameters[position] = true;
+    if (live_.parameters[family][position]) return;
+    live_.parameters[family][position] = true;
     for (const Site site : families_[family].calls) {
       Mark(site.routine, At(site).operands[program_.FirstArgument(At(site)) + position]);
     }
   }
 
   void MarkResult(FamilyId family, int position) {
-    if (live_.families[family].results[position]) return;
-    live_.families[family].results[position] = true;
+    if (live_.results[family][position]) return;
+    live_.results[family][position] = true;
     for (const RoutineId member : program_.families[family].members) {
-      if (!live_.routines[member].is_reached) continue;
+      if (!live_.routines[member]) continue;
       Mark(member, program_.routines[member].code.results[position]);
     }
   }
@@ -213,8 +206,8 @@ class Marker {
   }
 
   void MarkStatement(Site site) {
-    if (live_.routines[site.routine].statements[site.statement]) return;
-    live_.routines[site.routine].statements[site.statement] = true;
+    if (live_.statements[site.routine][site.statement]) return;
+    live_.statements[site.routine][site.statement] = true;
     const Statement& statement = At(site);
     if (statement.op == Op::kClosure) return MarkClosure(site);
     if (statement.is_transfer()) return MarkTransfer(site);
@@ -246,8 +239,8 @@ class Marker {
     const FamilyId id = program_.FamilyOf(statement);
     families_[id].calls.push_back(site);
     const int first = program_.FirstArgument(statement);
-    for (size_t i = 0; i < live_.families[id].parameters.size(); ++i) {
-      if (live_.families[id].parameters[i]) Mark(site.routine, statement.operands[first + i]);
+    for (size_t i = 0; i < live_.parameters[id].size(); ++i) {
+      if (live_.parameters[id][i]) Mark(site.routine, statement.operands[first + i]);
     }
     if (statement.op == Op::kCall) {
       const flat::ClosureKindId kind = program_.routines[statement.target].closure_kind;
@@ -276,7 +269,7 @@ class Marker {
   const flat::Program& program_;
   const std::vector<bool> has_effect_;
   Liveness live_;
-  std::vector<std::vector<Definition>> routines_;  // By variable.
+  Rows<Definition> routines_;  // By routine and variable.
   std::vector<FamilyState> families_;
   std::vector<KindState> kinds_;
   std::vector<RoutineId> new_routines_;
@@ -287,6 +280,16 @@ class Marker {
 };
 
 }  // namespace
+
+Liveness::Liveness(const flat::Program& program)
+    : routines(program.routines.size()),
+      statements(program.routines,
+                 [](const flat::Routine& routine) { return routine.code.statements.size(); }),
+      parameters(program.families,
+                 [](const flat::Family& family) { return family.parameters.size(); }),
+      results(program.families, [](const flat::Family& family) { return family.results.size(); }),
+      captures(program.closure_kinds,
+               [](const flat::ClosureKind& kind) { return kind.captures.size(); }) {}
 
 Liveness FindLiveness(const flat::Program& program) { return Marker(program).Run(); }
 

@@ -82,7 +82,7 @@ class EnvFlow {
     int32_t next = kKept + 1;
     const auto take = [&](size_t count) { return std::exchange(next, next + count); };
     for (const flat::Routine& routine : program_.routines) {
-      routines_.push_back(take(routine.code.variable_count));
+      routines_.push_back(take(routine.code.variable_count()));
     }
     for (const flat::Family& family : program_.families) {
       parameter_counts_.push_back(static_cast<int32_t>(family.parameters.size()));
@@ -191,28 +191,30 @@ class RoutineSplitter {
         id_(id),
         routine_(program.routines[id]),
         builder_(program, flat::Folding::kEverything),
-        atoms_(routine_.code.variable_count) {}
+        atoms_(routine_.code.variable_count()) {}
 
   void Run() {
     std::vector<Atom> parameters;
-    std::vector<ir::NodeId> origins;
+
     for (const Atom& parameter : routine_.code.parameters) {
       for (const Value type : TypesOf(parameter)) {
         atoms_[parameter.variable].push_back(parameters.emplace_back(builder_.NewVariable(type)));
-        const bool is_named = parameter.variable < std::ssize(routine_.origins);
-        origins.push_back(is_named ? routine_.origins[parameter.variable] : flat::kNone);
+        builder_.Name(parameters.back(), routine_.code.origins[parameter.variable]);
       }
     }
     for (const Statement& statement : routine_.code.statements) {
       builder_.MoveTo(statement.location);
       statement.op == Op::kPrimitive ? CopyPrimitive(statement) : CopyOther(statement);
+      for (const Atom& result : statement.results) {
+        if (!IsEnv(result)) builder_.Name(Whole(result), routine_.code.origins[result.variable]);
+      }
     }
     std::vector<Atom> results;
     int32_t place = flow_.ResultPlace(routine_.family);
     for (const Atom& result : routine_.code.results) {
       Append(result, flow_.EntriesAt(place++, result.type), results);
     }
-    routine_.origins = std::move(origins);
+
     routine_.code = builder_.Finish(std::move(parameters), std::move(results));
   }
 
@@ -265,7 +267,7 @@ class RoutineSplitter {
       for (const Value type : TypesOf(result)) types.push_back(type);
     }
     const std::vector<Atom> results =
-        builder_.Transfer(statement.op, statement.target, operands, types, statement.origin);
+        builder_.Transfer(statement.op, statement.target, operands, types);
     auto next = results.begin();
     for (const Atom& result : statement.results) {
       const auto first = std::exchange(next, next + std::ssize(TypesOf(result)));

@@ -19,7 +19,7 @@ Tree Emit(const Site& site, const ops::Primitive* primitive, flat::Atoms operand
   const Value type = site.type.Is(Kind::kBottom) ? site.emitter.lattice().Of(Kind::kUndetermined)
                                                  : site.emitter.layout().Representation(site.type);
   return {site.type, site.emitter.Add({.is_checked = is_checked,
-                                       .origin = site.step.node,
+
                                        .primitive = primitive,
                                        .operands = std::move(operands)},
                                       type)};

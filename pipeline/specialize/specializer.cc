@@ -22,6 +22,9 @@ using flat::Op;
 using flat::RoutineId;
 using flat::Selection;
 
+// A context that is called from one place is written in that place, if it lies at most this deep.
+constexpr int kMaxWrittenInPlace = 16;
+
 // A step that calls something, with what analysis recorded for it.
 struct CallSite {
   const Step& step;
@@ -65,11 +68,21 @@ class Lifter {
 class Specializer {
  public:
   Specializer(Solution& solution, flat::Program& program)
-      : solution_(solution), program_(program), routines_(solution.contexts.size(), flat::kNone) {}
+      : solution_(solution),
+        program_(program),
+        routines_(solution.contexts.size(), flat::kNone),
+        calls_left_(solution.contexts.size()) {
+    ++calls_left_.front();
+    for (const ContextId id : solution.reached) {
+      for (const Target& target : solution.contexts[id].targets) {
+        if (target.context != kNoContext) ++calls_left_[target.context];
+      }
+    }
+  }
 
   void Run() {
     WriteEntry();
-    for (size_t next = 0; next < pending_.size(); ++next) WriteContext(pending_[next]);
+    for (size_t next = 0; next < pending_.size(); ++next) WriteRoutine(pending_[next]);
     backprops_.WriteConversions();
   }
 
@@ -120,7 +133,8 @@ class Specializer {
       parameters.push_back(
           emitter.NewVariable(is_plain ? input : solution_.lattice.FromType(input.type())));
     }
-    routine.origins.assign(body.inputs.begin() + body.capture_count, body.inputs.end());
+    for (size_t i = 0; i < parameters.size(); ++i)
+      emitter.Name(parameters[i], body.inputs[body.capture_count + i]);
     std::vector<Tree> inputs;
     for (int32_t slot = 0; slot < body.input_count(); ++slot) {
       const Value input = context.values[slot];
@@ -128,30 +142,34 @@ class Specializer {
                            ? emitter.Known(input)
                            : emitter.FromExternal(parameters[slot - body.capture_count], input));
     }
-    const Atom result = emitter.ToExternal(CallContext(emitter, 0, std::move(inputs), kNoNode));
+    const Atom result = emitter.ToExternal(CallContext(emitter, 0, std::move(inputs)));
     program_.families[family].parameters = flat::TypesOf(parameters);
     program_.families[family].results = {solution_.lattice.Broaden(result.type)};
     routine.code = emitter.Finish(std::move(parameters), {result});
   }
 
-  void WriteContext(ContextId id) {
+  void WriteRoutine(ContextId id) {
     const Context& context = solution_.contexts[id];
-    const Body& body = *context.body;
-    flat::Routine& routine = program_.routines[routines_[id]];
-    Emitter emitter(layout_, body.location);
-    std::vector<Atom> parameters =
-        emitter.NewVariables(program_.families[routine.family].parameters);
+    const flat::Family& family = program_.families[program_.routines[routines_[id]].family];
+    Emitter emitter(layout_, context.body->location);
+    const std::vector<Atom> parameters = emitter.NewVariables(family.parameters);
     std::span<const Atom> unread = parameters;
-    std::vector<Tree> slots = emitter.Unflatten(context.inputs(), unread);
-    routine.origins.resize(parameters.size(), kNoNode);
-    for (int32_t slot = 0; slot < body.input_count(); ++slot) {
-      if (slots[slot].atom) routine.origins[slots[slot].atom.variable] = body.inputs[slot];
-    }
+    const Tree result = WriteBody(emitter, context, emitter.Unflatten(context.inputs(), unread));
+    Finish(routines_[id], emitter, parameters, result, context.result);
+  }
 
-    slots.reserve(context.values.size());
+  // `slots` starts as the inputs.
+  Tree WriteBody(Emitter& emitter, const Context& context, std::vector<Tree> slots) {
+    const Body& body = *context.body;
+    const auto name = [&](int32_t slot) {
+      if (slots[slot].atom && !slots[slot].is_choice())
+        emitter.Name(slots[slot].atom, body.NodeAt(slot));
+    };
     const auto tree_of = [&](const Use& use) {
       return use.slot < 0 ? emitter.Known(use.constant) : slots[use.slot];
     };
+    for (int32_t slot = 0; slot < body.input_count(); ++slot) name(slot);
+    slots.reserve(context.values.size());
     std::vector<Tree> operands;
     for (int32_t index = 0; index < context.steps_reached(); ++index) {
       const Step& step = body.steps[index];
@@ -160,10 +178,10 @@ class Specializer {
       emitter.MoveTo(step.location);
       slots.push_back(WriteStep(
           emitter, {step, context.TargetsOf(index), context.values[body.SlotOf(index)]}, operands));
+      name(body.SlotOf(index));
     }
     const bool stops = !slots.empty() && slots.back().type.Is(Kind::kBottom);
-    Finish(routines_[id], emitter, std::move(parameters),
-           stops ? slots.back() : tree_of(body.result), context.result);
+    return emitter.Coerce(stops ? slots.back() : tree_of(body.result), context.result);
   }
 
   Tree WriteStep(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
@@ -210,15 +228,22 @@ class Specializer {
     return routines_[id];
   }
 
-  Tree CallContext(Emitter& emitter, ContextId id, std::vector<Tree> inputs, ir::NodeId origin) {
+  Tree CallContext(Emitter& emitter, ContextId id, std::vector<Tree> inputs) {
     const Context& callee = solution_.contexts[id];
     for (size_t i = 0; i < inputs.size(); ++i)
       inputs[i] = emitter.Coerce(inputs[i], callee.values[i]);
+    if (std::exchange(calls_left_[id], 0) == 1 && depth_ < kMaxWrittenInPlace) {
+      const ir::Location location = emitter.location();
+      ++depth_;
+      Tree result = WriteBody(emitter, callee, std::move(inputs));
+      --depth_;
+      emitter.MoveTo(location);
+      return result;
+    }
     const RoutineId routine = RoutineOf(id);
     const flat::Family& family = program_.families[program_.routines[routine].family];
-    return Result(
-        emitter, callee.result,
-        emitter.Transfer(Op::kCall, routine, emitter.Flatten(inputs), family.results, origin));
+    return Result(emitter, callee.result,
+                  emitter.Transfer(Op::kCall, routine, emitter.Flatten(inputs), family.results));
   }
 
   void BindArguments(Emitter& emitter, const Step& step, const Context& callee,
@@ -258,7 +283,7 @@ class Specializer {
       } else {
         BindArguments(emitter, step, callee, arguments, inputs);
       }
-      return CallContext(emitter, target.context, std::move(inputs), step.node);
+      return CallContext(emitter, target.context, std::move(inputs));
     }
     const FunctionKind kind = target.function == kNoFunction
                                   ? FunctionKind::kGraph
@@ -312,8 +337,7 @@ class Specializer {
     }
     std::vector<Atom> operands = {choice.atom};
     operands.insert(operands.end(), lifter.arguments().begin(), lifter.arguments().end());
-    return Result(emitter, site.type,
-                  emitter.Transfer(Op::kBranch, id, operands, family.results, site.step.node));
+    return Result(emitter, site.type, emitter.Transfer(Op::kBranch, id, operands, family.results));
   }
 
   // Calls that reach the same contexts with the same types share a method.
@@ -391,6 +415,9 @@ class Specializer {
   Backprops backprops_{layout_};
   const PrimitiveSpecializer primitives_{solution_.registry};
   std::vector<RoutineId> routines_;  // By context.
+  // By context: the calls of it, until the first is written. One call may be written twice.
+  std::vector<int32_t> calls_left_;
+  int depth_ = 0;
   std::vector<ContextId> pending_;
   absl::flat_hash_map<MethodKey, flat::FamilyId> methods_;
 };

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace hypha::pipeline {
@@ -24,6 +25,18 @@ std::vector<Use> Inputs(const Body& body) {
   return inputs;
 }
 
+// Calls the first input with the others, holding them and the result to a signature.
+Use CallDeclared(Body& body, const ir::Type& signature, std::vector<Use> inputs) {
+  const auto refine = [&](Use use, const ir::Type& type) {
+    return body.Append({.kind = StepKind::kRefine, .location = body.location, .annotation = &type},
+                       {&use, 1});
+  };
+  for (size_t i = 1; i < inputs.size(); ++i)
+    inputs[i] = refine(inputs[i], signature.items()[i - 1]);
+  return refine(body.Append({.kind = StepKind::kCall, .location = body.location}, inputs),
+                signature.inner());
+}
+
 std::string_view NameOf(const Function& function) {
   switch (function.kind) {
     case FunctionKind::kPartial:
@@ -32,6 +45,8 @@ std::string_view NameOf(const Function& function) {
       return "J";
     case FunctionKind::kGrad:
       return "Grad";
+    case FunctionKind::kDeclared:
+      return "fn";
     default:
       return function.primitive->name;
   }
@@ -191,8 +206,9 @@ Use Bodies::PickGradients(Body& body, Use differentiated, Value wrt) {
 const Body& Bodies::OfFunction(const Function& function, const Step& call, int argument_count) {
   const int capture_count = static_cast<int>(function.captures.size());
   const Value wrt = function.kind == FunctionKind::kGrad ? function.captures[1] : Value();
+  const Value option = wrt ? wrt : solution_.lattice.Function(kNoFunction, function.signature);
   const Body*& known = generated_[{call.location.index, NameOf(function), capture_count,
-                                   argument_count, call.keywords.data(), wrt}];
+                                   argument_count, call.keywords.data(), option}];
   if (known != nullptr) return *known;
   Body& body =
       NewGenerated(NameOf(function), call.location, capture_count, capture_count + argument_count);
@@ -200,6 +216,8 @@ const Body& Bodies::OfFunction(const Function& function, const Step& call, int a
   Step step{.location = call.location, .primitive = function.primitive, .keywords = call.keywords};
   if (function.kind == FunctionKind::kPrimitive) {
     body.result = body.AppendPrimitive(step, inputs, solution_.lattice);
+  } else if (function.kind == FunctionKind::kDeclared) {
+    body.result = CallDeclared(body, function.signature, std::move(inputs));
   } else {
     if (wrt) inputs.erase(inputs.begin() + 1);
     step.kind =

@@ -21,7 +21,7 @@ class Bodies {
   Bodies(Solution& solution, Functions& functions);
 
   const Body& OfGraph(ir::GraphId graph);
-  // What `call` runs when it calls a primitive, partial application, J or Grad. The inputs are
+  // What `call` runs when it calls a primitive or a wrapper. The inputs are
   // the function's captures, then the arguments as written.
   const Body& OfFunction(const Function& function, const Step& call, int argument_count);
   // One level of a HyperMap, whose arguments are the inputs.

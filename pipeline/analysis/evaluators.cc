@@ -148,6 +148,10 @@ Outcome Evaluators::CallFunction(const Function& function, const Step& call,
       return CallBackprop(function, arguments);
     case FunctionKind::kSignature:
       return CallSignature(function.signature, call, arguments);
+    case FunctionKind::kDeclared: {
+      Outcome declared = CallSignature(function.signature, call, arguments);
+      return declared.failure ? declared : CallGenerated(function, call, arguments);
+    }
     default:
       return CallGenerated(function, call, arguments);
   }

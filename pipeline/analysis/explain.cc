@@ -43,12 +43,19 @@ std::string UseText(const Solution& solution, const Body& body, const Use& use) 
              : absl::StrCat("@", solution.module->graphs[function.graph].name);
 }
 
-std::string StepText(const Solution& solution, Point point) {
+// Values with no name are written out in place, to the given depth.
+std::string StepText(const Solution& solution, Point point, int depth) {
   const Provenance provenance(solution);
   const Body& body = *solution.contexts[point.context].body;
   const Step& step = *provenance.StepAt(point);
   std::vector<std::string> uses;
-  for (const Use& use : body.UsesOf(step)) uses.push_back(UseText(solution, body, use));
+  for (const Use& use : body.UsesOf(step)) {
+    const bool is_written_out = depth > 0 && use.slot >= body.input_count() &&
+                                (body.NodeAt(use.slot) == kNoNode ||
+                                 solution.module->nodes[body.NodeAt(use.slot)].name.empty());
+    uses.push_back(is_written_out ? StepText(solution, {point.context, use.slot}, depth - 1)
+                                  : UseText(solution, body, use));
+  }
   std::string callee = provenance.MakerOf(point);
   if (step.kind == StepKind::kClosure) return callee;
   if (step.kind == StepKind::kRefine) return absl::StrCat(uses.front(), ", as declared");
@@ -170,7 +177,8 @@ class Storyteller {
     const ir::Place place = solution_.module->source->Resolve(provenance_.LocationOf(line.point));
     std::string origin = absl::StrCat(
         line.point.slot < body.capture_count ? "captured by" : "a parameter of", " @", body.name);
-    if (provenance_.StepAt(line.point) != nullptr) origin = StepText(solution_, line.point);
+    if (provenance_.StepAt(line.point) != nullptr)
+      origin = StepText(solution_, line.point, /*depth=*/2);
     return absl::StrCat("  ", place.line > 0 ? absl::StrCat("line ", place.line, ": ") : "",
                         solution_.NameOf(body, line.point.slot), " is ",
                         provenance_.ValueAt(line.point).ToString(), ": ", origin,
@@ -213,7 +221,7 @@ std::string DumpContexts(const Solution& solution) {
         absl::StrAppend(&text, slot < body.capture_count ? "  # captured" : "  # parameter",
                         widening.empty() ? "" : ", ", widening);
       } else {
-        absl::StrAppend(&text, "  <- ", StepText(solution, {id, slot}));
+        absl::StrAppend(&text, "  <- ", StepText(solution, {id, slot}, /*depth=*/0));
         for (const Target& target : context.TargetsOf(slot - body.input_count())) {
           if (target.context == kNoContext) continue;
           absl::StrAppend(&text, "  # context ", numbers[target.context]);

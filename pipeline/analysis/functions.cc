@@ -59,7 +59,7 @@ int32_t Functions::SiteOf(const Body& body, int32_t step) {
 }
 
 // A closure's identity holds its creating context, and so the closures among that one's inputs.
-bool Functions::DescendsFromSite(ContextId creator, int32_t site) const {
+int Functions::CountAncestorsAtSite(ContextId creator, int32_t site) const {
   std::vector<Value> pending;
   const auto visit = [&](std::span<const Value> values) {
     for (const Value value : values) {
@@ -79,11 +79,11 @@ bool Functions::DescendsFromSite(ContextId creator, int32_t site) const {
       if (!seen.insert(id).second) continue;
       const Function& function = solution_.functions[id];
       own += function.site == site ? 1 : 0;
-      if (own >= kMaxClosureNesting || seen.size() > kMaxClosureAncestors) return true;
+      if (seen.size() > kMaxClosureAncestors) return std::max(own, kMaxClosureNesting);
       if (function.creator != kNoContext) visit(solution_.contexts[function.creator].inputs());
     }
   }
-  return false;
+  return own;
 }
 
 FunctionId Functions::Closure(FunctionKind kind, ContextId creator, int32_t step,
@@ -97,15 +97,19 @@ FunctionId Functions::Closure(FunctionKind kind, ContextId creator, int32_t step
                     .step = step,
                     .site = SiteOf(body, step),
                     .captures = {captures.begin(), captures.end()}};
+  if (kind == FunctionKind::kDeclared) function.signature = *body.steps[step].annotation;
+  const int ancestors = cycle == kNoContext ? 0 : CountAncestorsAtSite(creator, function.site);
   // A backpropagator is tied to the layout of one call, so it is never merged with another.
-  if (cycle != kNoContext && kind != FunctionKind::kBackprop &&
-      DescendsFromSite(creator, function.site)) {
+  if (kind == FunctionKind::kBackprop) {
+    return entry->second = ancestors < kMaxBackpropNesting ? Add(std::move(function)) : kNoFunction;
+  }
+  if (ancestors >= kMaxClosureNesting) {
     const auto [summary, is_first] =
         summaries_.try_emplace({function.site, cycle, Skeletons(captures)});
     if (is_first) summary->second = Add(std::move(function));
     return entry->second = summary->second;
   }
-  if (kind != FunctionKind::kGraph && kind != FunctionKind::kBackprop) {
+  if (function.is_wrapper()) {
     for (const FunctionId wrapped : captures.front().functions()) {
       function.wrapping = std::max(function.wrapping, solution_.functions[wrapped].wrapping + 1);
     }

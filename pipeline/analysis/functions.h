@@ -26,7 +26,8 @@ class Functions {
   Value Instantiate(const ir::Type& type);
 
   // The closure that a step makes. Its cells are left for the caller to raise. `cycle` is the
-  // outermost recursion around the step that could go on making closures for ever.
+  // outermost recursion around the step that could go on making closures for ever. Gives
+  // none for a backpropagator that it would.
   FunctionId Closure(FunctionKind kind, ContextId creator, int32_t step,
                      std::span<const Value> captures, ContextId cycle);
 
@@ -39,7 +40,7 @@ class Functions {
   FunctionId Add(Function function);
   int32_t SiteOf(const Body& body, int32_t step);
   Value ComputeSkeleton(Value value);
-  bool DescendsFromSite(ContextId creator, int32_t site) const;
+  int CountAncestorsAtSite(ContextId creator, int32_t site) const;
 
   Solution& solution_;
   int32_t next_label_ = 0;  // For sites and skeletons alike.

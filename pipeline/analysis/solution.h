@@ -39,6 +39,7 @@ enum class FunctionKind : uint8_t {
   kPartial,    // Captures: the function, then the bound arguments.
   kJ,          // Captures: the function.
   kGrad,       // Captures: the function and `wrt`.
+  kDeclared,   // Captures: a function that an annotation gave a signature.
   kBackprop,   // Captures: see BackpropCaptures.
   kSignature,  // Captures: the function itself, of which nothing is known.
 };
@@ -61,6 +62,11 @@ struct Function {
   int32_t wrapping = 0;   // How many wrappers deep that skeleton looks.
   std::vector<Value> captures;
   std::vector<Reader> readers;
+
+  // Whether its first capture is a function that it calls.
+  bool is_wrapper() const {
+    return kind >= FunctionKind::kPartial && kind <= FunctionKind::kDeclared;
+  }
 };
 
 // One of the functions that a step calls.

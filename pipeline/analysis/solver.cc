@@ -216,9 +216,13 @@ class Solver final : public ops::Surroundings {
 
   Value EvaluateAnnotation(const ir::Type& annotation) {
     const Value value = operands_.front();
+    if (annotation.kind() == ir::TypeKind::kSignature && !value.functions().empty() &&
+        value.type() != annotation) {
+      return MakeClosure(FunctionKind::kDeclared, operands_);
+    }
     if (const Value refined = lattice_.Refine(value, annotation)) return refined;
     const std::string subject = step().node == kNoNode
-                                    ? absl::StrCat("the result of @", body().name)
+                                    ? absl::StrCat("the result of ", solution_.Describe(context()))
                                     : solution_.NameOf(body(), body().SlotOf(step_index()));
     return Fail({.message = absl::StrCat(subject, " is declared ", annotation.ToShortString(),
                                          " but is ", value.Brief()),
@@ -228,6 +232,10 @@ class Solver final : public ops::Surroundings {
   Value MakeClosure(FunctionKind kind, std::span<const Value> captures) {
     const FunctionId id =
         functions_.Closure(kind, stack_.top().context, step_index(), captures, stack_.top().cycle);
+    if (id == kNoFunction) {
+      GiveUp("this recursion differentiates its own backpropagators, without end", "");
+      return {};
+    }
     Function& function = solution_.functions[id];
     bool has_risen = false;
     for (size_t i = 0; i < captures.size(); ++i) {
@@ -240,7 +248,7 @@ class Solver final : public ops::Surroundings {
       has_risen |= std::exchange(function.captures[i], joined) != joined;
     }
     if (has_risen) Unsettle(function.readers);
-    return lattice_.Function(id);
+    return lattice_.Function(id, function.signature);
   }
 
   Value EvaluateGraphCall(const Step& step) {
@@ -284,7 +292,7 @@ class Solver final : public ops::Surroundings {
     std::vector<Value> captures = {lattice_.Of(Kind::kFunction), operands_.front(), result};
     captures.insert(captures.end(), operands_.begin() + 1, operands_.end());
     const Value backpropagator = MakeClosure(FunctionKind::kBackprop, captures);
-    if (backpropagator.Is(Kind::kPoison)) return backpropagator;
+    if (!backpropagator || backpropagator.Is(Kind::kPoison)) return backpropagator;
     return lattice_.Tuple({result, backpropagator});
   }
 

@@ -39,6 +39,8 @@ inline constexpr int kMaxGrowingArguments = 1024;
 // those with too many ancestors to count.
 inline constexpr int kMaxClosureNesting = 8;
 inline constexpr size_t kMaxClosureAncestors = 2048;
+// Backpropagators cannot be merged, so one that descends from this many of its site is an error.
+inline constexpr int kMaxBackpropNesting = 24;
 // A skeleton tells apart this many layers of Partial, J and Grad, and shapes up to this rank.
 inline constexpr int kMaxSkeletonWrapping = 4;
 inline constexpr size_t kMaxSkeletonShape = 8;

@@ -26,12 +26,14 @@ Atom Lookup(Emitter& emitter, Atom env, Atom key, Atom zero) {
 // A seed must have the shape of the result, which its type alone may not ensure.
 Atom FitSeed(Emitter& emitter, Atom seed, Atom primal) {
   const Value type = emitter.lattice().Sensitivity(primal.type);
-  const Value refined = emitter.lattice().Refine(seed.type, type.type());
+
   if (!type.Is(Kind::kTensor) || flat::HasFixedSizes(type)) return emitter.Claim(seed, type);
   const flat::Statement* ones = emitter.DefinitionBy(emitter.known().ones_like, seed);
   if (ones != nullptr && ones->operands.front() == primal) return seed;
-  const Atom shaped = emitter.Call("BroadcastTo", {seed, emitter.Call("Shape", {primal})});
-  return emitter.Claim(refined && !shaped.type.Is(Kind::kPoison) ? shaped : seed, type);
+  // AddN takes only equal shapes.
+  const Atom terms =
+      emitter.Tuple({{emitter.Claim(seed, type), emitter.Call("ZerosLike", {primal})}});
+  return emitter.Call("AddN", {terms});
 }
 
 // Appends the atoms of a sensitivity of `primal`, one for each of its differentiable leaves.
@@ -188,7 +190,10 @@ Atom Backprops::PublishClosure(Emitter& emitter, FunctionId function,
   };
   Atom env = emitter.EmptyEnv();
   WeightShares shares;
-  for (size_t i = 0; i < captures.size(); ++i) {
+  // What a wrapped function captures, its wrapper captures.
+  const bool is_wrapper = solution_.functions[function].is_wrapper();
+  const Atom wrapped = is_wrapper ? Publish(emitter, captures.front(), leaves, outer) : env;
+  for (size_t i = is_wrapper ? 1 : 0; i < captures.size(); ++i) {
     const Atom sensitivity = Publish(emitter, captures[i], leaves, &shares);
     env = set(env, KeyOfCapture(function, i), sensitivity);
   }
@@ -206,7 +211,7 @@ Atom Backprops::PublishClosure(Emitter& emitter, FunctionId function,
     env = flat::Sum(emitter, env, share);
     if (outer != nullptr) outer->envs.push_back(share);
   }
-  return env;
+  return flat::Sum(emitter, wrapped, env);
 }
 
 void Backprops::Absorb(Emitter& emitter, const Tree& primal, Atom sensitivity,
@@ -230,7 +235,9 @@ void Backprops::Absorb(Emitter& emitter, const Tree& primal, Atom sensitivity,
 
 void Backprops::AbsorbClosure(Emitter& emitter, FunctionId function, std::span<const Tree> captures,
                               Atom env, std::vector<Atom>& leaves) {
-  for (size_t i = 0; i < captures.size(); ++i) {
+  const bool is_wrapper = solution_.functions[function].is_wrapper();
+  if (is_wrapper) Absorb(emitter, captures.front(), env, leaves);
+  for (size_t i = is_wrapper ? 1 : 0; i < captures.size(); ++i) {
     const Atom zero = emitter.Filled(captures[i], "ZerosLike");
     Absorb(emitter, captures[i], Lookup(emitter, env, KeyOfCapture(function, i), zero), leaves);
   }

@@ -95,7 +95,7 @@ Tree Emitter::ReadTree(const Tree& tree) {
 
 Tree Emitter::Select(Atom condition, const Tree& on_true, const Tree& on_false) {
   const Value type = on_true.type;
-  if (layout_.PartsOf(type) != nullptr) {
+  if (Layout::IsSplit(layout_.Representation(type), kMaxSplitLeaves)) {
     return Rebuild(type, [&](size_t i, Value) {
       return Select(condition, Part(on_true, i), Part(on_false, i));
     });

@@ -41,8 +41,11 @@ Tree WithoutRule(const Site& site) {
 
 Tree Forward(const Site& site) { return site.emitter.Coerce(site.operands[0], site.type); }
 
+// A large tuple is packed at once, so that one built of shared parts is never walked in full.
 Tree Gather(const Site& site) {
-  return Tree::Of(site.type, {site.operands.begin(), site.operands.end()});
+  const Tree tree = Tree::Of(site.type, {site.operands.begin(), site.operands.end()});
+  return site.type.parts().leaves <= kMaxSplitLeaves ? tree
+                                                     : Tree{site.type, site.emitter.Pack(tree)};
 }
 
 Tree Enclose(const Site& site) {

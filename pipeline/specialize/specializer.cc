@@ -200,6 +200,9 @@ class Specializer {
       case StepKind::kDifferentiate:
         return Differentiate(emitter, site, operands);
       case StepKind::kRefine:
+        if (!site.type.functions().empty() && site.type != operands.front().type) {
+          return emitter.MakeClosure(site.type, {operands.front()});
+        }
         return emitter.Refine(operands.front(), site.type,
                               solution_.lattice.FromType(*step.annotation));
       case StepKind::kBodiless:

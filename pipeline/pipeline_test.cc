@@ -167,7 +167,7 @@ TEST(ExplainTest, NamesWhatLostASize) {
   EXPECT_TRUE(Has(story, "widened from f32[1,2] and f32[2,2]"));
   EXPECT_TRUE(Has(story, "the join of"));
   EXPECT_TRUE(Has(analysis.Dump(), "widened from i64 = 0 and i64 = 1"));
-  EXPECT_TRUE(Has(analysis.Explain("al").status().message(), "did you mean %all"));
+  EXPECT_TRUE(Has(analysis.Explain("rowz").status().message(), "did you mean %rows"));
 }
 
 // Constants fold, calls inline, tuples forward, twins merge, and what is unused goes.

@@ -58,32 +58,68 @@ int32_t Functions::SiteOf(const Body& body, int32_t step) {
   return entry->second;
 }
 
+std::pair<ir::GraphId, uint32_t> Functions::SourceOf(const Function& function) const {
+  if (function.kind == FunctionKind::kGraph) return {function.graph, 0};
+  return {ir::kNoGraph,
+          solution_.contexts[function.creator].body->steps[function.step].location.index};
+}
+
 // A closure's identity holds its creating context, and so the closures among that one's inputs.
-int Functions::CountAncestorsAtSite(ContextId creator, int32_t site) const {
+// Only those that were made inside a recursion count.
+std::vector<const Function*> Functions::AncestorsOf(const Function& function) const {
   std::vector<Value> pending;
   const auto visit = [&](std::span<const Value> values) {
     for (const Value value : values) {
       if (value.parts().holds_function) pending.push_back(value);
     }
   };
-  visit(solution_.contexts[creator].inputs());
+  visit(solution_.contexts[function.creator].inputs());
+  std::vector<const Function*> ancestors;
   absl::flat_hash_set<Value> seen_values;
   absl::flat_hash_set<FunctionId> seen;
-  int own = 0;
-  while (!pending.empty()) {
+  while (!pending.empty() && ancestors.size() <= kMaxClosureAncestors) {
     const Value value = pending.back();
     pending.pop_back();
     if (!seen_values.insert(value).second) continue;
     visit(value.items());
     for (const FunctionId id : value.functions()) {
-      if (!seen.insert(id).second) continue;
-      const Function& function = solution_.functions[id];
-      own += function.site == site ? 1 : 0;
-      if (seen.size() > kMaxClosureAncestors) return std::max(own, kMaxClosureNesting);
-      if (function.creator != kNoContext) visit(solution_.contexts[function.creator].inputs());
+      const Function& ancestor = solution_.functions[id];
+      if (!ancestor.is_made_in_cycle || !seen.insert(id).second) continue;
+      ancestors.push_back(&ancestor);
+      visit(solution_.contexts[ancestor.creator].inputs());
     }
   }
-  return own;
+  return ancestors;
+}
+
+bool Functions::IsMerged(const Function& function) const {
+  // A backpropagator is tied to the layout of one call.
+  if (function.kind == FunctionKind::kBackprop) return false;
+  if (merging_.sites.contains(SourceOf(function))) return true;
+  return merging_.restarts >= kMaxRestarts && !AncestorsOf(function).empty();
+}
+
+bool Functions::GoesOnForEver(const Function& function) {
+  const std::vector<const Function*> ancestors = AncestorsOf(function);
+  const auto own = std::ranges::count(ancestors, function.site, &Function::site);
+  if (function.kind == FunctionKind::kBackprop) return own >= kMaxBackpropNesting;
+  const bool is_deep = ancestors.size() >= kDeepClosureAncestors;
+  if (own < kMaxClosureNesting && ancestors.size() <= kMaxClosureAncestors &&
+      (!is_deep || ++deep_closures_[function.site] < kMaxDeepClosures)) {
+    return false;
+  }
+  merging_.sites.insert(SourceOf(function));
+  for (const Function* ancestor : ancestors) merging_.sites.insert(SourceOf(*ancestor));
+  ++merging_.restarts;
+  return true;
+}
+
+// A skeleton in which all functions are alike.
+Value Functions::Outline(Value skeleton) {
+  if (!skeleton.parts().holds_function) return skeleton;
+  abstract::Parts parts{.kind = skeleton.kind(), .names = skeleton.parts().names};
+  for (const Value item : skeleton.items()) parts.items.push_back(Outline(item));
+  return solution_.lattice.Intern(std::move(parts));
 }
 
 FunctionId Functions::Closure(FunctionKind kind, ContextId creator, int32_t step,
@@ -98,17 +134,16 @@ FunctionId Functions::Closure(FunctionKind kind, ContextId creator, int32_t step
                     .site = SiteOf(body, step),
                     .captures = {captures.begin(), captures.end()}};
   if (kind == FunctionKind::kDeclared) function.signature = *body.steps[step].annotation;
-  const int ancestors = cycle == kNoContext ? 0 : CountAncestorsAtSite(creator, function.site);
-  // A backpropagator is tied to the layout of one call, so it is never merged with another.
-  if (kind == FunctionKind::kBackprop) {
-    return entry->second = ancestors < kMaxBackpropNesting ? Add(std::move(function)) : kNoFunction;
-  }
-  if (ancestors >= kMaxClosureNesting) {
+  function.is_made_in_cycle = cycle != kNoContext;
+  if (function.is_made_in_cycle && IsMerged(function)) {
+    std::vector<Value> outlines = Skeletons(captures);
+    for (Value& outline : outlines) outline = Outline(outline);
     const auto [summary, is_first] =
-        summaries_.try_emplace({function.site, cycle, Skeletons(captures)});
+        summaries_.try_emplace({function.site, cycle, std::move(outlines)});
     if (is_first) summary->second = Add(std::move(function));
     return entry->second = summary->second;
   }
+  if (function.is_made_in_cycle && GoesOnForEver(function)) return kNoFunction;
   if (function.is_wrapper()) {
     for (const FunctionId wrapped : captures.front().functions()) {
       function.wrapping = std::max(function.wrapping, solution_.functions[wrapped].wrapping + 1);

@@ -4,6 +4,7 @@
 #define HYPHA_PIPELINE_ANALYSIS_FUNCTIONS_H_
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <tuple>
@@ -15,9 +16,15 @@
 
 namespace hypha::pipeline {
 
+// The statements whose closures are merged inside a recursion. It outlives each try at analysis.
+struct Merging {
+  std::set<std::pair<ir::GraphId, uint32_t>> sites;  // A graph, or the location of a wrapper.
+  int restarts = 0;
+};
+
 class Functions {
  public:
-  explicit Functions(Solution& solution) : solution_(solution) {}
+  Functions(Solution& solution, Merging& merging) : solution_(solution), merging_(merging) {}
 
   Value OfPrimitive(const ops::Primitive& primitive);
   // Requires that the graph captures nothing.
@@ -27,7 +34,7 @@ class Functions {
 
   // The closure that a step makes. Its cells are left for the caller to raise. `cycle` is the
   // outermost recursion around the step that could go on making closures for ever. Gives
-  // none for a backpropagator that it would.
+  // none when it is seen to: analysis must then start again or, for a backpropagator, give up.
   FunctionId Closure(FunctionKind kind, ContextId creator, int32_t step,
                      std::span<const Value> captures, ContextId cycle);
 
@@ -40,9 +47,14 @@ class Functions {
   FunctionId Add(Function function);
   int32_t SiteOf(const Body& body, int32_t step);
   Value ComputeSkeleton(Value value);
-  int CountAncestorsAtSite(ContextId creator, int32_t site) const;
+  Value Outline(Value skeleton);
+  std::pair<ir::GraphId, uint32_t> SourceOf(const Function& function) const;
+  std::vector<const Function*> AncestorsOf(const Function& function) const;
+  bool IsMerged(const Function& function) const;
+  bool GoesOnForEver(const Function& function);
 
   Solution& solution_;
+  Merging& merging_;
   int32_t next_label_ = 0;  // For sites and skeletons alike.
   absl::flat_hash_map<const ops::Primitive*, FunctionId> primitives_;
   absl::flat_hash_map<std::string, FunctionId> signatures_;
@@ -52,6 +64,7 @@ class Functions {
   absl::flat_hash_map<std::pair<ContextId, int32_t>, FunctionId> closures_;
   absl::flat_hash_map<std::tuple<int32_t, ContextId, std::vector<Value>>, FunctionId> summaries_;
   absl::flat_hash_map<Value, Value> skeletons_;
+  absl::flat_hash_map<int32_t, int> deep_closures_;  // By site.
 };
 
 }  // namespace hypha::pipeline

@@ -59,7 +59,8 @@ struct Function {
   int32_t step = -1;
   int32_t site = -1;      // The same for all closures made by one statement.
   int32_t skeleton = -1;  // The site and, for a wrapper, what it wraps.
-  int32_t wrapping = 0;   // How many wrappers deep that skeleton looks.
+  bool is_made_in_cycle = false;
+  int32_t wrapping = 0;  // How many wrappers deep that skeleton looks.
   std::vector<Value> captures;
   std::vector<Reader> readers;
 

@@ -26,8 +26,11 @@ namespace {
 
 class Solver final : public ops::Surroundings {
  public:
-  Solver(Solution& solution, int64_t max_call_depth)
-      : solution_(solution), lattice_(solution.lattice), max_call_depth_(max_call_depth) {}
+  Solver(Solution& solution, Merging& merging, int64_t max_call_depth)
+      : solution_(solution),
+        lattice_(solution.lattice),
+        max_call_depth_(max_call_depth),
+        functions_(solution, merging) {}
 
   bool Run(std::span<const EntryInput> entry_inputs) {
     std::vector<Value> inputs;
@@ -233,6 +236,7 @@ class Solver final : public ops::Surroundings {
     const FunctionId id =
         functions_.Closure(kind, stack_.top().context, step_index(), captures, stack_.top().cycle);
     if (id == kNoFunction) {
+      // Of other closures this is never reported, since analysis starts again.
       GiveUp("this recursion differentiates its own backpropagators, without end", "");
       return {};
     }
@@ -389,7 +393,7 @@ class Solver final : public ops::Surroundings {
   Solution& solution_;
   abstract::Lattice& lattice_;
   const int64_t max_call_depth_;
-  Functions functions_{solution_};
+  Functions functions_;
   Bodies bodies_{solution_, functions_};
   Evaluators evaluators_{solution_, functions_, bodies_};
   CallStack stack_{solution_, functions_};
@@ -406,7 +410,16 @@ class Solver final : public ops::Surroundings {
 }  // namespace
 
 bool Solve(Solution& solution, std::span<const EntryInput> inputs, int64_t max_call_depth) {
-  return Solver(solution, max_call_depth).Run(inputs);
+  Merging merging;
+  while (true) {
+    const int restarts = merging.restarts;
+    const bool is_complete = Solver(solution, merging, max_call_depth).Run(inputs);
+    if (merging.restarts == restarts) return is_complete;
+    VLOG(1) << "starting again, with the closures of " << merging.sites.size() << " sites merged";
+    solution.contexts.clear();
+    solution.functions.clear();
+    solution.bodies.clear();
+  }
 }
 
 }  // namespace hypha::pipeline

@@ -26,7 +26,7 @@ std::optional<int> CallStack::GrowingInput(const Body& body,
 }
 
 bool CallStack::MayUnroll(const Call& call) {
-  const Budget own = budgets_[call.root];
+  const Budget own = budgets_[call.loop];
   // The first trips show which tuples it indexes, and walking one to its end is always allowed.
   if (call.trips <= own.longest_tuple + 2) return true;
   return call.trips <= kMaxTrips + own.longest_tuple &&
@@ -57,10 +57,12 @@ void CallStack::Reenter(Call& call, const Body& body, std::vector<Value>& inputs
   const Call& enclosing = calls_[call.outer_of_skeleton];
   const std::span<const Value> earlier = solution_.contexts[enclosing.context].inputs();
   call.trips = enclosing.trips + 1;
-  call.root = call.loop = enclosing.root;
-  const Budget budget = budgets_[call.root];
-  const bool is_spent =
-      budget.contexts >= kMaxContextsPerRecursion + kContextsPerTupleItem * budget.longest_tuple;
+  call.root = enclosing.root;
+  if (call.outer_of_skeleton > call.latest_trip) call.loop = call.root;
+  call.latest_trip = static_cast<int32_t>(calls_.size());
+  const int allowed =
+      kMaxContextsPerRecursion + kContextsPerTupleItem * budgets_[call.loop].longest_tuple;
+  const bool is_spent = budgets_[call.root].contexts >= allowed;
   const bool is_known = call.unknown_conditions == enclosing.unknown_conditions;
   if (is_known && !std::ranges::equal(inputs, earlier)) {
     if (call.scope == kNoContext) call.scope = call.root;
@@ -85,6 +87,7 @@ CallStack::Call CallStack::Prepare(const Body& body, std::vector<Value> inputs,
   const Call caller = calls_.empty() ? Call() : top();
   Call call{.unknown_conditions = caller.unknown_conditions + (under_unknown_condition ? 1 : 0),
             .loop = caller.loop,
+            .latest_trip = caller.latest_trip,
             .scope = caller.scope,
             .cycle = caller.cycle};
   call.skeleton = skeletons_.try_emplace({&body, functions_.Skeletons(inputs)}, skeletons_.size())
@@ -95,7 +98,11 @@ CallStack::Call CallStack::Prepare(const Body& body, std::vector<Value> inputs,
   std::optional<Widening> widening;
   if (call.outer_of_skeleton >= 0) Reenter(call, body, inputs, widening);
   if (call.context != kNoContext) return call;
-  int& context_count = bodies_[&body].contexts;
+  auto& [context_count, innermost] = bodies_[&body];
+  if (call.cycle == kNoContext && innermost >= 0 &&
+      calls_[innermost].unknown_conditions < call.unknown_conditions) {
+    call.cycle = calls_[innermost].context;
+  }
   if (context_count >= kMaxContextsPerGraph + kContextsPerTupleItem * longest_tuple_ &&
       !contexts_.contains(ContextKey{&body, call.scope, inputs})) {
     Accumulate(inputs, call.skeleton, kNoContext, widening);

@@ -35,10 +35,15 @@ inline constexpr int kMaxGrowingLeaves = 1 << 16;
 // The same for the arguments that a chain of partial applications adds.
 inline constexpr int kMaxGrowingArguments = 1024;
 
-// Inside a recursion, closures that descend from this many of their own site are merged. So are
-// those with too many ancestors to count.
+// Inside a recursion, a statement makes closures without end if one descends from this many of its
+// own, or from too many to count, or if it has made this many of some depth.
 inline constexpr int kMaxClosureNesting = 8;
 inline constexpr size_t kMaxClosureAncestors = 2048;
+inline constexpr int kMaxDeepClosures = 256;
+inline constexpr int kDeepClosureAncestors = 4;
+// Analysis then starts again, merging the closures of the statements involved. After this many
+// times it merges all that could be.
+inline constexpr int kMaxRestarts = 4;
 // Backpropagators cannot be merged, so one that descends from this many of its site is an error.
 inline constexpr int kMaxBackpropNesting = 24;
 // A skeleton tells apart this many layers of Partial, J and Grad, and shapes up to this rank.
@@ -57,7 +62,10 @@ class CallStack {
     int32_t unknown_conditions = 0;  // Crossed on the way here.
     int32_t trips = 0;               // Enclosing calls of the same body and skeleton.
     ContextId root = kNoContext;     // The outermost of those, or this call.
-    ContextId loop = kNoContext;     // The root of the innermost recursion that has re-entered.
+    // The innermost recursion that has re-entered, by one root for all the graphs on its cycle,
+    // and the position on the stack of its latest re-entry.
+    ContextId loop = kNoContext;
+    int32_t latest_trip = -1;
     // The root of the outermost recursion being unrolled. Contexts below it belong to it alone,
     // so that what they know does not depend on which budget was spent first.
     ContextId scope = kNoContext;

@@ -8,9 +8,12 @@
 namespace hypha::pipeline {
 namespace {
 
-// A closure whose captures, with those of the closures among them, pass these is boxed.
+// A closure whose captures, with those of the closures among them, pass these is boxed. Only a
+// shallow one, such as the gradient of a large model, may hold many: deeper ones share parts, so
+// their types could take exponential space to write.
 constexpr int kMaxUnboxedDepth = 24;
-constexpr int64_t kMaxUnboxedLeaves = 1 << 16;
+constexpr int kShallowDepth = 3;
+constexpr int64_t kMaxShallowLeaves = 1 << 16;
 
 void AppendLeaves(Value representation, int64_t limit, std::vector<Value>& leaves) {
   if (!Layout::IsSplit(representation, limit)) return leaves.push_back(representation);
@@ -29,7 +32,8 @@ Layout::Layout(Solution& solution, flat::Program& program)
       if (HoldsUndecided(capture, id)) return false;
       const abstract::Parts& parts = Representation(capture).parts();
       leaves += capture.parts().holds_function ? parts.leaves : 0;
-      return parts.depth < kMaxUnboxedDepth && leaves <= kMaxUnboxedLeaves;
+      return parts.depth < kMaxUnboxedDepth &&
+             leaves <= (parts.depth <= kShallowDepth ? kMaxShallowLeaves : kMaxSplitLeaves);
     });
   }
 }

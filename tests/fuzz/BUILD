@@ -1,0 +1,22 @@
+# The libFuzzer target for the readers. docs/testing.md says how to run it.
+
+load("//tools:cc.bzl", "hypha_binary")
+
+hypha_binary(
+    name = "fuzzer",
+    testonly = True,
+    srcs = ["fuzzer.cc"],
+    linkopts = ["-fsanitize=fuzzer"],
+    tags = ["manual"],
+    deps = [
+        "//ir",
+        "//ir/mindir:reader",
+        "//ir/npy",
+        "//ir/text",
+        "//ops",
+        "//pipeline",
+        "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings:string_view",
+    ],
+)

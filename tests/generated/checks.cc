@@ -1,0 +1,280 @@
+#include "tests/generated/checks.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "backend/interpreter.h"
+#include "backend/literals.h"
+#include "backend/program.h"
+#include "backend/run_options.h"
+#include "backend/value.h"
+#include "ir/diagnostic.h"
+#include "ir/literal.h"
+#include "ir/mindir/reader.h"
+#include "ir/mindir/writer.h"
+#include "ir/module.h"
+#include "ir/status_macros.h"
+#include "ir/text/parser.h"
+#include "ir/text/printer.h"
+#include "ir/type.h"
+#include "pipeline/pipeline.h"
+#include "tests/generated/choices.h"
+#include "tests/generated/generator.h"
+#include "tests/generated/outcome.h"
+
+namespace hypha::generated {
+namespace {
+
+using backend::Value;
+using SharedModule = std::shared_ptr<const ir::Module>;
+
+constexpr double kRoundingTolerance = 1e-9;
+constexpr double kDifferenceTolerance = 1e-5;
+constexpr double kStep = 1.0 / 1024;
+
+backend::RunOptions Limits() {
+  return {.max_memory = 1 << 30, .timeout = std::chrono::seconds(20)};
+}
+
+absl::StatusOr<SharedModule> Share(absl::StatusOr<ir::Module> module) {
+  if (!module.ok()) return module.status();
+  return std::make_shared<const ir::Module>(*std::move(module));
+}
+
+std::map<std::string, std::set<std::string>> TypesByName(const pipeline::Analysis& analysis) {
+  std::map<std::string, std::set<std::string>> types = {
+      {"result", {analysis.result_type().ToString()}}};
+  for (ir::NodeId id = 0; id < std::ssize(analysis.module().nodes); ++id) {
+    const std::string& name = analysis.module().nodes[id].name;
+    if (name.empty()) continue;
+    std::set<std::string>& spelled = types[name];
+    for (const ir::Type& type : analysis.TypesOf(id)) spelled.insert(type.ToString());
+  }
+  return types;
+}
+
+class Checker {
+ public:
+  Checker(const std::vector<int>& script, const Toolchain& toolchain)
+      : script_(script), toolchain_(toolchain), program_(InStyle({})) {}
+
+  Verdict Run() && {
+    const std::pair<std::string_view, absl::Status (Checker::*)()> checks[] = {
+        {"analysis", &Checker::CheckAnalysis},
+        {"order", &Checker::CheckOrder},
+        {"reference", &Checker::CheckReference},
+        {"machine", &Checker::CheckMachine},
+        {"differences", &Checker::CheckDifferences},
+        {"text", &Checker::CheckText},
+        {"mindir", &Checker::CheckMindir}};
+    for (const auto& [name, check] : checks) {
+      const absl::Status status = (this->*check)();
+      if (status.ok()) continue;
+      return {.failed_check = std::string(name),
+              .detail = std::string(status.message()),
+              .features = program_.features};
+    }
+    return {.features = program_.features};
+  }
+
+ private:
+  using Runner = absl::FunctionRef<absl::StatusOr<Value>(std::span<const Value>, std::span<Value>)>;
+
+  GeneratedProgram InStyle(const Style& style) const {
+    Choices choices(script_);
+    return Generate(choices, style);
+  }
+
+  bool has_derivative() const { return program_.features.contains("J of order 1"); }
+
+  absl::StatusOr<pipeline::Analysis> Analyze(absl::StatusOr<ir::Module> read) const {
+    HYPHA_ASSIGN_OR_RETURN(SharedModule module, Share(std::move(read)));
+    return pipeline::Analyze(std::move(module), toolchain_.primitives);
+  }
+
+  // A module that was read again may have lost weights that it does not use, or changed their
+  // order.
+  absl::StatusOr<Outcome> Execute(const ir::Module& module, Runner run) const {
+    std::vector<Value> inputs;
+    for (const std::string& text : program_.inputs) {
+      HYPHA_ASSIGN_OR_RETURN(const ir::Literal literal, ir::ParseLiteral(text));
+      HYPHA_ASSIGN_OR_RETURN(inputs.emplace_back(), backend::FromLiteral(literal));
+    }
+    std::vector<Value> weights;
+    for (const ir::Weight& weight : module.weights) {
+      if (!weight.value) return absl::InternalError("a weight lost its value");
+      HYPHA_ASSIGN_OR_RETURN(weights.emplace_back(), backend::FromTensor(*weight.value));
+    }
+    HYPHA_ASSIGN_OR_RETURN(const Value result, run(inputs, weights));
+    Outcome outcome;
+    outcome.Append(result);
+    for (const ir::Weight& original : analysis_->module().weights) {
+      const auto kept = std::ranges::find(module.weights, original.name, &ir::Weight::name);
+      outcome.Append(kept == module.weights.end() ? *backend::FromTensor(*original.value)
+                                                  : weights[kept - module.weights.begin()]);
+    }
+    return outcome;
+  }
+
+  absl::StatusOr<Outcome> Interpret(const ir::Module& module,
+                                    backend::InterpreterOptions options = {}) const {
+    options.run = Limits();
+    options.check_proven_types = true;
+    return Execute(
+        module,
+        [&](std::span<const Value> inputs, std::span<Value> weights) -> absl::StatusOr<Value> {
+          HYPHA_ASSIGN_OR_RETURN(
+              Value result, backend::Interpret(module, toolchain_.primitives, toolchain_.kernels,
+                                               inputs, weights, options));
+          if (IsWithinType(result, analysis_->result_type())) return result;
+          return absl::InternalError(absl::StrCat("the result is ", result.type().ToString(),
+                                                  ", outside ",
+                                                  analysis_->result_type().ToString()));
+        });
+  }
+
+  bool IsWithinType(const Value& value, const ir::Type& type) const {
+    return IsWithin(value, type, {{"N", program_.named_size}}, analysis_->weights());
+  }
+
+  // Compiles what was analyzed, and compares the virtual machine's run with the reference.
+  absl::StatusOr<SharedModule> CompileAndCompare(pipeline::Analysis& analysis) const {
+    HYPHA_ASSIGN_OR_RETURN(SharedModule compiled, Share(analysis.Compile({.verify = true})));
+    HYPHA_ASSIGN_OR_RETURN(const backend::Program program,
+                           backend::Program::Compile(compiled, toolchain_.primitives,
+                                                     toolchain_.kernels, analysis.conditions()));
+    HYPHA_ASSIGN_OR_RETURN(
+        const Outcome outcome,
+        Execute(*compiled, [&](std::span<const Value> inputs, std::span<Value> weights) {
+          return program.Run(inputs, weights, Limits());
+        }));
+    HYPHA_RETURN_IF_ERROR(Compare(outcome, reference_, kRoundingTolerance));
+    return compiled;
+  }
+
+  absl::Status CheckAnalysis() {
+    HYPHA_ASSIGN_OR_RETURN(analysis_, Analyze(ir::ParseModule(program_.text, "program")));
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckOrder() {
+    HYPHA_ASSIGN_OR_RETURN(
+        const pipeline::Analysis mirrored,
+        Analyze(ir::ParseModule(InStyle({.is_mirrored = true}).text, "mirrored")));
+    auto mirrored_types = TypesByName(mirrored);
+    for (const auto& [name, types] : TypesByName(*analysis_)) {
+      if (types == mirrored_types[name]) continue;
+      return absl::InternalError(absl::StrCat(name, " is ", absl::StrJoin(types, " or "),
+                                              " but, mirrored, ",
+                                              absl::StrJoin(mirrored_types[name], " or ")));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckValue(ir::NodeId node, const Value& value) const {
+    const auto holds = [&](const ir::Type& type) { return IsWithinType(value, type); };
+    if (std::ranges::any_of(analysis_->TypesOf(node), holds)) return absl::OkStatus();
+    const ir::Module& module = analysis_->module();
+    return ir::ErrorAt(*module.source, module.nodes[node].location,
+                       "no inferred type holds " + value.type().ToString());
+  }
+
+  absl::Status CheckReference() {
+    if (has_derivative()) {
+      HYPHA_ASSIGN_OR_RETURN(const ir::Module expanded,
+                             analysis_->Compile({.simplify = false, .verify = true}));
+      HYPHA_ASSIGN_OR_RETURN(reference_, Interpret(expanded));
+      return absl::OkStatus();
+    }
+    const auto observe = [this](ir::NodeId node, const Value& value) {
+      return CheckValue(node, value);
+    };
+    HYPHA_ASSIGN_OR_RETURN(reference_, Interpret(analysis_->module(), {.observe = observe}));
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckMachine() {
+    HYPHA_ASSIGN_OR_RETURN(compiled_, CompileAndCompare(*analysis_));
+    // The machine trusts the types that the compiler proved. The interpreter checks them.
+    HYPHA_ASSIGN_OR_RETURN(const Outcome outcome, Interpret(*compiled_));
+    return Compare(outcome, reference_, kRoundingTolerance);
+  }
+
+  absl::StatusOr<Outcome> WithDifferences(double step) const {
+    HYPHA_ASSIGN_OR_RETURN(const ir::Module module,
+                           ir::ParseModule(InStyle({.step = step}).text, "differences"));
+    return Interpret(module);
+  }
+
+  // How far the differences move with their step tells how far they can be trusted.
+  absl::Status CheckDifferences() {
+    if (!has_derivative() || !program_.has_differences) return absl::OkStatus();
+    HYPHA_ASSIGN_OR_RETURN(const Outcome fine, WithDifferences(kStep));
+    HYPHA_ASSIGN_OR_RETURN(const Outcome coarse, WithDifferences(2 * kStep));
+    constexpr double kSmoothTolerance = 1e-3;
+    if (!Compare(coarse, fine, kSmoothTolerance).ok()) {
+      program_.features.insert("too rough for differences");
+      return absl::OkStatus();
+    }
+    program_.features.insert("compared with differences");
+    std::vector<double> slack(fine.numbers.size());
+    for (size_t i = 0; i < slack.size(); ++i)
+      slack[i] = 2 * std::abs(fine.numbers[i] - coarse.numbers[i]);
+    return Compare(reference_, fine, kDifferenceTolerance, slack);
+  }
+
+  absl::Status CheckText() {
+    for (const ir::Module* module : {&analysis_->module(), compiled_.get()}) {
+      const std::string printed = ir::PrintModule(*module);
+      HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis reread,
+                             Analyze(ir::ParseModule(printed, "printed")));
+      if (ir::PrintModule(reread.module()) != printed)
+        return absl::InternalError("it prints differently once read again");
+      HYPHA_RETURN_IF_ERROR(CompileAndCompare(reread).status());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckMindir() {
+    const absl::StatusOr<std::string> bytes = ir::mindir::WriteModel(*compiled_);
+    if (!bytes.ok()) {
+      program_.features.insert("refused by the MindIR writer");
+      return absl::OkStatus();
+    }
+    program_.features.insert("compared through MindIR");
+    HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis imported,
+                           Analyze(ir::mindir::ParseModel(*bytes, "exported")));
+    return CompileAndCompare(imported).status();
+  }
+
+  const std::vector<int>& script_;
+  const Toolchain& toolchain_;
+  GeneratedProgram program_;
+  std::optional<pipeline::Analysis> analysis_;
+  Outcome reference_;
+  SharedModule compiled_;
+};
+
+}  // namespace
+
+Verdict Check(const std::vector<int>& script, const Toolchain& toolchain) {
+  return Checker(script, toolchain).Run();
+}
+
+}  // namespace hypha::generated

@@ -77,6 +77,11 @@ Conversions ConversionsFor(const Elementwise& primitive, std::span<const ir::Typ
                              .computed = IsComparison(operation) ? ir::DType::kBool : working,
                              .loop = operation == kCast ? nullptr : FindLoop(operation, working)};
   if (operation == kSelect) conversions.promoted[0] = conversions.working[0] = ir::DType::kBool;
+  const auto is_one_number = [](const ir::Type& type) { return type.shape().rank() == 0; };
+  if (const Loop loop = LibraryLoop(operation, working);
+      loop != nullptr && std::ranges::all_of(operands, is_one_number)) {
+    conversions.loop = loop;
+  }
   return conversions;
 }
 

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "backend/dispatch.h"
 #include "backend/elementwise.h"
 #include "backend/loops.h"
 #include "backend/value.h"
@@ -146,22 +145,23 @@ void Formula::Broadcast(const Slot& slot, const std::byte* input, int64_t begin,
     begin /= axes[axis].size;
     if (axis > 0) position += index[axis] * axes[axis].stride;
   }
-  DispatchWidth(slot.dtype, [&]<typename T>() {
-    const auto* from = reinterpret_cast<const T*>(input);
-    auto* to = reinterpret_cast<T*>(out);
-    for (int64_t start = index[0]; count > 0; start = 0) {
-      const int64_t run = std::min(count, axes[0].size - start);
-      to = axes[0].stride == 0 ? std::fill_n(to, run, T{from[position]})
-                               : std::copy_n(from + position + start, run, to);
-      count -= run;
-      for (size_t axis = 1; axis < axes.size(); ++axis) {
-        position += axes[axis].stride;
-        if (++index[axis] < axes[axis].size) break;
-        position -= axes[axis].size * axes[axis].stride;
-        index[axis] = 0;
-      }
+  const int width = ir::ByteSize(slot.dtype);
+  for (int64_t start = index[0]; count > 0; start = 0) {
+    const int64_t run = std::min(count, axes[0].size - start);
+    if (axes[0].stride == 0) {
+      FillElements(slot.dtype, input + position * width, out, run);
+    } else {
+      std::memcpy(out, input + (position + start) * width, run * width);
     }
-  });
+    out += run * width;
+    count -= run;
+    for (size_t axis = 1; axis < axes.size(); ++axis) {
+      position += axes[axis].stride;
+      if (++index[axis] < axes[axis].size) break;
+      position -= axes[axis].size * axes[axis].stride;
+      index[axis] = 0;
+    }
+  }
 }
 
 std::optional<int> Formula::Run(std::span<const Value* const> inputs, std::byte* output,

@@ -1,5 +1,6 @@
 #include "backend/heap.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,6 +37,12 @@ constexpr int64_t kAlignment = 64;
 
 // Free blocks are kept up to this much beyond the most that was ever in use.
 constexpr int64_t kPoolAllowance = int64_t{32} << 20;
+
+// Never written, so it takes only address space.
+constexpr int64_t kReserveBytes = int64_t{16} << 20;
+
+// A block this large would spend longer in page faults than in the kernel that fills it.
+constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
 
 // Blocks come in steps of 16 bytes up to 128, and then in eight sizes to each doubling.
 int SizeClass(int64_t bytes) {
@@ -127,10 +134,28 @@ void* Heap::Take(int size_class) {
     if (pooled_ > 0 && used_ + bytes + pooled_ > std::min(limit_, 2 * peak_ + kPoolAllowance)) {
       Trim();
     }
-    block = std::malloc(bytes);
+    block = TakeFromSystem(bytes);
     if (block == nullptr) return nullptr;
   }
   used_ += bytes;
+  return block;
+}
+
+void* Heap::TakeFromSystem(int64_t bytes) {
+  void* block = std::malloc(bytes);
+  if (block == nullptr) {
+    Trim();
+    block = std::malloc(bytes);
+  }
+  if (block == nullptr && bytes < kReserveBytes) {
+    was_refused_ = true;
+    std::free(std::exchange(reserve_, nullptr));
+    block = std::malloc(bytes);
+  }
+  if (block != nullptr && bytes >= kHugePagesFrom) {
+    const auto start = reinterpret_cast<uintptr_t>(block) & -uintptr_t{4096};
+    madvise(reinterpret_cast<void*>(start), bytes, MADV_HUGEPAGE);
+  }
   return block;
 }
 
@@ -159,7 +184,14 @@ void Heap::Trim() {
   pooled_ = 0;
 }
 
+Heap::~Heap() {
+  Trim();
+  std::free(reserve_);
+}
+
 void Heap::Reset(int64_t limit) {
+  if (reserve_ == nullptr) reserve_ = std::malloc(kReserveBytes);
+  was_refused_ = false;
   limit_ = limit;
   used_ = 0;
   if (pooled_ > limit_) Trim();
@@ -179,7 +211,7 @@ absl::Status Heap::Exhausted(int64_t bytes) const {
 absl::StatusOr<Value> Heap::Tensor(ir::DType dtype, std::span<const int64_t> sizes) {
   if (sizes.empty()) return Value::Zero(Kind::kRankZero, dtype);
   const int64_t bytes = ElementCount(sizes) * ir::ByteSize(dtype);
-  if (bytes > available()) return Exhausted(bytes);
+  if (bytes > available() || was_refused_) return Exhausted(bytes);
   TensorObject* tensor = NewTensor(this, sizes, bytes + kAlignment);
   if (tensor == nullptr) return Exhausted(bytes);
   const auto* start = static_cast<const std::byte*>(tensor->data);
@@ -202,6 +234,12 @@ Value Heap::View(const Value& x, std::span<const int64_t> sizes, int64_t first) 
     view->viewed->shares.fetch_add(1, std::memory_order_relaxed);
   }
   return Value(view, x.dtype());
+}
+
+int64_t Heap::Capacity(const Value& tensor) {
+  const Object* block =
+      tensor.tensor().viewed != nullptr ? tensor.tensor().viewed : tensor.object();
+  return reinterpret_cast<const std::byte*>(block) + BlockBytes(block->size_class) - tensor.data();
 }
 
 absl::Status Heap::MakeUnique(Value& tensor) {

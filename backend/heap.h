@@ -23,12 +23,15 @@ class Heap {
   explicit Heap(int64_t limit = PhysicalMemory()) : limit_(limit) {}
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
-  ~Heap() { Trim(); }
+  ~Heap();
 
   // Its elements are not initialized. Above rank 0 they are aligned to 64 bytes.
   absl::StatusOr<Value> Tensor(ir::DType dtype, std::span<const int64_t> sizes);
   // A tensor that shares the elements of `x` from row-major position `first` on.
   Value View(const Value& x, std::span<const int64_t> sizes, int64_t first = 0);
+  // How many bytes there is room for, from the first element of a unique tensor on. Room comes in
+  // steps of an eighth, so a tensor that keeps growing into it is copied only now and then.
+  static int64_t Capacity(const Value& tensor);
   // Replaces a tensor by a copy unless it is unique.
   absl::Status MakeUnique(Value& tensor);
 
@@ -39,7 +42,7 @@ class Heap {
 
   // Counts memory that the run holds elsewhere or, when negative, has given back.
   void Charge(int64_t bytes) { used_ += bytes; }
-  bool is_exhausted() const { return used_ > limit_; }
+  bool is_exhausted() const { return used_ > limit_ || was_refused_; }
   // The error for a request of this many more bytes.
   absl::Status Exhausted(int64_t bytes = 0) const;
   int64_t available() const { return limit_ - used_; }
@@ -61,12 +64,16 @@ class Heap {
   static Value NewAggregate(Heap* heap, Kind kind, int64_t count);
   static void Recycle(Object* object);
   void* Take(int size_class);
+  void* TakeFromSystem(int64_t bytes);
   void Trim();
 
   int64_t limit_;
   int64_t used_ = 0;
   int64_t pooled_ = 0;
   int64_t peak_ = 0;
+  // Given back when the system refuses a small block, so that the run can get to its next check.
+  void* reserve_ = nullptr;
+  bool was_refused_ = false;
   std::array<void*, kSizeClasses> free_blocks_ = {};  // Each starts with a link to the next.
 };
 

@@ -140,6 +140,10 @@ struct Kernel {
   uint32_t overwrites = 0;
   // The result starts as this argument: the same memory when it can be overwritten, or a copy.
   std::optional<int> starts_from;
+  // The result begins with the elements of the first item of the first argument whenever they
+  // differ only in their first size. It may then be that item, grown in place: the kernel can tell
+  // by their addresses.
+  bool appends = false;
   // The kernel assigns result(): a view, an argument, or a tensor whose sizes it finds out.
   bool makes_result = false;
   // See KernelCall. Both are asked only for f32 and f64 results.

@@ -94,7 +94,8 @@ KernelFunction PlanJoin(const KernelCall& planned) {
   }
   return [copies = std::move(copies)](KernelCall& call) {
     for (size_t i = 0; i < copies.size(); ++i) {
-      copies[i].Run(call, call.output(), call[0].items()[i].data());
+      const std::byte* item = call[0].items()[i].data();
+      if (i > 0 || item != call.output()) copies[i].Run(call, call.output(), item);
     }
     return absl::OkStatus();
   };
@@ -154,7 +155,7 @@ void AddLayout(KernelRegistry& kernels) {
   AddWrite(kernels, "StridedSliceGrad",
            [](const KernelCall& call) { return SlicedView(call, 2, ResultSizes(call)); });
   AddWrite(kernels, "Pad", PaddedView);
-  kernels.Add({.name = "Concat", .plan = PlanJoin, .data = Arguments(0)});
+  kernels.Add({.name = "Concat", .plan = PlanJoin, .data = Arguments(0), .appends = true});
   kernels.Add({.name = "Stack", .plan = PlanJoin, .data = Arguments(0)});
   kernels.Add({.name = "Split", .plan = PlanSplit, .data = Arguments(0)});
   kernels.Add({.name = "Fill", .run = Fill, .data = Arguments(2)});

@@ -1,6 +1,7 @@
 #include "backend/loops.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -117,7 +118,42 @@ Loop ArithmeticLoop(Operation operation) {
   }
 }
 
+template <typename T>
+Loop LibraryLoopOn(Operation operation) {
+  switch (operation) {
+    case Operation::kSqrt:
+      return Unary<T, [](T x) { return std::sqrt(x); }>;
+    case Operation::kRsqrt:
+      return Unary<T, scalar::Rsqrt<T>>;
+    case Operation::kExp:
+      return Unary<T, [](T x) { return std::exp(x); }>;
+    case Operation::kLog:
+      return Unary<T, [](T x) { return std::log(x); }>;
+    case Operation::kSin:
+      return Unary<T, [](T x) { return std::sin(x); }>;
+    case Operation::kCos:
+      return Unary<T, [](T x) { return std::cos(x); }>;
+    case Operation::kTanh:
+      return Unary<T, [](T x) { return std::tanh(x); }>;
+    case Operation::kErf:
+      return Unary<T, [](T x) { return std::erf(x); }>;
+    case Operation::kSigmoid:
+      return Unary<T, scalar::Sigmoid<T>>;
+    case Operation::kGeLU:
+      return Unary<T, scalar::GeLU<T>>;
+    case Operation::kPow:
+      return Binary<T, scalar::Pow<T>>;
+    default:
+      return nullptr;
+  }
+}
+
 }  // namespace
+
+Loop LibraryLoop(Operation operation, ir::DType dtype) {
+  if (dtype == ir::DType::kF32) return LibraryLoopOn<float>(operation);
+  return dtype == ir::DType::kF64 ? LibraryLoopOn<double>(operation) : nullptr;
+}
 
 ir::DType WorkingDType(Operation operation, ir::DType dtype) {
   if (IsLogical(operation)) return ir::DType::kBool;

@@ -69,6 +69,10 @@ Loop FindLoop(Operation operation, ir::DType dtype);
 // Eigen's vectorized forms of the functions that the compiler cannot vectorize, or null.
 Loop TranscendentalLoop(Operation operation, ir::DType dtype);
 
+// The same functions as the C library computes them, or null. On one element they are quicker, and
+// they are what constant folding uses.
+Loop LibraryLoop(Operation operation, ir::DType dtype);
+
 Loop CastLoop(ir::DType from, ir::DType to);
 
 void FillElements(ir::DType dtype, const void* element, void* out, int64_t count);

@@ -6,6 +6,7 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -52,6 +53,54 @@ TEST(ProgramTest, RunsTailCallsInConstantSpace) {
   const RunOptions tight = {.max_call_depth = 0, .max_memory = 16 << 10};
   EXPECT_EQ(Executed(kLoop, {"10000"}, tight), "f32[2]{10000, 10001}");
   EXPECT_EQ(Interpreted(kLoop, {"10000"}, tight), "f32[2]{10000, 10001}");
+}
+
+// A loop whose result must still be checked is a loop all the same, and is checked once.
+TEST(ProgramTest, RunsCheckedTailCallsInConstantSpace) {
+  constexpr char kText[] = R"(
+    graph @exit(%v: f32[?], %n: i64) { return %v }
+    graph @main(%v: f32[?], %n: i64) {
+      %m: i64 = Sub(%n, 1)
+      %result: f32[?] = Switch(%m, @main, @exit)(Add(%v, 1), %m)
+      %claim: f32[2] = Identity(%result)
+      return %claim
+    })";
+  EXPECT_EQ(Executed(kText, {"f32[2]{0, 1}", "1000"}, {.max_call_depth = 1}), "f32[2]{1000, 1001}");
+  EXPECT_THAT(RunBoth(kText, {"f32[3]{0}", "1000"}), HasSubstr("%claim is f32[3]"));
+}
+
+// A tensor that a loop keeps appending to moves only now and then, and what it was is left alone.
+TEST(ProgramTest, AppendsInPlace) {
+  ops::Registry primitives = ops::StandardRegistry();
+  primitives.Add(
+      {.name = "Watch", .params = {"x"}, .infer = [](ops::Call& call) { return call[0]; }});
+  int moves = 0;
+  const void* place = nullptr;
+  KernelRegistry kernels = StandardKernels();
+  kernels.Add({.name = "Watch",
+               .run =
+                   [&](KernelCall& call) {
+                     moves += std::exchange(place, call[0].data()) != call[0].data();
+                     return absl::OkStatus();
+                   },
+               .makes_result = true});
+  const Program program = Compiled(R"(
+    graph @exit(%v: i64[?], %n: i64) {
+      %a = Concat((%v, i64[1]{1}))
+      %b = Concat((%v, i64[1]{2}))
+      return (ReduceSum(%a), ReduceSum(%b))
+    }
+    graph @main(%v: i64[?], %n: i64) {
+      %w: i64[?] = Concat((%v, Fill(i64, (1,), %n)))
+      Watch(%w)
+      %m: i64 = Sub(%n, 1)
+      return Switch(%m, @main, @exit)(%w, %m)
+    })",
+                                   kernels, primitives)
+                              .value();
+  EXPECT_EQ(Show(program.Run(ValuesOf({"i64[0]{}", "1000"}), {})),
+            "(i64[]{500501}, i64[]{500502})");
+  EXPECT_LT(moves, 100);
 }
 
 // Calls nest on the heap, exactly as deep as is allowed.

@@ -230,12 +230,29 @@ absl::Status Allocate(Heap& heap, const Plan::Part& part, Value& value) {
   return absl::OkStatus();
 }
 
+// Whether `part` fits where the first item of `items` lies, and is that item with more rows.
+bool CanGrowInto(const Value& items, const Plan::Part& part) {
+  if (!items.is_tuple() || items.items().empty() || !items.is_unique()) return false;
+  const Value& first = items.items()[0];
+  if (!first.Is(Kind::kTensor) || !first.is_unique() || first.element_count() == 0 ||
+      first.dtype() != part.dtype || first.rank() != std::ssize(part.sizes) ||
+      !std::ranges::equal(first.sizes().subspan(1), std::span(part.sizes).subspan(1))) {
+    return false;
+  }
+  return part.sizes[0] <= Heap::Capacity(first) / (first.byte_size() / first.size(0));
+}
+
 absl::Status PrepareResult(Heap& heap, const Plan& plan, const TaskCall& call, Value& result) {
   if (plan.result_type.kind() == ir::TypeKind::kTuple) {
     result = heap.Aggregate(Kind::kTuple, plan.parts.size());
     for (size_t i = 0; i < plan.parts.size(); ++i) {
       HYPHA_RETURN_IF_ERROR(Allocate(heap, plan.parts[i], result.mutable_items()[i]));
     }
+    return absl::OkStatus();
+  }
+  if (call.task.kernel != nullptr && call.task.kernel->appends && HasBit(call.expiring, 0) &&
+      CanGrowInto(*call.inputs[0], plan.parts[0])) {
+    result = heap.View(call.inputs[0]->items()[0], plan.parts[0].sizes);
     return absl::OkStatus();
   }
   for (uint32_t bits = plan.overwrites & call.expiring; bits != 0; bits &= bits - 1) {

@@ -198,7 +198,7 @@ class Assembler {
     Touch(scratch);
     const auto call = [&](ir::GraphId callee) {
       MoveInParallel(passed, window, scratch);
-      Emit({action.is_tail ? Opcode::kJump : Opcode::kCall, 0, callee, GraphTarget(callee),
+      Emit({action.is_tail ? Opcode::kJump : Opcode::kCall, action.tag, callee, GraphTarget(callee),
             SlotAt(window), action.wanted});
     };
     if (action.opcode == Opcode::kCall) {
@@ -217,6 +217,7 @@ class Assembler {
       MoveInParallel(passed, window, scratch);
       const bool is_return = action.opcode == Opcode::kReturnItems;
       Emit({.opcode = action.is_tail ? Opcode::kJumpFunction : action.opcode,
+            .tag = action.tag,
             .a = SlotAt(window),
             .b = action.wanted,
             .c = is_return ? count : count - 1});

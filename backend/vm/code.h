@@ -69,7 +69,8 @@ enum class Opcode : uint8_t {
   kJump,  // To `out`.
 
   // The callee's frame starts at register `a`. It leaves its result there or, if `b` is not
-  // kWhole, the `b` items of its result.
+  // kWhole, the `b` items of its result. Calls with one `tag` other than 0 are followed by the
+  // same checks and then a return, so one made directly under another is a tail call.
   kCall,          // Of the code at `out`, which is the graph `table`.
   kCallFunction,  // Of the function that follows `c` arguments.
   kJumpFunction,  // The same as a tail call.

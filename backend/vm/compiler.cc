@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -159,10 +161,10 @@ class Compiler {
       const ir::Node& node = module_.nodes[statement];
       if (is_deferred_[statement] || fusion.roles[i] == Fusion::kAbsorbed) continue;
       if (node.callee.kind != OperandKind::kPrimitive) {
-        const bool is_tail = i + 1 == graph.statements.size() &&
-                             graph.result == ir::Operand::OfNode(statement) &&
-                             !IsDeclared(node.annotation) && !IsDeclared(graph.result_annotation);
-        HYPHA_RETURN_IF_ERROR(CompileCall(statement, is_tail));
+        const std::optional<std::string> checks = ChecksBeforeReturn(graph, i);
+        const bool is_tail = checks == "";
+        HYPHA_RETURN_IF_ERROR(CompileCall(
+            statement, is_tail, checks.has_value() && !is_tail ? TagOfChecks(*checks) : 0));
         if (is_tail) return absl::OkStatus();
       } else {
         const absl::StatusOr<Slot> slot =
@@ -176,6 +178,30 @@ class Compiler {
     }
     CompileReturn(id);
     return absl::OkStatus();
+  }
+
+  // If the graph only checks the value of this statement and returns it, the types that it checks.
+  std::optional<std::string> ChecksBeforeReturn(const ir::Graph& graph, size_t position) const {
+    std::string checks;
+    const auto add = [&](const ir::Annotation& annotation) {
+      if (IsDeclared(annotation)) absl::StrAppend(&checks, annotation.type.ToString(), ";");
+    };
+    ir::Operand value = ir::Operand::OfNode(graph.statements[position]);
+    add(module_.nodes[value.index].annotation);
+    for (const ir::NodeId id : std::span(graph.statements).subspan(position + 1)) {
+      const ir::Node& node = module_.nodes[id];
+      if (!Calls(node, "Identity") || node.arguments != std::vector{value}) return std::nullopt;
+      add(node.annotation);
+      value = ir::Operand::OfNode(id);
+    }
+    if (graph.result != value) return std::nullopt;
+    add(graph.result_annotation);
+    return checks;
+  }
+
+  uint16_t TagOfChecks(const std::string& checks) {
+    const size_t tag = check_tags_.try_emplace(checks, check_tags_.size() + 1).first->second;
+    return tag <= UINT16_MAX ? tag : 0;
   }
 
   void CheckIfDeclared(ir::NodeId id) {
@@ -211,10 +237,11 @@ class Compiler {
     operands_.Add(std::move(action), /*output_count=*/0);
   }
 
-  absl::Status CompileCall(ir::NodeId id, bool is_tail) {
+  absl::Status CompileCall(ir::NodeId id, bool is_tail, uint16_t tag) {
     const ir::Node& node = module_.nodes[id];
     if (!node.keywords.empty()) return NotSpecialized(node.location);
-    Action action = {.opcode = Opcode::kCall, .location = node.location, .is_tail = is_tail};
+    Action action = {
+        .opcode = Opcode::kCall, .location = node.location, .tag = tag, .is_tail = is_tail};
     PassArguments(node, action);
     if (Takes(node.callee, node)) {
       action.callees[0] = operands_.Name(node.callee.index);
@@ -294,6 +321,7 @@ class Compiler {
   Code& code_;
   Operands operands_;
   TaskSelector tasks_;
+  absl::flat_hash_map<std::string, size_t> check_tags_;
   // By node.
   const std::vector<int32_t> use_counts_;
   std::vector<int32_t> item_use_counts_;

@@ -168,6 +168,9 @@ class Machine {
 
   // Starts the frame of a call.
   bool Push(const Instruction* call) {
+    // Nothing is live across a call with a tag, so its callee's frame starts where this one does.
+    if (call->tag != 0 && top_[-1]->tag == call->tag) [[unlikely]]
+      return true;
     frame_ = &At(frame_, call->a);
     if (top_ == room_ && !MakeRoomForCall(call)) [[unlikely]]
       return false;

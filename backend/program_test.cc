@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <random>
 #include <string>
 #include <thread>
@@ -262,6 +263,19 @@ TEST(ProgramTest, OverwritesOnlyWhatNothingElseSees) {
   EXPECT_EQ(buffer[0], 1);
   buffer[0] = 9;
   EXPECT_EQ(Show(weights[0]), "f32[2]{1, 2}");
+}
+
+// Nothing keeps hold of an input once the run is over, not even one that was read as an option.
+TEST(ProgramTest, LetsGoOfInputs) {
+  const Program program =
+      Compiled("graph @main(%shape: i64[2]) { return Fill(i8, %shape, 1) }").value();
+  const auto shape = std::make_shared<std::vector<int64_t>>(std::vector<int64_t>{1, 2});
+  const int64_t sizes[] = {2};
+  {
+    const Value inputs[] = {Value::Borrow(ir::DType::kI64, sizes, shape->data(), shape)};
+    EXPECT_EQ(Show(program.Run(inputs, {})), "i8[1,2]{1, 1}");
+  }
+  EXPECT_EQ(shape.use_count(), 1);
 }
 
 // Each way to fuse with a product gives what the separate primitives do.

@@ -28,7 +28,9 @@
 #include "backend/value.h"
 #include "ir/dtype.h"
 #include "ir/limits.h"
+#include "ir/literal.h"
 #include "ir/status_macros.h"
+#include "ir/tensor.h"
 #include "ir/type.h"
 #include "ops/concrete.h"
 #include "ops/registry.h"
@@ -107,6 +109,23 @@ void Sign(const Context& context, const Value& value, bool is_data, Signature& s
   }
 }
 
+// The rules remember the constants that they see, so these must not share the run's memory, or a
+// caller's.
+std::optional<ir::Literal> CopyAsLiteral(const Value& value) {
+  if (value.is_tensor()) {
+    return ir::Literal::OfTensor(ir::Tensor::FromInts(
+        value.dtype(), {value.sizes().begin(), value.sizes().end()}, value.AsInts()));
+  }
+  if (!value.is_tuple()) return ToLiteral(value);
+  std::vector<ir::Literal> items;
+  for (const Value& item : value.items()) {
+    std::optional<ir::Literal> literal = CopyAsLiteral(item);
+    if (!literal.has_value()) return std::nullopt;
+    items.push_back(*std::move(literal));
+  }
+  return ir::Literal::Tuple(std::move(items));
+}
+
 bool IsStatic(const ir::Type& type) {
   return type.kind() == ir::TypeKind::kScalar ||
          (type.kind() == ir::TypeKind::kTensor && type.shape().is_static());
@@ -121,7 +140,7 @@ class Planner {
     for (size_t i = 0; i < call_.inputs.size(); ++i) {
       const Value& input = *call_.inputs[i];
       inputs_.push_back({context_.TypeOf(input),
-                         IsShown(input, IsData(task_, i)) ? ToLiteral(input) : std::nullopt});
+                         IsShown(input, IsData(task_, i)) ? CopyAsLiteral(input) : std::nullopt});
     }
     for (const Task::Step& step : task_.steps) HYPHA_RETURN_IF_ERROR(Infer(step));
     plan_.result_type = types_.back();

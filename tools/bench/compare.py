@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import beside_mindspore
 import growth
 import speed
 from bench import HERE, Bench, BenchError
@@ -18,6 +19,7 @@ SECTIONS = {
     "compile": speed.print_compile_times,
     "run": speed.print_run_times,
     "growth": growth.print_growth,
+    "mindspore": beside_mindspore.print_all,
 }
 
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -27,8 +28,10 @@ bool HoldsFunction(const Type& type) {
 
 Type TapeType() { return Type::Tensor(DType::kF64, Shape::UnknownSizes(1)); }
 
+Type OffsetType() { return Type::Scalar(DType::kI64); }
+
 Type Packed(const Type& type) {
-  if (type.kind() != TypeKind::kTuple) return IsFunction(type) ? TapeType() : type;
+  if (type.kind() != TypeKind::kTuple) return IsFunction(type) ? OffsetType() : type;
   std::vector<Type> items;
   for (const Type& item : type.items()) items.push_back(Packed(item));
   return Type::Tuple(std::move(items));
@@ -49,6 +52,12 @@ bool Overlap(const Type& a, const Type& b) {
 
 bool IsGraph(Operand operand) { return operand.kind == OperandKind::kGraph; }
 
+// The compiler's stand-in for a function that is never called.
+bool IsStub(const Module& module, const Graph& graph) {
+  return graph.statements.size() == 1 &&
+         PrimitiveOf(module, module.nodes[graph.statements[0]]) == "Unreachable";
+}
+
 class Packer {
  public:
   explicit Packer(const Module& source) : source_(source), builder_(source) {}
@@ -59,8 +68,10 @@ class Packer {
     FindBranches();
     const auto graph_count = static_cast<GraphId>(source_.graphs.size());
     for (GraphId graph = 0; graph < graph_count; ++graph) {
-      HYPHA_RETURN_IF_ERROR(RewriteGraph(graph));
+      if (!IsStub(source_, source_.graphs[graph])) HYPHA_RETURN_IF_ERROR(RewriteGraph(graph));
     }
+    HYPHA_ASSIGN_OR_RETURN(const GraphId entry, FindEntry(source_));
+    AddEntry(source_.graphs[entry], entry);
     for (const Dispatch& dispatch : dispatches_) Complete(dispatch);
     return std::move(builder_).Finish();
   }
@@ -68,7 +79,7 @@ class Packer {
  private:
   // A call of a packed closure, which waits until every kind of closure has been seen.
   struct Dispatch {
-    NodeId call;
+    Operand call;
     Operand choice;      // Gathers from a table that maps each kind to a candidate.
     Operand candidates;  // A tuple.
   };
@@ -113,15 +124,48 @@ class Packer {
   }
 
   Operand Arithmetic(std::string_view primitive, Operand a, Operand b) {
-    return Emit(primitive, {a, b}, Type::Scalar(DType::kI64));
+    return Emit(primitive, {a, b}, OffsetType());
+  }
+
+  Operand AddTapeParameter() {
+    return builder_.AddParameter(graph_, "tape", {TypeRole::kProven, TapeType()});
+  }
+
+  // Gives the pair of the result and the tape.
+  Operand CallWithTape(Operand callee, std::vector<Operand> arguments, const Type& result) {
+    arguments.push_back(tape_);
+    const Operand call = builder_.Call(graph_, callee, std::move(arguments), location_);
+    builder_.node(call).annotation = {TypeRole::kProven, Type::Tuple({Packed(result), TapeType()})};
+    return call;
+  }
+
+  // Gives the graph being made the parameters of `called` from `first` on.
+  void ForwardParameters(const Graph& called, size_t first, std::vector<Operand>& arguments) {
+    for (size_t i = first; i < called.parameters.size(); ++i) {
+      const Node parameter = builder_.module().nodes[called.parameters[i]];
+      arguments.push_back(builder_.AddParameter(graph_, {parameter.name, std::nullopt},
+                                                parameter.annotation, parameter.location));
+    }
+  }
+
+  void AddEntry(const Graph& entry, GraphId id) {
+    builder_.module().entry = graph_ = builder_.AddGraph(entry.name);
+    location_ = entry.location;
+    std::vector<Operand> arguments;
+    ForwardParameters(entry, 0, arguments);
+    tape_ = builder_.AddLiteral(Literal::OfTensor(Tensor::FromDoubles(DType::kF64, {1}, {{0.0}})));
+    const Type type = RecordedType(source_, *entry.result);
+    const Operand pair = CallWithTape(Operand::OfGraph(id), std::move(arguments), type);
+    builder_.Return(graph_, Emit("TupleGetItem", {pair, Constant(0)}, type), location_);
   }
 
   absl::Status RewriteGraph(GraphId graph) {
     graph_ = graph;
     builder_.module().graphs[graph].statements.clear();
+    tape_ = AddTapeParameter();
     for (const NodeId id : source_.graphs[graph].statements) HYPHA_RETURN_IF_ERROR(Rewrite(id));
     HYPHA_ASSIGN_OR_RETURN(const Operand result, AsValue(*source_.graphs[graph].result));
-    builder_.module().graphs[graph].result = result;
+    builder_.Return(graph, Tuple({result, tape_}), location_);
     return absl::OkStatus();
   }
 
@@ -141,10 +185,10 @@ class Packer {
       HYPHA_ASSIGN_OR_RETURN(node.arguments[i], AsValue(node.arguments[i]));
     }
     if (is_partial) {
-      HYPHA_ASSIGN_OR_RETURN(const Operand tape,
+      HYPHA_ASSIGN_OR_RETURN(const Operand closure,
                              Pack(node.arguments[0].index, std::span(node.arguments).subspan(1)));
       node.callee = builder_.Primitive("Identity");
-      node.arguments = {tape};
+      node.arguments = {closure};
     } else if (stays_[id]) {
       node.annotation = source_.nodes[id].annotation;
       if (node.arguments.size() == 2) {
@@ -153,9 +197,13 @@ class Packer {
     } else if (PrimitiveOf(source_, node) == "SwitchLayer") {
       node.callee = builder_.Primitive("TupleGetItem");
       std::swap(node.arguments[0], node.arguments[1]);
-    } else if (node.callee.kind == OperandKind::kNode && !stays_[node.callee.index]) {
-      node.arguments.insert(node.arguments.begin(), node.callee);
-      node.callee = StartDispatch(id, node.callee);
+    } else if (node.callee.kind != OperandKind::kPrimitive) {
+      const Operand pair = IsGraph(node.callee) || stays_[node.callee.index]
+                               ? CallWithTape(node.callee, node.arguments, node.annotation.type)
+                               : CallClosure(node);
+      tape_ = Emit("TupleGetItem", {pair, Constant(1)}, TapeType());
+      node.callee = builder_.Primitive("TupleGetItem");
+      node.arguments = {pair, Constant(0)};
     }
     builder_.module().nodes[id] = std::move(node);
     builder_.module().graphs[graph_].statements.push_back(id);
@@ -167,13 +215,16 @@ class Packer {
   }
 
   absl::StatusOr<Operand> Pack(GraphId target, std::span<const Operand> held) {
-    std::vector<Operand> parts;
+    if (IsStub(source_, source_.graphs[target])) return Constant(0);
+    std::vector<Operand> parts = {tape_};
     HYPHA_RETURN_IF_ERROR(Flatten(Constant(std::ssize(unpackers_)), parts));
     for (const Operand value : held) {
       if (value.kind == OperandKind::kNode) HYPHA_RETURN_IF_ERROR(Flatten(value, parts));
     }
     AddUnpacker(target, held);
-    return Emit("Concat", {Tuple(std::move(parts)), Constant(0)}, TapeType());
+    const Operand offset = Emit("Size", {tape_}, OffsetType());
+    tape_ = Emit("Concat", {Tuple(std::move(parts)), Constant(0)}, TapeType());
+    return offset;
   }
 
   absl::Status Flatten(Operand value, std::vector<Operand>& parts) {
@@ -206,21 +257,20 @@ class Packer {
   }
 
   // Reads what Flatten wrote, and moves `offset` past it.
-  Operand Restore(const Type& type, Operand tape, Operand& offset) {
+  Operand Restore(const Type& type, Operand& offset) {
     if (type.kind() == TypeKind::kNone) return builder_.AddLiteral({});
     if (type.kind() == TypeKind::kMonad) return builder_.AddLiteral(Literal::Monad());
     std::vector<Operand> items;
     if (type.kind() == TypeKind::kTuple) {
-      for (const Type& item : type.items()) items.push_back(Restore(item, tape, offset));
+      for (const Type& item : type.items()) items.push_back(Restore(item, offset));
       return Tuple(std::move(items));
     }
     Operand count = Constant(1);
     for (const Dim& size : type.shape().dims()) {
-      items.push_back(size.is_constant() ? Constant(size.value())
-                                         : Restore(Type::Scalar(DType::kI64), tape, offset));
+      items.push_back(size.is_constant() ? Constant(size.value()) : Restore(OffsetType(), offset));
       count = Arithmetic("Mul", count, items.back());
     }
-    const Operand part = Emit("Slice", {tape, offset, count}, TapeType());
+    const Operand part = Emit("Slice", {tape_, offset, count}, TapeType());
     offset = Arithmetic("Add", offset, count);
     const Operand shaped =
         Emit("Reshape", {part, Tuple(std::move(items))}, Type::Tensor(DType::kF64, type.shape()));
@@ -232,39 +282,39 @@ class Packer {
   void AddUnpacker(GraphId target, std::span<const Operand> held) {
     const Graph& called = source_.graphs[target];
     const GraphId caller = std::exchange(graph_, builder_.AddGraph("unpack_" + called.name));
-    const Operand tape = builder_.AddParameter(graph_, "closure", {TypeRole::kProven, TapeType()});
-    Operand offset = Constant(1);
-    std::vector<Operand> arguments;
-    for (const Operand value : held) {
-      arguments.push_back(value.kind == OperandKind::kNode ? Restore(TypeOf(value), tape, offset)
-                                                           : value);
+    const Operand closure =
+        builder_.AddParameter(graph_, "closure", {TypeRole::kProven, OffsetType()});
+    std::vector<Operand> arguments(held.begin(), held.end());
+    ForwardParameters(called, held.size(), arguments);
+    const Operand callers_tape = std::exchange(tape_, AddTapeParameter());
+    Operand offset = Arithmetic("Add", closure, Constant(1));
+    for (Operand& value : std::span(arguments).first(held.size())) {
+      if (value.kind == OperandKind::kNode) value = Restore(TypeOf(value), offset);
     }
-    for (size_t i = held.size(); i < called.parameters.size(); ++i) {
-      const Annotation annotation = builder_.module().nodes[called.parameters[i]].annotation;
-      arguments.push_back(builder_.AddParameter(graph_, called.signature[i], annotation));
-    }
-    const Operand call = builder_.Call(graph_, Operand::OfGraph(target), arguments, location_);
-    builder_.node(call).annotation = {TypeRole::kProven,
-                                      Packed(RecordedType(source_, *called.result))};
-    builder_.Return(graph_, call, location_);
+    const Type result = RecordedType(source_, *called.result);
+    builder_.Return(graph_, CallWithTape(Operand::OfGraph(target), arguments, result), location_);
     unpackers_.push_back(std::exchange(graph_, caller));
+    tape_ = callers_tape;
   }
 
-  Operand StartDispatch(NodeId call, Operand tape) {
+  Operand CallClosure(Node call) {
     const Operand first =
-        Emit("Gather", {tape, Constant(0), Constant(0)}, Type::Tensor(DType::kF64, {}));
+        Emit("Gather", {tape_, call.callee, Constant(0)}, Type::Tensor(DType::kF64, {}));
     const Type index = Type::Tensor(DType::kI32, {});
     const Operand kind = Emit("Cast", {first, DTypeOperand(DType::kI32)}, index);
-    const Dispatch& dispatch = dispatches_.emplace_back(
-        Dispatch{call, Emit("Gather", {kind, kind, Constant(0)}, index), Tuple({})});
-    return Emit("SwitchLayer", {dispatch.choice, dispatch.candidates},
-                Type::Of(TypeKind::kFunction));
+    const Operand choice = Emit("Gather", {kind, kind, Constant(0)}, index);
+    const Operand candidates = Tuple({});
+    const Operand callee = Emit("SwitchLayer", {choice, candidates}, Type::Of(TypeKind::kFunction));
+    call.arguments.insert(call.arguments.begin(), call.callee);
+    dispatches_.push_back(
+        {CallWithTape(callee, call.arguments, call.annotation.type), choice, candidates});
+    return dispatches_.back().call;
   }
 
   // The candidates are the closures whose types fit the call.
   void Complete(const Dispatch& dispatch) {
     const Module& module = builder_.module();
-    const Node& call = module.nodes[dispatch.call];
+    const Node& call = module.nodes[dispatch.call.index];
     const auto fits = [&](Operand argument, NodeId parameter) {
       return Overlap(TypeOf(argument), module.nodes[parameter].annotation.type);
     };
@@ -292,6 +342,7 @@ class Packer {
   std::vector<GraphId> unpackers_;  // For each kind of closure.
   std::vector<Dispatch> dispatches_;
   GraphId graph_ = kNoGraph;
+  Operand tape_;
   Location location_;
 };
 
@@ -303,7 +354,11 @@ absl::StatusOr<Module> PackClosures(const Module& module) {
            std::any_of(node.arguments.begin() + 1, node.arguments.end(),
                        [&](Operand held) { return HoldsFunction(RecordedType(module, held)); });
   };
-  if (std::ranges::none_of(module.nodes, holds_closure)) return module;
+  const auto is_stub = [&](const Graph& graph) { return IsStub(module, graph); };
+  if (std::ranges::none_of(module.nodes, holds_closure) &&
+      std::ranges::none_of(module.graphs, is_stub)) {
+    return module;
+  }
   return Packer(module).Run();
 }
 

@@ -1,9 +1,10 @@
-// Turns closures that hold other closures into tensors.
+// Replaces closures that hold other closures by positions on a tape.
 //
 // The gradient of a loop is a chain of closures, one for each trip, and MindSpore's loader never
-// finishes inferring the type of such a chain. So each closure becomes a vector of f64: the number
-// of the place that made it, then what it holds, with any size that is not known ahead of the
-// elements. A call switches on that number to a graph that takes the vector apart.
+// finishes inferring the type of such a chain. So every graph is made to take and give a vector of
+// f64. Making a closure appends the number of the place that made it, then what it holds, with any
+// size that is not known ahead of the elements. A call switches on that number, to a graph that
+// reads the rest back.
 
 #ifndef HYPHA_IR_MINDIR_CLOSURES_H_
 #define HYPHA_IR_MINDIR_CLOSURES_H_

@@ -240,7 +240,10 @@ absl::StatusOr<Literal> Expander::Query(std::string_view word,
   if (word == "refuse") return absl::InvalidArgumentError(literal->text());
   if (word == "boxed")
     return Boxed(*literal, arguments.size() > 1 ? LiteralOf(arguments[1]) : nullptr);
-  if (word == "unboxed") return Unboxed(*literal);
+  if (word == "unboxed") {
+    if (literal == nullptr) return absl::InvalidArgumentError("its options must be constants");
+    return Unboxed(*literal);
+  }
   if (word == "constant") return Literal::Bool(literal != nullptr);
   if (word == "is") {
     return Literal::Bool(literal != nullptr &&
@@ -258,6 +261,9 @@ absl::StatusOr<Literal> Expander::Query(std::string_view word,
   }
   if (word == "length" && literal != nullptr && literal->kind() == LiteralKind::kTuple) {
     return Literal::Int(std::ssize(literal->items()));
+  }
+  if (const Node* tuple = TupleMaker(arguments.front()); tuple != nullptr && word == "length") {
+    return Literal::Int(std::ssize(tuple->arguments));
   }
   return QueryType(word, RecordedType(builder_.module(), arguments.front()));
 }
@@ -278,14 +284,12 @@ Operand Expander::Emit(std::string_view primitive, std::vector<Operand> argument
 
 std::optional<Operand> Expander::Forward(std::string_view primitive,
                                          std::span<const Operand> arguments) const {
-  if (primitive != "TupleGetItem" || arguments[0].kind != OperandKind::kNode ||
-      !IsIntegerLiteral(LiteralOf(arguments[1])))
+  if (primitive != "TupleGetItem" || !IsIntegerLiteral(LiteralOf(arguments[1])))
     return std::nullopt;
-  const Node& tuple = builder_.module().nodes[arguments[0].index];
+  const Node* tuple = TupleMaker(arguments[0]);
   const auto index = static_cast<size_t>(LiteralOf(arguments[1])->AsInt());
-  if (PrimitiveOf(builder_.module(), tuple) != "MakeTuple" || index >= tuple.arguments.size())
-    return std::nullopt;
-  return tuple.arguments[index];
+  if (tuple == nullptr || index >= tuple->arguments.size()) return std::nullopt;
+  return tuple->arguments[index];
 }
 
 // Lets a rule ask about the items of a tuple operand.
@@ -322,6 +326,12 @@ std::optional<Literal> Expander::Fold(std::string_view primitive,
   if (!IsIntegerLiteral(values.data()) || values[0].dtype() != DType::kI64) return std::nullopt;
   const Dim result = Arithmetic(primitive, values[0].AsInt(), second);
   return result.is_constant() ? std::optional(Literal::Int(result.value())) : std::nullopt;
+}
+
+const Node* Expander::TupleMaker(Operand operand) const {
+  if (operand.kind != OperandKind::kNode) return nullptr;
+  const Node& node = builder_.node(operand);
+  return PrimitiveOf(builder_.module(), node) == "MakeTuple" ? &node : nullptr;
 }
 
 const Literal* Expander::LiteralOf(Operand operand) const {

@@ -72,6 +72,7 @@ class Expander {
                                  std::span<const Operand> arguments) const;
   Type ItemType(std::string_view primitive, std::span<const Operand> arguments) const;
   std::optional<Literal> Fold(std::string_view primitive, std::span<const Operand> arguments) const;
+  const Node* TupleMaker(Operand operand) const;
   const Literal* LiteralOf(Operand operand) const;
 
   Module table_;

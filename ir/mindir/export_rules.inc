@@ -28,11 +28,9 @@ graph @size(%x, %axis) { return Gather(TensorShape(%x), boxed(%axis), 0, 0) }
 graph @scalar_size(%x, %axis) {
   return if(is(@item(sizes(%x), %axis), -1), TensorToScalar(@size(%x, Mod(%axis, rank(%x)))), @item(sizes(%x), %axis))
 }
-graph @shape_item(%i, %x) { return @scalar_size(%x, %i) }
-graph @shape(%x) { return if(is(rank(%x), none), Shape(%x), map(@shape_item, rank(%x), %x)) }
-graph @wide_item(%i, %t) { return @to(@item(%t, %i), i64) }
+graph @wide_item(%i, %t) { return Reshape(@to(@item(%t, %i), i64), (1,)) }
 graph @vector(%x) {
-  return if(is(length(%x), 0), i64[0]{}, if(is(kind(%x), "tuple"), StackExt(map(@wide_item, length(%x), %x), 0),
+  return if(is(length(%x), 0), i64[0]{}, if(is(kind(%x), "tuple"), Concat(map(@wide_item, length(%x), %x), 0),
             Reshape(@to(%x, i64), (-1,))))
 }
 
@@ -41,7 +39,7 @@ graph @BoxInput(%x, %kind, %sizes) {
          if(is(%kind, "tuple"), TupleToTensor(%x, id_of_dtype(i64)), %x))
 }
 graph @UnboxResult(%x, %kind, %sizes) {
-  return if(is(%kind, "scalar"), TensorToScalar(%x), if(is(%kind, "tuple"), TensorToTuple(%x),
+  return if(is(%kind, "scalar"), TensorToScalar(%x), if(is(%kind, "tuple"), refuse("a tuple of unknown length as a result"),
          if(is(%kind, "ref"), Load(%x), %x)))
 }
 graph @loose_size(%i, %x, %sizes) {
@@ -65,12 +63,9 @@ graph @Assert(%condition, %message) { return none }
 graph @single(%x, %dtype) { return if(is(rank(%x), 0), @to(%x, %dtype), Reshape(@to(%x, %dtype), ())) }
 graph @Switch(%condition, %a, %b) { return Switch(@single(%condition, bool), %a, %b) }
 graph @SwitchLayer(%index, %graphs) { return switch_layer(@single(%index, i32), %graphs) }
-graph @stacked(%t) { return if(is(kind(%t), "tuple"), StackExt(boxed(%t), 0), %t) }
 graph @TupleGetItem(%t, %index) {
   return if(is(length(%t), none), Gather(%t, @single(%index, i64), 0, 0),
-         if(constant(%index), @item(boxed(%t), Mod(unboxed(%index), length(%t))),
-         if(is(kind(@item(%t, 0)), "scalar", "tensor"), Gather(@stacked(%t), @single(%index, i64), 0, 0),
-            refuse("an index that is not constant needs a tuple of numbers or tensors"))))
+         boxed(@item(%t, Mod(@known(%index), length(%t)))))
 }
 graph @replaced(%i, %t, %index, %x) { return boxed(if(is(%i, %index), %x, @item(%t, %i))) }
 graph @TupleSetItem(%t, %index, %x) { return map(@replaced, length(%t), %t, Mod(@known(%index), length(%t)), %x) }
@@ -88,8 +83,11 @@ graph @fitted(%value, %ref) {
 graph @Assign(%ref, %value) { return @write(%ref, @fitted(%value, %ref)) }
 graph @AssignAdd(%ref, %value) { return @write(%ref, Add(Load(%ref), @fitted(%value, %ref))) }
 graph @AssignSub(%ref, %value) { return @write(%ref, Sub(Load(%ref), @fitted(%value, %ref))) }
+graph @segment_sum(%x, %ids, %rank_of_ids, %count) {
+  return if(is(%rank_of_ids, 0), UnsortedSegmentSum(ExpandDims(%x, 0), ExpandDims(%ids, 0), %count), UnsortedSegmentSum(%x, %ids, %count))
+}
 graph @added_rows(%x, %like, %indices, %rows) {
-  return Add(%x, UnsortedSegmentSum(@to(%rows, dtype(%like)), @wrapped(%indices, %like, 0), @scalar_size(%like, 0)))
+  return Add(%x, @segment_sum(@to(%rows, dtype(%like)), @wrapped(%indices, %like, 0), rank(%indices), @scalar_size(%like, 0)))
 }
 graph @wrapped(%indices, %x, %axis) { return FloorMod(@to(%indices, i64), @size(%x, %axis)) }
 graph @ScatterAdd(%ref, %indices, %rows) { return @write(%ref, @added_rows(Load(%ref), %ref, %indices, %rows)) }
@@ -182,17 +180,70 @@ graph @BroadcastTo(%x, %shape) { return @stretched(boxed(%x), @ints(%shape)) }
 graph @Tile(%x, %multiples) { return Tile(%x, @ints(%multiples)) }
 graph @Fill(%result_dtype, %dtype, %shape, %value) { return @stretched(@single(%value, %result_dtype), @ints(%shape)) }
 graph @Concat(%items, %axis) { return if(is(length(%items), 1), @item(%items, 0), Concat(%items, @number(%axis))) }
-graph @Stack(%items, %axis) { return StackExt(boxed(%items), @known(%axis)) }
+graph @expanded_item(%i, %items, %axis) { return ExpandDims(boxed(@item(%items, %i)), %axis) }
+graph @Stack(%items, %axis) { return Concat(map(@expanded_item, length(%items), %items, @known(%axis)), unboxed(%axis)) }
 graph @Split(%x, %axis, %count) { return Split(%x, @known(%axis), @known(%count)) }
 graph @Slice(%x, %begin, %size) { return Slice(%x, @ints(%begin), @ints(%size)) }
-graph @StridedSlice(%x, %begin, %end, %strides, %begin_mask, %end_mask, %ellipsis_mask, %new_axis_mask, %shrink_axis_mask) {
-  return StridedSlice(%x, @ints(%begin), @ints(%end), @ints(%strides), @known(%begin_mask), @known(%end_mask),
-                      @known(%ellipsis_mask), @known(%new_axis_mask), @known(%shrink_axis_mask))
+# MindSpore's kernel misreads the bounds that follow an ellipsis of several axes, so it is spelled out.
+graph @twice(%i, %x) { return Mul(%x, 2) }
+graph @power_of_two(%n) { return fold(@twice, %n, 1) }
+graph @add_bit(%i, %count, %mask) { return Add(%count, Mod(FloorDiv(%mask, @power_of_two(%i)), 2)) }
+graph @bit_count(%mask, %width) { return fold(@add_bit, %width, 0, %mask) }
+graph @at_least(%a, %b) { return is(Maximum(%a, %b), %a) }
+graph @spelled_bound(%i, %bounds, %at, %span, %filler) {
+  return if(@at_least(%i, Add(%at, %span)), @item(%bounds, Add(Sub(%i, %span), 1)), if(@at_least(%i, %at), %filler, @item(%bounds, %i)))
 }
-graph @StridedSliceGrad(%dy, %shape, %begin, %end, %strides, %begin_mask, %end_mask, %ellipsis_mask, %new_axis_mask, %shrink_axis_mask) {
-  return StridedSliceGrad(%dy, @ints(%shape), @ints(%begin), @ints(%end), @ints(%strides),
-                          begin_mask=@known(%begin_mask), end_mask=@known(%end_mask), ellipsis_mask=@known(%ellipsis_mask),
-                          new_axis_mask=@known(%new_axis_mask), shrink_axis_mask=@known(%shrink_axis_mask))
+# Where the ellipsis is, how many axes it spans, and how many bounds there then are.
+graph @ellipsis(%mask, %new_axes, %width, %rank) {
+  %at = @bit_count(Sub(%mask, 1), %width)
+  return if(is(%at, %width), none,
+            @ellipsis_of(%at, Add(Sub(@ranked(%rank), Sub(%width, 1)), @bit_count(%new_axes, %width)), %width))
+}
+graph @ellipsis_of(%at, %span, %width) { return (%at, %span, Add(Sub(%width, 1), %span)) }
+graph @find_ellipsis(%mask, %new_axes, %begin, %rank) {
+  return if(is(@known(%mask), 0), none, @ellipsis(unboxed(%mask), @known(%new_axes), @ranked(length(@ints(%begin))), %rank))
+}
+graph @bounds(%given, %ellipsis, %filler) {
+  return if(is(%ellipsis, none), @ints(%given),
+            map(@spelled_bound, @item(%ellipsis, 2), @ints(%given), @item(%ellipsis, 0), @item(%ellipsis, 1), %filler))
+}
+graph @spelled_mask(%mask, %low, %span, %filler) {
+  %high = Mul(FloorDiv(%mask, Mul(%low, 2)), %span)
+  return Add(Mod(%mask, %low), Mul(Add(%high, Mul(Sub(%span, 1), %filler)), %low))
+}
+graph @mask(%given, %ellipsis, %filler) {
+  return if(is(%ellipsis, none), @known(%given),
+            @spelled_mask(@known(%given), @power_of_two(@item(%ellipsis, 0)), @power_of_two(@item(%ellipsis, 1)), %filler))
+}
+# It misreads those that follow a new axis too, so x gets that axis first, and all of it is taken.
+graph @bit(%mask, %i) { return @add_bit(%i, 0, %mask) }
+graph @or_bit(%i, %so_far, %a, %b) { return Add(%so_far, Mul(Maximum(@bit(%a, %i), @bit(%b, %i)), @power_of_two(%i))) }
+graph @either(%a, %b) { return if(is(%b, 0), %a, fold(@or_bit, 32, 0, %a, %b)) }
+graph @new_axis(%i, %x, %mask) { return if(is(@bit(%mask, %i), 1), ExpandDims(%x, %i), %x) }
+graph @new_axes(%mask, %begin, %ellipsis) {
+  return if(is(%mask, 0), 0, @mask(Mod(@known(%mask), @power_of_two(@ranked(length(@ints(%begin))))), %ellipsis, 0))
+}
+graph @StridedSlice(%x, %begin, %end, %strides, %begin_mask, %end_mask, %ellipsis_mask, %new_axis_mask, %shrink_axis_mask) {
+  %e = @find_ellipsis(%ellipsis_mask, %new_axis_mask, %begin, rank(%x))
+  %new = @new_axes(%new_axis_mask, %begin, %e)
+  return StridedSlice(fold(@new_axis, if(is(%new, 0), 0, 32), %x, %new), @bounds(%begin, %e, 0), @bounds(%end, %e, 0),
+                      @bounds(%strides, %e, 1), @either(@mask(%begin_mask, %e, 1), %new), @either(@mask(%end_mask, %e, 1), %new),
+                      0, 0, Sub(@either(@mask(%shrink_axis_mask, %e, 0), %new), %new))
+}
+graph @strided_scatter(%dy, %shape, %begin, %end, %strides, %begin_mask, %end_mask, %shrink_axis_mask) {
+  return StridedSliceGrad(%dy, %shape, %begin, %end, %strides, begin_mask=%begin_mask, end_mask=%end_mask, ellipsis_mask=0,
+                          new_axis_mask=0, shrink_axis_mask=%shrink_axis_mask)
+}
+graph @size_among_new(%i, %shape, %new) { return if(is(@bit(%new, %i), 1), 1, @item(%shape, Sub(%i, @bit_count(%new, %i)))) }
+graph @StridedSliceGrad(%result_sizes, %dy, %shape, %begin, %end, %strides, %begin_mask, %end_mask, %ellipsis_mask, %new_axis_mask, %shrink_axis_mask) {
+  %e = @find_ellipsis(%ellipsis_mask, %new_axis_mask, %begin, length(%result_sizes))
+  %new = @new_axes(%new_axis_mask, %begin, %e)
+  %sizes = @ints(%shape)
+  %wide = if(is(%new, 0), %sizes, map(@size_among_new, Add(@ranked(length(%result_sizes)), @bit_count(%new, 32)), %sizes, %new))
+  %dx = @strided_scatter(%dy, %wide, @bounds(%begin, %e, 0), @bounds(%end, %e, 0), @bounds(%strides, %e, 1),
+                         @either(@mask(%begin_mask, %e, 1), %new), @either(@mask(%end_mask, %e, 1), %new),
+                         Sub(@either(@mask(%shrink_axis_mask, %e, 0), %new), %new))
+  return if(is(%new, 0), %dx, Reshape(%dx, %sizes))
 }
 graph @padding(%i, %paddings, %side) {
   return if(is(kind(%paddings), "tuple"), boxed(@item(@item(%paddings, %i), %side)),
@@ -205,21 +256,20 @@ graph @pad_end(%i, %paddings, %x, %after) {
 }
 graph @one(%i) { return 1 }
 graph @Pad(%x, %paddings) {
-  %rank = rank(%x)
-  return if(constant(%paddings), if(is(kind(%paddings), "tuple"), Pad(%x, paddings=unboxed(%paddings)), @spread(%x, %paddings)),
-            @spread(%x, %paddings))
+  return if(is(rank(%x), 0), %x, if(is((constant(%paddings), kind(%paddings)), (true, "tuple")),
+            Pad(%x, paddings=unboxed(%paddings)), @spread(%x, %paddings)))
 }
 graph @spread(%x, %paddings) {
   %rank = rank(%x)
-  return @StridedSliceGrad(%x, map(@pad_end, %rank, %paddings, %x, true), map(@pad_begin, %rank, %paddings),
-                           map(@pad_end, %rank, %paddings, %x, false), map(@one, %rank), 0, 0, 0, 0, 0)
+  return @strided_scatter(%x, map(@pad_end, %rank, %paddings, %x, true), map(@pad_begin, %rank, %paddings),
+                           map(@pad_end, %rank, %paddings, %x, false), map(@one, %rank), 0, 0, 0)
 }
 
 # ---- Indexing
 
 graph @index(%x) { return @to(%x, if(is(dtype(%x), i32), i32, i64)) }
 graph @Gather(%x, %indices, %axis) { return Gather(%x, @index(%indices), @number(%axis), 0) }
-graph @UnsortedSegmentSum(%x, %ids, %count) { return UnsortedSegmentSum(%x, @index(%ids), @number(%count)) }
+graph @UnsortedSegmentSum(%x, %ids, %count) { return @segment_sum(%x, @index(%ids), rank(%ids), @number(%count)) }
 graph @AddRows(%x, %indices, %rows) { return @added_rows(%x, %x, %indices, %rows) }
 graph @OneHot(%result_dtype, %indices, %depth, %on, %off, %axis) {
   return OneHot(@index(%indices), @number(%depth), @single(%on, %result_dtype), @single(%off, %result_dtype), @known(%axis))
@@ -279,7 +329,7 @@ graph @convolution(%op, %a, %b, %shape, %x_sizes, %w_sizes, %stride, %mode, %pad
     %op(%a, %b, %shape, out_channel=@item(%w_sizes, 0), kernel_size=@last_two(%w_sizes), mode=1, pad_mode=@mode_name(%mode), pad=%pads,
         pad_list=%pad_list, stride=%strides, dilation=%dilations, group=@known(%group), groups=@known(%group), format="NCHW"))
 }
-graph @ranked(%sizes) { return if(is(%sizes, none), refuse("the ranks of its operands must be known"), %sizes) }
+graph @ranked(%sizes) { return if(is(%sizes, none), refuse("the ranks and lengths of its operands must be known"), %sizes) }
 graph @Conv2D(%x, %w, %stride, %mode, %pad, %dilation, %group) {
   return @convolution(Conv2D, %x, %w, none, @ranked(sizes(%x)), @ranked(sizes(%w)), %stride, %mode, %pad, %dilation, %group)
 }
@@ -294,6 +344,9 @@ graph @MaxPool(%x, %kernel, %strides, %mode) {
 }
 graph @MaxPoolGrad(%x, %y, %dy, %kernel, %strides, %mode) {
   return MaxPoolGrad(%x, %y, %dy, kernel_size=@quadruple(%kernel), strides=@quadruple(%strides), pad_mode=@mode_name(%mode), format="NCHW")
+}
+graph @MaxPoolGradGrad(%x, %y, %dx, %kernel, %strides, %mode) {
+  return MaxPoolGradGrad(%x, %y, %dx, kernel_size=@quadruple(%kernel), strides=@quadruple(%strides), pad_mode=@mode_name(%mode), format="NCHW")
 }
 graph @AvgPool(%x, %kernel, %strides, %mode) { return AvgPool(%x, @pair(%kernel), @pair(%strides), @mode_number(%mode), 0) }
 graph @AvgPoolGrad(%x, %y, %dy, %kernel, %strides, %mode) {
@@ -322,9 +375,12 @@ graph @LayerNorm(%x, %gamma, %beta, %norm_axis, %params_axis, %epsilon) {
   return LayerNorm(%x, %gamma, %beta, @known(%norm_axis), @known(%params_axis), @real(%epsilon))
 }
 graph @LSTM(%x, %h, %c, %w, %input_size, %hidden_size, %num_layers, %has_bias, %bidirectional, %dropout) {
-  return LSTM(%x, %h, %c, Reshape(%w, (-1, 1, 1)), input_size=@known(%input_size), hidden_size=@known(%hidden_size),
+  if(is(%num_layers, 1), none, if(is(%bidirectional, false), none, refuse("MindSpore stacks two directions in another way")))
+  %all = LSTM(%x, %h, %c, Reshape(%w, (-1, 1, 1)), input_size=@known(%input_size), hidden_size=@known(%hidden_size),
               num_layers=@known(%num_layers), has_bias=@known(%has_bias), bidirectional=@known(%bidirectional),
               dropout=f32(0), proj_size=0)
+  %scratch = @to(f32[1,1]{0}, dtype(%x))
+  return (@item(%all, 0), @item(%all, 1), @item(%all, 2), %scratch, %scratch)
 }
 graph @cross_entropy(%logits, %labels) {
   %logarithms = LogSoftmax(%logits, -1)

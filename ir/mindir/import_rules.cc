@@ -49,6 +49,7 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"Conv2DTranspose", "Conv2DBackpropInput"}, {"ResizeBilinear", "ResizeBilinearV2"},
     {"ResizeNearestNeighbor", "ResizeNearestNeighborV2"}, {"DynamicBroadcastTo", "BroadcastTo"},
     {"ResizeNearestNeighborGrad", "ResizeNearestNeighborV2Grad"}, {"OneHotExt", "OneHot"},
+    {"DivMods", "DivMod"},
 };
 
 constexpr std::string_view kSameAsPrimitives[] = {

@@ -43,9 +43,14 @@ graph @TupleToTensor(%t, %dtype=none) {
             Stack(map(@item_as_tensor, length(%t), %t, %wanted)))
 }
 graph @element(%i, %x) { return TensorToScalar(Gather(%x, %i)) }
+# A vector of unknown length stays one, and will do wherever a shape is wanted.
 graph @TensorToTuple(%x) {
-  %count = TupleGetItem(sizes(%x), 0)
-  return if(is(%count, -1), refuse("the length of its input must be known"), map(@element, %count, %x))
+  %count = if(is(rank(%x), 1), TupleGetItem(sizes(%x), 0), -1)
+  return if(is(%count, -1), %x, map(@element, %count, %x))
+}
+graph @DynamicBroadcastGradientArgs(%a, %b) {
+  %axes = BroadcastGradientArgs(%a, %b)
+  return (ShapeToTensor(TupleGetItem(%axes, 0)), ShapeToTensor(TupleGetItem(%axes, 1)))
 }
 graph @and_equal(%i, %so_far, %a, %b) {
   return LogicalAnd(%so_far, Equal(TupleGetItem(%a, %i), TupleGetItem(%b, %i)))
@@ -70,9 +75,16 @@ graph @Mod(%x, %y) {
   %magnitude = Mod(Abs(%x), Abs(%y))
   return Select(Less(%x, 0), Neg(%magnitude), %magnitude)
 }
-graph @TruncateDiv(%x, %y) { return FloorDiv(Sub(%x, @Mod(%x, %y)), %y) }
+graph @TruncateDiv(%x, %y) {
+  %magnitude = FloorDiv(Abs(%x), Abs(%y))
+  return Select(Equal(Less(%x, 0), Less(%y, 0)), %magnitude, Neg(%magnitude))
+}
 graph @RealDiv(%x, %y) {
   return if(@is_float(%x), Div(%x, %y), if(@is_float(%y), Div(%x, %y), @TruncateDiv(%x, %y)))
+}
+graph @DivMod(%x, %y, %rounding_mode=none) {
+  return if(is(%rounding_mode, none), Div(%x, %y), if(is(%rounding_mode, 1, "trunc"), @TruncateDiv(%x, %y),
+         if(is(%rounding_mode, 2, "floor"), FloorDiv(%x, %y), refuse("this rounding_mode is not supported"))))
 }
 graph @Reciprocal(%x) { return Div(1, %x) }
 graph @Exp(%x) { return Exp(%x) }
@@ -151,6 +163,18 @@ graph @Concat(%items, %axis=0) { return Concat(%items, %axis) }
 graph @Stack(%items, %axis=0) { return Stack(%items, %axis) }
 graph @Split(%x, %axis=0, %output_num=1) { return Split(%x, %axis, %output_num) }
 graph @Pad(%x, %paddings) { return Pad(%x, %paddings) }
+# PadV3 lists its paddings from the last axis back, and may stop early.
+graph @padding_pair(%axis, %rank, %flat) {
+  %at = Mul(Sub(Sub(%rank, 1), %axis), 2)
+  return if(is(Maximum(%at, length(%flat)), %at), (0, 0), (TupleGetItem(%flat, %at), TupleGetItem(%flat, Add(%at, 1))))
+}
+graph @PadV3(%x, %paddings, %value=none, %mode="constant", %paddings_contiguous=true) {
+  if(is(%mode, "constant"), none, refuse("only the mode \"constant\" is supported"))
+  if(is((constant(%paddings), %paddings_contiguous), (true, true)), none, refuse("its paddings must be constant pairs"))
+  %pairs = map(@padding_pair, rank(%x), rank(%x), unboxed(%paddings))
+  %padded = Pad(%x, %pairs)
+  return if(is(%value, none), %padded, Select(Pad(Fill(bool, Shape(%x), true), %pairs), %padded, %value))
+}
 graph @reverse_axis(%i, %x, %axes) {
   %axis = TupleGetItem(%axes, %i)
   return Gather(%x, Range(Sub(@size(%x, %axis), 1), -1, -1), %axis)
@@ -311,6 +335,7 @@ graph @LayerNorm(%x, %gamma, %beta, %begin_norm_axis=1, %begin_params_axis=1, %e
 }
 graph @LSTM(%x, %h, %c, %w, %input_size, %hidden_size, %num_layers, %has_bias, %bidirectional, %dropout=0.0, %proj_size=0) {
   if(is(%proj_size, 0), none, refuse("proj_size is not supported"))
+  if(is(%num_layers, 1), none, if(is(%bidirectional, false), none, refuse("several layers in two directions are supported as nn.LSTM only")))
   return LSTM(%x, %h, %c, %w, %input_size, %hidden_size, %num_layers, %has_bias, %bidirectional, %dropout)
 }
 
@@ -403,7 +428,9 @@ graph @GatherDGradV2(%x, %axis, %indices, %dy) {
 }
 graph @Conv2DBackpropInput(%dy, %w, %shape, %stride=1, %pad_mode=2, %pad=0, %pad_list=none, %dilation=1, %group=1, %format=0) {
   @channels_first(%format)
-  return Conv2DBackpropInput(%dy, %w, %shape, %stride, @pad_mode(%pad_mode), @padding(%pad_mode, %pad_list, %pad), %dilation, %group)
+  # The shape holds the batch size of the export, which can only be that of dy.
+  %wanted = if(is(length(%shape), 4), TupleSetItem(%shape, 0, @size(%dy, 0)), %shape)
+  return Conv2DBackpropInput(%dy, %w, %wanted, %stride, @pad_mode(%pad_mode), @padding(%pad_mode, %pad_list, %pad), %dilation, %group)
 }
 graph @Conv2DBackpropFilter(%dy, %x, %shape, %stride=1, %pad_mode=2, %pad=0, %pad_list=none, %dilation=1, %group=1, %format=0) {
   @channels_first(%format)
@@ -412,6 +439,10 @@ graph @Conv2DBackpropFilter(%dy, %x, %shape, %stride=1, %pad_mode=2, %pad=0, %pa
 graph @MaxPoolGrad(%x, %y, %dy, %kernel_size, %strides=1, %pad_mode=2, %format=0) {
   @channels_first(%format)
   return MaxPoolGrad(%x, %y, %dy, %kernel_size, %strides, @pad_mode(%pad_mode))
+}
+graph @MaxPoolGradGrad(%x, %y, %dx, %kernel_size, %strides=1, %pad_mode=2, %format=0) {
+  @channels_first(%format)
+  return MaxPoolGradGrad(%x, %y, %dx, %kernel_size, %strides, @pad_mode(%pad_mode))
 }
 graph @AvgPoolGrad(%x, %y, %dy, %kernel_size, %strides=1, %pad_mode=2, %format=0) {
   @channels_first(%format)
@@ -469,7 +500,7 @@ graph @SGD(%w, %gradient, %rate, %accumulation, %momentum, %fresh, %dampening=0.
   %has_momentum = Greater(%momentum, 0)
   %next = Select(Greater(%fresh, 0), %decayed, Add(Mul(%accumulation, %momentum), Mul(%decayed, Sub(1, %dampening))))
   Assign(%accumulation, Select(%has_momentum, %next, %accumulation))
-  Assign(%fresh, Select(%has_momentum, 0, %fresh))
+  Assign(%fresh, Select(%has_momentum, Minimum(%fresh, 0), %fresh))
   %direction = if(is(%nesterov, true), Add(%decayed, Mul(%next, %momentum)), %next)
   return AssignSub(%w, Mul(%rate, Select(%has_momentum, %direction, %decayed)))
 }

@@ -14,7 +14,6 @@
 #include "ir/diagnostic.h"
 #include "ir/mindir/expander.h"
 #include "ir/status_macros.h"
-#include "ir/uses.h"
 
 namespace hypha::ir::mindir {
 namespace {
@@ -56,21 +55,16 @@ class Lowerer {
   }
 
   absl::StatusOr<Module> Run() && {
-    HYPHA_ASSIGN_OR_RETURN(entry_, FindEntry(source_));
-    bool entry_is_named = false;
-    for (GraphId id = 0; id < std::ssize(source_.graphs); ++id) {
-      ForEachUse(source_, id,
-                 [&](Use use) { entry_is_named |= use.operand == Operand::OfGraph(entry_); });
-    }
-    for (graph_ = 0; graph_ < std::ssize(source_.graphs); ++graph_) {
-      if (graph_ == entry_ && !entry_is_named) continue;
+    HYPHA_RETURN_IF_ERROR(AddRoot());
+    while (!pending_.empty()) {
+      graph_ = pending_.back();
+      pending_.pop_back();
       for (const NodeId id : source_.graphs[graph_].parameters) {
         values_[id] = AddParameter(id, Boxed(source_.nodes[id].annotation.type));
       }
       HYPHA_ASSIGN_OR_RETURN(const Operand result, LowerBody(source_.graphs[graph_]));
       builder_.Return(graph_, result, location_);
     }
-    HYPHA_RETURN_IF_ERROR(AddRoot());
     return std::move(builder_).Finish();
   }
 
@@ -83,7 +77,8 @@ class Lowerer {
 
   // A copy of the entry that takes and gives scalars as they are.
   absl::Status AddRoot() {
-    const Graph& entry = source_.graphs[entry_];
+    HYPHA_ASSIGN_OR_RETURN(const GraphId entry_id, FindEntry(source_));
+    const Graph& entry = source_.graphs[entry_id];
     builder_.module().entry = graph_ = builder_.AddGraph("main");
     location_ = entry.location;
     for (const NodeId id : entry.parameters) {
@@ -91,10 +86,11 @@ class Lowerer {
       HYPHA_ASSIGN_OR_RETURN(values_[id], Convert("BoxInput", AddParameter(id, type), type));
       Annotate(values_[id], Boxed(type));
     }
-    HYPHA_ASSIGN_OR_RETURN(Operand result, LowerBody(entry));
+    HYPHA_ASSIGN_OR_RETURN(const Operand result, LowerBody(entry));
     const Type type = RecordedType(source_, *entry.result);
-    HYPHA_ASSIGN_OR_RETURN(result, Convert("UnboxResult", result, type));
-    builder_.Return(graph_, result, location_);
+    const absl::StatusOr<Operand> unboxed = Convert("UnboxResult", result, type);
+    if (!unboxed.ok()) return Refuse(entry.result_location, unboxed.status().message());
+    builder_.Return(graph_, *unboxed, location_);
     return absl::OkStatus();
   }
 
@@ -104,8 +100,6 @@ class Lowerer {
     Annotation& annotation = builder_.node(value).annotation;
     if (annotation.role == TypeRole::kAbsent) annotation = {TypeRole::kProven, type};
   }
-
-  Type TypeOf(Operand value) { return RecordedType(builder_.module(), value); }
 
   absl::StatusOr<Operand> Apply(std::string_view rule, std::vector<Operand> arguments) {
     return expander_.Expand(*expander_.Find(rule), std::move(arguments), graph_, location_);
@@ -128,6 +122,10 @@ class Lowerer {
 
   Operand ValueOf(Operand operand) {
     if (operand.kind == OperandKind::kNode) return values_[operand.index];
+    if (operand.kind == OperandKind::kGraph && !is_named_[operand.index]) {
+      is_named_[operand.index] = true;
+      pending_.push_back(operand.index);
+    }
     if (operand.kind != OperandKind::kPrimitive) return operand;
     return builder_.Primitive(source_.primitives[operand.index]);
   }
@@ -194,23 +192,32 @@ class Lowerer {
     return passed;
   }
 
-  // MindSpore switches between functions only, so two values become graphs that return them.
-  absl::StatusOr<Operand> LowerChoiceOfValues(const Node& node) {
-    const Type type = Boxed(node.annotation.type);
-    std::vector<Operand> sides = {ValueOf(node.arguments[0])};
-    std::vector<Operand> values;
-    for (const int side : {1, 2}) {
-      const GraphId graph = builder_.AddGraph(side == 1 ? "first" : "second");
-      const Operand first = builder_.AddParameter(graph, "first", {TypeRole::kProven, type});
-      const Operand second = builder_.AddParameter(graph, "second", {TypeRole::kProven, type});
-      builder_.Return(graph, side == 1 ? first : second);
-      sides.push_back(Operand::OfGraph(graph));
-      HYPHA_ASSIGN_OR_RETURN(const Operand value,
-                             Apply("Identity", {ValueOf(node.arguments[side])}));
-      HYPHA_ASSIGN_OR_RETURN(values.emplace_back(), Convert("Loosen", value, node.annotation.type));
+  // MindSpore chooses only among functions, so each value becomes a closure that returns it.
+  absl::StatusOr<Operand> LowerChoice(Operand selector, std::vector<Operand> values,
+                                      const Type& type, std::string_view rule) {
+    for (Operand& value : type.kind() == TypeKind::kFunction ? std::span<Operand>() : values) {
+      const GraphId graph = builder_.AddGraph("choice");
+      builder_.Return(graph, builder_.AddParameter(graph, "x", {TypeRole::kProven, Boxed(type)}));
+      HYPHA_ASSIGN_OR_RETURN(value, Apply("Identity", {value}));
+      HYPHA_ASSIGN_OR_RETURN(value, Convert("Loosen", value, type));
+      value = builder_.Call(graph_, "Partial", {Operand::OfGraph(graph), value}, location_);
     }
-    HYPHA_ASSIGN_OR_RETURN(const Operand choice, Apply("Switch", std::move(sides)));
-    return builder_.Call(graph_, choice, std::move(values), location_);
+    if (rule == "SwitchLayer") values = {builder_.Call(graph_, "MakeTuple", values, location_)};
+    values.insert(values.begin(), selector);
+    HYPHA_ASSIGN_OR_RETURN(const Operand choice, Apply(rule, std::move(values)));
+    return type.kind() == TypeKind::kFunction ? choice
+                                              : builder_.Call(graph_, choice, {}, location_);
+  }
+
+  absl::StatusOr<Operand> LowerItemAtUnknownIndex(const Node& node, const Type& tuple) {
+    std::vector<Operand> items;
+    while (items.size() < tuple.items().size()) {
+      const Operand index = builder_.AddLiteral(Literal::Int(std::ssize(items)));
+      HYPHA_ASSIGN_OR_RETURN(const Operand item,
+                             Apply("TupleGetItem", {ValueOf(node.arguments[0]), index}));
+      items.push_back(item);
+    }
+    return LowerChoice(ValueOf(node.arguments[1]), items, node.annotation.type, "SwitchLayer");
   }
 
   absl::StatusOr<Operand> LowerCall(const Node& node) {
@@ -219,8 +226,14 @@ class Lowerer {
       HYPHA_ASSIGN_OR_RETURN(std::vector<Operand> arguments, Pass(node.callee, node.arguments));
       return builder_.Call(graph_, ValueOf(node.callee), std::move(arguments), location_);
     }
-    if (name == "Switch" && node.annotation.type.kind() != TypeKind::kFunction) {
-      return LowerChoiceOfValues(node);
+    if (name == "Switch") {
+      return LowerChoice(ValueOf(node.arguments[0]),
+                         {ValueOf(node.arguments[1]), ValueOf(node.arguments[2])},
+                         node.annotation.type, name);
+    }
+    if (name == "TupleGetItem" && ValueOf(node.arguments[1]).kind != OperandKind::kLiteral) {
+      const Type tuple = RecordedType(source_, node.arguments[0]);
+      if (tuple.kind() == TypeKind::kTuple) return LowerItemAtUnknownIndex(node, tuple);
     }
     std::vector<Operand> arguments;
     if (name == "Partial") {
@@ -269,7 +282,8 @@ class Lowerer {
   Builder builder_;
   Expander expander_{kRules, builder_};
   std::vector<Operand> values_;  // For each node of the source.
-  GraphId entry_ = kNoGraph;
+  std::vector<bool> is_named_ = std::vector<bool>(source_.graphs.size());
+  std::vector<GraphId> pending_;
   GraphId graph_ = kNoGraph;
   Location location_;
 };

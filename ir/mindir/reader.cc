@@ -138,9 +138,9 @@ class Importer {
 
   absl::Status DeclareGraph(int index) {
     const GraphOutline& graph = outline_.graphs[index];
-    const GraphId id = builder_.AddGraph(std::string(symbols_[graph.symbol].name),
-                                         graph.parent < 0 ? kNoGraph : graph_ids_[graph.parent],
-                                         LocationOf(graph.symbol));
+    const GraphId id = builder_.AddGraph(
+        std::string(index == 0 ? "main" : symbols_[graph.symbol].name),
+        graph.parent < 0 ? kNoGraph : graph_ids_[graph.parent], LocationOf(graph.symbol));
     graph_ids_[index] = id;
     values_[graph.symbol] = Operand::OfGraph(id);
     absl::flat_hash_set<std::string> names;

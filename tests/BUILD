@@ -39,3 +39,34 @@ sh_test(
         "//tools:compile_graph",
     ] + glob(["cases/**"]),
 )
+
+hypha_test(
+    name = "stored_types_test",
+    srcs = ["stored_types_test.cc"],
+    args = ["tests/cases/mindspore"],
+    data = glob(["cases/mindspore/*.mindir"]),
+    deps = [
+        "//:hypha",
+        "//ir",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "mindir_test",
+    srcs = ["mindir_test.cc"],
+    data = [
+        "cases/mindspore/perceptron.mindir",
+        "//examples:programs",
+    ],
+    deps = [
+        "//:hypha",
+        "//ir",
+        "//ir/load",
+        "//ir/mindir:reader",
+        "//ir/mindir:writer",
+        "//ir/text",
+        "//tools/cli",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)

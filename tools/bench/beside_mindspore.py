@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from bench import HERE, Bench, arrays_of, check_agreement
 from figures import Comparison, mebibytes, print_comparisons, print_table, verdict
-from speed import beside_peers, phase_timer, program_of
+from speed import beside_peers, compilation, program_of
 
 PEER = "MindSpore"
+PROGRAMS = ("scalar_loop", "rnn_grad", "mlp_step")
 NETWORKS = ("resnet18", "mobilenet_v2")
 
 
@@ -22,13 +23,6 @@ def start_peer(bench: Bench) -> None:
         stdout=subprocess.PIPE,
         text=True,
     )
-
-
-def compilation(bench: Bench, workload: str) -> Comparison:
-    arguments = ["--run", "--random=0", *([] if workload == "mlp_step" else ["steps=1"])]
-    timer = phase_timer(bench, "compile", program_of(workload), arguments)
-    times = beside_peers(bench, workload, "compile", timer, [PEER])
-    return Comparison(f"read and compile `{workload}`", *times, 50)
 
 
 def run_time(bench: Bench, network: str) -> Comparison:
@@ -55,7 +49,7 @@ def loading(bench: Bench, network: str) -> list[str]:
 
 def print_all(bench: Bench) -> None:
     def comparisons() -> Iterator[Comparison]:
-        yield from (compilation(bench, name) for name in ("scalar_loop", "rnn_grad", "mlp_step"))
+        yield from (compilation(bench, name, PEER) for name in PROGRAMS)
         yield from (run_time(bench, network) for network in NETWORKS)
 
     start_peer(bench)

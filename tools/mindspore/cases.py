@@ -46,6 +46,11 @@ def unknown(*shape: int | None) -> ms.Tensor:
     return ms.Tensor(shape=shape or None, dtype=ms.float32)
 
 
+def any_batch() -> Inputs:
+    """A transformer that is exported for one batch size has it in every Reshape."""
+    return (ms.Tensor(shape=(None, 7), dtype=ms.int32),)
+
+
 def images(*shapes: tuple[int, int, int, int]) -> list[Inputs]:
     return [(floats(*shape),) for shape in shapes]
 
@@ -92,8 +97,8 @@ CASES: dict[str, Case] = {
     "resnet18": Case(networks.ResNet18, images((1, 3, 224, 224), (2, 3, 65, 80))),
     "mobilenet_v2": Case(networks.MobileNetV2, images((1, 3, 224, 224), (1, 3, 65, 80))),
     "unet": Case(networks.UNet, images((1, 3, 16, 16), (3, 3, 16, 16))),
-    "transformer": Case(networks.Transformer, _TOKENS),
-    "transformer_mint": Case(networks.MintTransformer, _TOKENS),
+    "transformer": Case(networks.Transformer, _TOKENS[:1]),
+    "transformer_mint": Case(networks.MintTransformer, _TOKENS, declared=any_batch),
     "lstm": Case(networks.BidirectionalLstm, [(floats(2, 5, 6),), (floats(2, 9, 6),)]),
     "perceptron": Case(networks.perceptron, [(floats(2, 4),), (floats(5, 4),)]),
     "branch": Case(programs.Branch, _BRANCHES),
@@ -106,7 +111,11 @@ CASES: dict[str, Case] = {
     ),
     "two_shapes": Case(programs.TwoShapes, [(floats(3), floats(2, 4)), (floats(5, 2), floats(7))]),
     "loop_with_writes": Case(programs.LoopWithWrites, counted(3, 0)[:2], steps=2),
-    "perceptron_gradient": Case(gradient(networks.perceptron), [(floats(2, 4),), (floats(6, 4),)]),
+    "perceptron_gradient": Case(
+        gradient(networks.perceptron),
+        [(floats(2, 4),), (floats(6, 4),)],
+        declared=lambda: (unknown(None, 4),),
+    ),
     "convnet_gradient": Case(gradient(networks.small_convnet), images((2, 1, 8, 8))),
     "unet_gradient": Case(gradient(networks.UNet), images((1, 3, 8, 8))),
     "transformer_gradient": Case(gradient(networks.Transformer, of_input=False), _TOKENS[:1]),
@@ -120,11 +129,7 @@ CASES: dict[str, Case] = {
         [(floats(2, 3, 4),), (floats(5, 3, 1),)],
         declared=lambda: (unknown(None, 3, None),),
     ),
-    "unknown_batch": Case(
-        networks.Transformer,
-        _TOKENS,
-        declared=lambda: (ms.Tensor(shape=(None, 7), dtype=ms.int32),),
-    ),
+    "unknown_batch": Case(networks.Transformer, _TOKENS, declared=any_batch),
     "unknown_rank": Case(
         programs.AnyRank, [(floats(4),), (floats(2, 3, 2),)], declared=lambda: (unknown(),)
     ),
@@ -144,6 +149,7 @@ CASES: dict[str, Case] = {
     "slicing": Case(programs.Slicing, [(floats(3, 4, 5),)]),
     "windows": Case(programs.Windows, images((1, 2, 7, 8), (2, 2, 6, 5))),
     "ties": Case(programs.Ties, [(integers(0, 2, 1, 1, 4, 4, dtype=np.float32),)]),
+    "operators": Case(programs.Operators, [(floats(1, 2, 4, 2) + np.float32(0.004),)]),
 }
 
 _BENCHMARKS = ROOT / "tools/bench/programs"

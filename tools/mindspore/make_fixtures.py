@@ -31,6 +31,7 @@ FIXTURES = {
     "slicing": "Each mask of StridedSlice.",
     "windows": "Uneven `same` padding, and averages at the edges.",
     "ties": "Gradients at ties and kinks.",
+    "operators": "Operators that are composed from several primitives.",
 }
 
 

@@ -40,8 +40,8 @@ class NestedLoops(nn.Cell):
             j = Tensor(0, ms.int32)
             while j <= i:
                 x = x * 0.9 + j
-                j += 1
-            i += 1
+                j = j + 1
+            i = i + 1
         return x
 
 
@@ -104,7 +104,7 @@ class LoopWithWrites(nn.Cell):
         while i < n:
             x = x + self.total
             ops.assign(self.total, self.total * 0.5 + x)
-            i += 1
+            i = i + 1
         return before, x, self.total + 1
 
 
@@ -156,8 +156,8 @@ class Slicing(nn.Cell):
         indexed = x[1], x[:, ::-1], x[..., 1:3], x[None, -1, :, None], x[-9:9, 3:0:-2, -2]
         return indexed + (
             ops.strided_slice(x, (1, 2, 0), (2, 3, 4), (1, 1, 2), begin_mask=2, end_mask=1),
-            ops.strided_slice(x, (0, 1), (0, 3), (1, 1), ellipsis_mask=1),
-            ops.strided_slice(x, (0, 1, 1), (2, 3, 3), (1, 1, 1), new_axis_mask=2),
+            ops.strided_slice(x, (1, 0, 1), (2, 0, 3), (1, 1, 1), ellipsis_mask=2),
+            ops.strided_slice(x, (0, 1, 0), (2, 3, 1), (1, 1, 1), new_axis_mask=4),
             ops.strided_slice(x, (1, -1), (2, 0), (1, 1), shrink_axis_mask=2),
         )
 
@@ -199,3 +199,35 @@ class Ties(nn.Cell):
             ms.grad(ops.relu6)(x * 6),
             ms.grad(ops.abs)(x),
         )
+
+
+class Operators(nn.Cell):
+    """Operators that Hypha composes from its own primitives."""
+
+    def elementwise(self, x: Tensor) -> Tensors:
+        rounded = ops.sign(x), ops.floor(x), ops.ceil(x), ops.fmod(x, 0.75), x % 0.75, x // 0.5
+        chosen = ops.clamp(x, -0.5, 0.5), x.masked_fill(x > 0, 2.0), ops.triu(x), ops.tril(x, 1)
+        return rounded + chosen + (ops.reciprocal(x), ops.erfc(x), ops.isfinite(x))
+
+    def activated(self, x: Tensor) -> Tensor:
+        hard = ops.hardswish(x) + ops.hardsigmoid(x) + ops.abs(x)
+        smooth = ops.silu(x) + ops.elu(x) + ops.gelu(x, approximate="tanh") + ops.rsqrt(x * x + 1)
+        return hard + smooth + ops.log_softmax(x, 1) * x
+
+    def moved(self, x: Tensor) -> tuple[Any, ...]:
+        parts = ops.split(x, [1, 3], 2), ops.split(x, 3, 2), ops.chunk(x, 2, 1), ops.unstack(x, 1)
+        padded = ops.pad(x, (1, 2, 0, 1), value=3.0)
+        return parts + (padded, ops.flip(x, (1, 3)), ops.narrow(x, 2, 1, 2), ops.stack((x, x), 1))
+
+    def resized(self, x: Tensor) -> Tensors:
+        return (
+            ops.interpolate(x, (5, 3), mode="bilinear"),
+            ops.interpolate(x, (5, 3), mode="bilinear", align_corners=True),
+            ops.ResizeNearestNeighborV2(align_corners=True)(x, (5, 3)),
+            ops.ResizeNearestNeighborV2(half_pixel_centers=True)(x, (5, 3)),
+        )
+
+    def construct(self, x: Tensor) -> tuple[Any, ...]:
+        reduced = x.prod(1), x.argmin(2), ops.max(x, 1), (x > 0).any(1), (x > -1).all(2)
+        activations = self.activated(x), ms.grad(self.activated)(x), ops.leaky_relu(x, 0.1)
+        return self.elementwise(x), activations, self.moved(x), self.resized(x), reduced

@@ -13,7 +13,7 @@ import numpy as np
 from cases import Case, Inputs
 from mindspore import nn
 
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 40
 
 
 class MindSporeError(Exception):
@@ -29,7 +29,8 @@ def isolated(job: Callable[[], Any]) -> Any:
         try:
             pipe.send(job())
         except Exception as error:
-            pipe.send(MindSporeError(str(error).strip().partition("\n")[0] or repr(error)))
+            lines = [line for line in str(error).splitlines() if line and line[0] != "-"]
+            pipe.send(MindSporeError(lines[0] if lines else repr(error)))
 
     reader, writer = multiprocessing.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:
@@ -93,7 +94,7 @@ def run_case(case: Case, inputs: Inputs) -> tuple[Any, dict[str, np.ndarray]]:
     """The result, and the weights afterwards."""
     cell = build(case)
     result = run(cell, inputs, case.steps)
-    return result, {weight.name: weight.asnumpy() for weight in cell.get_parameters()}
+    return result, {weight.name: from_mindspore(weight) for weight in cell.get_parameters()}
 
 
 def run_file(path: Path, inputs: Inputs, steps: int) -> Any:

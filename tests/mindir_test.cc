@@ -1,0 +1,149 @@
+// Programs written as MindIR and read again, and saved models as parts of new programs.
+// tools/mindspore/compare checks the written files against MindSpore itself.
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "hypha.h"
+#include "ir/load/load.h"
+#include "ir/mindir/reader.h"
+#include "ir/mindir/writer.h"
+#include "ir/status_macros.h"
+#include "ir/text/printer.h"
+#include "tools/cli/matches.h"
+
+namespace hypha::tests {
+namespace {
+
+using ::testing::ContainsRegex;
+
+absl::StatusOr<Program> CompileText(std::string text, const CompileOptions& options = {}) {
+  HYPHA_ASSIGN_OR_RETURN(Module module, ParseModule(std::move(text), "test.anf"));
+  return Compile(std::move(module), options);
+}
+
+absl::StatusOr<Module> WrittenAndRead(const Program& program) {
+  HYPHA_ASSIGN_OR_RETURN(const std::string bytes, ir::mindir::WriteModel(program.module()));
+  return ir::mindir::ParseModel(bytes, "test.mindir");
+}
+
+// The results of runs in a row, which show the writes of the earlier ones.
+absl::StatusOr<Literal> RunRepeatedly(const Program& program, std::string_view inputs, int runs) {
+  HYPHA_ASSIGN_OR_RETURN(const Literal arguments, ir::ParseLiteral(inputs));
+  Weights weights = program.InitialWeights();
+  std::vector<Literal> results(runs);
+  for (Literal& result : results) {
+    HYPHA_ASSIGN_OR_RETURN(result, program.Run(arguments.items(), weights));
+  }
+  return Literal::Tuple(std::move(results));
+}
+
+void ExpectRoundTrip(std::string text, std::string_view inputs) {
+  const absl::StatusOr<Program> original = CompileText(std::move(text));
+  ASSERT_TRUE(original.ok()) << original.status().message();
+  const absl::StatusOr<Module> saved = WrittenAndRead(*original);
+  ASSERT_TRUE(saved.ok()) << saved.status().message();
+  const absl::StatusOr<Program> again = Compile(*saved);
+  ASSERT_TRUE(again.ok()) << again.status().message();
+  const absl::StatusOr<Literal> want = RunRepeatedly(*original, inputs, 2);
+  const absl::StatusOr<Literal> got = RunRepeatedly(*again, inputs, 2);
+  ASSERT_TRUE(want.ok() && got.ok()) << want.status() << got.status();
+  EXPECT_TRUE(cli::Matches(*want, *got)) << want->ToString() << "\n" << got->ToString();
+}
+
+// Scalars and tuples keep their types at the entry, though they are tensors inside the file.
+TEST(MindIrTest, ScalarsAndRecursion) {
+  ExpectRoundTrip(R"(
+    graph @main(%n: i64, %pair: (f32, f32[2])) {
+      graph @base() { return (%n, Mul(TupleGetItem(%pair, 1), TupleGetItem(%pair, 0))) }
+      graph @step() { return @main(Sub(%n, 2), (f32(0.5), Neg(TupleGetItem(%pair, 1)))) }
+      return Switch(Less(%n, 2), @base, @step)()
+    })",
+                  "(7, (f32(2), f32[2]{1, 2}))");
+}
+
+// Reads and writes keep their order, inside a loop and around it.
+TEST(MindIrTest, EffectsKeepTheirOrder) {
+  ExpectRoundTrip(R"(
+    weight %w: f32[2,2] = f32[2,2]{1, 2, 3, 4}
+    graph @main(%n: i64) {
+      %before = Load(%w)
+      graph @loop(%i) {
+        graph @body() {
+          ScatterAdd(%w, Mod(%i, 2), f32[2]{1, -1})
+          AssignSub(%w, Mul(%w, 0.25))
+          return @loop(Add(%i, 1))
+        }
+        graph @exit() { return %i }
+        return Switch(Less(%i, %n), @body, @exit)()
+      }
+      @loop(0)
+      return (%before, %w)
+    })",
+                  "(3,)");
+}
+
+constexpr std::string_view kLoopGradient = R"(
+  graph @power(%x, %n) {
+    graph @step() { return Mul(Tanh(%x), @power(%x, Sub(%n, 1))) }
+    graph @done() { return OnesLike(%x) }
+    return Switch(Greater(%n, 0), @step, @done)()
+  }
+  graph @main(%x: f32[?], %n: i64) { return Grad(@power)(%x, %n) })";
+
+// The chain of closures in a loop's gradient survives being packed, with sizes known only when run.
+TEST(MindIrTest, GradientOfALoop) {
+  ExpectRoundTrip(std::string(kLoopGradient), "(f32[3]{0.5, 1, 2}, 4)");
+}
+
+// No closure in a written file holds another, since MindSpore would never finish loading it.
+TEST(MindIrTest, ClosuresDoNotNest) {
+  const absl::StatusOr<Program> program = CompileText(std::string(kLoopGradient));
+  ASSERT_TRUE(program.ok());
+  ASSERT_THAT(program->module().primitives, testing::Contains("Partial"));
+  const absl::StatusOr<Module> saved = WrittenAndRead(*program);
+  ASSERT_TRUE(saved.ok()) << saved.status().message();
+  EXPECT_THAT(saved->primitives, testing::Not(testing::Contains("Partial")));
+}
+
+// What the file cannot hold is an error that names it and its place.
+TEST(MindIrTest, WhatCannotBeWrittenIsNamed) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"weight %w: f32[2]\ngraph @main() { return Neg(%w) }", "test.anf:1.*%w has no value"},
+      {"graph @main(%x: f32[2,2], %axis: i64) {\n return Softmax(%x, %axis) }",
+       "test.anf:2.*Softmax.*must be constants"},
+      {"graph @main(%x: f32[2]) {\n return EnvSetItem(NewEnv(), Embed(%x), %x) }",
+       "test.anf:2.*cannot express"},
+      {"graph @main(%x: f32[]) { return Add(%x, f32[40000,40000]{1}) }", "2 GiB"},
+  };
+  for (const auto& [text, message] : cases) {
+    absl::StatusOr<Analysis> analysis = Analyze(*ParseModule(text, "test.anf"));
+    ASSERT_TRUE(analysis.ok()) << analysis.status().message();
+    const absl::StatusOr<Module> specialized = analysis->Compile();
+    ASSERT_TRUE(specialized.ok()) << specialized.status().message();
+    EXPECT_THAT(ir::mindir::WriteModel(*specialized).status().message(), ContainsRegex(message));
+  }
+}
+
+// The source of a saved model is complete: with a loss appended, training makes that loss fall.
+TEST(MindIrTest, SavedModelCanBeTrained) {
+  const absl::StatusOr<Module> saved = LoadModule("tests/cases/mindspore/perceptron.mindir");
+  const absl::StatusOr<std::string> addition = ir::ReadFile("examples/fine_tune.anf");
+  ASSERT_TRUE(saved.ok() && addition.ok());
+  const absl::StatusOr<Program> program =
+      CompileText(ir::PrintModule(*saved) + *addition, {.entry = "train"});
+  ASSERT_TRUE(program.ok()) << program.status().message();
+  const absl::StatusOr<Literal> losses =
+      RunRepeatedly(*program, "(f32[2,4]{1, 0, 0, 1, 0, 1, 1, 0}, i64[2]{2, 0})", 50);
+  ASSERT_TRUE(losses.ok()) << losses.status().message();
+  EXPECT_LT(losses->items().back().tensor().DoubleAt(0),
+            losses->items().front().tensor().DoubleAt(0) / 10);
+}
+
+}  // namespace
+}  // namespace hypha::tests

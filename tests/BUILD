@@ -62,7 +62,6 @@ hypha_test(
     deps = [
         "//:hypha",
         "//ir",
-        "//ir/load",
         "//ir/mindir:reader",
         "//ir/mindir:writer",
         "//ir/text",

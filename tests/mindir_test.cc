@@ -1,6 +1,8 @@
 // Programs written as MindIR and read again, and saved models as parts of new programs.
 // tools/mindspore/compare checks the written files against MindSpore itself.
 
+#include <fstream>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,7 +12,6 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "hypha.h"
-#include "ir/load/load.h"
 #include "ir/mindir/reader.h"
 #include "ir/mindir/writer.h"
 #include "ir/status_macros.h"
@@ -133,10 +134,10 @@ TEST(MindIrTest, WhatCannotBeWrittenIsNamed) {
 // The source of a saved model is complete: with a loss appended, training makes that loss fall.
 TEST(MindIrTest, SavedModelCanBeTrained) {
   const absl::StatusOr<Module> saved = LoadModule("tests/cases/mindspore/perceptron.mindir");
-  const absl::StatusOr<std::string> addition = ir::ReadFile("examples/fine_tune.anf");
-  ASSERT_TRUE(saved.ok() && addition.ok());
-  const absl::StatusOr<Program> program =
-      CompileText(ir::PrintModule(*saved) + *addition, {.entry = "train"});
+  ASSERT_TRUE(saved.ok()) << saved.status().message();
+  std::ostringstream text;
+  text << ir::PrintModule(*saved) << std::ifstream("examples/fine_tune.anf").rdbuf();
+  const absl::StatusOr<Program> program = CompileText(text.str(), {.entry = "train"});
   ASSERT_TRUE(program.ok()) << program.status().message();
   const absl::StatusOr<Literal> losses =
       RunRepeatedly(*program, "(f32[2,4]{1, 0, 0, 1, 0, 1, 1, 0}, i64[2]{2, 0})", 50);

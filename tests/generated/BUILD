@@ -1,6 +1,6 @@
 # Generated programs, and the checks that the compiler must pass on each.
 
-load("//tools:cc.bzl", "hypha_binary", "hypha_library")
+load("//tools:cc.bzl", "hypha_binary", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "generator",
@@ -64,6 +64,20 @@ hypha_binary(
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/flags:flag",
         "@com_google_absl//absl/flags:parse",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "generated_test",
+    size = "medium",
+    srcs = ["generated_test.cc"],
+    deps = [
+        ":checks",
+        ":generator",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
     ],
 )

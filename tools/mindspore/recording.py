@@ -13,7 +13,7 @@ import numpy as np
 from cases import Case, Inputs
 from mindspore import nn
 
-TIMEOUT_SECONDS = 40
+TIMEOUT_SECONDS = 120
 
 
 class MindSporeError(Exception):

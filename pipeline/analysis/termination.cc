@@ -68,7 +68,8 @@ void CallStack::Reenter(Call& call, const Body& body, std::vector<Value>& inputs
     if (call.scope == kNoContext) call.scope = call.root;
     if (contexts_.contains(ContextKey{&body, call.scope, inputs})) return;
     if (!is_spent && MayUnroll(call)) {
-      ++budgets_[call.scope].nested_trips;
+      // A trip re-enters every graph on its cycle, and counts once.
+      if (call.loop == call.root) ++budgets_[call.scope].nested_trips;
       return;
     }
   }

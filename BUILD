@@ -14,7 +14,6 @@ hypha_library(
     hdrs = ["hypha.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":inputs",
         "//backend",
         "//backend:kernels",
         "//backend:runtime",
@@ -22,24 +21,8 @@ hypha_library(
         "//ir/load",
         "//ir/text",
         "//ops",
-        "//pipeline",
+        "//pipeline:driver",
         "@com_google_absl//absl/status",
-        "@com_google_absl//absl/status:statusor",
-        "@com_google_absl//absl/strings",
-    ],
-)
-
-hypha_library(
-    name = "inputs",
-    srcs = ["inputs.cc"],
-    hdrs = ["inputs.h"],
-    visibility = [
-        "//tests:__pkg__",
-        "//tools/cli:__pkg__",
-    ],
-    deps = [
-        "//backend:runtime",
-        "//ir",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],

@@ -9,7 +9,7 @@
 #include "backend/heap.h"
 #include "backend/literals.h"
 #include "backend/standard_kernels.h"
-#include "inputs.h"
+#include "ir/inputs.h"
 #include "ir/limits.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
@@ -29,7 +29,7 @@ absl::StatusOr<pipeline::AnalysisOptions> ResolveNames(const Module& module,
   pipeline::AnalysisOptions resolved;
   HYPHA_ASSIGN_OR_RETURN(resolved.entry, ir::FindEntry(module, options.entry));
   for (const auto& [name, text] : options.types) {
-    HYPHA_ASSIGN_OR_RETURN(const auto input, internal::FindInput(module, resolved.entry, name));
+    HYPHA_ASSIGN_OR_RETURN(const auto input, ir::FindInput(module, resolved.entry, name));
     HYPHA_ASSIGN_OR_RETURN(ir::Type type, ir::ParseType(text, name));
     if (input.is_weight && type.kind() != ir::TypeKind::kTensor) {
       return Invalid("the weight ", name, " needs a tensor type, not ", text);
@@ -37,7 +37,7 @@ absl::StatusOr<pipeline::AnalysisOptions> ResolveNames(const Module& module,
     (input.is_weight ? resolved.weight_types : resolved.input_types)[input.index] = std::move(type);
   }
   for (const auto& [name, value] : options.constants) {
-    HYPHA_ASSIGN_OR_RETURN(const auto input, internal::FindInput(module, resolved.entry, name));
+    HYPHA_ASSIGN_OR_RETURN(const auto input, ir::FindInput(module, resolved.entry, name));
     if (input.is_weight) return Invalid(name, " is a weight, and only an input can be a constant");
     resolved.input_constants[input.index] = value;
   }
@@ -109,7 +109,7 @@ absl::StatusOr<Literal> Program::Run(const std::vector<Literal>& inputs, Weights
   }
   const int64_t max_memory = options.max_memory.value_or(backend::PhysicalMemory());
   HYPHA_ASSIGN_OR_RETURN(const std::vector<backend::Value> values,
-                         internal::InputValues(inputs, max_memory));
+                         backend::InputValues(inputs, max_memory));
   HYPHA_ASSIGN_OR_RETURN(const backend::Value result,
                          initial_.program_.Run(values, weights.values_, options));
   std::optional<Literal> literal = backend::ToLiteral(result, module().weights);
@@ -132,7 +132,7 @@ absl::StatusOr<Program> Compile(Module module, const CompileOptions& options) {
                                            primitives.rules(), resolved));
   HYPHA_ASSIGN_OR_RETURN(Module specialized, analysis.Compile());
   HYPHA_ASSIGN_OR_RETURN(auto weights,
-                         internal::WeightValues(specialized, backend::PhysicalMemory()));
+                         backend::WeightValues(specialized, backend::PhysicalMemory()));
   HYPHA_ASSIGN_OR_RETURN(
       backend::Program program,
       backend::Program::Compile(std::make_shared<const Module>(std::move(specialized)),

@@ -36,7 +36,7 @@
 #include "ops/call.h"
 #include "ops/gradient_builder.h"
 #include "ops/registry.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 
 namespace hypha {
 

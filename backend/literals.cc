@@ -114,4 +114,28 @@ std::optional<ir::Literal> ToLiteral(const Value& value, std::span<const ir::Wei
   }
 }
 
+absl::StatusOr<std::vector<Value>> InputValues(std::span<const ir::Literal> inputs,
+                                               int64_t max_memory) {
+  std::vector<Value> values;
+  values.reserve(inputs.size());
+  for (const ir::Literal& input : inputs) {
+    HYPHA_ASSIGN_OR_RETURN(values.emplace_back(), FromLiteral(input, max_memory));
+  }
+  return values;
+}
+
+absl::StatusOr<std::vector<Value>> WeightValues(const ir::Module& module, int64_t max_memory) {
+  std::vector<Value> values;
+  for (const ir::Weight& weight : module.weights) {
+    absl::StatusOr<Value> value = Value();
+    if (weight.value) value = FromTensor(*weight.value, max_memory);
+    if (!value.ok()) {
+      return ir::ErrorAt(*module.source, weight.location, std::string(value.status().message()), "",
+                         value.status().code());
+    }
+    values.push_back(*std::move(value));
+  }
+  return values;
+}
+
 }  // namespace hypha::backend

@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "backend/heap.h"
@@ -21,6 +22,11 @@ absl::StatusOr<Value> FromLiteral(const ir::Literal& literal,
                                   int64_t max_memory = PhysicalMemory());
 // The same, for a value that stays within a run.
 absl::StatusOr<Value> FromLiteral(const ir::Literal& literal, Heap& heap);
+
+absl::StatusOr<std::vector<Value>> InputValues(std::span<const ir::Literal> inputs,
+                                               int64_t max_memory);
+// A weight that has no value is none.
+absl::StatusOr<std::vector<Value>> WeightValues(const ir::Module& module, int64_t max_memory);
 
 // Shares the elements of a tensor.
 ir::Tensor ToTensor(const Value& tensor);

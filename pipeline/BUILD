@@ -3,14 +3,14 @@
 load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
-    name = "pipeline",
+    name = "driver",
     srcs = [
         "compile.cc",
         "compile.h",
-        "pipeline.cc",
+        "driver.cc",
     ],
-    hdrs = ["pipeline.h"],
-    visibility = ["//visibility:public"],
+    hdrs = ["driver.h"],
+    visibility = ["//:internal"],
     deps = [
         "//ir",
         "//ops",
@@ -26,10 +26,10 @@ hypha_library(
 )
 
 hypha_test(
-    name = "pipeline_test",
-    srcs = ["pipeline_test.cc"],
+    name = "driver_test",
+    srcs = ["driver_test.cc"],
     deps = [
-        ":pipeline",
+        ":driver",
         "//ir/text",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/strings",

@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "ir/module.h"
 #include "pipeline/analysis/solution.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 
 namespace hypha::pipeline {
 

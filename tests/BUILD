@@ -14,7 +14,6 @@ hypha_test(
     data = glob(["cases/**"]),
     deps = [
         "//:hypha",
-        "//:inputs",
         "//backend",
         "//backend:runtime",
         "//ir",

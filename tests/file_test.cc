@@ -21,7 +21,6 @@
 #include "backend/literals.h"
 #include "gtest/gtest.h"
 #include "hypha.h"
-#include "inputs.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
@@ -61,8 +60,8 @@ absl::StatusOr<Literal> Interpreted(const Module& module, ir::GraphId entry, con
                                     int64_t repeat) {
   const Primitives primitives;
   const int64_t memory = backend::PhysicalMemory();
-  HYPHA_ASSIGN_OR_RETURN(const auto inputs, internal::InputValues(job.request.inputs, memory));
-  HYPHA_ASSIGN_OR_RETURN(auto weights, internal::WeightValues(module, memory));
+  HYPHA_ASSIGN_OR_RETURN(const auto inputs, backend::InputValues(job.request.inputs, memory));
+  HYPHA_ASSIGN_OR_RETURN(auto weights, backend::WeightValues(module, memory));
   backend::Value result;
   for (int64_t i = 0; i < repeat; ++i) {
     HYPHA_ASSIGN_OR_RETURN(

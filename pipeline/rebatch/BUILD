@@ -14,7 +14,7 @@ hypha_library(
     deps = [
         "//ir",
         "//ops",
-        "//pipeline",
+        "//pipeline:driver",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
@@ -30,7 +30,7 @@ hypha_test(
         "//ir",
         "//ir/text",
         "//ops",
-        "//pipeline",
+        "//pipeline:driver",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -30,7 +30,7 @@
 #include "ops/arguments.h"
 #include "ops/call.h"
 #include "ops/registry.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 #include "pipeline/rebatch/batch_axis.h"
 
 namespace hypha::pipeline {

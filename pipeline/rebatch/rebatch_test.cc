@@ -12,7 +12,7 @@
 #include "ir/module.h"
 #include "ir/text/parser.h"
 #include "ops/registry.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 
 namespace hypha::pipeline {
 namespace {

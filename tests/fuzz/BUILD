@@ -14,7 +14,7 @@ hypha_binary(
         "//ir/npy",
         "//ir/text",
         "//ops",
-        "//pipeline",
+        "//pipeline:driver",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings:string_view",

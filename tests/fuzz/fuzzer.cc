@@ -23,7 +23,7 @@
 #include "ir/type.h"
 #include "ir/verifier.h"
 #include "ops/registry.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 
 namespace hypha::fuzz {
 namespace {

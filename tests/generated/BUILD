@@ -40,7 +40,7 @@ hypha_library(
         "//ir/mindir:writer",
         "//ir/text",
         "//ops",
-        "//pipeline",
+        "//pipeline:driver",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

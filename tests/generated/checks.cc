@@ -33,7 +33,7 @@
 #include "ir/text/parser.h"
 #include "ir/text/printer.h"
 #include "ir/type.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 #include "tests/generated/choices.h"
 #include "tests/generated/generator.h"
 #include "tests/generated/outcome.h"

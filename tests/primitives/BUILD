@@ -22,7 +22,7 @@ hypha_test(
         "//ir",
         "//ir/text",
         "//ops",
-        "//pipeline",
+        "//pipeline:driver",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

@@ -15,7 +15,7 @@
 #include "ir/text/parser.h"
 #include "ir/type.h"
 #include "ops/registry.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 #include "tests/primitives/sample.h"
 #include "tests/primitives/trial.h"
 

@@ -16,7 +16,7 @@
 #include "ir/dtype.h"
 #include "ir/literal.h"
 #include "ir/module.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 #include "tests/primitives/sample.h"
 
 namespace hypha::tests {

@@ -35,7 +35,6 @@ hypha_library(
         "//tools:__pkg__",
     ],
     deps = [
-        "//:inputs",
         "//backend",
         "//backend:kernels",
         "//backend:runtime",
@@ -46,7 +45,7 @@ hypha_library(
         "//ir/npy",
         "//ir/text",
         "//ops",
-        "//pipeline",
+        "//pipeline:driver",
         "//pipeline/rebatch",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/flags:flag",

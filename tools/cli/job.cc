@@ -4,10 +4,10 @@
 #include <chrono>
 #include <utility>
 
+#include "backend/literals.h"
 #include "backend/program.h"
 #include "backend/run_options.h"
 #include "backend/standard_kernels.h"
-#include "inputs.h"
 #include "ir/status_macros.h"
 #include "ops/registry.h"
 
@@ -40,8 +40,8 @@ bool NeedsSpecializing(const Options& options) {
 absl::Status RunRepeatedly(const backend::Program& program, const Options& options,
                            const std::function<void(int64_t)>& progress, Job& job) {
   HYPHA_ASSIGN_OR_RETURN(const std::vector<backend::Value> inputs,
-                         internal::InputValues(job.request.inputs, options.max_memory));
-  HYPHA_ASSIGN_OR_RETURN(job.weights, internal::WeightValues(*job.specialized, options.max_memory));
+                         backend::InputValues(job.request.inputs, options.max_memory));
+  HYPHA_ASSIGN_OR_RETURN(job.weights, backend::WeightValues(*job.specialized, options.max_memory));
   const backend::RunOptions run_options = {.threads = backend::MakeThreads(options.threads),
                                            .max_call_depth = options.max_call_depth,
                                            .max_memory = options.max_memory,

@@ -13,7 +13,7 @@
 #include "absl/status/status.h"
 #include "backend/value.h"
 #include "ir/module.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 #include "tools/cli/options.h"
 #include "tools/cli/request.h"
 

@@ -22,7 +22,7 @@
 #include "backend/heap.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 
 // HelpText() describes them, in an order that Abseil's own help cannot keep.
 ABSL_FLAG(std::string, entry, "", "");

@@ -10,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "inputs.h"
+#include "ir/inputs.h"
 #include "ir/limits.h"
 #include "ir/load/load.h"
 #include "ir/spelling.h"
@@ -102,7 +102,7 @@ class Binder {
   }
 
   absl::StatusOr<Input*> Find(std::string_view name) {
-    HYPHA_ASSIGN_OR_RETURN(const auto position, internal::FindInput(module_, entry_, name));
+    HYPHA_ASSIGN_OR_RETURN(const auto position, ir::FindInput(module_, entry_, name));
     return &inputs_[position.index + (position.is_weight ? parameter_count_ : 0)];
   }
 

@@ -11,7 +11,7 @@
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ops/registry.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 #include "tools/cli/options.h"
 
 namespace hypha::cli {

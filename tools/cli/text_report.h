@@ -12,7 +12,7 @@
 #include "ir/diagnostic.h"
 #include "ir/module.h"
 #include "ops/registry.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/driver.h"
 #include "tools/cli/job.h"
 
 namespace hypha::cli {

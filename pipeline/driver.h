@@ -1,7 +1,7 @@
 // Analyzes a module for given input types, and compiles the result to a specialized module.
 
-#ifndef HYPHA_PIPELINE_PIPELINE_H_
-#define HYPHA_PIPELINE_PIPELINE_H_
+#ifndef HYPHA_PIPELINE_DRIVER_H_
+#define HYPHA_PIPELINE_DRIVER_H_
 
 #include <cstdint>
 #include <map>
@@ -86,4 +86,4 @@ absl::StatusOr<Analysis> Analyze(std::shared_ptr<const ir::Module> module, ops::
 
 }  // namespace hypha::pipeline
 
-#endif  // HYPHA_PIPELINE_PIPELINE_H_
+#endif  // HYPHA_PIPELINE_DRIVER_H_

@@ -10,21 +10,27 @@ package_group(
 
 hypha_library(
     name = "hypha",
-    srcs = ["hypha.cc"],
+    srcs = [
+        "hypha.cc",
+        "kernel_call.cc",
+    ],
     hdrs = ["hypha.h"],
-    visibility = ["//visibility:public"],
-    deps = [
+    implementation_deps = [
         "//backend",
         "//backend:kernels",
         "//backend:runtime",
         "//ir",
-        "//ir/load",
-        "//ir/text",
-        "//ops",
         "//pipeline:driver",
+        "//pipeline:options",
+        "@com_google_absl//absl/strings",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//backend:public_headers",
+        "//ir:public_headers",
+        "//pipeline",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
-        "@com_google_absl//absl/strings",
     ],
 )
 

@@ -1,8 +1,12 @@
 #include "hypha.h"
 
+#include <cmath>
 #include <fstream>
 #include <functional>
 #include <mutex>
+#include <numeric>
+#include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <utility>
@@ -18,11 +22,12 @@
 namespace hypha {
 namespace {
 
+using ::testing::ContainsRegex;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 Module Parse(std::string text) { return ParseModule(std::move(text), "test.anf").value(); }
-Literal Value(std::string_view text) { return ir::ParseLiteral(text).value(); }
+Literal Value(std::string_view text) { return ParseLiteral(text).value(); }
 
 // The value, or the error.
 std::string Text(const absl::StatusOr<Literal>& literal) {
@@ -51,27 +56,31 @@ TEST(Hypha, RefusesBuffersThatDoNotFit) {
   const std::vector<float> buffer = {1, 2, 3};
   EXPECT_THAT(Text(Borrow<float>(buffer, {2, 2})), HasSubstr("f32[2,2]"));
   EXPECT_FALSE(Borrow<float>(buffer, {-1, -3}).ok());
-  EXPECT_THAT(Text(Borrow(ir::DType::kF32, std::as_bytes(std::span(buffer)).subspan(1, 4), {1})),
+  EXPECT_THAT(Text(Borrow(DType::kF32, std::as_bytes(std::span(buffer)).subspan(1, 4), {1})),
               HasSubstr("aligned"));
+  constexpr std::byte kNoBool[] = {std::byte{2}};
+  EXPECT_THAT(Text(Borrow(DType::kBool, kNoBool, {1})), HasSubstr("0 or 1"));
   EXPECT_FALSE(Elements<double>(Value("f32[2]{1, 2}")).ok());
   EXPECT_FALSE(Elements<float>(Value("f32[9]{1}")).ok());
 }
 
 // A module that was built in memory is analyzed, and any node's type can be read.
 TEST(Hypha, AnalyzesABuiltModule) {
-  ir::Builder builder;
+  Builder builder;
   const ir::GraphId graph = builder.AddGraph("main");
   const ir::Operand flat = builder.Call(graph, "Flatten", {builder.AddParameter(graph, "x")});
   builder.Return(graph, builder.Call(graph, "ReduceSum", {flat}));
   const Analysis analysis =
       Analyze(std::move(builder).Finish(), {.types = {{"x", "f32[N,4,5]"}}}).value();
-  EXPECT_THAT(analysis.TypesOf(flat.index), ElementsAre(ir::ParseType("f32[N,20]").value()));
+  ASSERT_EQ(analysis.TypesOf(flat.index).size(), 1);
+  EXPECT_EQ(analysis.TypesOf(flat.index)[0].ToString(), "f32[N,20]");
+  EXPECT_TRUE(analysis.TypesOf(-1).empty());
   EXPECT_EQ(analysis.result_type().ToString(), "f32[]");
 }
 
 // A module that is not well formed is refused before anything reads it.
 TEST(Hypha, VerifiesABuiltModule) {
-  ir::Builder builder;
+  Builder builder;
   builder.Return(builder.AddGraph("main"), ir::Operand::OfNode(7));
   EXPECT_FALSE(Compile(std::move(builder).Finish()).ok());
 }
@@ -88,7 +97,7 @@ TEST(Hypha, GivesStructuredDiagnostics) {
 
 // Wrong names, types and inputs are statuses.
 TEST(Hypha, RefusesMisuse) {
-  const auto error = [](const CompileOptions& options) {
+  const auto error = [](const Options& options) {
     return std::string(Compile(Parse(kCounter), options).status().message());
   };
   EXPECT_THAT(error({.types = {{"y", "f32[2]"}}}), HasSubstr("the inputs are x"));
@@ -172,32 +181,48 @@ TEST(Hypha, UsesTheCallersThreads) {
   EXPECT_FALSE(threads.empty());
 }
 
-ops::Primitive CubeRule() {
+// x to the power 3, or to another.
+Primitive Cube() {
   return {.name = "Cube",
-          .params = {"x"},
-          .infer = [](ops::Call& call) { return call.lattice().Broaden(call[0]); },
-          .gradient = [](ops::GradientBuilder& g) { g.Pass(0, g.dy() * 3 * g.x() * g.x()); }};
+          .parameters = {"x", {"n", Literal::Int(3)}},
+          .infer = [](const std::vector<Argument>& arguments) -> absl::StatusOr<Type> {
+            if (arguments[0].type.kind() == ir::TypeKind::kTensor) return arguments[0].type;
+            return absl::InvalidArgumentError("x must be a tensor");
+          },
+          .gradient =
+              [](Gradient& g) {
+                const Term lower = g.Call("Cube", {g.x(0), g.Call("Sub", {g.x(1), 1})});
+                g.Pass(0, g.Call("Mul", {g.dy(), g.Call("Mul", {lower, g.x(1)})}));
+              },
+          .kernel =
+              [](KernelCall& call) {
+                const auto x = Elements<float>(call.arguments()[0]);
+                const auto y = call.Output<float>();
+                if (!y.ok()) return y.status();
+                call.ParallelFor(std::ssize(*x), 10, [&](int64_t begin, int64_t end) {
+                  for (int64_t i = begin; i < end; ++i) {
+                    (*y)[i] = static_cast<float>(std::pow((*x)[i], call.arguments()[1].AsInt()));
+                  }
+                });
+                return absl::OkStatus();
+              }};
 }
 
-backend::Kernel CubeKernel() {
-  return {.run = [](backend::KernelCall& call) {
-    for (int64_t i = 0; i < call[0].element_count(); ++i) {
-      const float x = call[0].data<float>()[i];
-      call.output<float>()[i] = x * x * x;
-    }
-    return absl::OkStatus();
-  }};
+// What `return RESULT` gives for x = {2, 3}, or the error.
+std::string RunWith(const Primitive& primitive, const std::string& result) {
+  const absl::StatusOr<Program> program = Compile(
+      Parse("graph @main(%x: f32[N]) {\n  return " + result + "\n}"), {.primitives = {primitive}});
+  return Text(program.ok() ? program->Run({Value("f32[2]{2, 3}")}) : program.status());
 }
 
 // A primitive from outside works in text and under J, and only where it was added.
 TEST(Hypha, TakesAPrimitiveFromOutside) {
-  constexpr char kText[] =
-      "graph @main(%x: f32[2]) { return (Cube(%x), Grad(Cube)(%x), Grad(Grad(Cube))(%x)) }";
-  CompileOptions options;
-  ASSERT_TRUE(options.primitives.Add(CubeRule(), CubeKernel()).ok());
-  EXPECT_EQ(Compile(Parse(kText), options)->Run({Value("f32[2]{2, 3}")}).value(),
-            Value("(f32[2]{8, 27}, f32[2]{12, 27}, f32[2]{12, 18})"));
-  EXPECT_THAT(Compile(Parse(kText)).status().message(), HasSubstr("Cube"));
+  EXPECT_EQ(
+      Value(RunWith(Cube(), "(Cube(%x), Cube(%x, n=2), Grad(Cube)(%x), Grad(Grad(Cube))(%x))")),
+      Value("(f32[2]{8, 27}, f32[2]{4, 9}, f32[2]{12, 27}, f32[2]{12, 18})"));
+  EXPECT_THAT(RunWith(Cube(), "Cube(1)"), ContainsRegex("test.anf:2.*Cube: x must be a tensor"));
+  EXPECT_THAT(Compile(Parse("graph @main() { return Cube(f32[]{1}) }")).status().message(),
+              HasSubstr("Cube"));
 }
 
 // A saved model reaches such a primitive by its name.
@@ -207,19 +232,75 @@ TEST(Hypha, TakesAPrimitiveFromOutsideInASavedModel) {
                           .value();
   const std::string path = testing::TempDir() + "/cube.mindir";
   std::ofstream(path, std::ios::binary) << absl::StrReplaceAll(bytes, {{"Tanh", "Cube"}});
-  CompileOptions options;
-  ASSERT_TRUE(options.primitives.Add(CubeRule(), CubeKernel()).ok());
-  EXPECT_EQ(Compile(LoadModule(path).value(), options)->Run({Value("f32[2]{2, 3}")}).value(),
+  EXPECT_EQ(Compile(LoadModule(path).value(), {.primitives = {Cube()}})
+                ->Run({Value("f32[2]{2, 3}")})
+                .value(),
             Value("f32[2]{8, 27}"));
+}
+
+// Its result may be a tuple, with sizes that come from an option that only a run knows.
+TEST(Hypha, GivesOptionsToARuleWhenRun) {
+  const Primitive count = {
+      .name = "Count",
+      .parameters = {"n"},
+      .infer =
+          [](const std::vector<Argument>& arguments) {
+            const std::optional<Literal>& n = arguments[0].constant;
+            return Type::Tuple({Type::Tensor(DType::kI32, ir::Shape({n ? n->AsInt() : ir::Dim()})),
+                                Type::Scalar(DType::kBool)});
+          },
+      .kernel =
+          [](KernelCall& call) {
+            const std::span<int32_t> numbers = call.Output<int32_t>(0).value();
+            std::iota(numbers.begin(), numbers.end(), 0);
+            call.Output<bool>(1).value()[0] = numbers.size() % 2 == 1;
+            return absl::OkStatus();
+          }};
+  const Program program =
+      Compile(Parse("graph @main(%n: i64) { return Count(%n) }"), {.primitives = {count}}).value();
+  EXPECT_EQ(program.Run({Value("3")}).value(), Value("(i32[3]{0, 1, 2}, true)"));
+  EXPECT_EQ(program.Run({Value("2")}).value(), Value("(i32[2]{0, 1}, false)"));
+  EXPECT_THAT(Text(program.Run({Value("-1")})), HasSubstr("Count: its rule gives (i32[-1]"));
+}
+
+// A mistake in any part of such a primitive is an error at the call.
+TEST(Hypha, ReportsMistakesOfAPrimitive) {
+  const auto giving = [](const Type& type) {
+    Primitive primitive = Cube();
+    primitive.infer = [type](const std::vector<Argument>&) { return type; };
+    return RunWith(primitive, "Cube(%x)");
+  };
+  const auto with_gradient = [](std::function<void(Gradient&)> gradient) {
+    Primitive primitive = Cube();
+    primitive.gradient = std::move(gradient);
+    return RunWith(primitive, "Grad(Cube)(%x)");
+  };
+  Primitive no_kernel = Cube();
+  no_kernel.kernel = nullptr;
+  for (const std::string& error : {
+           giving(Type::Of(ir::TypeKind::kEnv)),
+           giving(Type::Tensor(DType::kF32, ir::Shape::UnknownRank())),
+           giving(Type::Scalar(DType::kI8)),
+           with_gradient(nullptr),
+           with_gradient([](Gradient& g) { g.Pass(0, g.Call("Nothing", {g.dy()})); }),
+           with_gradient([](Gradient& g) { g.Pass(0, g.Call("Mul", {g.dy()})); }),
+           with_gradient([](Gradient& g) { g.Pass(0, g.x(7)); }),
+           with_gradient([](Gradient& g) { g.Pass(0, "text"); }),
+           RunWith(no_kernel, "Cube(%x)"),
+       }) {
+    EXPECT_THAT(error, ContainsRegex("test.anf:2.*Cube"));
+  }
 }
 
 // A primitive that is incomplete, or whose name is taken or cannot be written, is refused.
 TEST(Hypha, RefusesABadPrimitive) {
-  Primitives primitives;
-  EXPECT_FALSE(primitives.Add(CubeRule(), {}).ok());
-  EXPECT_FALSE(primitives.Add({.name = "Cube"}, CubeKernel()).ok());
-  for (const char* name : {"Add", "return", "two words", ""}) {
-    EXPECT_FALSE(primitives.Add({.name = name, .infer = CubeRule().infer}, CubeKernel()).ok());
+  const auto infer = Cube().infer;
+  EXPECT_THAT(RunWith({.name = "Cube"}, "1"), HasSubstr("infer"));
+  EXPECT_THAT(RunWith({"Cube", {"x", "x"}, infer}, "1"), HasSubstr("two parameters"));
+  EXPECT_THAT(RunWith({"Cube", {ir::Parameter::Rest("x"), "y"}, infer}, "1"), HasSubstr("last"));
+  EXPECT_THAT(RunWith({.name = "Add", .infer = infer}, "1"), HasSubstr("already"));
+  for (const char* name : {"return", "two words", ""}) {
+    EXPECT_THAT(RunWith({.name = name, .infer = infer}, "1"), HasSubstr("cannot name"));
   }
 }
 

@@ -61,6 +61,13 @@ hypha_library(
     ],
 )
 
+# The only header of this package that reaches other workspaces. `runtime` holds its code.
+hypha_library(
+    name = "public_headers",
+    hdrs = ["run_options.h"],
+    visibility = ["//:__pkg__"],
+)
+
 # Runs one primitive, or several fused, for the interpreter and the virtual machine alike.
 hypha_library(
     name = "primitives",

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "ir/dtype.h"
+#include "ir/dtype_of.h"
 
 namespace hypha::backend {
 
@@ -22,18 +23,7 @@ inline constexpr bool kIsFloat = std::is_floating_point_v<T> || std::is_same_v<T
 template <typename T>
 using Widened = std::conditional_t<std::is_same_v<T, Half>, float, T>;
 
-template <typename T>
-constexpr ir::DType DTypeOf() {
-  if constexpr (std::is_same_v<T, bool>) return ir::DType::kBool;
-  if constexpr (std::is_same_v<T, uint8_t>) return ir::DType::kU8;
-  if constexpr (std::is_same_v<T, int8_t>) return ir::DType::kI8;
-  if constexpr (std::is_same_v<T, int16_t>) return ir::DType::kI16;
-  if constexpr (std::is_same_v<T, int32_t>) return ir::DType::kI32;
-  if constexpr (std::is_same_v<T, int64_t>) return ir::DType::kI64;
-  if constexpr (std::is_same_v<T, Half>) return ir::DType::kF16;
-  if constexpr (std::is_same_v<T, float>) return ir::DType::kF32;
-  if constexpr (std::is_same_v<T, double>) return ir::DType::kF64;
-}
+using ir::DTypeOf;  // NOLINT(misc-unused-using-decls)
 
 // Requires a float dtype.
 template <typename Function>

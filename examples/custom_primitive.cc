@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
+#include <cstddef>
 #include <iostream>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -12,33 +14,33 @@
 
 namespace {
 
-hypha::ops::Value InferSoftplus(hypha::ops::Call& call) {
-  if (!call[0].Is(hypha::ops::Kind::kTensor) || call[0].dtype() != hypha::ir::DType::kF32) {
-    return call.FailArgument(0, "a tensor of f32");
-  }
-  return call.lattice().Tensor(call[0].dtype(), call[0].shape());
+absl::StatusOr<hypha::Type> InferSoftplus(const std::vector<hypha::Argument>& arguments) {
+  const hypha::Type& x = arguments[0].type;
+  if (x.kind() == hypha::ir::TypeKind::kTensor && x.dtype() == hypha::DType::kF32) return x;
+  return absl::InvalidArgumentError("x must be a tensor of f32, but is " + x.ToString());
 }
 
 // Written in primitives, so it has a gradient itself.
-void SoftplusGradient(hypha::ops::GradientBuilder& g) {
-  g.Pass(0, g.dy() * g.Call("Sigmoid", {g.x()}));
+void SoftplusGradient(hypha::Gradient& g) {
+  g.Pass(0, g.Call("Mul", {g.dy(), g.Call("Sigmoid", {g.x(0)})}));
 }
 
-// The result is already there, with the type that the rule gave.
-absl::Status RunSoftplus(hypha::backend::KernelCall& call) {
-  const float* x = call[0].data<float>();
-  for (int64_t i = 0; i < call[0].element_count(); ++i) {
-    call.output<float>()[i] = std::max(x[i], 0.0F) + std::log1p(std::exp(-std::abs(x[i])));
+// The rule has accepted the argument, and the result is there, with the type that it gave.
+absl::Status RunSoftplus(hypha::KernelCall& call) {
+  const std::span<const float> x = hypha::Elements<float>(call.arguments()[0]).value();
+  const std::span<float> y = call.Output<float>().value();
+  for (size_t i = 0; i < x.size(); ++i) {
+    y[i] = std::max(x[i], 0.0F) + std::log1p(std::exp(-std::abs(x[i])));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<hypha::Literal> Differentiate() {
-  hypha::CompileOptions options;
-  const absl::Status added = options.primitives.Add(
-      {.name = "Softplus", .params = {"x"}, .infer = InferSoftplus, .gradient = SoftplusGradient},
-      {.run = RunSoftplus});
-  if (!added.ok()) return added;
+  const hypha::Primitive softplus = {.name = "Softplus",
+                                     .parameters = {"x"},
+                                     .infer = InferSoftplus,
+                                     .gradient = SoftplusGradient,
+                                     .kernel = RunSoftplus};
 
   auto module = hypha::ParseModule(R"(
     graph @main() {
@@ -46,7 +48,7 @@ absl::StatusOr<hypha::Literal> Differentiate() {
       return (Softplus(%x), Grad(Softplus)(%x), Grad(Grad(Softplus))(%x))
     })");
   if (!module.ok()) return module.status();
-  auto program = hypha::Compile(*std::move(module), options);
+  auto program = hypha::Compile(*std::move(module), {.primitives = {softplus}});
   if (!program.ok()) return program.status();
   return program->Run({});
 }

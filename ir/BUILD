@@ -22,6 +22,31 @@ hypha_library(
     ],
 )
 
+# The only headers of this package that reach other workspaces. `ir` holds their code.
+hypha_library(
+    name = "public_headers",
+    hdrs = [
+        "binding.h",
+        "builder.h",
+        "diagnostic.h",
+        "dim.h",
+        "dtype.h",
+        "dtype_of.h",
+        "literal.h",
+        "module.h",
+        "tensor.h",
+        "type.h",
+    ],
+    visibility = [
+        "//:__pkg__",
+        "//pipeline:__pkg__",
+    ],
+    deps = [
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
 hypha_test(
     name = "ir_test",
     srcs = glob(["*_test.cc"]),

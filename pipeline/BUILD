@@ -3,6 +3,52 @@
 load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
+    name = "pipeline",
+    srcs = ["pipeline.cc"],
+    hdrs = [
+        "pipeline.h",
+        "primitive.h",
+    ],
+    implementation_deps = [
+        ":driver",
+        ":options",
+        "//ir",
+        "//ir/load",
+        "//ir/text",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//ir:public_headers",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+# What the public API for analysis shares with the one for running.
+hypha_library(
+    name = "options",
+    srcs = [
+        "options.cc",
+        "primitive.cc",
+    ],
+    hdrs = [
+        "options.h",
+        "pipeline.h",
+        "primitive.h",
+    ],
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":driver",
+        "//ir",
+        "//ir/text",
+        "//ops",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_library(
     name = "driver",
     srcs = [
         "compile.cc",

@@ -19,11 +19,13 @@
 #include "backend/heap.h"
 #include "backend/interpreter.h"
 #include "backend/literals.h"
+#include "backend/standard_kernels.h"
 #include "gtest/gtest.h"
 #include "hypha.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
+#include "ops/registry.h"
 #include "tests/case_file.h"
 #include "tools/cli/job.h"
 #include "tools/cli/matches.h"
@@ -58,15 +60,14 @@ absl::StatusOr<Literal> Outcome(const Module& module, const backend::Value& resu
 
 absl::StatusOr<Literal> Interpreted(const Module& module, ir::GraphId entry, const cli::Job& job,
                                     int64_t repeat) {
-  const Primitives primitives;
   const int64_t memory = backend::PhysicalMemory();
   HYPHA_ASSIGN_OR_RETURN(const auto inputs, backend::InputValues(job.request.inputs, memory));
   HYPHA_ASSIGN_OR_RETURN(auto weights, backend::WeightValues(module, memory));
   backend::Value result;
   for (int64_t i = 0; i < repeat; ++i) {
     HYPHA_ASSIGN_OR_RETURN(
-        result, backend::Interpret(module, primitives.rules(), primitives.kernels(), inputs,
-                                   weights, {.entry = entry, .check_proven_types = true}));
+        result, backend::Interpret(module, ops::StandardRegistry(), backend::StandardKernels(),
+                                   inputs, weights, {.entry = entry, .check_proven_types = true}));
   }
   return Outcome(module, result, std::move(weights));
 }
@@ -125,7 +126,7 @@ void ExpectWeight(const std::string& name, const std::string& value, const cli::
   const std::vector<ir::Weight>& weights = job.specialized->weights;
   const auto weight = std::ranges::find(weights, name, &ir::Weight::name);
   ASSERT_TRUE(job.result && weight != weights.end()) << "no run gave " << name << " a value";
-  EXPECT_TRUE(Agrees(ir::ParseLiteral(value),
+  EXPECT_TRUE(Agrees(ParseLiteral(value),
                      AsLiteral(backend::ToLiteral(job.weights[weight - weights.begin()]))));
 }
 
@@ -147,11 +148,11 @@ void Expect(const Command& command, const Expectation& expectation, const cli::J
   if (kind == "type") {
     EXPECT_EQ(job.analysis->result_type().ToString(), text);
   } else if (kind == "constant") {
-    EXPECT_TRUE(Agrees(ir::ParseLiteral(text), AsLiteral(job.analysis->result_constant())));
+    EXPECT_TRUE(Agrees(ParseLiteral(text), AsLiteral(job.analysis->result_constant())));
   } else if (kind == "unknown") {
     EXPECT_FALSE(job.analysis->result_constant().has_value());
   } else if (kind == "result" && job.result) {
-    EXPECT_TRUE(Agrees(ir::ParseLiteral(text),
+    EXPECT_TRUE(Agrees(ParseLiteral(text),
                        AsLiteral(backend::ToLiteral(*job.result, job.specialized->weights))));
   } else if (kind == "weight") {
     ExpectWeight(words.first, words.second, job);

@@ -16,6 +16,8 @@
 #include "ir/mindir/writer.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
+#include "ops/registry.h"
+#include "pipeline/driver.h"
 #include "tools/cli/matches.h"
 
 namespace hypha::tests {
@@ -23,7 +25,7 @@ namespace {
 
 using ::testing::ContainsRegex;
 
-absl::StatusOr<Program> CompileText(std::string text, const CompileOptions& options = {}) {
+absl::StatusOr<Program> CompileText(std::string text, const Options& options = {}) {
   HYPHA_ASSIGN_OR_RETURN(Module module, ParseModule(std::move(text), "test.anf"));
   return Compile(std::move(module), options);
 }
@@ -35,7 +37,7 @@ absl::StatusOr<Module> WrittenAndRead(const Program& program) {
 
 // The results of runs in a row, which show the writes of the earlier ones.
 absl::StatusOr<Literal> RunRepeatedly(const Program& program, std::string_view inputs, int runs) {
-  HYPHA_ASSIGN_OR_RETURN(const Literal arguments, ir::ParseLiteral(inputs));
+  HYPHA_ASSIGN_OR_RETURN(const Literal arguments, ParseLiteral(inputs));
   Weights weights = program.InitialWeights();
   std::vector<Literal> results(runs);
   for (Literal& result : results) {
@@ -123,7 +125,8 @@ TEST(MindIrTest, WhatCannotBeWrittenIsNamed) {
       {"graph @main(%x: f32[]) { return Add(%x, f32[40000,40000]{1}) }", "2 GiB"},
   };
   for (const auto& [text, message] : cases) {
-    absl::StatusOr<Analysis> analysis = Analyze(*ParseModule(text, "test.anf"));
+    auto analysis = pipeline::Analyze(
+        std::make_shared<const Module>(*ParseModule(text, "test.anf")), ops::StandardRegistry());
     ASSERT_TRUE(analysis.ok()) << analysis.status().message();
     const absl::StatusOr<Module> specialized = analysis->Compile();
     ASSERT_TRUE(specialized.ok()) << specialized.status().message();

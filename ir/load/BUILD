@@ -6,7 +6,7 @@ hypha_library(
     name = "load",
     srcs = ["load.cc"],
     hdrs = ["load.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//:internal"],
     deps = [
         "//ir",
         "//ir/mindir:reader",

@@ -17,10 +17,7 @@ cc_test(
     name = "analyze",
     srcs = ["analyze.cc"],
     data = ["dense.anf"],
-    deps = [
-        "@hypha//ir/load",
-        "@hypha//pipeline",
-    ],
+    deps = ["@hypha//pipeline"],
 )
 
 compile_graph(
@@ -70,4 +67,11 @@ cc_library(
     name = "private",
     tags = ["manual"],
     deps = ["@hypha//backend"],
+)
+
+cc_library(
+    name = "private_header",
+    srcs = ["private_header.cc"],
+    tags = ["manual"],
+    deps = ["@hypha"],
 )

@@ -60,7 +60,7 @@ def parse_target(line: str) -> Target:
     return Target(
         label=rule["name"],
         testonly=attributes["testonly"]["booleanValue"],
-        deps=labels("deps"),
+        deps=labels("deps") + labels("implementation_deps"),
         headers=[path_of(label) for label in labels("hdrs") + labels("textual_hdrs")],
         sources=[path_of(label) for label in labels("srcs")],
     )

@@ -1,0 +1,139 @@
+#include "pipeline/options.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "ir/inputs.h"
+#include "ir/limits.h"
+#include "ir/spelling.h"
+#include "ir/status_macros.h"
+#include "ir/text/parser.h"
+#include "ir/verifier.h"
+#include "ops/call.h"
+#include "ops/folding.h"
+
+namespace hypha::pipeline {
+namespace {
+
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+// A run shows a rule only these constants, so analysis must not let it rely on others.
+bool IsOption(const Literal& literal) {
+  if (literal.kind() == ir::LiteralKind::kTuple)
+    return std::ranges::all_of(literal.items(), IsOption);
+  return literal.kind() != ir::LiteralKind::kTensor ||
+         (ir::IsInteger(literal.dtype()) &&
+          literal.tensor().element_count() <= ops::kMaxFoldedElements);
+}
+
+bool CanBeAllocated(const Type& type) {
+  if (type.kind() != ir::TypeKind::kTensor) return type.kind() == ir::TypeKind::kScalar;
+  std::vector<int64_t> sizes;
+  for (const ir::Dim& size : type.shape().dims()) {
+    sizes.push_back(size.is_constant() ? size.value() : 1);
+  }
+  return sizes.size() <= ir::kMaxRank && ir::CheckedElementCount(sizes).has_value();
+}
+
+ops::Value Infer(const Primitive& primitive, ops::Call& call) {
+  std::vector<Argument> arguments;
+  for (const ops::Value value : call.arguments()) {
+    arguments.push_back({.type = value.type()});
+    if (value.constant() && IsOption(*value.constant()))
+      arguments.back().constant = value.constant();
+  }
+  const absl::StatusOr<Type> type = primitive.infer(arguments);
+  if (!type.ok()) {
+    std::vector<int> blamed(call.size());
+    std::iota(blamed.begin(), blamed.end(), 0);
+    return call.Fail(type.status().message(), std::move(blamed));
+  }
+  const bool is_tuple = type->kind() == ir::TypeKind::kTuple;
+  if (!std::ranges::all_of(is_tuple ? std::span(type->items()) : std::span(&*type, 1),
+                           CanBeAllocated)) {
+    return call.Fail(absl::StrCat("its rule gives ", type->ToShortString(),
+                                  ", which is no valid scalar, tensor or tuple of these"));
+  }
+  return call.lattice().FromType(*type);
+}
+
+absl::Status CheckPrimitive(const Primitive& primitive, const ops::Registry& registry) {
+  const std::string& name = primitive.name;
+  if (!ir::IsWord(name) || ir::IsReservedWord(name)) {
+    return Invalid(ir::QuoteString(name), " cannot name a primitive: use a word such as Swish");
+  }
+  if (registry.Find(name) != nullptr) {
+    return absl::AlreadyExistsError(absl::StrCat("there is already a primitive called ", name));
+  }
+  if (!primitive.infer) return Invalid(name, " needs an inference rule: set `infer`");
+  std::set<std::string> names;
+  for (const ir::Parameter& parameter : primitive.parameters) {
+    if (!names.insert(parameter.name).second) {
+      return Invalid(name, " has two parameters called ", ir::QuoteString(parameter.name));
+    }
+    const bool is_final_rest =
+        parameter.kind == ir::ParameterKind::kRest && &parameter == &primitive.parameters.back();
+    if (parameter.kind != ir::ParameterKind::kPlain && !is_final_rest) {
+      return Invalid("the parameter ", ir::QuoteString(parameter.name), " of ", name,
+                     " must be plain, or else be the last and take the rest");
+    }
+  }
+  return absl::OkStatus();
+}
+
+ops::Primitive Adapt(const Primitive& primitive) {
+  ops::Primitive adapted = {
+      .name = primitive.name,
+      .params = primitive.parameters,
+      .infer = [primitive](ops::Call& call) { return Infer(primitive, call); }};
+  if (primitive.gradient) {
+    adapted.gradient = [rule = primitive.gradient](ops::GradientBuilder& builder) {
+      Gradient gradient(builder);
+      rule(gradient);
+    };
+  }
+  return adapted;
+}
+
+absl::StatusOr<AnalysisOptions> ResolveNames(const ir::Module& module, const Options& options) {
+  AnalysisOptions resolved;
+  HYPHA_ASSIGN_OR_RETURN(resolved.entry, ir::FindEntry(module, options.entry));
+  for (const auto& [name, text] : options.types) {
+    HYPHA_ASSIGN_OR_RETURN(const auto input, ir::FindInput(module, resolved.entry, name));
+    HYPHA_ASSIGN_OR_RETURN(Type type, ir::ParseType(text, name));
+    (input.is_weight ? resolved.weight_types : resolved.input_types)[input.index] = std::move(type);
+  }
+  for (const auto& [name, value] : options.constants) {
+    HYPHA_ASSIGN_OR_RETURN(const auto input, ir::FindInput(module, resolved.entry, name));
+    if (input.is_weight) return Invalid(name, " is a weight, and only an input can be a constant");
+    resolved.input_constants[input.index] = value;
+  }
+  return resolved;
+}
+
+}  // namespace
+
+absl::StatusOr<ResolvedOptions> ResolveOptions(const ir::Module& module, const Options& options) {
+  HYPHA_RETURN_IF_ERROR(ir::Verify(module));
+  ResolvedOptions resolved = {.registry = ops::StandardRegistry()};
+  HYPHA_ASSIGN_OR_RETURN(resolved.analysis, ResolveNames(module, options));
+  for (const Primitive& primitive : options.primitives) {
+    HYPHA_RETURN_IF_ERROR(CheckPrimitive(primitive, resolved.registry));
+    resolved.registry.Add(Adapt(primitive));
+  }
+  return resolved;
+}
+
+}  // namespace hypha::pipeline

@@ -57,6 +57,7 @@ hypha_test(
     name = "mindir_test",
     srcs = ["mindir_test.cc"],
     data = [
+        "cases/gradients/branch_inside_loop.anf",
         "cases/mindspore/perceptron.mindir",
         "//examples:programs",
     ],

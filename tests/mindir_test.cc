@@ -104,6 +104,20 @@ TEST(MindIrTest, GradientOfALoop) {
   ExpectRoundTrip(std::string(kLoopGradient), "(f32[3]{0.5, 1, 2}, 4)");
 }
 
+// A call chooses only among the closures that can reach it: the branch's two, or the loop's. With
+// both, the file would seem to recurse twice, and MindSpore would never finish loading it.
+TEST(MindIrTest, CallsChooseAmongTheirOwnClosures) {
+  const absl::StatusOr<Program> program =
+      Compile(*LoadModule("tests/cases/gradients/branch_inside_loop.anf"));
+  ASSERT_TRUE(program.ok());
+  const absl::StatusOr<Module> saved = WrittenAndRead(*program);
+  ASSERT_TRUE(saved.ok()) << saved.status().message();
+  const std::string text = ir::PrintModule(*saved);
+  EXPECT_THAT(text,
+              ContainsRegex(R"(= \(@unpack_loop.even[a-z_.0-9]*, @unpack_loop.odd[a-z_.0-9]*\))"));
+  EXPECT_THAT(text, testing::Not(ContainsRegex("@unpack_loop.exit[a-z_.0-9]*, @unpack_loop.even")));
+}
+
 // No closure in a written file holds another, since MindSpore would never finish loading it.
 TEST(MindIrTest, ClosuresDoNotNest) {
   const absl::StatusOr<Program> program = CompileText(std::string(kLoopGradient));

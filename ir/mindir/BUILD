@@ -30,6 +30,8 @@ hypha_library(
 hypha_library(
     name = "reader",
     srcs = [
+        "calls.cc",
+        "calls.h",
         "container.cc",
         "container.h",
         "decode.cc",
@@ -60,6 +62,8 @@ hypha_library(
 hypha_library(
     name = "writer",
     srcs = [
+        "closure_flow.cc",
+        "closure_flow.h",
         "closures.cc",
         "closures.h",
         "encode.cc",

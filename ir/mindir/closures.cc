@@ -11,27 +11,19 @@
 #include "absl/strings/str_cat.h"
 #include "ir/builder.h"
 #include "ir/diagnostic.h"
+#include "ir/mindir/closure_flow.h"
 #include "ir/mindir/expander.h"
 #include "ir/status_macros.h"
 
 namespace hypha::ir::mindir {
 namespace {
 
-bool IsFunction(const Type& type) {
-  return type.kind() == TypeKind::kFunction || type.kind() == TypeKind::kSignature;
-}
-
-bool HoldsFunction(const Type& type) {
-  return IsFunction(type) ||
-         (type.kind() == TypeKind::kTuple && std::ranges::any_of(type.items(), HoldsFunction));
-}
-
 Type TapeType() { return Type::Tensor(DType::kF64, Shape::UnknownSizes(1)); }
 
 Type OffsetType() { return Type::Scalar(DType::kI64); }
 
 Type Packed(const Type& type) {
-  if (type.kind() != TypeKind::kTuple) return IsFunction(type) ? OffsetType() : type;
+  if (type.kind() != TypeKind::kTuple) return CountFunctions(type) > 0 ? OffsetType() : type;
   std::vector<Type> items;
   for (const Type& item : type.items()) items.push_back(Packed(item));
   return Type::Tuple(std::move(items));
@@ -82,6 +74,13 @@ class Packer {
     Operand call;
     Operand choice;      // Gathers from a table that maps each kind to a candidate.
     Operand candidates;  // A tuple.
+    int flow_class;
+  };
+
+  // The graph that reads back and calls one kind of closure.
+  struct Unpacker {
+    GraphId graph;
+    int flow_class;
   };
 
   bool Calls(Operand operand, std::string_view primitive) const {
@@ -153,7 +152,15 @@ class Packer {
     location_ = entry.location;
     std::vector<Operand> arguments;
     ForwardParameters(entry, 0, arguments);
-    tape_ = builder_.AddLiteral(Literal::OfTensor(Tensor::FromDoubles(DType::kF64, {1}, {{0.0}})));
+    // One zero, made so that no reader knows the tape's length: one that did would find the
+    // unpackers that a call does not choose to read past its end, and refuse the model.
+    const Operand one =
+        builder_.AddLiteral(Literal::OfTensor(Tensor::FromDoubles(DType::kF32, {1}, {{1.0}})));
+    const Operand zero =
+        Emit("NonZero", {one}, Type::Tensor(DType::kI64, Shape({Dim::Unknown(), 1})));
+    const Operand flat =
+        Emit("Reshape", {zero, Constant(-1)}, Type::Tensor(DType::kI64, Shape::UnknownSizes(1)));
+    tape_ = Emit("Cast", {flat, DTypeOperand(DType::kF64)}, TapeType());
     const Type type = RecordedType(source_, *entry.result);
     const Operand pair = CallWithTape(Operand::OfGraph(id), std::move(arguments), type);
     builder_.Return(graph_, Emit("TupleGetItem", {pair, Constant(0)}, type), location_);
@@ -170,7 +177,7 @@ class Packer {
   }
 
   absl::StatusOr<Operand> AsValue(Operand operand) {
-    return IsGraph(operand) ? Pack(operand.index, {}) : operand;
+    return IsGraph(operand) ? Pack(operand, operand.index, {}) : operand;
   }
 
   absl::Status Rewrite(NodeId id) {
@@ -185,8 +192,9 @@ class Packer {
       HYPHA_ASSIGN_OR_RETURN(node.arguments[i], AsValue(node.arguments[i]));
     }
     if (is_partial) {
-      HYPHA_ASSIGN_OR_RETURN(const Operand closure,
-                             Pack(node.arguments[0].index, std::span(node.arguments).subspan(1)));
+      HYPHA_ASSIGN_OR_RETURN(
+          const Operand closure,
+          Pack(Operand::OfNode(id), node.arguments[0].index, std::span(node.arguments).subspan(1)));
       node.callee = builder_.Primitive("Identity");
       node.arguments = {closure};
     } else if (stays_[id]) {
@@ -214,14 +222,14 @@ class Packer {
     return ErrorAt(*source_.source, location_, absl::StrCat("MindIR cannot express ", what));
   }
 
-  absl::StatusOr<Operand> Pack(GraphId target, std::span<const Operand> held) {
+  absl::StatusOr<Operand> Pack(Operand closure, GraphId target, std::span<const Operand> held) {
     if (IsStub(source_, source_.graphs[target])) return Constant(0);
     std::vector<Operand> parts = {tape_};
     HYPHA_RETURN_IF_ERROR(Flatten(Constant(std::ssize(unpackers_)), parts));
     for (const Operand value : held) {
       if (value.kind == OperandKind::kNode) HYPHA_RETURN_IF_ERROR(Flatten(value, parts));
     }
-    AddUnpacker(target, held);
+    unpackers_.push_back({AddUnpacker(target, held), flow_.ClassOf(closure)});
     const Operand offset = Emit("Size", {tape_}, OffsetType());
     tape_ = Emit("Concat", {Tuple(std::move(parts)), Constant(0)}, TapeType());
     return offset;
@@ -279,7 +287,7 @@ class Packer {
     return type.kind() == TypeKind::kScalar ? Emit("TensorToScalar", {value}, type) : value;
   }
 
-  void AddUnpacker(GraphId target, std::span<const Operand> held) {
+  GraphId AddUnpacker(GraphId target, std::span<const Operand> held) {
     const Graph& called = source_.graphs[target];
     const GraphId caller = std::exchange(graph_, builder_.AddGraph("unpack_" + called.name));
     const Operand closure =
@@ -293,8 +301,8 @@ class Packer {
     }
     const Type result = RecordedType(source_, *called.result);
     builder_.Return(graph_, CallWithTape(Operand::OfGraph(target), arguments, result), location_);
-    unpackers_.push_back(std::exchange(graph_, caller));
     tape_ = callers_tape;
+    return std::exchange(graph_, caller);
   }
 
   Operand CallClosure(Node call) {
@@ -306,12 +314,14 @@ class Packer {
     const Operand candidates = Tuple({});
     const Operand callee = Emit("SwitchLayer", {choice, candidates}, Type::Of(TypeKind::kFunction));
     call.arguments.insert(call.arguments.begin(), call.callee);
-    dispatches_.push_back(
-        {CallWithTape(callee, call.arguments, call.annotation.type), choice, candidates});
+    dispatches_.push_back({CallWithTape(callee, call.arguments, call.annotation.type), choice,
+                           candidates, flow_.ClassOf(call.callee)});
     return dispatches_.back().call;
   }
 
-  // The candidates are the closures whose types fit the call.
+  // The candidates are the closures that can reach the call, and whose types fit it. Types alone
+  // would make the gradient of a branch in a loop seem to recurse twice, which MindSpore never
+  // finishes loading. A call that no closure reaches is never made, but still needs a type.
   void Complete(const Dispatch& dispatch) {
     const Module& module = builder_.module();
     const Node& call = module.nodes[dispatch.call.index];
@@ -320,10 +330,13 @@ class Packer {
     };
     std::vector<Operand> candidates;
     std::vector<int64_t> table;
-    for (const GraphId unpacker : unpackers_) {
+    const bool is_reached =
+        std::ranges::count(unpackers_, dispatch.flow_class, &Unpacker::flow_class) > 0;
+    for (const auto [unpacker, flow_class] : unpackers_) {
       const Graph& graph = module.graphs[unpacker];
       table.push_back(std::ssize(candidates));
-      if (std::ranges::equal(call.arguments, graph.parameters, fits) &&
+      if ((flow_class == dispatch.flow_class || !is_reached) &&
+          std::ranges::equal(call.arguments, graph.parameters, fits) &&
           Overlap(call.annotation.type, TypeOf(*graph.result))) {
         candidates.push_back(Operand::OfGraph(unpacker));
       }
@@ -338,8 +351,9 @@ class Packer {
 
   const Module& source_;
   Builder builder_;
+  ClosureFlow flow_{source_};
   std::vector<bool> stays_;
-  std::vector<GraphId> unpackers_;  // For each kind of closure.
+  std::vector<Unpacker> unpackers_;
   std::vector<Dispatch> dispatches_;
   GraphId graph_ = kNoGraph;
   Operand tape_;
@@ -351,8 +365,9 @@ class Packer {
 absl::StatusOr<Module> PackClosures(const Module& module) {
   const auto holds_closure = [&](const Node& node) {
     return PrimitiveOf(module, node) == "Partial" &&
-           std::any_of(node.arguments.begin() + 1, node.arguments.end(),
-                       [&](Operand held) { return HoldsFunction(RecordedType(module, held)); });
+           std::any_of(node.arguments.begin() + 1, node.arguments.end(), [&](Operand held) {
+             return CountFunctions(RecordedType(module, held)) > 0;
+           });
   };
   const auto is_stub = [&](const Graph& graph) { return IsStub(module, graph); };
   if (std::ranges::none_of(module.nodes, holds_closure) &&

@@ -9,12 +9,16 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
+#include "ir/limits.h"
 #include "ir/mindir/dtypes.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
 
 namespace hypha::ir::mindir {
 namespace {
+
+// A number in a file can ask for any count of parts. Repeats no longer than a rank are free.
+constexpr int64_t kMaxRepeats = 1 << 20;
 
 bool IsIntegerLiteral(const Literal* literal) {
   return literal != nullptr && literal->kind() == LiteralKind::kScalar &&
@@ -225,6 +229,11 @@ absl::StatusOr<Operand> Expander::Repeat(bool is_map, std::vector<Operand> argum
     return absl::InvalidArgumentError("the rank or length of an operand must be known");
   }
   const int64_t count = literal->AsInt();
+  if (count > kMaxRank && count > kMaxRepeats - repeats_) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("its ", count, " parts pass the limit of ", kMaxRepeats, " for one model"));
+  }
+  if (count > kMaxRank) repeats_ += count;
   std::vector<Operand> items;
   for (int64_t i = 0; i < count; ++i) {
     arguments.front() = builder_.AddLiteral(Literal::Int(i));

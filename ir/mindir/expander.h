@@ -24,6 +24,7 @@
 #ifndef HYPHA_IR_MINDIR_EXPANDER_H_
 #define HYPHA_IR_MINDIR_EXPANDER_H_
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -81,6 +82,7 @@ class Expander {
   Builder& builder_;
   GraphId graph_ = kNoGraph;
   Location location_;
+  int64_t repeats_ = 0;
 };
 
 }  // namespace hypha::ir::mindir

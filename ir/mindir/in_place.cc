@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "ir/mindir/decode.h"
-#include "ir/mindir/import_rules.h"
+#include "ir/status_macros.h"
 
 namespace hypha::ir::mindir {
 namespace {
@@ -29,44 +29,6 @@ const std::string* StoredKey(const Symbol& symbol) {
 
 bool IsView(const Symbol& symbol) {
   return symbol.op.ends_with("View") && !symbol.arguments.empty();
-}
-
-// What a call may call: graphs, and partial applications of them.
-std::vector<SymbolId> Callees(const Outline& outline, const Symbol& call) {
-  const Symbol& callee = outline.symbols[call.callee];
-  const std::string_view op = CanonicalOperator(callee.op);
-  if (op == "Switch") return callee.arguments;
-  if (op == "SwitchLayer" && callee.arguments.size() == 2) {
-    return outline.symbols[callee.arguments[1]].arguments;
-  }
-  return {call.callee};
-}
-
-struct Passing {
-  SymbolId call;
-  SymbolId argument;
-};
-
-// For each input of a graph, the calls that pass something to it.
-std::multimap<SymbolId, Passing> FindPassings(const Outline& outline) {
-  std::multimap<SymbolId, Passing> passings;
-  for (SymbolId id = 0; id < std::ssize(outline.symbols); ++id) {
-    const Symbol& call = outline.symbols[id];
-    if (!call.op.empty() || call.callee == kNoSymbol) continue;
-    for (const SymbolId callee : Callees(outline, call)) {
-      const Symbol& partial = outline.symbols[callee];
-      std::vector<SymbolId> operands =
-          partial.op == "Partial" ? partial.arguments : std::vector{callee};
-      if (operands.empty() || outline.symbols[operands[0]].kind != Kind::kGraph) continue;
-      operands.insert(operands.end(), call.arguments.begin(), call.arguments.end());
-      const std::vector<SymbolId>& inputs =
-          outline.graphs[outline.symbols[operands[0]].graph].inputs;
-      for (size_t i = 0; i < std::min(inputs.size(), operands.size() - 1); ++i) {
-        passings.emplace(inputs[i], Passing{id, operands[i + 1]});
-      }
-    }
-  }
-  return passings;
 }
 
 absl::Status Refuse(const Outline& outline, SymbolId place, std::string_view message) {
@@ -115,7 +77,8 @@ bool WritesInPlace(const Symbol& call) {
          (call.op.starts_with("Inplace") || call.op.starts_with("Assign"));
 }
 
-Storage::Storage(const Outline& outline) : outline_(outline), origins_(outline.symbols.size()) {
+Storage::Storage(const Outline& outline)
+    : outline_(outline), origins_(outline.symbols.size()), keeps_writes_(origins_.size()) {
   std::iota(origins_.begin(), origins_.end(), 0);
   for (const Symbol& symbol : outline.symbols) {
     if (symbol.weight != nullptr) weight_keys_.insert(symbol.weight->ref_key());
@@ -140,38 +103,79 @@ bool Storage::WritesTemporary(SymbolId id) const {
   const Symbol& call = outline_.symbols[id];
   const Symbol& target = outline_.symbols[Of(id)];
   if (!WritesInPlace(call) || target.kind == Kind::kWeight || RefersToWeight(Of(id))) return false;
+  if (KeepsWrites(Of(id))) return false;
   // Files that store no keys are older than writes to anything but weights.
   return StoredKey(target) != nullptr || target.kind == Kind::kConstant ||
          call.op.starts_with("Inplace");
 }
 
-absl::Status Storage::CheckWritesStayLocal() const {
-  std::vector<Passing> pending;
+std::vector<Passing> Storage::FindWritingCalls(const Calls& calls) const {
+  std::vector<Passing> found;
   for (SymbolId id = 0; id < std::ssize(origins_); ++id) {
-    if (WritesTemporary(id)) pending.push_back({id, id});
+    if (WritesTemporary(id)) found.push_back({id, id});
   }
-  if (pending.empty()) return absl::OkStatus();
+  std::set<SymbolId> written;
+  for (size_t next = 0; next < found.size(); ++next) {
+    const SymbolId target = Of(found[next].argument);
+    if (!written.insert(target).second) continue;
+    for (auto [entry, last] = calls.passings().equal_range(target); entry != last; ++entry) {
+      found.push_back(entry->second);
+    }
+  }
+  return found;
+}
 
-  std::multimap<SymbolId, Passing> passings = FindPassings(outline_);
-  Spoiled spoiled;
+absl::Status Storage::KeepConstants(Calls& calls) {
+  std::map<SymbolId, int> using_graphs;  // Of each constant that is written.
+  std::set<SymbolId> inputs;
+  std::vector<SymbolId> pending;
+  for (const auto [call, argument] : FindWritingCalls(calls)) {
+    const SymbolId written = Of(argument);
+    if (outline_.symbols[written].kind == Kind::kInput) inputs.insert(written);
+    if (outline_.symbols[written].kind != Kind::kConstant) continue;
+    const int graph = outline_.symbols[call].graph;
+    if (using_graphs.emplace(written, graph).first->second != graph || calls.MayRunAgain(graph)) {
+      pending.push_back(written);
+    }
+  }
+  // A write cannot tell what its graph was passed, so all that can be passed there is kept too.
+  std::multimap<SymbolId, SymbolId> neighbours;
+  for (const auto& [input, passing] : calls.passings()) {
+    if (!inputs.contains(input)) continue;
+    neighbours.emplace(input, Of(passing.argument));
+    neighbours.emplace(Of(passing.argument), input);
+  }
   while (!pending.empty()) {
-    const SymbolId call = pending.back().call;
-    const SymbolId written = Of(pending.back().argument);
+    const SymbolId id = pending.back();
     pending.pop_back();
-    const Symbol& target = outline_.symbols[written];
+    const Symbol& symbol = outline_.symbols[id];
+    if (keeps_writes_[id] || symbol.kind == Kind::kWeight) continue;
+    if (symbol.kind != Kind::kConstant && (symbol.kind != Kind::kInput || symbol.graph == 0)) {
+      return Refuse(outline_, id, "this takes the place of a constant that a loop writes in place");
+    }
+    keeps_writes_[id] = true;
+    for (auto [entry, last] = neighbours.equal_range(id); entry != last; ++entry) {
+      pending.push_back(entry->second);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Storage::TraceWrites() {
+  Calls calls(outline_);
+  HYPHA_RETURN_IF_ERROR(KeepConstants(calls));
+  Spoiled spoiled;
+  const std::vector<Passing> writing = FindWritingCalls(calls);
+  if (writing.empty()) return absl::OkStatus();
+  for (const auto [call, argument] : writing) {
+    const Symbol& target = outline_.symbols[Of(argument)];
     if (IsView(target) || (target.is_local() && target.graph != outline_.symbols[call].graph)) {
       return Refuse(outline_, call, "this writes in place to a view, or to another graph's tensor");
     }
-    const auto [first, last] = passings.equal_range(written);
-    for (auto entry = first; entry != last; ++entry) {
-      spoiled.emplace(entry->second.call, Of(entry->second.argument));
-      pending.push_back(entry->second);
-    }
-    passings.erase(first, last);
+    if (call != argument) spoiled.emplace(call, Of(argument));
   }
   for (const int graph : outline_.reachable) {
-    absl::Status status = CheckReads(outline_, *this, spoiled, outline_.graphs[graph]);
-    if (!status.ok()) return status;
+    HYPHA_RETURN_IF_ERROR(CheckReads(outline_, *this, spoiled, outline_.graphs[graph]));
   }
   return absl::OkStatus();
 }

@@ -85,9 +85,10 @@ class Importer {
 
   absl::StatusOr<Module> Run() && {
     HYPHA_RETURN_IF_ERROR(ImportWeights());
-    HYPHA_RETURN_IF_ERROR(storage_.CheckWritesStayLocal());
+    HYPHA_RETURN_IF_ERROR(storage_.TraceWrites());
     FindUses();
     for (const int graph : outline_.reachable) HYPHA_RETURN_IF_ERROR(DeclareGraph(graph));
+    HYPHA_RETURN_IF_ERROR(ImportWrittenConstants());
     for (const int graph : outline_.reachable) HYPHA_RETURN_IF_ERROR(ImportBody(graph));
     builder_.module().entry = graph_ids_[0];
     HYPHA_RETURN_IF_ERROR(Verify(builder_.module()));
@@ -116,6 +117,26 @@ class Importer {
         HYPHA_ASSIGN_OR_RETURN(weight.value, At(id, TakeTensor(*stored)));
       }
       values_[id] = builder_.AddWeight(std::move(weight));
+    }
+    return absl::OkStatus();
+  }
+
+  // Each run starts with them as the file has them.
+  absl::Status ImportWrittenConstants() {
+    for (SymbolId id = 0; id < std::ssize(symbols_); ++id) {
+      if (symbols_[id].kind != Kind::kConstant || !storage_.KeepsWrites(id)) continue;
+      HYPHA_ASSIGN_OR_RETURN(const Operand constant, ValueOf(id));
+      const Literal value = builder_.module().literals[constant.index];
+      if (value.kind() != LiteralKind::kTensor) {
+        return outline_.ErrorAt(id, "this constant is written in place, but is not a tensor");
+      }
+      const Location location = LocationOf(id);
+      const Operand weight = builder_.AddWeight({.name = absl::StrCat("constant.", id),
+                                                 .type = value.type(),
+                                                 .value = value.tensor(),
+                                                 .location = location});
+      builder_.Call(graph_ids_[0], "Assign", {weight, constant}, location);
+      values_[id] = weight;
     }
     return absl::OkStatus();
   }
@@ -302,7 +323,9 @@ class Importer {
     const Operand target = inputs.empty() ? monad_ : inputs.front();
     const std::string_view op = CanonicalOperator(absl::StripPrefix(call.op, "Inplace"));
     const bool is_weight = !storage_.WritesTemporary(id);
-    if (is_weight && op.starts_with("Assign")) return ImportOperator(id, op, std::move(inputs));
+    if (is_weight && op.starts_with("Assign") && !storage_.KeepsWrites(storage_.Of(id))) {
+      return ImportOperator(id, op, std::move(inputs));
+    }
     const std::string_view pure = op == "Assign" ? "Copy" : absl::StripPrefix(op, "Assign");
     if (!IsSameAsPrimitive(pure) && expander_.Find(pure) == nullptr) {
       return ImportOperator(id, call.op, std::move(inputs));
@@ -313,8 +336,9 @@ class Importer {
       const Operand dtype = builder_.AddLiteral(Literal::OfDType(type.dtype()));
       value = builder_.Call(graph_, "Cast", {value, dtype}, location_);
     }
-    if (is_weight) return builder_.Call(graph_, "Assign", {target, value}, location_);
-    return overwritten_[storage_.Of(id)] = value;
+    if (!is_weight) return overwritten_[storage_.Of(id)] = value;
+    builder_.Call(graph_, "Assign", {target, value}, location_);
+    return target;  // It may be written again.
   }
 
   // The message, when a branch does nothing but raise an error.

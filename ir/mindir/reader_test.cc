@@ -182,6 +182,24 @@ TEST_F(ReaderTest, WriteInPlaceSeenByTheCallerIsRefused) {
   EXPECT_THAT(Read(), ContainsRegex("node y .*written in place by another graph"));
 }
 
+// A constant that is written becomes a weight only when a run can come back to it.
+TEST_F(ReaderTest, WrittenConstantIsKeptWhenItIsReadAgain) {
+  proto::Graph& count = AddFunction("count", "counted");
+  proto::Tensor& zero = *AddConstant(count, "zero", proto::TENSORS).add_tensors();
+  SetFloats(zero, {2});
+  zero.set_raw_data(std::string(8, '\0'));
+  AddNode(count, "counted", "REF::square", {"zero"});
+  proto::Graph& square = AddFunction("square", "written");
+  AddInput(square, "a");
+  AddNode(square, "written", "InplaceMul", {"a", "a"});
+  AddNode(main_, "y", "REF::count");
+  EXPECT_THAT(Read(), Not(HasSubstr("weight")));
+  AddNode(main_, "again", "REF::count");
+  EXPECT_THAT(Read(), ContainsRegex(R"(weight %constant.*Assign\(%constant.*Assign\(%a,)"));
+  AddNode(main_, "other", "REF::square", {"main:x"});
+  EXPECT_THAT(Read(), ContainsRegex("input x.*takes the place of a constant"));
+}
+
 // An operator that Hypha does not know keeps its inputs, attributes and stored type.
 TEST_F(ReaderTest, ForeignOperatorKeepsWhatWasStored) {
   proto::Node& node = AddNode(main_, "y", "Shift", {"main:x"});
@@ -248,6 +266,13 @@ TEST_F(ReaderTest, ImpossibleTensorsAreRefused) {
     SetFloats(weight, sizes);
     EXPECT_THAT(Read(), HasSubstr(cause));
   }
+}
+
+// A count in a small file cannot make a huge program.
+TEST_F(ReaderTest, TooManyPartsAreRefused) {
+  AddInput(main_, "rows", {int64_t{1} << 40});
+  AddNode(main_, "y", "Unstack", {"rows"});
+  EXPECT_THAT(Read(), ContainsRegex("node y.*parts pass the limit"));
 }
 
 // Weights stored apart are read from the model's folder, and from nowhere else.

@@ -104,6 +104,8 @@ CASES: dict[str, Case] = {
     "branch": Case(programs.Branch, _BRANCHES),
     "loop": Case(programs.Loop, counted(4, 0)),
     "nested_loops": Case(programs.NestedLoops, counted(3, 1)),
+    "written_constants": Case(programs.WrittenConstants, counted(3, 1)),
+    "loop_adding_to_weight": Case(programs.LoopAddingToWeight, counted(3, 0)[:2], steps=2),
     "break": Case(programs.Break, counted(30, 2)),
     "recursion": Case(programs.Recursion, counted(6, 1)),
     "indexed_cells": Case(
@@ -153,6 +155,7 @@ CASES: dict[str, Case] = {
 }
 
 _BENCHMARKS = ROOT / "tools/bench/programs"
+_GRADIENTS = ROOT / "tests/cases/gradients"
 
 # Programs in Hypha's own language, which only go out to MindSpore.
 PROGRAMS: dict[str, tuple[Path, Inputs]] = {
@@ -165,4 +168,6 @@ PROGRAMS: dict[str, tuple[Path, Inputs]] = {
         (floats(200, 16, 32), floats(32, 64) / 10, floats(64, 64) / 10, floats(64), 200),
     ),
     "scalar_loop": (_BENCHMARKS / "scalar_loop.anf", (floats(), 50)),
+    "branch_inside_loop": (_GRADIENTS / "branch_inside_loop.anf", (floats(), 6)),
+    "nested_loops_gradient": (_GRADIENTS / "nested_loops.anf", (floats(), 3)),
 }

@@ -125,7 +125,10 @@ class Trial:
         report = self.run(model)
         check_values(from_json(report["result"]), result, self.tolerance)
         check_inferred_type(report["type"], result)
-        written = report.get("weights", {})
+        # To MindSpore, a constant that it writes in place is no weight.
+        written = {
+            k: v for k, v in report.get("weights", {}).items() if not k.startswith("constant.")
+        }
         wanted = tuple(weights[name] for name in written)
         check_values(from_json(list(written.values())), wanted, self.tolerance)
 

@@ -1,8 +1,9 @@
 """Writes tests/cases/mindspore: small exports, and the results that MindSpore gives for them.
 
-tools/mindspore/python tools/mindspore/make_fixtures.py
+tools/mindspore/python tools/mindspore/make_fixtures.py [NAME ...]
 """
 
+import sys
 from functools import partial
 
 import recording
@@ -16,6 +17,8 @@ FIXTURES = {
     "perceptron": "A network of dense layers, at two batch sizes.",
     "branch": "Either side of an `if` that reads a weight.",
     "break": "A loop that is left early, with a counter that is written in place.",
+    "written_constants": "Constants that are written in place, and that a loop comes back to.",
+    "loop_adding_to_weight": "A loop that carries a weight, and writes it in place.",
     "recursion": "A function that calls itself, and then goes on.",
     "indexed_cells": "A list of cells, indexed at run time.",
     "two_shapes": "One function, called at two shapes.",
@@ -49,5 +52,5 @@ def write_fixture(name: str, purpose: str) -> None:
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for fixture in FIXTURES.items():
-        write_fixture(*fixture)
+    for name in sys.argv[1:] or FIXTURES:
+        write_fixture(name, FIXTURES[name])

@@ -45,6 +45,37 @@ class NestedLoops(nn.Cell):
         return x
 
 
+class WrittenConstants(nn.Cell):
+    """`+=` changes the constant, so neither `j` nor `total` starts from 0 on the second trip."""
+
+    def construct(self, x: Tensor, n: Tensor) -> Tensors:
+        i = Tensor(0, ms.int32)
+        while i < n:
+            j = Tensor(0, ms.int32)
+            while j <= i + 1:
+                x = x * 0.9 + j
+                j += 1
+            total = Tensor(0, ms.float32)
+            total += x.sum()
+            x = x + total
+            i += 1
+        return x, i
+
+
+class LoopAddingToWeight(nn.Cell):
+    def __init__(self) -> None:
+        super().__init__()
+        self.total = Parameter(Tensor(np.array([1, 2, 3], np.float32)), name="total")
+
+    def construct(self, x: Tensor, n: Tensor) -> Tensor:
+        total = self.total
+        i = Tensor(0, ms.int32)
+        while i < n:
+            total += x
+            i = i + 1
+        return total * 2
+
+
 class Break(nn.Cell):
     def construct(self, x: Tensor, n: Tensor) -> Tensors:
         i = Tensor(0, ms.int32)

@@ -1,6 +1,7 @@
 #include "ir/type.h"
 
 #include <algorithm>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -17,23 +18,36 @@
 namespace hypha::ir {
 namespace {
 
-// The length at which ToShortString starts no new item.
-constexpr size_t kShortLength = 100;
+// What is left out: items that would start past `length`, and whatever lies below `depth` levels.
+struct Budget {
+  size_t length = SIZE_MAX;
+  int depth = INT_MAX;
+};
 
-void AppendType(const Type& type, size_t limit, std::string& text);
+constexpr Budget kShort = {.length = 100, .depth = 8};
 
-void AppendItems(const std::vector<Type>& items, size_t limit, std::string& text) {
+void AppendType(const Type& type, Budget budget, std::string& text);
+
+void AppendPart(const Type& part, Budget budget, std::string& text) {
+  if (budget.depth == 0) {
+    text += "...";
+    return;
+  }
+  AppendType(part, {.length = budget.length, .depth = budget.depth - 1}, text);
+}
+
+void AppendItems(const std::vector<Type>& items, Budget budget, std::string& text) {
   for (size_t i = 0; i < items.size(); ++i) {
     if (i > 0) text += ", ";
-    if (text.size() >= limit) {
+    if (text.size() >= budget.length || budget.depth == 0) {
       text += "<" + std::to_string(items.size() - i) + " more>";
       return;
     }
-    AppendType(items[i], limit, text);
+    AppendPart(items[i], budget, text);
   }
 }
 
-void AppendType(const Type& type, size_t limit, std::string& text) {
+void AppendType(const Type& type, Budget budget, std::string& text) {
   switch (type.kind()) {
     case TypeKind::kScalar:
       text += DTypeName(type.dtype());
@@ -46,18 +60,18 @@ void AppendType(const Type& type, size_t limit, std::string& text) {
       return;
     case TypeKind::kTuple:
       text += '(';
-      AppendItems(type.items(), limit, text);
+      AppendItems(type.items(), budget, text);
       text += type.items().size() == 1 ? ",)" : ")";
       return;
     case TypeKind::kSignature:
       text += "fn(";
-      AppendItems(type.items(), limit, text);
+      AppendItems(type.items(), budget, text);
       text += ") -> ";
-      AppendType(type.inner(), limit, text);
+      AppendPart(type.inner(), budget, text);
       return;
     case TypeKind::kTagged:
       text += "j<";
-      AppendType(type.inner(), limit, text);
+      AppendPart(type.inner(), budget, text);
       text += '>';
       return;
     case TypeKind::kIntTuple:
@@ -163,13 +177,13 @@ Type Type::Of(TypeKind kind) {
 
 std::string Type::ToString() const {
   std::string text;
-  AppendType(*this, SIZE_MAX, text);
+  AppendType(*this, {}, text);
   return text;
 }
 
 std::string Type::ToShortString() const {
   std::string text;
-  AppendType(*this, kShortLength, text);
+  AppendType(*this, kShort, text);
   return text;
 }
 

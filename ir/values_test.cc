@@ -50,7 +50,19 @@ TEST(TypeTest, HandlesSharedItems) {
   };
   EXPECT_TRUE(tower(DType::kF32) == tower(DType::kF32));
   EXPECT_FALSE(tower(DType::kF32) == tower(DType::kF64));
-  EXPECT_LT(tower(DType::kF32).ToShortString().size(), 2000);
+  EXPECT_LT(tower(DType::kF32).ToShortString().size(), 200);
+}
+
+// A deep type is abbreviated too, whatever it nests through.
+TEST(TypeTest, AbbreviatesDeepTypes) {
+  Type tagged;
+  Type curried;
+  for (int i = 0; i < 100; ++i) {
+    tagged = Type::Tagged(tagged);
+    curried = Type::Signature({}, curried);
+  }
+  EXPECT_EQ(tagged.ToShortString(), "j<j<j<j<j<j<j<j<j<...>>>>>>>>>");
+  EXPECT_LT(curried.ToShortString().size(), 100);
 }
 
 // Integers wrap, floats saturate, and equality tells zeros apart but not nans.

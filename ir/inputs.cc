@@ -1,6 +1,7 @@
 #include "ir/inputs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <string>
 #include <vector>
@@ -48,6 +49,12 @@ absl::StatusOr<InputPosition> FindInput(const Module& module, GraphId entry,
                               ListNames("inputs", all.first(parameter_count)), "; ",
                               ListNames("weights", all.subspan(parameter_count))),
                  closest.empty() ? "" : absl::StrCat("did you mean ", closest, "?"));
+}
+
+bool IsInRange(const Literal& number, DType dtype) {
+  if (!IsFloat(dtype)) return Literal::Int(number.AsInt(), dtype).AsInt() == number.AsInt();
+  const double value = number.AsDouble();
+  return std::isinf(Literal::Float(value, dtype).AsDouble()) == std::isinf(value);
 }
 
 }  // namespace hypha::ir

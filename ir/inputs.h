@@ -1,4 +1,4 @@
-// Finds an input or a weight by the name that a user gives.
+// What a user gives for an input or a weight: its name, and a number for its value.
 
 #ifndef HYPHA_IR_INPUTS_H_
 #define HYPHA_IR_INPUTS_H_
@@ -6,6 +6,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "ir/dtype.h"
+#include "ir/literal.h"
 #include "ir/module.h"
 
 namespace hypha::ir {
@@ -18,6 +20,10 @@ struct InputPosition {
 // `name` is that of a parameter of `entry` or of a weight, or a parameter's position. The error
 // lists the right names.
 absl::StatusOr<InputPosition> FindInput(const Module& module, GraphId entry, std::string_view name);
+
+// Whether the scalar `number` keeps its value in `dtype`, but for rounding. Requires that `dtype`
+// is of the number's kind (bool, integer, float) or a higher one.
+bool IsInRange(const Literal& number, DType dtype);
 
 }  // namespace hypha::ir
 

@@ -20,6 +20,7 @@
 #include "ir/diagnostic.h"
 #include "ir/dtype.h"
 #include "ir/error_list.h"
+#include "ir/inputs.h"
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ir/nesting.h"
@@ -43,12 +44,12 @@ std::optional<Tensor> InitialValue(const Literal& literal, const Type& type) {
       PromoteBesideTensor(type.dtype(), literal.dtype()) != type.dtype()) {
     return std::nullopt;
   }
-  if (IsFloat(type.dtype())) {
+  if (!IsInRange(literal, type.dtype())) return std::nullopt;
+  if (IsFloat(literal.dtype())) {
     const double value = literal.AsDouble();
     return Tensor::FromDoubles(type.dtype(), type.shape().Sizes(), {&value, 1});
   }
   const int64_t value = literal.AsInt();
-  if (Literal::Int(value, type.dtype()).AsInt() != value) return std::nullopt;
   return Tensor::FromInts(type.dtype(), type.shape().Sizes(), {&value, 1});
 }
 

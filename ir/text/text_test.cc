@@ -168,6 +168,9 @@ TEST(TextTest, ExplainsMistakes) {
       {"graph @f(**%a, %b);", "after its **"},
       {"weight %w: f32[2] = f32[3]{1}", "its value is f32[3]"},
       {"weight %w: i32[2] = 1.5", "not a value of type i32[2]"},
+      {"weight %w: u8[2] = 256", "not a value of type u8[2]"},
+      {"weight %w: f16[2] = 70000", "not a value of type f16[2]"},
+      {"weight %w: f32[2] = 1e300", "not a value of type f32[2]"},
       {"\xFF\xFEg", "UTF-16"},
   };
   for (const auto& [text, words] : mistakes) {

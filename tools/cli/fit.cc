@@ -1,10 +1,10 @@
 #include "tools/cli/fit.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ir/inputs.h"
 #include "ir/status_macros.h"
 
 namespace hypha::cli {
@@ -20,9 +20,6 @@ bool ShapeFits(const ir::Shape& actual, const ir::Shape& declared) {
                                                     });
 }
 
-// bool, then integer, then float.
-int KindOf(ir::DType dtype) { return ir::IsFloat(dtype) ? 2 : ir::IsInteger(dtype) ? 1 : 0; }
-
 bool IsPlainNumber(const ir::Literal& value) {
   return value.kind() == ir::LiteralKind::kScalar &&
          (value.dtype() == ir::DType::kBool || value.dtype() == ir::DType::kI64 ||
@@ -31,16 +28,16 @@ bool IsPlainNumber(const ir::Literal& value) {
 
 absl::StatusOr<ir::Literal> ConvertNumber(const ir::Literal& number, const ir::Type& declared) {
   const ir::DType dtype = declared.dtype();
-  const bool is_float = ir::IsFloat(dtype);
-  const int64_t integer = number.AsInt();
-  const double real = number.AsDouble();
-  const ir::Literal scalar =
-      is_float ? ir::Literal::Float(real, dtype) : ir::Literal::Int(integer, dtype);
-  if (is_float ? std::isinf(scalar.AsDouble()) != std::isinf(real) : scalar.AsInt() != integer) {
+  if (!ir::IsInRange(number, dtype)) {
     return absl::InvalidArgumentError(
         absl::StrCat(number.ToString(), " is out of range for ", declared.ToString()));
   }
-  if (declared.kind() == TypeKind::kScalar) return scalar;
+  const bool is_float = ir::IsFloat(number.dtype());
+  const int64_t integer = number.AsInt();
+  const double real = number.AsDouble();
+  if (declared.kind() == TypeKind::kScalar) {
+    return is_float ? ir::Literal::Float(real, dtype) : ir::Literal::Int(integer, dtype);
+  }
   return ir::Literal::OfTensor(is_float ? ir::Tensor::FromDoubles(dtype, {}, {&real, 1})
                                         : ir::Tensor::FromInts(dtype, {}, {&integer, 1}));
 }
@@ -77,7 +74,8 @@ absl::StatusOr<ir::Literal> ConvertPlainNumbers(const ir::Literal& value,
   const bool wants_number =
       declared.kind() == TypeKind::kScalar ||
       (declared.kind() == TypeKind::kTensor && declared.shape() == ir::Shape());
-  if (wants_number && IsPlainNumber(value) && KindOf(value.dtype()) <= KindOf(declared.dtype())) {
+  if (wants_number && IsPlainNumber(value) &&
+      ir::PromoteBesideTensor(declared.dtype(), value.dtype()) == declared.dtype()) {
     return ConvertNumber(value, declared);
   }
   return value;

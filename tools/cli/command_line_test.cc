@@ -100,6 +100,17 @@ TEST_F(CommandLineTest, ConvertsPlainNumbers) {
   EXPECT_THAT(Errors(program, {"a=1e300"}), HasSubstr("out of range for f32[]"));
 }
 
+// A default never replaces a declared type, and one that is out of range has a place.
+TEST_F(CommandLineTest, UsesOnlyDefaultsThatFit) {
+  EXPECT_EQ(Output("graph @main(%a = 1, %b: f32 = 2) { return (%a, %b) }", {"--run"}),
+            "(1, f32(2))\n");
+  const std::string program = "graph @main(%x: f32[2] = 0) { return %x }";
+  EXPECT_THAT(Output(program, {"--emit=signature"}), HasSubstr("result f32[2]"));
+  EXPECT_THAT(Errors(program, {"--run"}), HasSubstr("needs a value for the input x"));
+  EXPECT_THAT(Errors("graph @main(%x: u8 = 300) { return %x }", {}),
+              HasSubstr("m.anf:1:13: error: x: 300 is out of range for u8"));
+}
+
 // Each mistake on the command line is an error that says what is wrong.
 TEST_F(CommandLineTest, NamesEachMistake) {
   const std::vector<std::pair<Arguments, std::string>> cases = {
@@ -257,6 +268,8 @@ TEST_F(CommandLineTest, ListsWhatRebatchRewrote) {
   EXPECT_THAT(Errors("graph @main(%x: f32[4,2,3]) { return Reshape(%x, (4, -1)) }",
                      {"--rebatch=2", "x=f32[8,2,3]{0}", "--run"}),
               HasSubstr("batch size 2, but x is given as f32[8,2,3]"));
+  EXPECT_THAT(Errors(Read("m.anf"), {"--rebatch=2", "x=f32[*]", "x=f32[8,2,3]{0}", "--run"}),
+              HasSubstr("batch size 2, but x is given as f32[*]"));
 }
 
 // Each other kind of output shows what it is for, and --emit=source does no analysis.

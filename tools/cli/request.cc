@@ -148,20 +148,22 @@ class Binder {
 
   absl::Status SettleType(Input& input) {
     if (input.value && input.type && !input.is_value_given) {
-      HYPHA_ASSIGN_OR_RETURN(input.value, ConvertPlainNumbers(*input.value, *input.type));
+      absl::StatusOr<ir::Literal> converted = ConvertPlainNumbers(*input.value, *input.type);
+      if (!converted.ok()) return Error(input, input.name, ": ", converted.status().message());
+      input.value = *std::move(converted);
     }
     if (!input.value) return absl::OkStatus();
     const ir::Type actual = input.value->type();
     if (input.type && Fits(actual, *input.type)) {
       named_sizes_.Observe(input.name, actual, *input.type);
-    } else if (!input.is_type_given) {
-      input.type = actual;
-      input.is_type_replaced = true;
-    } else if (input.is_value_given) {
+    } else if (input.type && !input.is_value_given) {
+      input.value.reset();  // Only the command line replaces a type; the program's value does not.
+    } else if (input.is_type_given) {
       return Error(input, input.name, " is given the type ", input.type->ToShortString(),
                    " and a value of type ", actual.ToShortString());
     } else {
-      input.value.reset();  // The program's own value was for the type that has been replaced.
+      input.type = actual;
+      input.is_type_replaced = true;
     }
     return absl::OkStatus();
   }
@@ -255,10 +257,9 @@ absl::StatusOr<ir::Dim> ParseBatchSize(std::string_view text) {
 absl::Status CheckBatchSize(const Request& request, const ir::Dim& size) {
   const ir::Module& module = *request.module;
   for (const auto& [position, type] : request.analysis.input_types) {
-    if (!size.is_constant() || type.kind() != ir::TypeKind::kTensor || !type.shape().has_rank() ||
-        type.shape().rank() == 0 || type.shape()[0] == size) {
-      continue;
-    }
+    if (!size.is_constant() || type.kind() != ir::TypeKind::kTensor) continue;
+    const ir::Shape& shape = type.shape();
+    if (shape.has_rank() && (shape.rank() == 0 || shape[0] == size)) continue;
     const ir::Node& input =
         module.nodes[module.graphs[request.analysis.entry].parameters[position]];
     return ir::ErrorAt(*module.source, input.location,

@@ -11,6 +11,11 @@ if ldd bin/compile_graph | grep -F '=>' | grep -vE "=> ($folder/hypha/|/lib|/usr
   echo "These libraries come from neither the archive nor the system."
   exit 1
 fi
+search='$ORIGIN/../lib'
+if [[ $(LC_ALL=C grep -zaF "$search" bin/compile_graph | tr -d '\0') != "$search" ]]; then
+  echo "The program looks for libraries outside the archive."
+  exit 1
+fi
 for library in libabseil libprotobuf glog eigen libstdcxx; do
   compgen -G "licenses/$library-*/*"
 done

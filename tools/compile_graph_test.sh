@@ -30,6 +30,15 @@ mkdir out && echo old >out/result.txt
 expect 1 "too large" 'ulimit -f 8; "$tool" big.anf --run --output=out/result.txt'
 expect 0 "[old result.txt]" 'echo "[$(cat out/result.txt) $(ls -A out)]"'
 
+# So does a run that is killed.
+echo 'graph @main(%n: i64) {
+  graph @stop() { return 0 }
+  graph @again() { return @main(%n) }
+  return Switch(Greater(%n, 0), @again, @stop)()
+}' >spin.anf
+expect 137 "" 'timeout -s KILL 0.3 "$tool" spin.anf n=1 --run --emit=ir --output=out/result.txt'
+expect 0 "[old result.txt]" 'echo "[$(cat out/result.txt) $(ls -A out)]"'
+
 # A file that standard output appends to is not replaced.
 expect 0 $'old\ntotal' '"$tool" big.anf --emit=signature --output=/dev/stdout >>out/result.txt
   cat out/result.txt'

@@ -1,7 +1,9 @@
 #include "tools/cli/command_line.h"
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <set>
 #include <sstream>
 #include <string>
@@ -157,6 +159,56 @@ TEST_F(CommandLineTest, NamesEachMistake) {
   for (const Arguments& arguments : std::vector<Arguments>{{}, {"missing.anf"}, {"."}}) {
     EXPECT_EQ(Run(arguments), 1);
   }
+}
+
+// Each stated limit is reached, and one step past it is refused by its number.
+TEST_F(CommandLineTest, HoldsToStatedLimits) {
+  const auto repeat = [](const std::string& text, int64_t count) {
+    std::string repeated;
+    for (int64_t i = 0; i < count; ++i) repeated += text;
+    return repeated;
+  };
+  using Expression = std::function<std::string(int64_t)>;
+  const auto with = [](const std::string& before, const std::string& after) -> Expression {
+    return [=](int64_t n) { return before + std::to_string(n) + after; };
+  };
+  const std::vector<std::pair<int64_t, Expression>> limits = {
+      {64, [&](int64_t n) { return "f32[" + repeat("1,", n) + "]{0}"; }},
+      {64, [&](int64_t n) { return "ExpandDims(f32[" + repeat("1,", n - 1) + "]{0}, 0)"; }},
+      {int64_t{1} << 56, with("f32[0,", "]{}")},
+      {int64_t{1} << 56, with("Fill(f32, (", ",), 1)")},
+      {200, [&](int64_t n) { return repeat("Neg(", n) + "%x" + repeat(")", n); }},
+      {200, [&](int64_t n) { return repeat("(", n) + "1" + repeat(",)", n); }},
+      {1 << 20, with("TupleLen(Split(%x, 0, ", "))")},
+      {INT32_MAX, with("MaxPool(%x, ", ", 1, \"same\")")},
+      {INT32_MAX, with("Conv2D(%x, %x, stride=", ")")},
+      {INT32_MAX, with("Conv2D(%x, %x, dilation=", ")")},
+      {INT32_MAX, with("Conv2D(%x, %x, pad_mode=\"pad\", pad=", ")")},
+      {1 << 19, with("LSTM(%x, %x, %x, %x, 1, ", ")")},
+  };
+  for (const auto& [limit, expression] : limits) {
+    const std::string start = "graph @main(%x: f32[*]) { return ";
+    Output(start + expression(limit) + " }", {"--emit=signature"});
+    EXPECT_THAT(Errors(start + expression(limit + 1) + " }", {"--emit=signature"}),
+                HasSubstr(" " + std::to_string(limit)));
+  }
+}
+
+// A file that is too long is refused unread. These take no room on the disk.
+TEST_F(CommandLineTest, RefusesFilesPastTheirLimits) {
+  const auto write_empty = [](const std::string& path, uintmax_t size) {
+    Write(path, "");
+    std::filesystem::resize_file(path, size);
+  };
+  for (const char* path : {"long.anf", "long.mindir"}) {
+    write_empty(path, uintmax_t{2} << 30);
+    EXPECT_EQ(Run(Arguments{path}), 1);
+    EXPECT_THAT(err_.str(), HasSubstr("limit"));
+    std::filesystem::remove(path);
+  }
+  write_empty("long.npy", (uintmax_t{64} << 30) + 1);
+  EXPECT_THAT(Errors(kScale, {"x=long.npy"}), HasSubstr("the limit is 68719476736"));
+  std::filesystem::remove("long.npy");
 }
 
 // Values must agree about a named size even when nothing is run.

@@ -1,7 +1,9 @@
 #include "tools/cli/command_line.h"
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <set>
 #include <sstream>
 #include <string>
@@ -46,15 +48,15 @@ class CommandLineTest : public testing::Test {
   }
   static ir::Tensor Tensor(std::string_view text) { return ir::ParseLiteral(text)->tensor(); }
 
-  int Run(Arguments arguments) {
+  int Run(const Arguments& arguments) {
     out_.str("");
     err_.str("");
-    return RunCommandLine(std::move(arguments), {.out = out_, .err = err_});
+    return RunCommandLine(arguments, {.out = out_, .err = err_});
   }
   int Run(const std::string& program, Arguments arguments) {
     Write("m.anf", program);
     arguments.insert(arguments.begin(), "m.anf");
-    return Run(std::move(arguments));
+    return Run(arguments);
   }
   // What a command that must succeed in silence prints.
   std::string Output(const std::string& program, Arguments arguments) {
@@ -100,6 +102,17 @@ TEST_F(CommandLineTest, ConvertsPlainNumbers) {
   EXPECT_THAT(Errors(program, {"a=1e300"}), HasSubstr("out of range for f32[]"));
 }
 
+// A default never replaces a declared type, and one that is out of range has a place.
+TEST_F(CommandLineTest, UsesOnlyDefaultsThatFit) {
+  EXPECT_EQ(Output("graph @main(%a = 1, %b: f32 = 2) { return (%a, %b) }", {"--run"}),
+            "(1, f32(2))\n");
+  const std::string program = "graph @main(%x: f32[2] = 0) { return %x }";
+  EXPECT_THAT(Output(program, {"--emit=signature"}), HasSubstr("result f32[2]"));
+  EXPECT_THAT(Errors(program, {"--run"}), HasSubstr("needs a value for the input x"));
+  EXPECT_THAT(Errors("graph @main(%x: u8 = 300) { return %x }", {}),
+              HasSubstr("m.anf:1:13: error: x: 300 is out of range for u8"));
+}
+
 // Each mistake on the command line is an error that says what is wrong.
 TEST_F(CommandLineTest, NamesEachMistake) {
   const std::vector<std::pair<Arguments, std::string>> cases = {
@@ -121,7 +134,15 @@ TEST_F(CommandLineTest, NamesEachMistake) {
       {{"--const=w"}, "is a weight"},
       {{"--entry=other"}, "main"},
       {{"--emit=png"}, "--emit takes"},
-      {{"--output="}, "--output= needs a value"},
+      {{"--output="}, "--output needs a value"},
+      {{"--output", ""}, "--output needs a value"},
+      {{"--output", "--run"}, "--output needs a value"},
+      {{"--output"}, "--output needs a value"},
+      {{"--emitt=ir"}, "did you mean --emit?"},
+      {{"--flagfile=m.anf"}, "there is no flag --flagfile"},
+      {{"--repeat=often"}, "--repeat takes a whole number"},
+      {{"--run=later"}, "--run takes true or false"},
+      {{"--threads=1025"}, "from 1 to 1024"},
       {{"--emit=mindir"}, "--output"},
       {{"--save=out"}, "--run"},
       {{"--rebatch=0"}, "--rebatch"},
@@ -138,6 +159,56 @@ TEST_F(CommandLineTest, NamesEachMistake) {
   for (const Arguments& arguments : std::vector<Arguments>{{}, {"missing.anf"}, {"."}}) {
     EXPECT_EQ(Run(arguments), 1);
   }
+}
+
+// Each stated limit is reached, and one step past it is refused by its number.
+TEST_F(CommandLineTest, HoldsToStatedLimits) {
+  const auto repeat = [](const std::string& text, int64_t count) {
+    std::string repeated;
+    for (int64_t i = 0; i < count; ++i) repeated += text;
+    return repeated;
+  };
+  using Expression = std::function<std::string(int64_t)>;
+  const auto with = [](const std::string& before, const std::string& after) -> Expression {
+    return [=](int64_t n) { return before + std::to_string(n) + after; };
+  };
+  const std::vector<std::pair<int64_t, Expression>> limits = {
+      {64, [&](int64_t n) { return "f32[" + repeat("1,", n) + "]{0}"; }},
+      {64, [&](int64_t n) { return "ExpandDims(f32[" + repeat("1,", n - 1) + "]{0}, 0)"; }},
+      {int64_t{1} << 56, with("f32[0,", "]{}")},
+      {int64_t{1} << 56, with("Fill(f32, (", ",), 1)")},
+      {200, [&](int64_t n) { return repeat("Neg(", n) + "%x" + repeat(")", n); }},
+      {200, [&](int64_t n) { return repeat("(", n) + "1" + repeat(",)", n); }},
+      {1 << 20, with("TupleLen(Split(%x, 0, ", "))")},
+      {INT32_MAX, with("MaxPool(%x, ", ", 1, \"same\")")},
+      {INT32_MAX, with("Conv2D(%x, %x, stride=", ")")},
+      {INT32_MAX, with("Conv2D(%x, %x, dilation=", ")")},
+      {INT32_MAX, with("Conv2D(%x, %x, pad_mode=\"pad\", pad=", ")")},
+      {1 << 19, with("LSTM(%x, %x, %x, %x, 1, ", ")")},
+  };
+  for (const auto& [limit, expression] : limits) {
+    const std::string start = "graph @main(%x: f32[*]) { return ";
+    Output(start + expression(limit) + " }", {"--emit=signature"});
+    EXPECT_THAT(Errors(start + expression(limit + 1) + " }", {"--emit=signature"}),
+                HasSubstr(" " + std::to_string(limit)));
+  }
+}
+
+// A file that is too long is refused unread. These take no room on the disk.
+TEST_F(CommandLineTest, RefusesFilesPastTheirLimits) {
+  const auto write_empty = [](const std::string& path, uintmax_t size) {
+    Write(path, "");
+    std::filesystem::resize_file(path, size);
+  };
+  for (const char* path : {"long.anf", "long.mindir"}) {
+    write_empty(path, uintmax_t{2} << 30);
+    EXPECT_EQ(Run(Arguments{path}), 1);
+    EXPECT_THAT(err_.str(), HasSubstr("limit"));
+    std::filesystem::remove(path);
+  }
+  write_empty("long.npy", (uintmax_t{64} << 30) + 1);
+  EXPECT_THAT(Errors(kScale, {"x=long.npy"}), HasSubstr("the limit is 68719476736"));
+  std::filesystem::remove("long.npy");
 }
 
 // Values must agree about a named size even when nothing is run.
@@ -192,8 +263,17 @@ TEST_F(CommandLineTest, WritesErrorsAsJson) {
   EXPECT_THAT(out_.str(), HasSubstr(R"("file": "m.anf", "line": 2, "column": 10)"));
   EXPECT_EQ(Run({"\xff\t.anf", "--json"}), 1);
   EXPECT_THAT(out_.str(), HasSubstr(R"("file": "\ufffd\u0009.anf")"));
-  EXPECT_EQ(Run({"--json", "--emit=png"}), 1);
-  EXPECT_THAT(out_.str(), testing::StartsWith(R"({"errors": [{"message": )"));
+  for (const char* flag : {"--emit=png", "--unheard", "--repeat=often"}) {
+    EXPECT_EQ(Run({flag, "--json"}), 1);
+    EXPECT_THAT(out_.str(), testing::StartsWith(R"({"errors": [{"message": )"));
+  }
+}
+
+// A flag's value may be the next word, and nothing after `--` is a flag.
+TEST_F(CommandLineTest, TakesFlagsInEitherForm) {
+  Write("-m.anf", "graph @a() { return 1 } graph @b() { return 2 }");
+  EXPECT_EQ(Run({"--entry", "b", "-run", "--stats=false", "--", "-m.anf"}), 0) << err_.str();
+  EXPECT_EQ(out_.str(), "2\n");
 }
 
 // A file holds the tensors that a terminal is spared, and can be compiled again.
@@ -257,6 +337,8 @@ TEST_F(CommandLineTest, ListsWhatRebatchRewrote) {
   EXPECT_THAT(Errors("graph @main(%x: f32[4,2,3]) { return Reshape(%x, (4, -1)) }",
                      {"--rebatch=2", "x=f32[8,2,3]{0}", "--run"}),
               HasSubstr("batch size 2, but x is given as f32[8,2,3]"));
+  EXPECT_THAT(Errors(Read("m.anf"), {"--rebatch=2", "x=f32[*]", "x=f32[8,2,3]{0}", "--run"}),
+              HasSubstr("batch size 2, but x is given as f32[*]"));
 }
 
 // Each other kind of output shows what it is for, and --emit=source does no analysis.

@@ -208,14 +208,12 @@ Value InferControlDepend(Call& call) {
   return call.lattice().Scalar(DType::kBool);
 }
 
-void PassThrough(GradientBuilder& g) { g.Pass(0, g.dy()); }
-
 void AddChoices(Registry& registry) {
   registry.Add({.name = "Identity",
                 .params = {"x"},
                 .summary = "`x` exactly, constants included",
                 .infer = [](Call& call) { return call[0]; },
-                .gradient = PassThrough,
+                .flow = Flow::kStructural,
                 .keeps_references = kEveryArgument});
   registry.Add({.name = "Switch",
                 .params = {"cond", "on_true", "on_false"},

@@ -83,6 +83,11 @@ Term KnownToBeLike(const Term& tensor, const Term& model) {
   return ReshapeLike(tensor, model);
 }
 
+Term WidenHalf(const Term& number) {
+  if (number.type().dtype() != ir::DType::kF16) return number;
+  return number.builder()->Call("Cast", {number, ir::DType::kF32});
+}
+
 Term IntegerTuple(std::span<const int64_t> values) { return ir::Literal::Ints(values); }
 
 std::optional<int64_t> KnownInteger(const Term& term) {

@@ -23,6 +23,9 @@ Term ReshapeLike(const Term& tensor, const Term& model);
 // The same for a tensor that has this shape when run, though analysis may not see it.
 Term KnownToBeLike(const Term& tensor, const Term& model);
 
+// An f16 as an f32, for steps whose intermediates would overflow. Any other value is left alone.
+Term WidenHalf(const Term& number);
+
 // A tuple of i64.
 Term IntegerTuple(std::span<const int64_t> values);
 // The value of a scalar option, when it is known.

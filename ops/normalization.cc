@@ -150,7 +150,7 @@ Term PlusItems(GradientBuilder& g, Term sum, const std::vector<int>& items) {
 // What reaches x through a mean and a variance, each of which is over `count` of its elements.
 Term ThroughStatistics(const Term& centered, const Term& dmean, const Term& dvariance,
                        const Term& count) {
-  return dmean / count + centered * (2.0 * dvariance / count);
+  return WidenHalf(dmean) / count + centered * (2.0 * WidenHalf(dvariance) / count);
 }
 
 // How many elements of `x` there are to each of `statistic`. It is a scalar f64, never zero.

@@ -110,7 +110,8 @@ void SparseCrossEntropyGradient(GradientBuilder& g) {
   } else if (*is_grad == 0) {
     g.Pass(0, g.dy() * g.Call("SparseSoftmaxCrossEntropyWithLogits", {g.x(0), g.x(1), true}));
   } else {
-    g.Pass(0, ThroughSoftmax(g, g.Call("Softmax", {g.x(0)}), g.dy(), 1) / g.Call("Size", {g.x(1)}));
+    const Term of_sum = ThroughSoftmax(g, g.Call("Softmax", {g.x(0)}), g.dy(), 1);
+    g.Pass(0, WidenHalf(of_sum) / g.Call("Size", {g.x(1)}));
   }
 }
 

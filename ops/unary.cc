@@ -113,8 +113,7 @@ Term GeluSensitivity(GradientBuilder& g) {
   constexpr double kLinear = 2 * scalar::kGeluScale;
   constexpr double kCubic = kLinear * scalar::kGeluCubic;
   // x^2 overflows an f16 at 256, and the flat gate would multiply that infinity by zero.
-  const Term x =
-      g.y().type().dtype() == DType::kF16 ? g.Call("Cast", {g.x(), DType::kF32}) : AsFloat(g);
+  const Term x = WidenHalf(AsFloat(g));
   const Term square = Square(x);
   const Term gate = g.Call("Sigmoid", {x * (kLinear + kCubic * square)});
   return g.dy() * (gate + gate * (1 - gate) * x * (kLinear + 3 * kCubic * square));

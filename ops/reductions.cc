@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "ir/binding.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
@@ -20,6 +21,7 @@
 #include "ops/folding.h"
 #include "ops/gradient_builder.h"
 #include "ops/gradient_helpers.h"
+#include "ops/operands.h"
 #include "ops/registry.h"
 #include "ops/scalar_math.h"
 #include "ops/size_math.h"
@@ -169,24 +171,42 @@ void ExtremumGradient(GradientBuilder& g) {
   g.Pass(0, KnownToBeLike(g.Call("Select", {is_picked, share, 0}), g.x()));
 }
 
-// Each element's derivative is the product of the others. Those that are not zero come from a
-// division. A lone zero among them stays a factor, so that the second derivative sees it.
+// Each element's derivative is the product of the others. Dividing the whole product would fail at
+// a zero and on overflow, so one helper stands for all the derivatives: given directions, it is
+// that product of the others, differentiated along each.
+constexpr int kFirstDirection = 2;
+constexpr int kMaxDirections = 16;  // Each doubles the work.
+
 void ProductGradient(GradientBuilder& g) {
-  const auto of_others = [&](const Term& x) { return ReduceAlike(g, "ReduceSum", x) - x; };
-  // A product that has overflowed a narrow dtype could not be divided again.
-  const DType given = g.x().type().dtype();
-  const DType wide = ir::IsFloat(given) ? std::max(given, DType::kF32) : DType::kI64;
-  const Term x = given == wide ? g.x() : g.Call("Cast", {g.x(), wide});
-  const Term is_zero = g.Call("Equal", {x, 0});
-  const Term safe = g.Call("Select", {is_zero, 1, x});
-  const char* const divide = ir::IsFloat(wide) ? "Div" : "FloorDiv";
-  const Term quotient = g.Call(divide, {ReduceAlike(g, "ReduceProd", safe), safe});
-  const Term zero_count = of_others(g.Call("Cast", {is_zero, DType::kI64}));
-  const Term lone_zero = g.Call("Select", {g.Call("Equal", {zero_count, 1}),
-                                           of_others(g.Call("Select", {is_zero, x, 0})), 0});
-  const Term product =
-      g.Call("Select", {g.Call("Equal", {zero_count, 0}), quotient, quotient * lone_zero});
-  g.Pass(0, KnownToBeLike(Unreduced(g, g.dy()) * product, g.x()));
+  const Term others = g.Call("ReduceProdDerivative", {WidenHalf(g.x()), g.x(kAxis)});
+  g.Pass(0, KnownToBeLike(Unreduced(g, g.dy()) * others, g.x()));
+}
+
+Value InferProductDerivative(Call& call) {
+  const Value x = ReadTensor(call, 0);
+  ReadAxes(call, kAxis, x.shape());
+  if (call.size() > kFirstDirection + kMaxDirections) {
+    return call.Fail(absl::StrCat("takes at most ", kMaxDirections, " directions"));
+  }
+  for (int index = kFirstDirection; index < call.size(); ++index) {
+    ReadTensorLike(call, index, 0);
+    ReadExpectedShape(call, index, x.shape(), "like x", 0);
+  }
+  return TensorResult(call, x.dtype(), x.shape());
+}
+
+// Derivatives commute. So the sensitivity is one more direction for x, and takes the place of any
+// other operand.
+void ProductDerivativeGradient(GradientBuilder& g) {
+  for (int operand = 0; operand < g.size(); ++operand) {
+    if (operand == kAxis || !g.wants(operand)) continue;
+    std::vector<Term> arguments;
+    for (int index = 0; index < g.size(); ++index) {
+      if (index < kFirstDirection || index != operand) arguments.push_back(g.x(index));
+    }
+    arguments.push_back(g.dy());
+    g.Pass(operand, KnownToBeLike(g.Emit("ReduceProdDerivative", arguments), g.x(operand)));
+  }
 }
 
 Primitive MakeReduction(const char* name, const char* summary, Reduction reduction,
@@ -229,10 +249,17 @@ void AddReductions(Registry& registry) {
   registry.Add(MakeReduction("ReduceMin", "The smallest along some axes; ties split the gradient.",
                              {.combine = scalar::Minimum, .needs_an_element = true},
                              ExtremumGradient));
-  registry.Add(MakeReduction("ReduceProd",
-                             "The product along some axes. Where three or more factors are 0, "
-                             "derivatives past the second leave out their joint term.",
+  registry.Add(MakeReduction("ReduceProd", "The product along some axes.",
                              {.combine = scalar::Mul, .of_nothing = 1}, ProductGradient));
+  registry.Add({
+      .name = "ReduceProdDerivative",
+      .params = {"x", "axis", ir::Parameter::Rest("directions")},
+      .summary = "For each element, the product of the others along some axes, differentiated "
+                 "along each direction.",
+      .infer = InferProductDerivative,
+      .gradient = ProductDerivativeGradient,
+      .is_helper = true,
+  });
   registry.Add({
       .name = "Argmax",
       .params = {"x", {"axis", Literal::Int(-1)}},

@@ -86,9 +86,20 @@ Value TupleOf(Call& call, int model, std::span<const ir::Shape> shapes) {
   return call.failed() ? items.back() : call.lattice().Tuple(items);
 }
 
+// Dropout acts between layers, so with one layer any rate has no effect.
+void CheckDropout(Call& call) {
+  constexpr int kLayers = kOperands + 2;
+  constexpr int kDropout = kOperands + kOptions;
+  const Value rate = ReadNumber(call, kDropout);
+  const bool is_zero = rate.Is(Kind::kScalar) && rate.constant() && !rate.constant()->AsBool();
+  if (is_zero || ReadInteger(call, kLayers) == 1) return;
+  call.Fail("dropout between layers is not supported", {kDropout},
+            "give dropout=0.0, or num_layers=1");
+}
+
 Value InferLstm(Call& call) {
   std::vector<ir::Shape> shapes = ReadPoint(call, 0, kOperands);
-  ReadNumber(call, kOperands + kOptions);
+  CheckDropout(call);
   shapes.insert(shapes.end(), 2, ir::Shape({1, 1}));
   return TupleOf(call, 0, std::span(shapes).subspan(kOperands));
 }
@@ -158,7 +169,8 @@ void AddRecurrent(Registry& registry) {
                  {"dropout", ir::Literal::Float(0)}},
       .summary = "Runs over `x[time,batch,input_size]`, giving `(y, last h, last c)` and two "
                  "placeholders. `w` holds each input matrix, by layer and then direction, each "
-                 "recurrent matrix, and each bias; gates are i, f, g, o. Nothing is dropped out.",
+                 "recurrent matrix, and each bias; gates are i, f, g, o. `dropout` "
+                 "must be 0 unless there is one layer, where it has no effect.",
       .infer = InferLstm,
       .gradient = LstmGradient,
   });

@@ -68,14 +68,16 @@ Value InferGather(Call& call) {
   return axis && !call.failed() ? FoldGather(call, result, *axis) : result;
 }
 
-// Indices along an axis of this size, counted from the front.
+// Indices along an axis of this size, counted from the front. One that is out of range stays so:
+// the Gather that would have refused it is dropped when only its gradient is used.
 Term FromFront(const Term& indices, const Term& size) {
   if (KnownInteger(indices).value_or(-1) >= 0) return indices;
   GradientBuilder& g = *indices.builder();
-  const bool is_wide = indices.type().dtype() == DType::kI64;
-  // An empty axis has no indices, but must not become a divisor of zero.
-  return g.Call("Mod", {is_wide ? indices : g.Call("Cast", {indices, DType::kI64}),
-                        g.Call("Maximum", {size, 1})});
+  const Term wide =
+      indices.type().dtype() == DType::kI64 ? indices : g.Call("Cast", {indices, DType::kI64});
+  const Term is_from_end =
+      g.Call("LogicalAnd", {g.Call("Less", {wide, 0}), g.Call("GreaterEqual", {wide, -size})});
+  return g.Call("Select", {is_from_end, wide + size, wide});
 }
 
 // Along a later axis: see the sensitivity as [outer, index, inner], and sum it by index.
@@ -96,8 +98,9 @@ void GatherGradient(GradientBuilder& g) {
   const Term swap = IntegerTuple(std::array<int64_t, 3>{1, 0, 2});
   const Term dy =
       g.Call("Reshape", {g.dy(), g.Tuple({product(0, axis), count, product(axis + 1, -1)})});
-  const Term sums = g.Call("UnsortedSegmentSum", {g.Call("Transpose", {dy, swap}),
-                                                  g.Call("Reshape", {indices, -1}), size});
+  // An index that is still negative would be dropped, where its magnitude is refused.
+  const Term ids = g.Call("Abs", {g.Call("Reshape", {indices, -1})});
+  const Term sums = g.Call("UnsortedSegmentSum", {g.Call("Transpose", {dy, swap}), ids, size});
   g.Pass(0, ReshapeLike(g.Call("Transpose", {sums, swap}), g.x()));
 }
 

@@ -46,6 +46,7 @@ struct Binary {
   int64_t (*on_integers)(int64_t, int64_t) = nullptr;
   double (*on_floats)(double, double) = nullptr;
   Dim (*on_sizes)(const Dim&, const Dim&) = nullptr;  // 0 or 1 for a bool.
+  bool is_logical = false;  // It asks only whether an operand is zero, so none is narrowed first.
 };
 
 // Poison when the operands never broadcast.
@@ -120,6 +121,7 @@ Value InferBinary(Call& call, const Binary& binary) {
       BroadcastResult(call, operands, binary.yield == Yield::kBool ? DType::kBool : dtype);
   if (call.failed()) return result;
   if (!call[0].constant() || !call[1].constant()) return FoldSizes(call, binary, result);
+  if (binary.is_logical) dtype = ir::IsFloat(dtype) ? DType::kF64 : DType::kI64;
   return ir::IsFloat(dtype) ? FoldFloats(call, binary, dtype, result)
                             : FoldIntegers(call, binary, dtype, result);
 }
@@ -270,11 +272,12 @@ Dim CompareSizes(const Dim& x, const Dim& y) {
 }
 
 template <typename Test>
-Binary Predicate(Dim (*on_sizes)(const Dim&, const Dim&) = CompareSizes<Test>) {
+Binary Predicate(bool is_logical = false) {
   return {.yield = Yield::kBool,
           .on_integers = [](int64_t x, int64_t y) -> int64_t { return Test()(x, y); },
           .on_floats = [](double x, double y) -> double { return Test()(x, y); },
-          .on_sizes = on_sizes};
+          .on_sizes = is_logical ? nullptr : CompareSizes<Test>,
+          .is_logical = is_logical};
 }
 
 void AddPredicates(Registry& registry) {
@@ -285,9 +288,9 @@ void AddPredicates(Registry& registry) {
   AddBinary(registry, "Equal", "`x == y`.", Predicate<std::equal_to<>>());
   AddBinary(registry, "NotEqual", "`x != y`.", Predicate<std::not_equal_to<>>());
   AddBinary(registry, "LogicalAnd", "Whether neither is zero.",
-            Predicate<std::logical_and<>>(nullptr));
+            Predicate<std::logical_and<>>(/*is_logical=*/true));
   AddBinary(registry, "LogicalOr", "Whether either is not zero.",
-            Predicate<std::logical_or<>>(nullptr));
+            Predicate<std::logical_or<>>(/*is_logical=*/true));
 }
 
 Value FoldSelect(Call& call, Value result) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -58,6 +59,12 @@ ir::Type Context::TypeOf(const Value& value) const {
   const Value& read = Read(value);
   if (!value.is_reference() || !read.is_tensor()) return read.type();
   return ir::Type::Ref(read.dtype(), ir::Shape::Of(read.sizes()));
+}
+
+bool Context::IsWeight(const Value& value) const {
+  const std::less<const Value*> is_before;
+  return !is_before(&value, weights_.data()) &&
+         is_before(&value, weights_.data() + weights_.size());
 }
 
 absl::Status Context::CheckLimits() const {

@@ -48,6 +48,12 @@ class Context {
   // Like Value::type, for references too.
   ir::Type TypeOf(const Value& value) const;
 
+  // Whether `value` is the very place where a weight lies.
+  bool IsWeight(const Value& value) const;
+  // While it is set, the running kernel is not stopped partway.
+  bool is_writing_weight() const { return is_writing_weight_; }
+  void set_is_writing_weight(bool is_writing) { is_writing_weight_ = is_writing; }
+
   // May be asked from any thread.
   bool is_out_of_time() const {
     return deadline_.has_value() && std::chrono::steady_clock::now() > *deadline_;
@@ -64,6 +70,7 @@ class Context {
   Heap& heap_;
   Team team_;
   std::vector<Value> scratch_;
+  bool is_writing_weight_ = false;
   std::optional<std::chrono::steady_clock::time_point> deadline_;
 };
 

@@ -62,6 +62,7 @@ absl::StatusOr<Value*> KernelCall::MutableWeight(int index) const {
         "a reference that is updated in place must read as the type of its weight");
   }
   HYPHA_RETURN_IF_ERROR(heap().MakeUnique(weight));
+  context_.set_is_writing_weight(true);
   return &weight;
 }
 
@@ -70,7 +71,7 @@ int KernelCall::thread_count() const { return context_.team().size(); }
 void KernelCall::RunTasks(int64_t count,
                           absl::FunctionRef<void(int64_t task, int worker)> run) const {
   context_.team().Run(count, [&](int64_t task, int worker) {
-    if (!context_.is_out_of_time()) run(task, worker);
+    if (context_.is_writing_weight() || !context_.is_out_of_time()) run(task, worker);
   });
 }
 

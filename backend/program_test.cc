@@ -135,6 +135,27 @@ TEST(ProgramTest, LimitsTime) {
   }
 }
 
+// A run that fails in the middle of an update leaves the weight as it was, or updated throughout.
+TEST(ProgramTest, NeverLeavesAWeightPartlyWritten) {
+  const auto weight_after = [](const char* dtype, const char* update, const RunOptions& options) {
+    const std::string text =
+        absl::StrCat("weight %w: @T = @T{1}\n weight %v: @T = @T{0}\n graph @main(%x: @T) {\n",
+                     update, "\n return none }");
+    const std::string type = absl::StrCat(dtype, "[512,512]");
+    const Program program = Compiled(absl::StrReplaceAll(text, {{"@T", type}})).value();
+    std::vector<Value> weights = InitialWeights(program.module());
+    std::vector<Value> inputs = ValuesOf({type + "{1}"});
+    inputs[0].mutable_data<int32_t>()[512 * 512 - 1] = 0;
+    EXPECT_FALSE(program.Run(inputs, weights, options).ok()) << update;
+    return weights[0].AsDouble();
+  };
+  EXPECT_EQ(weight_after("i32", "%q: @T = FloorDiv(%x, %x)\n AssignAdd(%w, %q)", {}), 1);
+  const RunOptions late = {.timeout = std::chrono::nanoseconds(0)};
+  EXPECT_EQ(weight_after("f32", "AssignAdd(%w, %x)", late), 2);
+  EXPECT_EQ(weight_after("f32", "ApplyMomentum(%w, %v, 3.0, %x, 0.5)", late), -2);
+  EXPECT_EQ(weight_after("f32", "%p: @T = MatMul(%x, %x)\n AssignAdd(%w, %p)", late), 1);
+}
+
 // Arguments that swap, repeat or come from constants reach their parameters, in calls, branches,
 // closures and returns alike.
 TEST(ProgramTest, MovesArgumentsInParallel) {

@@ -25,6 +25,7 @@
 #include "backend/formula.h"
 #include "backend/kernel.h"
 #include "backend/literals.h"
+#include "backend/loops.h"
 #include "backend/value.h"
 #include "ir/dtype.h"
 #include "ir/limits.h"
@@ -55,6 +56,7 @@ struct Plan {
   std::optional<Formula> formula;
   uint32_t overwrites = 0;  // Inputs that the result may lie on top of.
   std::optional<int> starts_from;
+  bool divides_integers = false;
 };
 
 namespace {
@@ -194,6 +196,9 @@ class Planner {
         operands.push_back(argument >= 0 ? Formula::Term{inputs_[argument].type, argument}
                                          : terms[~argument]);
       }
+      const Operation operation = step.elementwise->operation;
+      plan_.divides_integers |= !ir::IsFloat(types_[i].dtype()) &&
+                                (operation == Operation::kFloorDiv || operation == Operation::kMod);
       terms.push_back(formula.Append(*step.elementwise, operands, types_[i], i));
     }
     formula.Finish(terms.back());
@@ -261,7 +266,16 @@ bool CanGrowInto(const Value& items, const Plan::Part& part) {
   return part.sizes[0] <= Heap::Capacity(first) / (first.byte_size() / first.size(0));
 }
 
-absl::Status PrepareResult(Heap& heap, const Plan& plan, const TaskCall& call, Value& result) {
+// A weight is written whole or not at all, so work that may have to stop partway goes to a copy.
+// Of the work that ends in a weight, only a product takes too long to finish after a timeout.
+bool MayStopPartway(const Context& context, const Plan& plan, const Task& task) {
+  return plan.divides_integers ||
+         (task.accumulation.has_value() && context.options().timeout.has_value());
+}
+
+absl::Status PrepareResult(Context& context, const Plan& plan, const TaskCall& call,
+                           Value& result) {
+  Heap& heap = context.heap();
   if (plan.result_type.kind() == ir::TypeKind::kTuple) {
     result = heap.Aggregate(Kind::kTuple, plan.parts.size());
     for (size_t i = 0; i < plan.parts.size(); ++i) {
@@ -276,10 +290,13 @@ absl::Status PrepareResult(Heap& heap, const Plan& plan, const TaskCall& call, V
   }
   for (uint32_t bits = plan.overwrites & call.expiring; bits != 0; bits &= bits - 1) {
     const Value& input = *call.inputs[std::countr_zero(bits)];
-    if (input.is_unique()) {
-      result = input;
-      return absl::OkStatus();
+    if (!input.is_unique()) continue;
+    if (context.IsWeight(input)) {
+      if (MayStopPartway(context, plan, call.task)) continue;
+      context.set_is_writing_weight(true);
     }
+    result = input;
+    return absl::OkStatus();
   }
   HYPHA_RETURN_IF_ERROR(Allocate(heap, plan.parts[0], result));
   if (plan.starts_from.has_value()) {
@@ -384,10 +401,11 @@ absl::Status TaskRunner::Run(Context& context, TaskCall& call, Value& result) {
   if (call.plan == nullptr || !call.is_fixed) HYPHA_RETURN_IF_ERROR(FindPlan(context, call));
   const Plan& plan = *call.plan;
   if (call.task.kernel == nullptr || !call.task.kernel->makes_result) {
-    HYPHA_RETURN_IF_ERROR(PrepareResult(context.heap(), plan, call, result));
+    HYPHA_RETURN_IF_ERROR(PrepareResult(context, plan, call, result));
   }
   absl::Status status = Compute(context, plan, call, result);
   context.scratch().clear();
+  context.set_is_writing_weight(false);
   // This comes first: a kernel whose tasks were skipped may have failed for that reason.
   if (context.is_out_of_time()) return context.OutOfTime();
   return status;

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "ir/limits.h"
 #include "pipeline/analysis/termination.h"
 
 namespace hypha::pipeline {
@@ -68,9 +67,7 @@ Outcome Evaluators::CallGraph(ir::GraphId id, std::span<const Value> captures, c
     if (source < 0 && Any(inputs.back().items(), Kind::kPoison)) {
       inputs.back() = lattice_.Of(Kind::kPoison);
     }
-    if (inputs.back().parts().depth >= ir::kMaxNesting) {
-      return Fail(absl::StrCat("tuples nest more than ", ir::kMaxNesting, " deep"));
-    }
+    if (const auto excess = ExcessOf(inputs.back())) return Fail(excess->message);
   }
   return {.body = &bodies_.OfGraph(id), .inputs = std::move(inputs)};
 }

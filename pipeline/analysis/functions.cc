@@ -95,7 +95,7 @@ std::vector<const Function*> Functions::AncestorsOf(const Function& function) co
 bool Functions::IsMerged(const Function& function) const {
   // A backpropagator is tied to the layout of one call.
   if (function.kind == FunctionKind::kBackprop) return false;
-  if (merging_.sites.contains(SourceOf(function))) return true;
+  if (merging_.sources.contains(SourceOf(function))) return true;
   return merging_.restarts >= kMaxRestarts && !AncestorsOf(function).empty();
 }
 
@@ -108,8 +108,8 @@ bool Functions::GoesOnForEver(const Function& function) {
       (!is_deep || ++deep_closures_[function.site] < kMaxDeepClosures)) {
     return false;
   }
-  merging_.sites.insert(SourceOf(function));
-  for (const Function* ancestor : ancestors) merging_.sites.insert(SourceOf(*ancestor));
+  merging_.sources.insert(SourceOf(function));
+  for (const Function* ancestor : ancestors) merging_.sources.insert(SourceOf(*ancestor));
   ++merging_.restarts;
   return true;
 }

@@ -17,8 +17,11 @@
 namespace hypha::pipeline {
 
 // The statements whose closures are merged inside a recursion. It outlives each try at analysis.
+// Sites do not, since bodies are made anew, so it names a graph or the location of a wrapper. That
+// is too coarse to be a site: one call can make wrappers of several kinds, and locations are
+// optional.
 struct Merging {
-  std::set<std::pair<ir::GraphId, uint32_t>> sites;  // A graph, or the location of a wrapper.
+  std::set<std::pair<ir::GraphId, uint32_t>> sources;
   int restarts = 0;
 };
 

@@ -287,7 +287,7 @@ class Reporter {
       const std::span<const Use> uses = context.body->UsesOf(step);
       std::set<int32_t> noted;
       for (const int blamed : finding.failure.blamed) {
-        if (blamed < std::ssize(uses) && uses[blamed].slot >= 0 &&
+        if (blamed >= 0 && blamed < std::ssize(uses) && uses[blamed].slot >= 0 &&
             noted.insert(uses[blamed].slot).second) {
           NoteOrigin({held.context, uses[blamed].slot}, diagnostic);
         }

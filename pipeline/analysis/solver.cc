@@ -111,8 +111,9 @@ class Solver final : public ops::Surroundings {
   void Advance() {
     Context& current = context();
     while (step_index() < std::ssize(body().steps)) {
-      const Value value = Evaluate(step());
+      Value value = Evaluate(step());
       if (!value) return;
+      if (const auto excess = ExcessOf(value)) value = Fail(*excess);
       current.values.push_back(value);
       frames_.back().first_target = current.targets.size();
       if (value.Is(Kind::kBottom)) return EndPass(value);
@@ -197,8 +198,13 @@ class Solver final : public ops::Surroundings {
     if (is_undetermined && &primitive != make_tuple_) return lattice_.Of(Kind::kUndetermined);
     NoteIndexing(step);
     ops::Call call(primitive, operands_, lattice_, this);
+    const size_t findings = context().findings.size();
     const Value result = primitive.infer(call);
     if (call.failed()) return Fail(*call.failure());
+    if ((!result || result.Is(Kind::kPoison)) && context().findings.size() == findings) {
+      return Fail({.message = absl::StrCat(
+                       primitive.name, ": its inference rule gave neither a type nor a reason")});
+    }
     for (const ir::SizeCondition& condition : call.conditions()) {
       context().conditions.emplace_back(step_index(), condition);
     }
@@ -415,7 +421,8 @@ bool Solve(Solution& solution, std::span<const EntryInput> inputs, int64_t max_c
     const int restarts = merging.restarts;
     const bool is_complete = Solver(solution, merging, max_call_depth).Run(inputs);
     if (merging.restarts == restarts) return is_complete;
-    VLOG(1) << "starting again, with the closures of " << merging.sites.size() << " sites merged";
+    VLOG(1) << "starting again, with the closures of " << merging.sources.size()
+            << " places merged";
     solution.contexts.clear();
     solution.functions.clear();
     solution.bodies.clear();

@@ -7,7 +7,20 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "ir/limits.h"
+
 namespace hypha::pipeline {
+
+std::optional<ops::Failure> ExcessOf(Value value) {
+  if (value.parts().depth > ir::kMaxNesting) {
+    return ops::Failure{absl::StrCat("tuples nest more than ", ir::kMaxNesting, " deep")};
+  }
+  if (value.parts().leaves > kMaxLeaves) {
+    return ops::Failure{absl::StrCat("the tuple holds more than ", kMaxLeaves, " values")};
+  }
+  return std::nullopt;
+}
 
 std::optional<int> CallStack::GrowingInput(const Body& body,
                                            const std::vector<Value>& inputs) const {

@@ -53,6 +53,10 @@ inline constexpr size_t kMaxSkeletonShape = 8;
 // Last resorts, each an error.
 inline constexpr size_t kMaxContexts = 8'000'000;
 inline constexpr size_t kMaxFunctionsPerCall = 16'384;
+inline constexpr int64_t kMaxLeaves = int64_t{1} << 22;
+
+// The error for a value that is too deep to recurse into, or too large to walk.
+std::optional<ops::Failure> ExcessOf(Value value);
 
 // Keeps the stack of calls in progress, and chooses the context for each new one.
 class CallStack {

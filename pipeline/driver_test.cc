@@ -1,6 +1,7 @@
 #include "pipeline/driver.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -13,6 +14,9 @@
 #include "gtest/gtest.h"
 #include "ir/text/parser.h"
 #include "ir/text/printer.h"
+#include "ops/call.h"
+#include "ops/gradient_builder.h"
+#include "ops/registry.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -106,6 +110,20 @@ TEST(AnalysisTest, WalksALongMixedTuple) {
                                       items))
                 .result_constant(),
             ir::Literal::Int(400));
+}
+
+// Values that no primitive builds keep to the limits on tuples too.
+TEST(AnalysisTest, BoundsEveryTuple) {
+  const auto error_of_chain = [](const std::string& link) {
+    std::string text = "graph @all(*%items) { return %items }\ngraph @main(%t0: f32[]) {\n";
+    for (int i = 0; i < 300; ++i) {
+      absl::SubstituteAndAppend(&text, "%t$0 = ", i + 1);
+      absl::SubstituteAndAppend(&text, link, i);
+    }
+    return std::string(TryAnalyze(text + "return %t300 }").status().message());
+  };
+  EXPECT_TRUE(Has(error_of_chain("@all(%t$0, %t$0)\n"), "more than 4194304 values"));
+  EXPECT_TRUE(Has(error_of_chain("J(Identity)(%t$0)\n"), "more than 200 deep"));
 }
 
 // A chain of calls far deeper than the native stack allows is analyzed, differentiated and inlined.
@@ -293,6 +311,58 @@ TEST(GradientTest, MissingRuleIsNamedAtItsPlace) {
   EXPECT_TRUE(Has(ir::PrintModule(wanted), "cannot differentiate Opaque"));
   EXPECT_EQ(wanted.source->Resolve(wanted.nodes.back().location).line, 2);
   EXPECT_EQ(Calls(*Analyze(source, registry, {.entry = 2})->Compile(), "NoGradient"), 0);
+}
+
+// Analyzes the gradient of a copy of Sin, on line 2, that `change` has been made to.
+absl::StatusOr<Analysis> WithChangedSin(const std::function<void(ops::Primitive&)>& change) {
+  ops::Registry registry = ops::StandardRegistry();
+  ops::Primitive custom = *registry.Find("Sin");
+  custom.name = "Custom";
+  change(custom);
+  registry.Add(custom);
+  return Analyze(std::make_shared<ir::Module>(
+                     *ir::ParseModule("graph @f(%x) {\n return Custom(%x) }\n"
+                                      "graph @main(%x: f32[2,3]) { return Grad(@f)(%x) }",
+                                      "test.anf")),
+                 registry);
+}
+
+// An inference rule that gives nothing, and no reason, is an error at the call.
+TEST(OutsideRuleTest, MustGiveAType) {
+  for (const bool is_null : {true, false}) {
+    const absl::Status status =
+        WithChangedSin([&](ops::Primitive& custom) {
+          custom.infer = [is_null](ops::Call& call) {
+            return is_null ? ops::Value() : call.lattice().Of(ops::Kind::kPoison);
+          };
+        }).status();
+    EXPECT_TRUE(Has(status.message(), "test.anf:2:9: error: Custom: its inference rule gave"));
+  }
+}
+
+// Each fault of a gradient rule becomes an error at the call, which gives the cause.
+TEST(OutsideRuleTest, FaultyGradientIsNamedAtItsPlace) {
+  using G = ops::GradientBuilder;
+  const std::pair<void (*)(G&), std::string> faults[] = {
+      {[](G& g) { g.Pass(0, g.Call("Sine", {g.dy()}) * g.x()); }, "no primitive named Sine"},
+      {[](G& g) { g.Pass(0, g.Call("Mul", {g.dy()})); }, "its rule fails: Mul"},
+      {[](G& g) { g.Pass(0, g.Call("MatMul", {g.dy(), g.x()})); }, "its rule fails: MatMul"},
+      {[](G& g) { g.Pass(0, g.Call("ReduceSum", {g.dy()})); }, "gives f32[] for an operand"},
+      {[](G& g) { g.Pass(0, g.Tuple({g.dy()})); }, "gives (f32[2,3],) for an operand"},
+      {[](G& g) { g.Pass(0, "text"); }, "gives str for an operand"},
+      {[](G& g) { g.Pass(0, g.dy() * g.x(1)); }, "names argument 1, but the call has 1"},
+      {[](G& g) { g.Pass(1, g.dy()); }, "names argument 1"},
+      {[](G& g) { g.Pass(-1, g.dy()); }, "names argument -1"},
+      {[](G& g) { g.PassRows(0, 0, g.dy()); }, "are not rows of f32[2,3]"},
+      {[](G& g) { g.PassRows(0, 0.5, g.Call("Gather", {g.dy(), 0})); }, "fails: AddRows"}};
+  for (const auto& fault : faults) {
+    const ir::Module module = *WithChangedSin([&](ops::Primitive& custom) {
+                                 custom.gradient = fault.first;
+                               })->Compile({.verify = true});
+    EXPECT_TRUE(Has(ir::PrintModule(module), "cannot differentiate Custom: "));
+    EXPECT_TRUE(Has(ir::PrintModule(module), fault.second));
+    EXPECT_EQ(module.source->Resolve(module.nodes.back().location).line, 2) << fault.second;
+  }
 }
 
 }  // namespace

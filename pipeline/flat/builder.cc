@@ -72,8 +72,10 @@ Value Builder::Infer(const ops::Primitive& primitive, std::span<const Atom> oper
   WeightsOnly surroundings(program_);
   ops::Call call(primitive, types, lattice(), &surroundings);
   const Value type = primitive.infer(call);
-  if (call.failed()) failure_ = call.failure()->message;
-  return call.failed() || !type ? lattice().Of(Kind::kPoison) : type;
+  if (!type || type.Is(Kind::kPoison)) call.Fail("it has no type here");
+  if (!call.failed()) return type;
+  failure_ = call.failure()->message;
+  return lattice().Of(Kind::kPoison);
 }
 
 Atom Builder::Call(std::string_view name, std::span<const Atom> operands) {
@@ -160,7 +162,6 @@ std::vector<Atom> Builder::Transfer(Op op, int32_t target, std::span<const Atom>
   statements_.push_back({.op = op,
                          .target = target,
                          .location = location_,
-
                          .operands = {operands.begin(), operands.end()},
                          .results = {results.begin(), results.end()}});
   if (op != Op::kClosure) last_write_ = index;

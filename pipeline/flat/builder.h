@@ -92,6 +92,7 @@ class Builder {
   // In rewrites.cc. Each gives a null atom when it does not apply.
   Atom Rewrite(const Statement& statement, Value type);
   Atom RewriteArithmetic(const Statement& statement, Value type);
+  Atom RewriteOrigin(Atom reference);
   Atom RewriteEnv(const Statement& statement, Value type);
   Atom Filled(const ops::Primitive* filler, Atom like);
   Entry FindEntry(Atom env, Atom key, int depth);

@@ -223,7 +223,6 @@ class Exporter {
              statement.results.size() == 1 ? statement.results[0].type.type()
                                            : TypeOfAll(TypesOf(statement.results)));
     if (statement.is_checked) builder_.node(call).annotation.role = ir::TypeRole::kDeclared;
-
     return call;
   }
 
@@ -256,7 +255,6 @@ class Exporter {
     graph.signature.reserve(code.parameters.size());
     for (const Atom& parameter : code.parameters) {
       const ir::Node* origin = OriginOf(code, parameter);
-
       variables_[parameter.variable] = builder_.AddParameter(
           graph_, {origin != nullptr ? origin->name : "", std::nullopt},
           Proven(parameter.type.type()), origin != nullptr ? origin->location : routine.location);

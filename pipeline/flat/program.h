@@ -108,6 +108,7 @@ struct Family {
   std::vector<RoutineId> members;
   bool awaits_expansion = false;  // A pullback that has no member yet.
   RoutineId pullback_of = kNone;
+  std::vector<ir::GraphId> differentiated;  // Of a pullback: the graphs that an error names.
 };
 
 struct Capture {
@@ -123,8 +124,9 @@ struct ClosureKind {
 struct KnownPrimitives {
   explicit KnownPrimitives(const ops::Registry& registry);
 
-  const ops::Primitive *add, *env_add, *env_get, *env_has, *env_of, *env_set, *get_item, *identity,
-      *load, *make_tuple, *mul, *new_env, *ones_like, *pick, *stop_gradient, *zeros_like;
+  const ops::Primitive *add, *env_add, *env_get, *env_has, *env_of, *env_set, *get_item,
+      *get_origin, *identity, *load, *make_ref, *make_tuple, *mul, *new_env, *ones_like, *pick,
+      *stop_gradient, *zeros_like;
 };
 
 struct Program {

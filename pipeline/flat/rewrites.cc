@@ -69,6 +69,17 @@ Atom Builder::RewriteArithmetic(const Statement& statement, Value type) {
   return {};
 }
 
+Atom Builder::RewriteOrigin(Atom reference) {
+  if (!reference.type.parts().detached) return Read(reference);
+  const Statement* made = DefinitionBy(known().make_ref, reference);
+  if (made == nullptr) return {};
+  // MakeRef reads its origin at once.
+  const Atom origin = made->operands[2];
+  const bool may_be_stale =
+      origin.type.parts().holds_reference && definitions_[reference.variable] < last_write_;
+  return may_be_stale ? Atom() : Read(origin);
+}
+
 const Builder::EnvIndex& Builder::IndexOf(Atom env) {
   const auto [index, is_new] = env_indices_.try_emplace(env.variable);
   if (!is_new) return index->second;
@@ -142,6 +153,7 @@ Atom Builder::Rewrite(const Statement& statement, Value type) {
     return folding_ == Folding::kEverything ? Read(operands[0]) : Atom();
   }
   if (primitive == known().load) return Read(operands[0]);
+  if (primitive == known().get_origin) return RewriteOrigin(operands[0]);
   if (primitive == known().zeros_like || primitive == known().ones_like) {
     return Filled(primitive, operands[0]);
   }

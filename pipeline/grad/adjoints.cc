@@ -93,8 +93,9 @@ Atom BackwardBuilder::InForm(const Adjoint& adjoint, Atom saved, Value form) {
   return flat::JoinRows(*this, terms);
 }
 
-Atom BackwardBuilder::Missing(const std::string& reason, Atom saved) {
-  return Call("NoGradient", {Constant(ir::Literal::String(reason)), saved});
+void BackwardBuilder::AddMissing(Adjoint& adjoint, Atom primal, const std::string& reason) {
+  AddDense(adjoint, primal.type,
+           Call("NoGradient", {Constant(ir::Literal::String(reason)), Saved(primal)}));
 }
 
 }  // namespace hypha::pipeline

@@ -41,13 +41,12 @@ class BackwardBuilder : public flat::Builder {
   void AddAdjoint(Adjoint& adjoint, flat::Value primal, Adjoint more);
   // The same for a sensitivity in the form that a value of type `form` takes: rows, or dense.
   void AddInForm(Adjoint& adjoint, flat::Value primal, flat::Value form, flat::Atom sensitivity);
+  // Adds a sensitivity that does not exist, and fails with `reason` if it is ever computed.
+  void AddMissing(Adjoint& adjoint, flat::Atom primal, const std::string& reason);
 
   // `saved` is the value whose sensitivity it is.
   flat::Atom Dense(const Adjoint& adjoint, flat::Atom saved);
   flat::Atom InForm(const Adjoint& adjoint, flat::Atom saved, flat::Value form);
-
-  // Stands for a sensitivity of `saved` that does not exist, and fails if it is ever computed.
-  flat::Atom Missing(const std::string& reason, flat::Atom saved);
 
  private:
   const flat::Code& primal_;

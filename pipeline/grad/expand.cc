@@ -2,6 +2,8 @@
 
 #include <map>
 #include <set>
+#include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -89,6 +91,14 @@ RoutineId WriteAdapter(flat::Program& program, Transform& transform, FamilyId pu
   return id;
 }
 
+std::string Subject(const ir::Module& source, std::span<const ir::GraphId> graphs) {
+  std::string names;
+  for (const ir::GraphId graph : graphs) {
+    absl::StrAppend(&names, names.empty() ? "@" : " or @", source.graphs[graph].name);
+  }
+  return names.empty() ? "the function that is differentiated here" : names;
+}
+
 }  // namespace
 
 absl::Status ExpandInnermostGradients(flat::Program& program) {
@@ -108,7 +118,7 @@ absl::Status ExpandInnermostGradients(flat::Program& program) {
     return ir::ErrorAt(
         *program.source.source, pullbacks.at(cyclic),
         absl::StrCat(
-            "@", program.routines[program.families[cyclic].pullback_of].name,
+            Subject(program.source, program.families[cyclic].differentiated),
             " reaches J of itself, so the order of its derivative is not known until it runs"),
         "make the condition that ends this recursion a constant, as with --const");
   }

@@ -35,15 +35,17 @@ class RuleSite final : public ops::GradientBuilder {
     const std::string reason =
         absl::StrCat("cannot differentiate ", primitive.name, ": ", refusal_);
     for (int i = 0; i < size(); ++i) {
-      if (!wants(i)) continue;
-      const Atom operand = statement_.operands[i];
-      builder_.AddDense(*operands_[i], operand.type,
-                        builder_.Missing(reason, builder_.Saved(operand)));
+      if (wants(i)) builder_.AddMissing(*operands_[i], statement_.operands[i], reason);
     }
   }
 
   int size() const override { return static_cast<int>(operands_.size()); }
-  Term x(int index) override { return TermOf(builder_.Saved(statement_.operands[index])); }
+
+  Term x(int index) override {
+    if (!IsArgument(index)) return TermOf({builder_.lattice().Of(Kind::kPoison)});
+    return TermOf(builder_.Saved(statement_.operands[index]));
+  }
+
   Term y() override { return TermOf(builder_.Saved(statement_.results[0])); }
 
   Term dy() override {
@@ -52,19 +54,21 @@ class RuleSite final : public ops::GradientBuilder {
   }
 
   bool has_dy(int item) const override {
-    return item < std::ssize(result_.items) && !result_.items[item].IsZero();
+    return item >= 0 && item < std::ssize(result_.items) && !result_.items[item].IsZero();
   }
 
-  bool wants(int index) const override { return index < size() && operands_[index] != nullptr; }
+  bool wants(int index) const override { return IsArgument(index) && operands_[index] != nullptr; }
 
   void Pass(int index, const Term& sensitivity) override {
-    if (wants(index))
-      PassTo(*operands_[index], statement_.operands[index].type, AtomOf(sensitivity));
+    if (!wants(index)) return;
+    PassTo(*operands_[index], statement_.operands[index].type, builder_.Read(AtomOf(sensitivity)));
   }
 
   void PassRows(int index, const Term& indices, const Term& rows) override {
-    if (!wants(index) || !refusal_.empty()) return;
-    operands_[index]->rows.push_back({AtomOf(indices), AtomOf(rows)});
+    if (!wants(index)) return;
+    // Only to check that they fit: nothing uses the sum.
+    Call("AddRows", {x(index), indices, rows});
+    if (refusal_.empty()) operands_[index]->rows.push_back({AtomOf(indices), AtomOf(rows)});
   }
 
   void Refuse(std::string reason) override {
@@ -78,6 +82,14 @@ class RuleSite final : public ops::GradientBuilder {
   }
 
  private:
+  bool IsArgument(int index) const {
+    if (index >= 0 && index < size()) return true;
+    if (refusal_.empty()) {
+      refusal_ = absl::StrCat("its rule names argument ", index, ", but the call has ", size());
+    }
+    return false;
+  }
+
   Term TermOf(Atom atom) { return {this, atom.variable, atom.type}; }
 
   Atom AtomOf(const Term& term) const {
@@ -129,7 +141,7 @@ class RuleSite final : public ops::GradientBuilder {
   const Adjoint& result_;
   std::span<Adjoint* const> operands_;
   Atom dy_;
-  std::string refusal_;
+  mutable std::string refusal_;  // Even asking about an argument can be a fault.
 };
 
 }  // namespace

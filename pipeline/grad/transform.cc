@@ -22,13 +22,31 @@ using flat::Op;
 using flat::Statement;
 using flat::Value;
 
+// Whether one of these routines, or one that they reach, has a GetRefOrigin.
+bool ReadsOrigins(const flat::Program& program, std::vector<flat::RoutineId> pending) {
+  std::vector<bool> is_seen(program.routines.size());
+  while (!pending.empty()) {
+    const flat::RoutineId id = pending.back();
+    pending.pop_back();
+    if (is_seen[id]) continue;
+    is_seen[id] = true;
+    for (const Statement& statement : program.routines[id].code.statements) {
+      if (statement.primitive == program.known.get_origin) return true;
+      program.ForEachCallee(statement, [&](flat::RoutineId callee) { pending.push_back(callee); });
+    }
+  }
+  return false;
+}
+
 // Writes forward(f) and backward(f) for one routine.
 class RoutineTransform {
  public:
-  RoutineTransform(flat::Program& program, Transform& transform, flat::RoutineId id)
+  RoutineTransform(flat::Program& program, Transform& transform, flat::RoutineId id,
+                   bool reads_origins)
       : program_(program),
         transform_(transform),
         id_(id),
+        reads_origins_(reads_origins),
         primal_(program.routines[id]),
         forward_(primal_.code),
         is_active_(forward_.variable_count()) {}
@@ -196,9 +214,7 @@ class RoutineTransform {
             : absl::StrCat("cannot differentiate @", program_.source.graphs[primal.target].name,
                            ": it has no body");
     for (const Atom& operand : primal.operands) {
-      if (!IsActive(operand)) continue;
-      backward.AddDense(adjoints_[operand.variable], operand.type,
-                        backward.Missing(reason, backward.Saved(operand)));
+      if (IsActive(operand)) backward.AddMissing(adjoints_[operand.variable], operand, reason);
     }
   }
 
@@ -228,6 +244,12 @@ class RoutineTransform {
                                    std::move(result));
       }
     }
+    // A reference has one sensitivity, that of its value, so none can reach its origin.
+    if (primal.primitive == known.make_ref && reads_origins_ && IsActive(primal.operands[2])) {
+      backward.AddMissing(adjoints_[primal.operands[2].variable], primal.operands[2],
+                          "cannot differentiate MakeRef: GetRefOrigin reads an origin after a "
+                          "branch, a call or a write; use the origin itself");
+    }
     absl::InlinedVector<Adjoint*, 4> operands;
     for (const Atom& operand : primal.operands) {
       operands.push_back(IsActive(operand) ? &adjoints_[operand.variable] : nullptr);
@@ -238,6 +260,7 @@ class RoutineTransform {
   flat::Program& program_;
   Transform& transform_;
   const flat::RoutineId id_;
+  const bool reads_origins_;  // Whether any routine that is differentiated does.
   const flat::Routine& primal_;
   flat::Code forward_;             // Has the primal's variables, and more.
   std::vector<bool> is_active_;    // By variable.
@@ -265,7 +288,6 @@ Transform::Families Transform::Of(flat::FamilyId id) {
     const flat::Routine& primal = program_.routines[member];
     forwards_[member] = program_.AddRoutine(absl::StrCat(primal.name, ".forward"), primal.location,
                                             made.forward, primal.closure_kind);
-
     pending_.push_back(member);
   }
   return families_[id] = made;
@@ -277,8 +299,9 @@ flat::RoutineId Transform::ForwardOf(flat::RoutineId routine) {
 }
 
 void Transform::WritePending() {
+  const bool reads_origins = ReadsOrigins(program_, pending_);
   for (size_t next = 0; next < pending_.size(); ++next) {
-    RoutineTransform(program_, *this, pending_[next]).Write();
+    RoutineTransform(program_, *this, pending_[next], reads_origins).Write();
   }
   pending_.clear();
 }

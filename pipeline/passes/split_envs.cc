@@ -195,7 +195,6 @@ class RoutineSplitter {
 
   void Run() {
     std::vector<Atom> parameters;
-
     for (const Atom& parameter : routine_.code.parameters) {
       for (const Value type : TypesOf(parameter)) {
         atoms_[parameter.variable].push_back(parameters.emplace_back(builder_.NewVariable(type)));

@@ -26,7 +26,6 @@ Atom Lookup(Emitter& emitter, Atom env, Atom key, Atom zero) {
 // A seed must have the shape of the result, which its type alone may not ensure.
 Atom FitSeed(Emitter& emitter, Atom seed, Atom primal) {
   const Value type = emitter.lattice().Sensitivity(primal.type);
-
   if (!type.Is(Kind::kTensor) || flat::HasFixedSizes(type)) return emitter.Claim(seed, type);
   const flat::Statement* ones = emitter.DefinitionBy(emitter.known().ones_like, seed);
   if (ones != nullptr && ones->operands.front() == primal) return seed;

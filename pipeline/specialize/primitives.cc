@@ -18,11 +18,10 @@ Tree Emit(const Site& site, const ops::Primitive* primitive, flat::Atoms operand
           bool is_checked = false) {
   const Value type = site.type.Is(Kind::kBottom) ? site.emitter.lattice().Of(Kind::kUndetermined)
                                                  : site.emitter.layout().Representation(site.type);
-  return {site.type, site.emitter.Add({.is_checked = is_checked,
-
-                                       .primitive = primitive,
-                                       .operands = std::move(operands)},
-                                      type)};
+  return {site.type,
+          site.emitter.Add(
+              {.is_checked = is_checked, .primitive = primitive, .operands = std::move(operands)},
+              type)};
 }
 
 flat::Atoms PackOperands(const Site& site) {
@@ -161,10 +160,6 @@ Tree Load(const Site& site) {
               {site.operands[0].atom, site.emitter.Constant(ir::Literal())});
 }
 
-Tree GetRefOrigin(const Site& site) {
-  return site.operands[0].type.parts().detached ? Plain(site) : Load(site);
-}
-
 Tree ControlDepend(const Site& site) {
   return {site.type, site.emitter.Constant(ir::Literal::Bool(true))};
 }
@@ -192,7 +187,6 @@ PrimitiveSpecializer::PrimitiveSpecializer(const ops::Registry& registry) {
       {"DictGetItem", DictGetItem},
       {"Embed", KeyOfReference},
       {"EnvGetItem", EnvGetItem},
-      {"GetRefOrigin", GetRefOrigin},
       {"GetRefValue", Load},
       {"Grad", Enclose},
       {"Identity", Forward},

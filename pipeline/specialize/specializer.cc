@@ -24,6 +24,7 @@ using flat::Selection;
 
 // A context that is called from one place is written in that place, if it lies at most this deep.
 constexpr int kMaxWrittenInPlace = 16;
+constexpr size_t kMaxSearchedForNames = 32;
 
 // A step that calls something, with what analysis recorded for it.
 struct CallSite {
@@ -89,19 +90,34 @@ class Specializer {
  private:
   using MethodKey = std::tuple<std::vector<Value>, std::vector<ContextId>, const std::string*>;
 
-  // After the graph of the source that the context soon runs.
-  std::string NameOf(ContextId id) const {
-    constexpr int kMaxWrappers = 4;
-    if (id == kNoContext) return "call";
-    const Context* context = &solution_.contexts[id];
-    for (int wrappers = 0; context->body->graph == ir::kNoGraph; ++wrappers) {
-      if (wrappers == kMaxWrappers || context->targets.empty() ||
-          context->targets.front().context == kNoContext) {
-        return context->body->name;
+  // The graphs of the source that these calls soon run, through any generated bodies.
+  std::vector<ir::GraphId> GraphsBehind(std::span<const Target> targets) const {
+    std::vector<ir::GraphId> graphs;
+    std::vector<ContextId> seen;
+    std::vector<std::span<const Target>> pending = {targets};
+    while (!pending.empty() && seen.size() < kMaxSearchedForNames) {
+      const std::span<const Target> rest = pending.back();
+      pending.pop_back();
+      if (rest.empty()) continue;
+      pending.push_back(rest.subspan(1));
+      const ContextId id = rest.front().context;
+      if (id == kNoContext || std::ranges::count(seen, id) > 0) continue;
+      seen.push_back(id);
+      const Context& context = solution_.contexts[id];
+      if (context.body->graph == ir::kNoGraph) {
+        pending.emplace_back(context.targets);
+      } else if (std::ranges::count(graphs, context.body->graph) == 0) {
+        graphs.push_back(context.body->graph);
       }
-      context = &solution_.contexts[context->targets.front().context];
     }
-    const ir::Graph& graph = solution_.module->graphs[context->body->graph];
+    return graphs;
+  }
+
+  std::string NameOf(ContextId id) const {
+    if (id == kNoContext) return "call";
+    const std::vector<ir::GraphId> graphs = GraphsBehind({{Target{.context = id}}});
+    if (graphs.empty()) return solution_.contexts[id].body->name;
+    const ir::Graph& graph = solution_.module->graphs[graphs.front()];
     if (graph.parent == ir::kNoGraph) return graph.name;
     return absl::StrCat(solution_.module->graphs[graph.parent].name, ".", graph.name);
   }
@@ -401,6 +417,7 @@ class Specializer {
 
     const flat::FamilyId pullback = backprops_.PullbackOf(function);
     program_.families[pullback].pullback_of = routine;
+    program_.families[pullback].differentiated = GraphsBehind(site.targets);
     std::vector<Value> result_types = program_.families[family].results;
     result_types.push_back(cells[kPullback]);
     const std::vector<Atom> results = emitter.Transfer(

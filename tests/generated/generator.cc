@@ -454,7 +454,7 @@ class Generator {
     const std::string direction =
         is_sparse ? "f64[3,2]{1, -0.5, 0.25, 0.7, -0.9, 0.4}" : "f64[2]{1, -0.5}";
     // What is read through a captured reference or function goes to that value's key instead.
-    const std::string function = Differentiated("", {}, "Rfm");
+    const std::string function = Differentiated("", {}, "RAfm");
     if (style_.step > 0) {
       const std::string saved = Bind(absl::Substitute("Load($0)", weight));
       const std::string difference = Difference([&](int sign) {

@@ -21,13 +21,14 @@ enum class Sort : char {
   kCondition = 'B',  // bool
   kTuple = 'U',      // (f64[n], (f64[], i64))
   kReference = 'R',  // ref<f64[2]>
+  kAlias = 'A',      // A ref<f64[2]> that analysis must know to have the key of %a
   kFunction = 'f',   // From f64[] to f64[]; it writes no weight
   kProcedure = 'p',  // The same, but it may
   kMap = 'm',        // From f64[n] to f64[n]; it writes no weight
 };
 
 // Repeats make a sort more likely.
-inline constexpr std::string_view kAllSorts = "SSSPPVVVMDFIBURfpm";
+inline constexpr std::string_view kAllSorts = "SSSPPVVVMDFIBURAfpm";
 inline constexpr std::string_view kFunctionSorts = "fpm";
 inline constexpr std::string_view kSummableSorts = "SPVMF";
 inline constexpr std::string_view kResultSorts = "SSPVMDFIUR";

@@ -71,6 +71,7 @@ bool IsWithin(const backend::Value& value, const ir::Type& type, const ir::SizeB
     case ir::TypeKind::kRef:
       // A join of a reference and a tensor is typed as a tensor.
       if (value.Is(Kind::kWeight)) return HasShape(weights[value.id()].type, type, sizes);
+      if (value.Is(Kind::kReference)) return HasShape(value.items()[1].type(), type, sizes);
       return type.kind() == ir::TypeKind::kTensor && value.is_tensor() &&
              HasShape(value.type(), type, sizes);
     case ir::TypeKind::kTuple:

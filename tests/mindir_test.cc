@@ -104,6 +104,31 @@ TEST(MindIrTest, GradientOfALoop) {
   ExpectRoundTrip(std::string(kLoopGradient), "(f32[3]{0.5, 1, 2}, 4)");
 }
 
+// The gradient of a product keeps its zeros and signs, and does not overflow with the product.
+TEST(MindIrTest, GradientOfAProduct) {
+  ExpectRoundTrip("graph @main(%x: f32[4,3]) { return Grad(ReduceProd)(%x, 1) }",
+                  "(f32[4,3]{2, -3, 4, 0, -5, -6, 0, 0, 7, 1e15, 1e15, -1e15},)");
+}
+
+// A closure that a call does not choose may be larger than the whole tape.
+TEST(MindIrTest, ClosuresOfSeveralSizes) {
+  ExpectRoundTrip(R"(
+    graph @twice(%f, %z) { return Tanh(%f(%f(%z))) }
+    graph @wave(%z) { return Mul(%z, Cos(%z)) }
+    graph @chain(%n) {
+      graph @longer() {
+        %rest = @chain(Sub(%n, 1))
+        graph @link(%z) { return Neg(%rest(%z)) }
+        return @link
+      }
+      graph @end() { return Tanh }
+      return Switch(Greater(%n, 0), @longer, @end)()
+    }
+    graph @main(%x: f64[], %n: i64) {
+      return (@twice(TupleGetItem((Partial(Add, %x), @wave), Mod(%n, 2)), %x), @chain(%n)(%x))
+    })", "(f64[]{0.6}, 3)");
+}
+
 // A call chooses only among the closures that can reach it: the branch's two, or the loop's. With
 // both, the file would seem to recurse twice, and MindSpore would never finish loading it.
 TEST(MindIrTest, CallsChooseAmongTheirOwnClosures) {

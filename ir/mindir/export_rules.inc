@@ -293,6 +293,18 @@ graph @ReduceMean(%result_dtype, %x, %axis, %keep) { return @reduction(ReduceMea
 graph @ReduceMax(%result_dtype, %x, %axis, %keep) { return @reduction(ReduceMax, %result_dtype, %x, %axis, %keep) }
 graph @ReduceMin(%result_dtype, %x, %axis, %keep) { return @reduction(ReduceMin, %result_dtype, %x, %axis, %keep) }
 graph @ReduceProd(%result_dtype, %x, %axis, %keep) { return @reduction(ReduceProd, %result_dtype, %x, %axis, %keep) }
+# The product of the others, by logarithms: dividing the whole product would fail when it overflows.
+graph @of_others(%x, %axis) { return Sub(ReduceSum(%x, %axis, true, false), %x) }
+graph @ReduceProdDerivative(%result_dtype, %x, %axis, %direction=none) {
+  if(is((%result_dtype, kind(%direction)), (f32, "none"), (f64, "none")), none, refuse("only the first derivative of floats can be written"))
+  %axes = @ints(%axis)
+  %wide = @to(%x, f64)
+  %zeros = @to(Equal(%wide, f64[]{0}), f64)
+  %magnitude = Exp(@of_others(Log(Add(Abs(%wide), %zeros)), %axes))
+  %flips = FloorMod(@of_others(@to(Less(%wide, f64[]{0}), f64), %axes), f64[]{2})
+  %signed = Mul(%magnitude, Sub(f64[]{1}, Add(%flips, %flips)))
+  return @to(Select(Equal(@of_others(%zeros, %axes), f64[]{0}), %signed, ZerosLike(%wide)), %result_dtype)
+}
 graph @Argmax(%x, %axis) { return Argmax(@to(%x, if(is(dtype(%x), bool), i32, dtype(%x))), @known(%axis), id_of_dtype(i32)) }
 
 # ---- Products, windows, norms and losses

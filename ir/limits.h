@@ -7,6 +7,9 @@
 
 namespace hypha::ir {
 
+// Bytes of one text, so that every offset fits a Location, and every count an id.
+inline constexpr int64_t kMaxTextBytes = INT32_MAX;
+
 // Axes of one tensor.
 inline constexpr int kMaxRank = 64;
 

@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ir/diagnostic.h"
+#include "ir/limits.h"
 #include "ir/mindir/reader.h"
 #include "ir/npy/npy.h"
 #include "ir/status_macros.h"
@@ -21,8 +22,6 @@
 namespace hypha::ir {
 namespace {
 
-// What the parser takes, so that a longer file is refused before it is read.
-constexpr uintmax_t kMaxTextBytes = INT32_MAX;
 constexpr uintmax_t kMaxNpyBytes = uintmax_t{64} << 30;
 
 absl::Status Unreadable(const std::string& path, std::error_code error) {

@@ -52,7 +52,7 @@ std::string HintFor(char32_t code) {
 
 Lexer::Lexer(std::string_view text, ErrorList& errors) : text_(text), errors_(errors) {
   if (text.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
-  if (text.size() > kMaxTextBytes) {
+  if (std::ssize(text) > kMaxTextBytes) {
     Fail({}, "the text is longer than the limit of 2 GiB", "give large weights as .npy files");
   } else if (LooksLikeUtf16(text)) {
     Fail({}, "the text is in UTF-16 or another wide encoding", "save it as UTF-8");

@@ -14,9 +14,6 @@
 
 namespace hypha::ir {
 
-// So that every offset fits a Location, and every count an id.
-inline constexpr size_t kMaxTextBytes = INT32_MAX;
-
 enum class TokenKind : uint8_t { kEnd, kSymbol, kWord, kNumber, kString, kValueName, kGraphName };
 
 struct Token {

@@ -135,7 +135,7 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 Place Source::Resolve(Location location) const {
   Place place = {.file = path};
-  if (!location.is_known()) return place;
+  if (location.index == Location::kUnknown) return place;
   if (!nodes.empty()) {
     if (location.index < nodes.size()) place.node = nodes[location.index];
     return place;

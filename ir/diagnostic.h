@@ -19,7 +19,6 @@ struct Location {
 
   uint32_t index = kUnknown;
 
-  bool is_known() const { return index != kUnknown; }
   friend bool operator==(Location, Location) = default;
 };
 

@@ -246,13 +246,6 @@ std::optional<int64_t> Dim::LowerBound() const {
   return RoundDown(*scaled, divisor);
 }
 
-std::optional<int64_t> Dim::UpperBound() const {
-  if (is_constant()) return value_;
-  const std::optional<int64_t> opposite = (Dim(0) - *this).LowerBound();
-  if (!opposite || *opposite == INT64_MIN) return std::nullopt;
-  return -*opposite;
-}
-
 std::string Dim::ToString() const {
   if (is_constant()) return absl::StrCat(value_);
   if (is_unknown()) return "?";
@@ -354,7 +347,7 @@ std::optional<bool> SizeCondition::Decide() const {
   }
   const Dim difference = left - right;
   if (difference.is_unknown()) return std::nullopt;
-  if (difference.UpperBound().value_or(0) < 0) return false;
+  if ((Dim(0) - difference).LowerBound().value_or(0) > 0) return false;
   const int64_t lower = difference.LowerBound().value_or(-1);
   if (relation == Relation::kAtLeast) return lower >= 0 ? std::optional(true) : std::nullopt;
   if (difference.is_constant()) return difference == 0;

@@ -39,9 +39,8 @@ class Dim {
   std::vector<std::string> Names() const;
   // Replaces the names that are bound.
   Dim Substitute(const SizeBindings& bindings) const;
-  // Bounds that hold whatever the names stand for, when there are any.
+  // A bound that holds whatever the names stand for, when there is one.
   std::optional<int64_t> LowerBound() const;
-  std::optional<int64_t> UpperBound() const;
 
   std::string ToString() const;
   size_t Hash() const;

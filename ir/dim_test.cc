@@ -114,7 +114,7 @@ TEST_F(DimTest, AgreesWithIntegers) {
     symbolic += static_cast<int>(dim.is_symbolic());
     ASSERT_EQ(dim.Substitute(bindings), Dim(value));
     ASSERT_LE(dim.LowerBound().value_or(value), value);
-    ASSERT_GE(dim.UpperBound().value_or(value), value);
+    ASSERT_LE((Dim(0) - dim).LowerBound().value_or(-value), -value);
     for (const Relation relation : {Relation::kEqual, Relation::kAtLeast}) {
       const int64_t offset = Between(-1, 1);
       const bool holds = relation == Relation::kEqual ? offset == 0 : offset <= 0;

@@ -33,10 +33,6 @@ DType Promote(DType a, DType b);
 // The result of an operation on a tensor and a scalar.
 DType PromoteBesideTensor(DType tensor, DType scalar);
 
-// IEEE 754 binary16, rounding to nearest even.
-uint16_t HalfBitsFromDouble(double value);
-double DoubleFromHalfBits(uint16_t bits);
-
 }  // namespace hypha::ir
 
 #endif  // HYPHA_IR_DTYPE_H_

@@ -1,5 +1,6 @@
 #include "ir/element.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -16,6 +17,13 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
+constexpr uint16_t kHalfSign = 0x8000;
+constexpr uint16_t kHalfInfinity = 0x7c00;
+constexpr uint16_t kHalfNan = 0x7e00;
+constexpr int kHalfFractionBits = 10;
+constexpr int kHalfMinExponent = -14;
+constexpr double kHalfOverflow = 65520;  // Halfway from the largest value to 2^16.
+
 int64_t BitsOf(double value) {
   return std::bit_cast<int64_t>(std::isnan(value) ? std::numeric_limits<double>::quiet_NaN()
                                                   : value);
@@ -30,6 +38,29 @@ int64_t Saturate(double value, DType dtype) {
 }
 
 }  // namespace
+
+uint16_t HalfBitsFromDouble(double value) {
+  if (std::isnan(value)) return kHalfNan;
+  const uint16_t sign = std::signbit(value) ? kHalfSign : 0;
+  const double magnitude = std::abs(value);
+  if (magnitude == 0) return sign;
+  if (magnitude >= kHalfOverflow) return sign | kHalfInfinity;
+  const int exponent = std::max(std::ilogb(magnitude), kHalfMinExponent);
+  const int units =
+      static_cast<int>(std::rint(std::ldexp(magnitude, kHalfFractionBits - exponent)));
+  // The leading one of `units` carries into the exponent field.
+  return sign | (((exponent - kHalfMinExponent) << kHalfFractionBits) + units);
+}
+
+double DoubleFromHalfBits(uint16_t bits) {
+  const int magnitude = bits & ~kHalfSign;
+  if (magnitude > kHalfInfinity) return std::numeric_limits<double>::quiet_NaN();
+  const double sign = (bits & kHalfSign) != 0 ? -1 : 1;
+  if (magnitude == kHalfInfinity) return sign * std::numeric_limits<double>::infinity();
+  const int steps = std::max((magnitude >> kHalfFractionBits) - 1, 0);
+  const int units = magnitude - (steps << kHalfFractionBits);
+  return sign * std::ldexp(units, steps + kHalfMinExponent - kHalfFractionBits);
+}
 
 int64_t ElementFromInt(int64_t value, DType dtype) {
   if (dtype == DType::kBool) return static_cast<int64_t>(value != 0);

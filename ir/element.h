@@ -11,6 +11,10 @@
 
 namespace hypha::ir {
 
+// IEEE 754 binary16, rounding to nearest even.
+uint16_t HalfBitsFromDouble(double value);
+double DoubleFromHalfBits(uint16_t bits);
+
 // An element is an integer or bool itself, or the bits of a float widened to double, with one
 // pattern for every nan. The conversions are those that ir/literal.h describes.
 int64_t ElementFromInt(int64_t value, DType dtype);

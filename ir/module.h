@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "ir/binding.h"
 #include "ir/diagnostic.h"
 #include "ir/literal.h"

@@ -15,6 +15,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "ir/dtype.h"
+#include "ir/element.h"
 
 namespace hypha::ir {
 namespace {

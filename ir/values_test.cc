@@ -10,6 +10,7 @@
 #include "ir/binding.h"
 #include "ir/diagnostic.h"
 #include "ir/dtype.h"
+#include "ir/element.h"
 #include "ir/literal.h"
 #include "ir/spelling.h"
 #include "ir/tensor.h"

@@ -32,7 +32,7 @@ expect 0 "[old result.txt]" 'echo "[$(cat out/result.txt) $(ls -A out)]"'
 
 # So does a run that is killed.
 echo 'graph @main(%n: i64) {
-  graph @stop() { return 0 }
+  graph @stop() { return %n }
   graph @again() { return @main(%n) }
   return Switch(Greater(%n, 0), @again, @stop)()
 }' >spin.anf

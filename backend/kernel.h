@@ -80,7 +80,8 @@ class KernelCall {
   int thread_count() const;
   // Runs each task in [0, count) once and waits for them. `worker` is below thread_count(), and no
   // two tasks have the same one at a time. Tasks do not start more tasks. Once the run is out of
-  // time, those that are left are skipped and the result is thrown away.
+  // time, those that are left are skipped and the result is thrown away, unless a weight is being
+  // written in place.
   void RunTasks(int64_t count, absl::FunctionRef<void(int64_t task, int worker)> run) const;
   // Covers [0, count) with ranges, on several threads if that pays. `cost` is roughly the cycles
   // that one item takes.

@@ -32,7 +32,7 @@ class Program {
   // that the program never names may be none. `weights` is the state kept between runs: a write
   // replaces a value, or updates it in place if it is unique. Runs that write nothing may share
   // them. The result may share memory with inputs and weights. A failure carries a diagnostic, and
-  // leaves the writes made before it.
+  // leaves the writes made before it, each of them whole.
   absl::StatusOr<Value> Run(std::span<const Value> inputs, std::span<Value> weights,
                             const RunOptions& options = {}) const;
 

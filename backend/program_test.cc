@@ -153,7 +153,7 @@ TEST(ProgramTest, NeverLeavesAWeightPartlyWritten) {
   const RunOptions late = {.timeout = std::chrono::nanoseconds(0)};
   EXPECT_EQ(weight_after("f32", "AssignAdd(%w, %x)", late), 2);
   EXPECT_EQ(weight_after("f32", "ApplyMomentum(%w, %v, 3.0, %x, 0.5)", late), -2);
-  EXPECT_EQ(weight_after("f32", "%p: @T = MatMul(%x, %x)\n AssignAdd(%w, %p)", late), 1);
+  EXPECT_EQ(weight_after("f32", "%p: @T = MatMul(%x, %x)\n %u: @T = AssignAdd(%w, %p)", late), 1);
 }
 
 // Arguments that swap, repeat or come from constants reach their parameters, in calls, branches,

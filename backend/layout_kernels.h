@@ -8,8 +8,7 @@
 namespace hypha::backend {
 
 void AddShape(KernelRegistry& kernels);
-void AddLayout(
-    KernelRegistry& kernels);  // With the slicing primitives, which copy in the same way.
+void AddLayout(KernelRegistry& kernels);  // Slicing too, which copies in the same way.
 void AddIndexing(KernelRegistry& kernels);
 void AddReductions(KernelRegistry& kernels);
 

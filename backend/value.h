@@ -90,7 +90,6 @@ class Value {
   bool is_tuple() const { return Is(Kind::kTuple); }
   bool is_reference() const { return Is(Kind::kWeight) || Is(Kind::kReference); }
   bool is_shared() const { return kind() >= Kind::kTensor; }
-  bool has_items() const { return kind() >= Kind::kTuple; }
   // Whether nothing else can see the elements or items, so that they may be overwritten.
   bool is_unique() const;
 

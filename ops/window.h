@@ -68,9 +68,6 @@ struct WindowAxis {
   Interval WindowsInside(int64_t tap) const {
     return StepsInside(Source(0, tap), stride, output, input);
   }
-  Interval TapsInside(int64_t window) const {
-    return StepsInside(Source(window, 0), dilation, taps, input);
-  }
 };
 
 }  // namespace hypha::ops

@@ -41,7 +41,7 @@ Value JoinOrFail(Call& call, Value a, Value b, std::string_view what, std::vecto
 
 Value CheckedTuple(Call& call, std::vector<Value> items) {
   const Value tuple = call.lattice().Tuple(std::move(items));
-  if (tuple.parts().depth >= ir::kMaxNesting) {
+  if (tuple.parts().depth > ir::kMaxNesting) {
     return call.Fail(absl::StrCat("tuples nest more than ", ir::kMaxNesting, " deep"));
   }
   if (tuple.parts().leaves > kMaxTupleLeaves) {

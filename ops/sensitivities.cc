@@ -26,7 +26,7 @@ bool IsKnownInteger(Value value) { return value.AsDim().is_constant(); }
 
 Value InferJ(Call& call) {
   if (call[0].Is(Kind::kFunction)) return call.surroundings().Wrap(Wrapper::kJ, call.arguments());
-  if (call[0].parts().depth + 1 >= ir::kMaxNesting) {
+  if (call[0].parts().depth >= ir::kMaxNesting) {
     return call.Fail(absl::StrCat("tags nest more than ", ir::kMaxNesting, " deep"));
   }
   return call.lattice().Tagged(call[0]);

@@ -40,7 +40,7 @@ absl::Status Mismatch(const std::string& what, const std::string& want, const st
 absl::Status Check(const std::string& type, const std::string& result,
                    std::vector<std::string> arguments) {
   if (!result.empty()) arguments.emplace_back("--run");
-  HYPHA_ASSIGN_OR_RETURN(const Options options, ParseOptions(arguments));
+  HYPHA_ASSIGN_OR_RETURN(const Options options, ParseOptions(std::move(arguments)));
   const Job job = RunJob(options);
   HYPHA_RETURN_IF_ERROR(job.status);
   if (!type.empty()) {

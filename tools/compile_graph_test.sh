@@ -22,6 +22,8 @@ expect 0 "" '"$tool" big.anf --run --json | head -c 1'
 expect 0 "[]" 'echo "[$("$tool" big.anf --run --stats 2>&1 >/dev/null)]"'
 expect 1 "No space left" '"$tool" big.anf --run >/dev/full'
 expect 1 "No space left" '"$tool" big.anf --output=/dev/full'
+expect 1 "Did you mean: emit" '"$tool" big.anf --emitt=ir'
+expect 1 "repeat" '"$tool" big.anf --run --repeat=often'
 expect 0 "@main" '"$tool" big.anf --v=1 2>&1 >/dev/null'
 expect 0 "f32[100000]" 'cd / && BUILD_WORKING_DIRECTORY=$TEST_TMPDIR "$tool" big.anf'
 

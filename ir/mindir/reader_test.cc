@@ -288,9 +288,17 @@ TEST_F(ReaderTest, ExternalDataStaysInsideTheFolder) {
   data.set_offset(64);
   data.set_length(8);
   EXPECT_THAT(ReadSaved(), ContainsRegex(R"(weight %w: f32\[2\] = f32\[2\]\{1(\.0)?, 2)"));
-  data.set_offset(INT64_MAX);
-  EXPECT_THAT(ReadSaved(), HasSubstr("does not hold"));
+  EXPECT_THAT(Read(), HasSubstr("must be read from its folder"));
+  for (const int64_t offset : {INT64_MAX, int64_t{65}, int64_t{-1}}) {
+    data.set_offset(offset);
+    EXPECT_THAT(ReadSaved(), HasSubstr("does not hold")) << offset;
+  }
   data.set_offset(64);
+  SetFloats(weight, {int64_t{1} << 40});
+  data.set_length(int64_t{4} << 40);
+  EXPECT_THAT(ReadSaved(), HasSubstr("does not hold"));
+  SetFloats(weight, {2});
+  data.set_length(8);
   for (const std::string& location : Names{"../outside", outside, "link", "a/../../outside"}) {
     data.set_location(location);
     EXPECT_THAT(ReadSaved(), HasSubstr("outside the model's folder")) << location;
@@ -307,6 +315,10 @@ TEST_F(ReaderTest, OldSplitModelsFindTheirWeights) {
   const std::string text = ReadSaved("net_graph.mindir");
   EXPECT_THAT(text, HasSubstr("weight %w: f32[2] ="));
   EXPECT_THAT(text, Not(HasSubstr("error")));
+
+  std::filesystem::create_directory(folder_ + "model/net_variables");
+  std::filesystem::create_symlink(folder_ + "net_variables/data_0", folder_ + "model/net_variables/data_0");
+  EXPECT_THAT(ReadSaved("model/net_graph.mindir"), HasSubstr("outside the model's folder"));
 }
 
 }  // namespace

@@ -164,9 +164,9 @@ int Compile(const Options& options, const Console& console) {
 
 }  // namespace
 
-int RunCommandLine(const std::vector<std::string>& arguments, const Console& console) {
+int RunCommandLine(std::vector<std::string> arguments, const Console& console) {
   const bool wants_json = std::ranges::count(arguments, "--json") > 0;
-  const absl::StatusOr<Options> options = ParseOptions(arguments);
+  const absl::StatusOr<Options> options = ParseOptions(std::move(arguments));
   if (!options.ok()) {
     return Report({.json = wants_json}, {.status = options.status()}, std::nullopt, console);
   }

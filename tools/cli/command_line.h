@@ -17,7 +17,7 @@ struct Console {
 };
 
 // `arguments` leaves out the program's name. Gives the exit status.
-int RunCommandLine(const std::vector<std::string>& arguments, const Console& console);
+int RunCommandLine(std::vector<std::string> arguments, const Console& console);
 
 }  // namespace hypha::cli
 

@@ -10,6 +10,7 @@
 
 #include "absl/flags/commandlineflag.h"
 #include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
 #include "absl/flags/reflection.h"
 #include "absl/status/status.h"
 #include "absl/strings/ascii.h"
@@ -17,10 +18,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "backend/heap.h"
-#include "ir/diagnostic.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
 #include "pipeline/driver.h"
@@ -135,72 +134,12 @@ int ProcessorCount() {
   return sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
 }
 
-// Null for a flag that is not one of those above.
-absl::CommandLineFlag* FindFlag(std::string_view name) {
-  absl::CommandLineFlag* flag = absl::FindCommandLineFlag(name);
-  return flag != nullptr && flag->Filename() == __FILE__ ? flag : nullptr;
-}
-
 // Undoes an earlier parse in this process. absl::FlagSaver would log each flag that it restores.
 void ResetFlags() {
   for (const auto& [name, flag] : absl::GetAllFlags()) {
     std::string error;
-    if (FindFlag(name) != nullptr) flag->ParseFrom(flag->DefaultValue(), &error);
+    if (flag->Filename() == __FILE__) flag->ParseFrom(flag->DefaultValue(), &error);
   }
-}
-
-absl::Status UnknownFlag(std::string_view unknown) {
-  std::vector<std::string> names = {"help", "version"};
-  for (const auto& [name, flag] : absl::GetAllFlags()) {
-    if (FindFlag(name) != nullptr) names.emplace_back(name);
-  }
-  std::ranges::sort(names);
-  const std::string closest = ir::ClosestName(unknown, names);
-  return Misuse("there is no flag --", unknown,
-                closest.empty() ? "; --help lists them" : "; did you mean --" + closest + "?");
-}
-
-// Sets the flag that `word` names. Its value may be the first of `rest`, which is then taken.
-absl::Status SetFlag(std::string_view word, std::span<const std::string>& rest) {
-  word = absl::StripPrefix(word.substr(1), "-");
-  const std::string_view name = word.substr(0, word.find('='));
-  absl::CommandLineFlag* flag = FindFlag(name);
-  if (flag == nullptr) return UnknownFlag(name);
-  const bool is_switch = flag->IsOfType<bool>();
-  std::string_view value;
-  if (name != word) {
-    value = word.substr(name.size() + 1);
-  } else if (is_switch) {
-    value = "true";
-  } else if (!rest.empty() && !rest.front().starts_with("--")) {
-    value = rest.front();
-    rest = rest.subspan(1);
-  }
-  // Abseil would take this for a flag that was not given, and hide an empty shell variable.
-  if (value.empty()) return Misuse("--", name, " needs a value");
-  if (std::string error; flag->ParseFrom(value, &error)) return absl::OkStatus();
-  return Misuse("--", name, " takes ", is_switch ? "true or false" : "a whole number in its range",
-                ", not ", ir::QuoteString(value));
-}
-
-// Gives the words that are not flags. absl::ParseCommandLine would end the process at a mistake,
-// which --json could then not report.
-absl::StatusOr<std::vector<std::string>> SetFlags(std::span<const std::string> rest) {
-  ResetFlags();
-  std::vector<std::string> positionals;
-  bool takes_flags = true;
-  while (!rest.empty()) {
-    const std::string& word = rest.front();
-    rest = rest.subspan(1);
-    if (!takes_flags || !word.starts_with('-') || word == "-") {
-      positionals.push_back(word);
-    } else if (word == "--") {
-      takes_flags = false;
-    } else {
-      HYPHA_RETURN_IF_ERROR(SetFlag(word, rest));
-    }
-  }
-  return positionals;
 }
 
 absl::StatusOr<Options> ReadFlags() {
@@ -249,7 +188,7 @@ absl::Status CheckFlags(const Options& options) {
   return absl::OkStatus();
 }
 
-absl::Status ReadPositionals(std::span<const std::string> words, Options& options) {
+absl::Status ReadPositionals(std::span<char* const> words, Options& options) {
   if (words.empty()) return Misuse("name a .anf or .mindir file; --help shows how");
   options.file = words.front();
   for (const std::string_view word : words.subspan(1)) {
@@ -266,18 +205,29 @@ absl::Status ReadPositionals(std::span<const std::string> words, Options& option
 
 }  // namespace
 
-absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& arguments) {
-  // These are answered whatever else is wrong.
+absl::StatusOr<Options> ParseOptions(std::vector<std::string> arguments) {
+  // Abseil would answer these itself, and exit with status 1 after the help.
   for (const std::string& argument : arguments) {
     if (argument == "--help" || argument == "-help" || argument == "-h") {
       return Options{.help = true};
     }
     if (argument == "--version" || argument == "-version") return Options{.version = true};
+    // Abseil would take this for a flag that was not given, and hide an empty shell variable.
+    if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
+      return Misuse(argument, " needs a value");
+    }
+    if (argument.empty()) return Misuse("an argument is empty");
   }
-  HYPHA_ASSIGN_OR_RETURN(const std::vector<std::string> words, SetFlags(arguments));
+  arguments.insert(arguments.begin(), "compile_graph");
+  std::vector<char*> words;
+  for (std::string& argument : arguments) words.push_back(argument.data());
+
+  ResetFlags();
+  words = absl::ParseCommandLine(static_cast<int>(words.size()), words.data());
   HYPHA_ASSIGN_OR_RETURN(Options options, ReadFlags());
   HYPHA_RETURN_IF_ERROR(CheckFlags(options));
-  if (!options.list_ops) HYPHA_RETURN_IF_ERROR(ReadPositionals(words, options));
+  if (!options.list_ops)
+    HYPHA_RETURN_IF_ERROR(ReadPositionals(std::span(words).subspan(1), options));
   return options;
 }
 

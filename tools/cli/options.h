@@ -48,8 +48,9 @@ struct Options {
   int verbosity = 0;
 };
 
-// `arguments` leaves out the program's name. Not thread-safe.
-absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& arguments);
+// `arguments` leaves out the program's name. Abseil's parser ends the process, with status 1, at a
+// flag that it does not know or whose value has the wrong type. Not thread-safe.
+absl::StatusOr<Options> ParseOptions(std::vector<std::string> arguments);
 
 std::string_view HelpText();
 

@@ -75,6 +75,7 @@ hypha_test(
     deps = [
         ":checks",
         ":generator",
+        "//abstract",
         "//ir",
         "//ops",
         "@com_google_absl//absl/functional:function_ref",

@@ -10,6 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
+#include "abstract/value.h"
 #include "gtest/gtest.h"
 #include "ir/dim.h"
 #include "ir/type.h"
@@ -102,6 +103,19 @@ TEST(GeneratedTest, CatchesAnUnsoundRule) {
     };
   });
   EXPECT_TRUE(FirstToFail("reference", toolchain).has_value());
+}
+
+// A join that forgets a reference's key is sound, so only a program that needs the key shows it.
+TEST(GeneratedTest, CatchesADroppedKey) {
+  const Toolchain toolchain = WithBug("Switch", [](ops::Primitive& pick) {
+    pick.infer = [exact = pick.infer](ops::Call& call) {
+      const ops::Value result = exact(call);
+      if (!result.Is(ops::Kind::kRef)) return result;
+      return call.lattice().Ref(abstract::kUnknownIdentity, result.inner(), result.items()[1],
+                                result.is_sparse(), result.parts().detached);
+    };
+  });
+  EXPECT_TRUE(FirstToFail("analysis", toolchain).has_value());
 }
 
 // A write that the passes take for pure is dropped, and the weights then differ.

@@ -175,7 +175,8 @@ class Planner {
     const bool is_tuple = type.kind() == ir::TypeKind::kTuple;
     for (const ir::Type& part : is_tuple ? std::span(type.items()) : std::span(&type, 1)) {
       if (!IsStatic(part)) {
-        return absl::InternalError(absl::StrCat("its rule gives ", type.ToShortString(), ", but a run needs every size of the result"));
+        return absl::InternalError(absl::StrCat("its rule gives ", type.ToShortString(),
+                                                ", but a run needs every size of the result"));
       }
       plan_.parts.push_back({part.kind() == ir::TypeKind::kScalar ? Kind::kScalar : Kind::kTensor,
                              part.dtype(), part.shape().Sizes()});

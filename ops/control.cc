@@ -9,7 +9,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/limits.h"
 #include "ops/call.h"
 #include "ops/families.h"
 #include "ops/gradient_builder.h"
@@ -20,9 +19,6 @@ namespace {
 
 using ir::DType;
 using ir::Parameter;
-
-// Items are shared, so a few statements could otherwise describe a tuple too large to walk.
-constexpr int64_t kMaxTupleLeaves = int64_t{1} << 22;
 
 bool HasOneElement(Call& call, Value value) {
   return value.is_numeric() && std::ranges::all_of(value.shape().dims(), [&](const ir::Dim& size) {
@@ -37,17 +33,6 @@ Value JoinOrFail(Call& call, Value a, Value b, std::string_view what, std::vecto
       absl::StrCat(what, " have different types", conflict.path.empty() ? "" : " at ",
                    conflict.path, ": ", conflict.left.Brief(), " and ", conflict.right.Brief()),
       std::move(blamed), "give them one dtype and one structure");
-}
-
-Value CheckedTuple(Call& call, std::vector<Value> items) {
-  const Value tuple = call.lattice().Tuple(std::move(items));
-  if (tuple.parts().depth > ir::kMaxNesting) {
-    return call.Fail(absl::StrCat("tuples nest more than ", ir::kMaxNesting, " deep"));
-  }
-  if (tuple.parts().leaves > kMaxTupleLeaves) {
-    return call.Fail(absl::StrCat("the tuple holds more than ", kMaxTupleLeaves, " values"));
-  }
-  return tuple;
 }
 
 // The position that argument `index` gives among `count` items, when it is a known scalar.
@@ -141,7 +126,7 @@ Value InferTupleSetItem(Call& call) {
       item = JoinOrFail(call, item, call[2], "the index is unknown, and an item and x", {0, 2});
     }
   }
-  return CheckedTuple(call, std::move(items));
+  return call.lattice().Tuple(std::move(items));
 }
 
 Value InferTupleLen(Call& call) {
@@ -263,7 +248,8 @@ void AddContainers(Registry& registry) {
                 .summary = "A tuple of its arguments",
                 .infer =
                     [](Call& call) {
-                      return CheckedTuple(call, {call.arguments().begin(), call.arguments().end()});
+                      return call.lattice().Tuple(
+                          {call.arguments().begin(), call.arguments().end()});
                     },
                 .flow = Flow::kStructural,
                 .keeps_references = kEveryArgument});

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "ir/limits.h"
 #include "ir/text/parser.h"
 #include "ops/arguments.h"
 #include "ops/call.h"
@@ -26,9 +25,6 @@ bool IsKnownInteger(Value value) { return value.AsDim().is_constant(); }
 
 Value InferJ(Call& call) {
   if (call[0].Is(Kind::kFunction)) return call.surroundings().Wrap(Wrapper::kJ, call.arguments());
-  if (call[0].parts().depth >= ir::kMaxNesting) {
-    return call.Fail(absl::StrCat("tags nest more than ", ir::kMaxNesting, " deep"));
-  }
   return call.lattice().Tagged(call[0]);
 }
 

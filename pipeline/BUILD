@@ -77,6 +77,7 @@ hypha_test(
     deps = [
         ":driver",
         "//ir/text",
+        "//ops",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/strings",
     ],

@@ -126,7 +126,8 @@ TEST(MindIrTest, ClosuresOfSeveralSizes) {
     }
     graph @main(%x: f64[], %n: i64) {
       return (@twice(TupleGetItem((Partial(Add, %x), @wave), Mod(%n, 2)), %x), @chain(%n)(%x))
-    })", "(f64[]{0.6}, 3)");
+    })",
+                  "(f64[]{0.6}, 3)");
 }
 
 // A call chooses only among the closures that can reach it: the branch's two, or the loop's. With

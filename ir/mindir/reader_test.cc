@@ -317,7 +317,8 @@ TEST_F(ReaderTest, OldSplitModelsFindTheirWeights) {
   EXPECT_THAT(text, Not(HasSubstr("error")));
 
   std::filesystem::create_directory(folder_ + "model/net_variables");
-  std::filesystem::create_symlink(folder_ + "net_variables/data_0", folder_ + "model/net_variables/data_0");
+  std::filesystem::create_symlink(folder_ + "net_variables/data_0",
+                                  folder_ + "model/net_variables/data_0");
   EXPECT_THAT(ReadSaved("model/net_graph.mindir"), HasSubstr("outside the model's folder"));
 }
 

@@ -170,5 +170,8 @@ PROGRAMS: dict[str, tuple[Path, Inputs]] = {
     "scalar_loop": (_BENCHMARKS / "scalar_loop.anf", (floats(), 50)),
     "branch_inside_loop": (_GRADIENTS / "branch_inside_loop.anf", (floats(), 6)),
     "nested_loops_gradient": (_GRADIENTS / "nested_loops.anf", (floats(), 3)),
-    "product_gradient": (_GRADIENTS / "of_a_product.anf", (np.array([[2, -3, 4], [0, -5, -6], [0, 0, 7]], np.float32),)),
+    "product_gradient": (
+        _GRADIENTS / "of_a_product.anf",
+        (np.array([[2, -3, 4], [0, -5, -6], [0, 0, 7]], np.float32),),
+    ),
 }

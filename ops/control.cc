@@ -1,6 +1,7 @@
 // Primitives that choose, order and group values.
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string>
@@ -102,7 +103,10 @@ Value InferTupleGetItem(Call& call) {
 // The compiler itself handles a known index.
 void TupleGetItemGradient(GradientBuilder& g) {
   const int count = static_cast<int>(g.x(0).type().items().size());
-  const Term position = g.Call("Mod", {g.Call("Cast", {g.x(1), DType::kI64}), count});
+  // Looked up as the item was, so that an index out of range fails even if the item is not used.
+  std::vector<int64_t> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  const Term position = g.Call("TupleGetItem", {ir::Literal::Ints(positions), g.x(1)});
   std::vector<Term> items;
   for (int i = 0; i < count; ++i) {
     const Term zeros = g.Call("ZerosLike", {g.Item(g.x(0), i)});

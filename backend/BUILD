@@ -134,6 +134,7 @@ hypha_library(
     srcs = [
         "indexing.cc",
         "layout.cc",
+        "product_derivative.cc",
         "reductions.cc",
         "shape.cc",
         "strided_copy.cc",

@@ -3,6 +3,8 @@
 #ifndef HYPHA_BACKEND_LAYOUT_KERNELS_H_
 #define HYPHA_BACKEND_LAYOUT_KERNELS_H_
 
+#include <vector>
+
 #include "backend/kernel.h"
 
 namespace hypha::backend {
@@ -11,6 +13,11 @@ void AddShape(KernelRegistry& kernels);
 void AddLayout(KernelRegistry& kernels);  // Slicing too, which copies in the same way.
 void AddIndexing(KernelRegistry& kernels);
 void AddReductions(KernelRegistry& kernels);
+void AddProductDerivative(KernelRegistry& kernels);
+
+// For each axis of the first argument, whether the second names it. None means all, or with
+// `skip_mode` none.
+std::vector<bool> ReducedAxes(const KernelCall& call, bool skip_mode);
 
 // For a result that is the first argument in another shape, with which it shares its elements.
 KernelFunction PlanReshape(const KernelCall& planned);

@@ -12,6 +12,7 @@ KernelRegistry StandardKernels() {
   AddLayout(kernels);
   AddIndexing(kernels);
   AddReductions(kernels);
+  AddProductDerivative(kernels);
   dense::AddAll(kernels);
   return kernels;
 }

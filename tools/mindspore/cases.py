@@ -27,6 +27,8 @@ class Case:
     # Runs in a row on the same inputs, keeping the weights.
     steps: int = 1
     tolerance: float = 2e-4
+    # The cell and its own export compute different things, so MindSpore is asked about the file.
+    as_exported: bool = False
 
 
 def floats(*shape: int, dtype: type = np.float32) -> np.ndarray:
@@ -104,7 +106,7 @@ CASES: dict[str, Case] = {
     "branch": Case(programs.Branch, _BRANCHES),
     "loop": Case(programs.Loop, counted(4, 0)),
     "nested_loops": Case(programs.NestedLoops, counted(3, 1)),
-    "written_constants": Case(programs.WrittenConstants, counted(3, 1)),
+    "written_constants": Case(programs.WrittenConstants, counted(3, 1), as_exported=True),
     "loop_adding_to_weight": Case(programs.LoopAddingToWeight, counted(3, 0)[:2], steps=2),
     "break": Case(programs.Break, counted(30, 2)),
     "recursion": Case(programs.Recursion, counted(6, 1)),

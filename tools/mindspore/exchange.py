@@ -148,7 +148,7 @@ def check_case(name: str, case: Case, compile_graph: Path, folder: Path) -> Iter
     model = folder / f"{name}.mindir"
     isolated(partial(recording.export, case, model))
     for number, inputs in enumerate(case.inputs):
-        result, weights = isolated(partial(recording.run_case, case, inputs))
+        result, weights = isolated(partial(recording.run_case, case, model, inputs))
         trial = Trial(compile_graph, model, inputs, folder, case.steps, case.tolerance)
         yield f"inputs {number}, import", partial(trial.check_run, model, result, weights)
         for label, check in trial.round_trip(result, weights):

@@ -40,10 +40,11 @@ FIXTURES = {
 
 def write_fixture(name: str, purpose: str) -> None:
     case = CASES[name]
-    isolated(partial(recording.export, case, FOLDER / f"{name}.mindir"))
+    model = FOLDER / f"{name}.mindir"
+    isolated(partial(recording.export, case, model))
     lines = [f"# {purpose}", "# Written by tools/mindspore/make_fixtures.py."]
     for inputs in case.inputs:
-        result, _ = isolated(partial(recording.run_case, case, inputs))
+        result, _ = isolated(partial(recording.run_case, case, model, inputs))
         arguments = [f"{position}='{literal(value)}'" for position, value in enumerate(inputs)]
         lines.append(f"#$ {name}.mindir {' '.join(arguments)} --run --repeat={case.steps}")
         lines.append(f"#= result {literal(result)}")

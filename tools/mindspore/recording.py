@@ -90,8 +90,10 @@ def run(cell: nn.Cell, inputs: Inputs, steps: int) -> Any:
     return [from_mindspore(cell(*arguments)) for _ in range(steps)][-1]
 
 
-def run_case(case: Case, inputs: Inputs) -> tuple[Any, dict[str, np.ndarray]]:
+def run_case(case: Case, model: Path, inputs: Inputs) -> tuple[Any, dict[str, np.ndarray]]:
     """The result, and the weights afterwards."""
+    if case.as_exported:
+        return run_file(model, inputs, case.steps), {}
     cell = build(case)
     result = run(cell, inputs, case.steps)
     return result, {weight.name: from_mindspore(weight) for weight in cell.get_parameters()}

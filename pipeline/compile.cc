@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kMaxSimplifyRounds = 8;
 // Each order of a derivative can multiply the size of a program.
-constexpr size_t kMaxStatementsToDifferentiate = 8'000'000;
+constexpr size_t MaxStatementsToDifferentiate(size_t nodes) { return 2'000'000 + 8 * nodes; }
 
 // The entry keeps its defaults, which stand for inputs that are not given.
 void CopyDefaults(const ir::Graph& source, ir::Graph& entry) {
@@ -61,12 +61,13 @@ absl::StatusOr<ir::Module> CompileSolution(Solution& solution, const CompileOpti
   Specialize(solution, program);
   passes.Prune("specializing");
   passes.Simplify();
+  const size_t most = MaxStatementsToDifferentiate(solution.module->nodes.size());
   while (program.HasUnexpandedGradient()) {
-    if (program.StatementCount() > kMaxStatementsToDifferentiate) {
-      return ir::ErrorAt(*solution.module->source, program.routines[flat::kEntry].location,
-                         absl::StrCat("the program to differentiate has grown past ",
-                                      kMaxStatementsToDifferentiate, " statements"),
-                         "take derivatives of a lower order");
+    if (program.StatementCount() > most) {
+      return ir::ErrorAt(
+          *solution.module->source, program.routines[flat::kEntry].location,
+          absl::StrCat("the program to differentiate has grown past ", most, " statements"),
+          "take derivatives of a lower order");
     }
     HYPHA_RETURN_IF_ERROR(ExpandInnermostGradients(program));
     passes.Prune("expanding gradients");

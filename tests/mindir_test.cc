@@ -115,17 +115,17 @@ TEST(MindIrTest, ClosuresOfSeveralSizes) {
   ExpectRoundTrip(R"(
     graph @twice(%f, %z) { return Tanh(%f(%f(%z))) }
     graph @wave(%z) { return Mul(%z, Cos(%z)) }
-    graph @chain(%n) {
-      graph @longer() {
-        %rest = @chain(Sub(%n, 1))
-        graph @link(%z) { return Neg(%rest(%z)) }
-        return @link
+    graph @pick(%n) {
+      graph @deeper() {
+        @pick(Sub(%n, 1))
+        graph @same(%z) { return %z }
+        return @same
       }
       graph @end() { return Tanh }
-      return Switch(Greater(%n, 0), @longer, @end)()
+      return Switch(Greater(%n, 0), @deeper, @end)()
     }
     graph @main(%x: f64[], %n: i64) {
-      return (@twice(TupleGetItem((Partial(Add, %x), @wave), Mod(%n, 2)), %x), @chain(%n)(%x))
+      return (@pick(%n)(%x), @twice(TupleGetItem((Partial(Add, %x), @wave), Mod(%n, 2)), %x))
     })",
                   "(f64[]{0.6}, 3)");
 }

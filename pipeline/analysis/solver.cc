@@ -341,8 +341,9 @@ class Solver final : public ops::Surroundings {
       GiveUp(absl::StrCat("the type of ", solution_.NameOf(callee, *input),
                           " grows without end as @", callee.name, " calls itself"),
              "give it one structure on every trip; a tensor can grow where a tuple cannot");
-    } else if (solution_.contexts.size() >= kMaxContexts) {
-      GiveUp(absl::StrCat("analysis needs more than ", kMaxContexts, " contexts"),
+    } else if (const size_t most = MaxContexts(solution_.module->nodes.size());
+               solution_.contexts.size() >= most) {
+      GiveUp(absl::StrCat("analysis needs more than ", most, " contexts"),
              "call graphs with fewer combinations of types");
     }
     return !gave_up_;

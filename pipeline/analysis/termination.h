@@ -51,7 +51,8 @@ inline constexpr int kMaxSkeletonWrapping = 4;
 inline constexpr size_t kMaxSkeletonShape = 8;
 
 // Last resorts, each an error.
-inline constexpr size_t kMaxContexts = 8'000'000;
+// It grows with the source, so that a small program that explodes is refused in seconds.
+constexpr size_t MaxContexts(size_t nodes) { return 1'000'000 + 8 * nodes; }
 inline constexpr size_t kMaxFunctionsPerCall = 16'384;
 inline constexpr int64_t kMaxLeaves = int64_t{1} << 22;
 

@@ -73,9 +73,10 @@ class Stack {
   T* end_ = nullptr;
 };
 
-Value& At(const Value* base, Slot offset) {
-  return *reinterpret_cast<Value*>(reinterpret_cast<uintptr_t>(base) + offset);
-}
+uintptr_t AddressOf(const Value* value) { return reinterpret_cast<uintptr_t>(value); }
+
+Value& At(uintptr_t base, Slot offset) { return *reinterpret_cast<Value*>(base + offset); }
+Value& At(const Value* base, Slot offset) { return At(AddressOf(base), offset); }
 
 template <typename T>
 T Divide(T x, T y) {
@@ -346,12 +347,13 @@ class Machine {
 bool Machine::Dispatch() {
   const Instruction* const start = start_;
   const Instruction* at = start;
-  const Value* const constants = &At(code_.constants.data(), -kInConstants);
+  // Less the flag that their slots carry. No Value lies there, so it is a number and not a pointer.
+  const uintptr_t constants = AddressOf(code_.constants.data()) - kInConstants;
   Value* frame = frame_;  // A copy that can stay in a machine register.
   int steps = kStepsBetweenChecks;
 
   const auto operand = [&](Slot slot) -> const Value& {
-    return At((slot & kInConstants) != 0 ? constants : frame, slot);
+    return At((slot & kInConstants) != 0 ? constants : AddressOf(frame), slot);
   };
   const auto compute = [&]<typename T>(T (*function)(T, T)) {
     const T result =

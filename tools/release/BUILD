@@ -15,6 +15,7 @@ release_archive(
     testonly = True,
     examples = ["//examples:programs"],
     portable = False,
+    tags = ["packed"],
     tool = "//tools:compile_graph",
 )
 
@@ -24,4 +25,5 @@ sh_test(
     srcs = ["archive_test.sh"],
     args = ["$(rootpath :host_archive)"],
     data = [":host_archive"],
+    tags = ["packed"],
 )

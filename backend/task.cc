@@ -28,7 +28,6 @@
 #include "backend/loops.h"
 #include "backend/value.h"
 #include "ir/dtype.h"
-#include "ir/limits.h"
 #include "ir/literal.h"
 #include "ir/status_macros.h"
 #include "ir/tensor.h"
@@ -64,9 +63,6 @@ namespace {
 // A loop whose shapes keep changing would otherwise keep plans without end.
 constexpr size_t kMaxRememberedPlans = 4096;
 
-// Enough for the paddings of a tensor of the highest rank.
-constexpr int64_t kMaxOptionElements = 2 * ir::kMaxRank;
-
 bool HasBit(uint32_t bits, int index) {
   return bits == kEveryArgument || (index < 32 && (bits >> index & 1) != 0);
 }
@@ -76,17 +72,14 @@ bool IsData(const Task& task, int input) {
          HasBit(task.kernel->data, input);
 }
 
-bool IsOptionTensor(ir::DType dtype, int64_t count) {
-  return ir::IsInteger(dtype) && count <= kMaxOptionElements;
-}
-
 // Whether the rule is shown this value. A dtype or a string is never mere data.
 bool IsShown(const Value& value, bool is_data) {
   if (value.is_tuple()) {
     return std::ranges::all_of(value.items(),
                                [&](const Value& item) { return IsShown(item, is_data); });
   }
-  if (value.is_tensor()) return !is_data && IsOptionTensor(value.dtype(), value.element_count());
+  if (value.is_tensor())
+    return !is_data && ops::IsOptionTensor(value.dtype(), value.element_count());
   return !value.is_scalar() || !is_data;
 }
 
@@ -355,7 +348,7 @@ bool Task::MayVary(int input, const ir::Type& type) const {
   if (IsData(*this, input)) return false;
   if (type.kind() == ir::TypeKind::kScalar) return true;
   const ir::Dim count = type.shape().ElementCount();
-  return count.is_constant() && IsOptionTensor(type.dtype(), count.value());
+  return count.is_constant() && ops::IsOptionTensor(type.dtype(), count.value());
 }
 
 struct TaskRunner::Caches {

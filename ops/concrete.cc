@@ -1,11 +1,13 @@
 #include "ops/concrete.h"
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "abstract/lattice.h"
+#include "ir/limits.h"
 #include "ops/call.h"
 
 namespace hypha::ops {
@@ -14,7 +16,14 @@ namespace {
 // A loop whose shapes keep changing would otherwise intern values without end.
 constexpr int kMaxRememberedValues = 4096;
 
+// Enough for the paddings of a tensor of the highest rank.
+constexpr int64_t kMaxOptionElements = 2 * ir::kMaxRank;
+
 }  // namespace
+
+bool IsOptionTensor(ir::DType dtype, int64_t element_count) {
+  return ir::IsInteger(dtype) && element_count <= kMaxOptionElements;
+}
 
 struct ConcreteRules::State {
   abstract::Lattice lattice;

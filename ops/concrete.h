@@ -4,16 +4,21 @@
 #ifndef HYPHA_OPS_CONCRETE_H_
 #define HYPHA_OPS_CONCRETE_H_
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "ir/dtype.h"
 #include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/registry.h"
 
 namespace hypha::ops {
+
+// Whether a run shows a rule the elements of such a tensor.
+bool IsOptionTensor(ir::DType dtype, int64_t element_count);
 
 struct ConcreteArgument {
   ir::Type type;

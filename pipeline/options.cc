@@ -19,7 +19,7 @@
 #include "ir/text/parser.h"
 #include "ir/verifier.h"
 #include "ops/call.h"
-#include "ops/folding.h"
+#include "ops/concrete.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -34,8 +34,7 @@ bool IsOption(const Literal& literal) {
   if (literal.kind() == ir::LiteralKind::kTuple)
     return std::ranges::all_of(literal.items(), IsOption);
   return literal.kind() != ir::LiteralKind::kTensor ||
-         (ir::IsInteger(literal.dtype()) &&
-          literal.tensor().element_count() <= ops::kMaxFoldedElements);
+         ops::IsOptionTensor(literal.dtype(), literal.tensor().element_count());
 }
 
 bool CanBeAllocated(const Type& type) {

@@ -98,9 +98,11 @@ void ClosureFlow::Follow(NodeId id) {
 // Place by place or, when the two are not laid out alike, all together.
 void ClosureFlow::Unite(const Places& a, const Places& b) {
   if (a.empty() || b.empty()) return;
-  for (size_t i = 0; i < a.size(); ++i)
-    to_unite_.emplace_back(a[i], b[a.size() == b.size() ? i : 0]);
-  if (a.size() == b.size()) return;
+  if (a.size() == b.size()) {
+    for (size_t i = 0; i < a.size(); ++i) to_unite_.emplace_back(a[i], b[i]);
+    return;
+  }
+  for (const int place : a) to_unite_.emplace_back(place, b.front());
   for (const int place : b) to_unite_.emplace_back(a.front(), place);
 }
 

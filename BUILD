@@ -17,8 +17,8 @@ hypha_library(
     hdrs = ["hypha.h"],
     implementation_deps = [
         "//backend",
-        "//backend:kernels",
-        "//backend:runtime",
+        "//backend/kernels",
+        "//backend/runtime",
         "//ir",
         "//pipeline:driver",
         "//pipeline:options",

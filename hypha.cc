@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "backend/heap.h"
-#include "backend/kernel.h"
-#include "backend/literals.h"
-#include "backend/program.h"
-#include "backend/standard_kernels.h"
-#include "backend/value.h"
+#include "backend/executable.h"
+#include "backend/kernels/standard_kernels.h"
+#include "backend/runtime/heap.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/literals.h"
+#include "backend/runtime/value.h"
 #include "ir/limits.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
@@ -49,7 +49,7 @@ absl::StatusOr<size_t> FindWeight(const Module& module, std::string_view name) {
 }  // namespace
 
 struct Weights::State {
-  backend::Program program;  // Its module names the weights.
+  backend::Executable program;  // Its module names the weights.
   std::vector<backend::Value> values;
 };
 
@@ -78,7 +78,7 @@ absl::Status Weights::Set(std::string_view name, const Literal& tensor) {
 }
 
 struct Program::State {
-  backend::Program program;
+  backend::Executable program;
   std::vector<backend::Value> initial_weights;
   std::map<int, Literal> constants;  // By the position of an input.
 };
@@ -127,10 +127,10 @@ absl::StatusOr<Program> Compile(Module module, const Options& options) {
   HYPHA_ASSIGN_OR_RETURN(auto weights,
                          backend::WeightValues(specialized, backend::PhysicalMemory()));
   HYPHA_ASSIGN_OR_RETURN(
-      backend::Program program,
-      backend::Program::Compile(std::make_shared<const Module>(std::move(specialized)),
-                                resolved.registry, KernelsWith(options.primitives),
-                                analysis.conditions()));
+      backend::Executable program,
+      backend::Executable::Compile(std::make_shared<const Module>(std::move(specialized)),
+                                   resolved.registry, KernelsWith(options.primitives),
+                                   analysis.conditions()));
   return Program(Program::State{std::move(program), std::move(weights),
                                 std::move(resolved.analysis.input_constants)});
 }

@@ -8,9 +8,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "backend/kernel.h"
-#include "backend/literals.h"
-#include "backend/value.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/literals.h"
+#include "backend/runtime/value.h"
 #include "hypha.h"
 
 namespace hypha {

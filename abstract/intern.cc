@@ -190,7 +190,7 @@ Value Lattice::Ref(int32_t weight, Value value, Value origin, bool sparse, bool 
                  .sparse = sparse,
                  .identity = weight,
                  .shape = value.shape(),
-                 .items = {Broaden(value), Broaden(origin)}});
+                 .items = {DropConstants(value), DropConstants(origin)}});
 }
 
 Value Lattice::RefKey(int32_t weight) {
@@ -204,7 +204,7 @@ Value Lattice::Key(int32_t identity, Value sensitivity, bool sparse) {
 
 Value Lattice::Tagged(Value inner) { return Intern({.kind = Kind::kTagged, .items = {inner}}); }
 
-Value Lattice::Function(FunctionId function, ir::Type signature) {
+Value Lattice::Function(CallableId function, ir::Type signature) {
   return Intern(
       {.kind = Kind::kFunction, .functions = {function}, .signature = std::move(signature)});
 }

@@ -173,12 +173,12 @@ Conflict Lattice::FindConflict(Value a, Value b) {
   return {.left = a, .right = b};
 }
 
-Value Lattice::Broaden(Value value) {
+Value Lattice::DropConstants(Value value) {
   if (value.Is(Kind::kScalar)) return Scalar(value.dtype());
   if (value.Is(Kind::kTensor) && value.constant()) return Tensor(value.dtype(), value.shape());
   if (!IsContainer(value)) return value;
-  return Remembered(store_->broadened, value, [&] {
-    return Rebuild(*this, value, [&](size_t i) { return Broaden(value.items()[i]); });
+  return Remembered(store_->without_constants, value, [&] {
+    return Rebuild(*this, value, [&](size_t i) { return DropConstants(value.items()[i]); });
   });
 }
 
@@ -227,7 +227,7 @@ Value Lattice::Sensitivity(Value value) {
     case Kind::kScalar:
     case Kind::kTensor:
     case Kind::kRef:
-      return Broaden(Read(value));
+      return DropConstants(Read(value));
     case Kind::kTuple:
     case Kind::kDict:
       return Remembered(store_->sensitivities, value, [&] {

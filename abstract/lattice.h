@@ -46,7 +46,7 @@ class Lattice {
   Value RefKey(int32_t weight);
   Value Key(int32_t identity, Value sensitivity, bool sparse);
   Value Tagged(Value inner);
-  Value Function(FunctionId function, ir::Type signature = {});
+  Value Function(CallableId function, ir::Type signature = {});
   // All that is known of a value of this type. A function in it is the empty set.
   Value FromType(const ir::Type& type);
   // `parts` without the fields that are derived.
@@ -58,7 +58,7 @@ class Lattice {
   Conflict FindConflict(Value a, Value b);
   bool LiesWithin(Value a, Value b) { return Join(a, b) == b; }
   // Forgets scalar and tensor constants; never a key or a function's identity.
-  Value Broaden(Value value);
+  Value DropConstants(Value value);
   // Keeps what `later` shares with `earlier`, and forgets only what changed. Where the two cannot
   // be joined, `later` stays.
   Value Widen(Value earlier, Value later);

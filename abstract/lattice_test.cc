@@ -84,11 +84,11 @@ TEST_F(LatticeTest, OperationsAreMonotone) {
   for (int trial = 0; trial < 5000; ++trial) {
     const std::vector<Value> triple = Triple(2);
     const Value a = triple[0];
-    const Value broad = lattice_.Broaden(a);
+    const Value broad = lattice_.DropConstants(a);
     const Value wide = lattice_.Widen(triple[1], a);
     SCOPED_TRACE(a.ToString() + " | " + triple[1].ToString());
     ASSERT_TRUE(lattice_.LiesWithin(a, broad));
-    ASSERT_EQ(lattice_.Broaden(broad), broad);
+    ASSERT_EQ(lattice_.DropConstants(broad), broad);
     ASSERT_TRUE(lattice_.LiesWithin(a, wide));
     ASSERT_EQ(lattice_.Widen(wide, a), wide);
     ASSERT_TRUE(lattice_.LiesWithin(lattice_.Read(a), lattice_.Read(wide)));
@@ -121,7 +121,7 @@ TEST_F(LatticeTest, ConflictHasAPath) {
 TEST_F(LatticeTest, BroadenKeepsIdentities) {
   const std::vector<Value> kept = {RefTo(1, "f32[2]"), lattice_.RefKey(1), lattice_.Function(3),
                                    lattice_.Key(4, Typed("f32"), false)};
-  EXPECT_EQ(lattice_.Broaden(lattice_.Tuple({Known("f32[2]{1}"), lattice_.Tuple(kept)})),
+  EXPECT_EQ(lattice_.DropConstants(lattice_.Tuple({Known("f32[2]{1}"), lattice_.Tuple(kept)})),
             lattice_.Tuple({Typed("f32[2]"), lattice_.Tuple(kept)}));
 }
 

@@ -30,7 +30,7 @@ struct Lattice::Store {
 
   // Tuples share their items, so without these a walk could take exponential time.
   absl::flat_hash_map<std::pair<Value, Value>, Value> joins;
-  absl::flat_hash_map<Value, Value> broadened;
+  absl::flat_hash_map<Value, Value> without_constants;
   absl::flat_hash_map<Value, Value> read;
   absl::flat_hash_map<Value, Value> sensitivities;
 };

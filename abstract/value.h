@@ -37,7 +37,7 @@ enum class Kind : uint8_t {
 };
 
 // One member of a set of functions. The solver decides what it stands for.
-using FunctionId = int32_t;
+using CallableId = int32_t;
 
 // The identity of a key, reference or refkey that is not known.
 inline constexpr int32_t kUnknownIdentity = -1;
@@ -74,7 +74,7 @@ class Value {
   int32_t identity() const;
   // Whether a reference or key has a row-sparse gradient.
   bool is_sparse() const;
-  const std::vector<FunctionId>& functions() const;
+  const std::vector<CallableId>& functions() const;
 
   const ir::Type& type() const;
   // The type, cut to a length that reads well in a message.
@@ -106,7 +106,7 @@ struct Parts {
   std::optional<ir::Literal> constant;
   std::vector<Value> items;           // For a reference: what it reads as, then its origin.
   std::vector<std::string> names;     // Of a dictionary's items.
-  std::vector<FunctionId> functions;  // Ascending.
+  std::vector<CallableId> functions;  // Ascending.
   ir::Type signature;                 // Of a function known only by that.
 
   // The rest is derived when the value is interned.
@@ -128,7 +128,7 @@ inline const std::vector<Value>& Value::items() const { return parts_->items; }
 inline const std::optional<ir::Literal>& Value::constant() const { return parts_->constant; }
 inline int32_t Value::identity() const { return parts_->identity; }
 inline bool Value::is_sparse() const { return parts_->sparse; }
-inline const std::vector<FunctionId>& Value::functions() const { return parts_->functions; }
+inline const std::vector<CallableId>& Value::functions() const { return parts_->functions; }
 inline const ir::Type& Value::type() const { return parts_->type; }
 
 }  // namespace hypha::abstract

@@ -11,16 +11,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "backend/literals.h"
-#include "backend/program.h"
+#include "backend/executable.h"
+#include "backend/runtime/literals.h"
+#include "backend/runtime/value.h"
 #include "backend/test_runs.h"
-#include "backend/value.h"
 #include "gtest/gtest.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
 #include "ir/tensor.h"
-#include "ops/call.h"
-#include "ops/registry.h"
+#include "ops/definition/call.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::backend {
 namespace {
@@ -28,8 +28,8 @@ namespace {
 using ir::DType;
 
 // A program of one statement with these types.
-Program OneCall(const std::string& primitive, const std::vector<std::string>& operands,
-                const std::string& result) {
+Executable OneCall(const std::string& primitive, const std::vector<std::string>& operands,
+                   const std::string& result) {
   static const ops::Registry primitives = ops::StandardRegistry();
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
@@ -74,7 +74,7 @@ TEST(ElementwiseTest, AgreesWithFolding) {
       ASSERT_FALSE(folded.empty()) << name;
       const std::string in(ir::DTypeName(dtype));
       const std::string out(ir::DTypeName(folded[0].dtype()));
-      const Program on_scalars = OneCall(name, std::vector(arity, in), out);
+      const Executable on_scalars = OneCall(name, std::vector(arity, in), out);
       std::vector<Value> tensors;
       for (size_t i = 0; i < arity; ++i) {
         tensors.push_back(
@@ -136,7 +136,7 @@ TEST(ElementwiseTest, IsAccurate) {
 
 // Operands broadcast as in NumPy, across the edges of blocks too.
 TEST(ElementwiseTest, Broadcasts) {
-  const Program program = OneCall("Sub", {"i32[*]", "f64[*]"}, "f64[*]");
+  const Executable program = OneCall("Sub", {"i32[*]", "f64[*]"}, "f64[*]");
   std::mt19937 random(1);
   for (int trial = 0; trial < 100; ++trial) {
     std::vector<int64_t> sizes[2];

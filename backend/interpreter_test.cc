@@ -1,14 +1,14 @@
-#include "backend/interpreter.h"
+#include "backend/reference/interpreter.h"
 
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "backend/standard_kernels.h"
+#include "backend/kernels/standard_kernels.h"
 #include "backend/test_runs.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::backend {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "backend/interpreter.h"
-#include "backend/literals.h"
+#include "backend/reference/interpreter.h"
+#include "backend/runtime/literals.h"
 #include "glog/logging.h"
 #include "gtest/gtest.h"
 #include "ir/literal.h"
@@ -62,9 +62,9 @@ std::string Show(const absl::StatusOr<Value>& result) {
   return literal.has_value() ? literal->ToString() : result->type().ToString();
 }
 
-absl::StatusOr<Program> Compiled(std::string_view text, const KernelRegistry& kernels,
-                                 const ops::Registry& primitives) {
-  return Program::Compile(ModuleOf(text), primitives, kernels);
+absl::StatusOr<Executable> Compiled(std::string_view text, const KernelRegistry& kernels,
+                                    const ops::Registry& primitives) {
+  return Executable::Compile(ModuleOf(text), primitives, kernels);
 }
 
 std::string Interpreted(std::string_view text, const std::vector<std::string>& inputs,
@@ -78,7 +78,7 @@ std::string Interpreted(std::string_view text, const std::vector<std::string>& i
 
 std::string Executed(std::string_view text, const std::vector<std::string>& inputs,
                      const RunOptions& options) {
-  const absl::StatusOr<Program> program = Compiled(text);
+  const absl::StatusOr<Executable> program = Compiled(text);
   if (!program.ok()) return Show(program.status());
   std::vector<Value> weights = InitialWeights(program->module());
   return ShowWithWeights(program->Run(ValuesOf(inputs), weights, options), weights);

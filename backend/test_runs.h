@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "backend/kernel.h"
-#include "backend/program.h"
+#include "backend/executable.h"
+#include "backend/kernels/standard_kernels.h"
 #include "backend/run_options.h"
-#include "backend/standard_kernels.h"
-#include "backend/value.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::backend {
 
@@ -29,9 +29,9 @@ std::vector<Value> InitialWeights(const ir::Module& module);
 // The result as a literal, or the text of the failure.
 std::string Show(const absl::StatusOr<Value>& result);
 
-absl::StatusOr<Program> Compiled(std::string_view text,
-                                 const KernelRegistry& kernels = StandardKernels(),
-                                 const ops::Registry& primitives = ops::StandardRegistry());
+absl::StatusOr<Executable> Compiled(std::string_view text,
+                                    const KernelRegistry& kernels = StandardKernels(),
+                                    const ops::Registry& primitives = ops::StandardRegistry());
 
 // These show the result and then each weight, separated by semicolons.
 std::string Interpreted(std::string_view text, const std::vector<std::string>& inputs = {},

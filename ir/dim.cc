@@ -33,25 +33,25 @@ struct Factor {
   friend auto operator<=>(const Factor& a, const Factor& b) { return a.text <=> b.text; }
 };
 
-struct Term {
+struct Monomial {
   int64_t coefficient = 0;      // Never INT64_MIN in an expression, so it can be negated.
   std::vector<Factor> factors;  // Sorted.
 
   bool is_division() const { return factors.size() == 1 && !factors[0].is_name(); }
-  friend bool operator==(const Term&, const Term&) = default;
+  friend bool operator==(const Monomial&, const Monomial&) = default;
 };
 
-using Terms = std::vector<Term>;
+using Monomials = std::vector<Monomial>;
 
 // Graded lexicographic order: multiplication keeps it, which long division relies on.
-bool ComesBefore(const Term& a, const Term& b) {
+bool ComesBefore(const Monomial& a, const Monomial& b) {
   if (a.factors.size() != b.factors.size()) return a.factors.size() > b.factors.size();
   return a.factors < b.factors;
 }
 
-int LengthOf(const Terms& terms) {
+int LengthOf(const Monomials& terms) {
   int length = 0;
-  for (const Term& term : terms) {
+  for (const Monomial& term : terms) {
     for (const Factor& factor : term.factors) length += factor.length;
   }
   return length;
@@ -61,17 +61,17 @@ int LengthOf(const Terms& terms) {
 
 // A sum of terms in the order of ComesBefore, with a name in at least one.
 struct Dim::Expression {
-  Terms terms;
+  Monomials terms;
 
-  static Terms Of(const Dim& dim) {
+  static Monomials Of(const Dim& dim) {
     if (dim.is_symbolic()) return dim.expression_->terms;
-    return dim.value_ == 0 ? Terms() : Terms{{.coefficient = dim.value_}};
+    return dim.value_ == 0 ? Monomials() : Monomials{{.coefficient = dim.value_}};
   }
 
-  static Dim Sum(Terms terms) {
+  static Dim Sum(Monomials terms) {
     std::ranges::sort(terms, ComesBefore);
-    Terms merged;
-    for (Term& term : terms) {
+    Monomials merged;
+    for (Monomial& term : terms) {
       if (merged.empty() || merged.back().factors != term.factors) {
         merged.push_back(std::move(term));
         continue;
@@ -79,10 +79,10 @@ struct Dim::Expression {
       int64_t& sum = merged.back().coefficient;
       if (__builtin_add_overflow(sum, term.coefficient, &sum)) return {};
     }
-    std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+    std::erase_if(merged, [](const Monomial& term) { return term.coefficient == 0; });
     if (merged.empty()) return 0;
     if (merged[0].factors.empty()) return merged[0].coefficient;
-    const auto is_extreme = [](const Term& term) { return term.coefficient == INT64_MIN; };
+    const auto is_extreme = [](const Monomial& term) { return term.coefficient == INT64_MIN; };
     if (LengthOf(merged) > kMaxSizeFactors || std::ranges::any_of(merged, is_extreme)) return {};
     Dim dim;
     dim.expression_ = std::make_shared<const Expression>(Expression{std::move(merged)});
@@ -92,44 +92,44 @@ struct Dim::Expression {
 
 namespace {
 
-Terms TermsOf(const Dim& dim) { return Dim::Expression::Of(dim); }
-Dim Sum(Terms terms) { return Dim::Expression::Sum(std::move(terms)); }
+Monomials TermsOf(const Dim& dim) { return Dim::Expression::Of(dim); }
+Dim Sum(Monomials terms) { return Dim::Expression::Sum(std::move(terms)); }
 
 int64_t RoundDown(int64_t a, int64_t b) {
   return (a / b) - static_cast<int64_t>(a % b != 0 && (a < 0) != (b < 0));
 }
 
-int64_t ConstantOf(const Terms& terms) {
+int64_t ConstantOf(const Monomials& terms) {
   return !terms.empty() && terms.back().factors.empty() ? terms.back().coefficient : 0;
 }
 
 // The greatest common divisor of the coefficients, but for the constant.
-int64_t CommonDivisor(const Terms& terms) {
+int64_t CommonDivisor(const Monomials& terms) {
   int64_t divisor = 0;
-  for (const Term& term : terms) {
+  for (const Monomial& term : terms) {
     if (!term.factors.empty()) divisor = std::gcd(divisor, term.coefficient);
   }
   return divisor;
 }
 
-Dim DivideCoefficients(Terms terms, int64_t divisor) {
-  for (Term& term : terms) term.coefficient = RoundDown(term.coefficient, divisor);
+Dim DivideCoefficients(Monomials terms, int64_t divisor) {
+  for (Monomial& term : terms) term.coefficient = RoundDown(term.coefficient, divisor);
   return Sum(std::move(terms));
 }
 
 // For `sum` = k * (n // d) + rest, gives k * n + d * rest: d times `sum` without the rounding.
-Dim Unrounded(const Dim& sum, const Term& division) {
+Dim Unrounded(const Dim& sum, const Monomial& division) {
   const Factor& factor = division.factors[0];
   return factor.numerator * division.coefficient + (sum - Sum({division})) * factor.divisor;
 }
 
 // Requires a symbolic `numerator` whose coefficients lie between 0 and `divisor`.
 Dim DivideRemainder(const Dim& numerator, int64_t divisor) {
-  const Terms terms = TermsOf(numerator);
+  const Monomials terms = TermsOf(numerator);
   if (const int64_t common = std::gcd(CommonDivisor(terms), divisor); common > 1) {
     return FloorDiv(DivideCoefficients(terms, common), divisor / common);
   }
-  for (const Term& term : terms) {
+  for (const Monomial& term : terms) {
     if (term.is_division() && term.coefficient == 1) {
       return FloorDiv(Unrounded(numerator, term), Dim(divisor) * term.factors[0].divisor);
     }
@@ -143,7 +143,7 @@ Dim DivideRemainder(const Dim& numerator, int64_t divisor) {
   return Sum({{.coefficient = 1, .factors = {factor}}});
 }
 
-void AppendTerm(const Term& term, std::string& text) {
+void AppendTerm(const Monomial& term, std::string& text) {
   const bool leads_with_minus = text.empty() && term.coefficient < 0;
   if (!text.empty() || leads_with_minus) text += term.coefficient < 0 ? '-' : '+';
   const int64_t magnitude = std::max(term.coefficient, -term.coefficient);
@@ -163,11 +163,11 @@ void AppendTerm(const Term& term, std::string& text) {
 // A simpler `difference` that is negative for the same names as this one.
 Dim SimplifyInequality(const Dim& difference) {
   if (!difference.is_symbolic()) return difference;
-  const Terms terms = TermsOf(difference);
+  const Monomials terms = TermsOf(difference);
   if (const int64_t common = CommonDivisor(terms); common > 1) {
     return SimplifyInequality(DivideCoefficients(terms, common));
   }
-  for (const Term& term : terms) {
+  for (const Monomial& term : terms) {
     if (!term.is_division() || (term.coefficient != 1 && term.coefficient != -1)) continue;
     const int64_t slack = term.coefficient < 0 ? term.factors[0].divisor - 1 : 0;
     const Dim simpler = Unrounded(difference, term) + slack;
@@ -178,7 +178,7 @@ Dim SimplifyInequality(const Dim& difference) {
 
 // A simpler `difference` that is zero for the same names as this symbolic one.
 Dim SimplifyEquation(const Dim& difference) {
-  const Terms terms = TermsOf(difference);
+  const Monomials terms = TermsOf(difference);
   const int64_t common = CommonDivisor(terms);
   const int64_t divisor = ConstantOf(terms) % common == 0 ? common : 1;
   return DivideCoefficients(terms, terms[0].coefficient < 0 ? -divisor : divisor);
@@ -192,7 +192,7 @@ Dim Dim::Named(std::string_view name) {
 
 std::optional<std::string_view> Dim::name() const {
   if (!is_symbolic() || expression_->terms.size() != 1) return std::nullopt;
-  const Term& term = expression_->terms[0];
+  const Monomial& term = expression_->terms[0];
   if (term.coefficient != 1 || term.factors.size() != 1 || term.is_division()) return std::nullopt;
   return term.factors[0].text;
 }
@@ -200,7 +200,7 @@ std::optional<std::string_view> Dim::name() const {
 std::vector<std::string> Dim::Names() const {
   std::vector<std::string> names;
   if (!is_symbolic()) return names;
-  for (const Term& term : expression_->terms) {
+  for (const Monomial& term : expression_->terms) {
     for (const Factor& factor : term.factors) {
       if (factor.is_name()) names.push_back(factor.text);
       std::ranges::move(factor.numerator.Names(), std::back_inserter(names));
@@ -214,7 +214,7 @@ std::vector<std::string> Dim::Names() const {
 Dim Dim::Substitute(const SizeBindings& bindings) const {
   if (!is_symbolic()) return *this;
   Dim sum = 0;
-  for (const Term& term : expression_->terms) {
+  for (const Monomial& term : expression_->terms) {
     Dim product = term.coefficient;
     for (const Factor& factor : term.factors) {
       if (!factor.is_name()) {
@@ -232,12 +232,14 @@ Dim Dim::Substitute(const SizeBindings& bindings) const {
 std::optional<int64_t> Dim::LowerBound() const {
   if (is_constant()) return value_;
   if (is_unknown()) return std::nullopt;
-  const Terms& terms = expression_->terms;
-  const auto falls = [](const Term& term) { return term.coefficient < 0 && !term.factors.empty(); };
+  const Monomials& terms = expression_->terms;
+  const auto falls = [](const Monomial& term) {
+    return term.coefficient < 0 && !term.factors.empty();
+  };
   if (std::ranges::none_of(terms, falls)) return ConstantOf(terms);
 
   // In `N-N//2` the terms cancel once the rounding is replaced by its worst case.
-  const auto division = std::ranges::find_if(terms, &Term::is_division);
+  const auto division = std::ranges::find_if(terms, &Monomial::is_division);
   if (division == terms.end()) return std::nullopt;
   const int64_t divisor = division->factors[0].divisor;
   const Dim loss = Dim(std::max<int64_t>(division->coefficient, 0)) * (divisor - 1);
@@ -251,7 +253,7 @@ std::string Dim::ToString() const {
   if (is_unknown()) return "?";
   std::string text;
   for (const bool is_positive : {true, false}) {
-    for (const Term& term : expression_->terms) {
+    for (const Monomial& term : expression_->terms) {
       if ((term.coefficient > 0) == is_positive) AppendTerm(term, text);
     }
   }
@@ -261,7 +263,7 @@ std::string Dim::ToString() const {
 size_t Dim::Hash() const {
   size_t hash = absl::HashOf(is_constant_, value_);
   if (!is_symbolic()) return hash;
-  for (const Term& term : expression_->terms) {
+  for (const Monomial& term : expression_->terms) {
     hash = absl::HashOf(hash, term.coefficient);
     for (const Factor& factor : term.factors) hash = absl::HashOf(hash, factor.text);
   }
@@ -278,7 +280,7 @@ Dim operator+(const Dim& a, const Dim& b) {
     int64_t sum = 0;
     return __builtin_add_overflow(a.value(), b.value(), &sum) ? Dim() : Dim(sum);
   }
-  Terms terms = TermsOf(a);
+  Monomials terms = TermsOf(a);
   std::ranges::move(TermsOf(b), std::back_inserter(terms));
   return Sum(std::move(terms));
 }
@@ -295,11 +297,11 @@ Dim operator*(const Dim& a, const Dim& b) {
     int64_t product = 0;
     return __builtin_mul_overflow(a.value(), b.value(), &product) ? Dim() : Dim(product);
   }
-  Terms products;
-  const Terms right_terms = TermsOf(b);
-  for (const Term& left : TermsOf(a)) {
-    for (const Term& right : right_terms) {
-      Term& term = products.emplace_back();
+  Monomials products;
+  const Monomials right_terms = TermsOf(b);
+  for (const Monomial& left : TermsOf(a)) {
+    for (const Monomial& right : right_terms) {
+      Monomial& term = products.emplace_back();
       if (__builtin_mul_overflow(left.coefficient, right.coefficient, &term.coefficient)) return {};
       std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors));
     }
@@ -325,13 +327,13 @@ std::optional<Dim> ExactDiv(const Dim& a, const Dim& b) {
     const Dim quotient = FloorDiv(a, b);
     return quotient * b == a ? std::optional(quotient) : std::nullopt;
   }
-  const Term divisor = TermsOf(b)[0];
+  const Monomial divisor = TermsOf(b)[0];
   Dim quotient = 0;
   for (Dim remainder = a; remainder != 0;) {
-    const Term leading = TermsOf(remainder)[0];
+    const Monomial leading = TermsOf(remainder)[0];
     const std::optional<Dim> ratio = ExactDiv(Dim(leading.coefficient), Dim(divisor.coefficient));
     if (!ratio || !std::ranges::includes(leading.factors, divisor.factors)) return std::nullopt;
-    Term term = {.coefficient = ratio->value()};
+    Monomial term = {.coefficient = ratio->value()};
     std::ranges::set_difference(leading.factors, divisor.factors, std::back_inserter(term.factors));
     const Dim step = Sum({term});
     quotient = quotient + step;
@@ -351,7 +353,7 @@ std::optional<bool> SizeCondition::Decide() const {
   const int64_t lower = difference.LowerBound().value_or(-1);
   if (relation == Relation::kAtLeast) return lower >= 0 ? std::optional(true) : std::nullopt;
   if (difference.is_constant()) return difference == 0;
-  const Terms terms = TermsOf(difference);
+  const Monomials terms = TermsOf(difference);
   if (lower > 0 || ConstantOf(terms) % CommonDivisor(terms) != 0) return false;
   return std::nullopt;
 }
@@ -361,10 +363,10 @@ SizeCondition SizeCondition::Simplified() const {
   if (!difference.is_symbolic()) return *this;
   difference =
       relation == Relation::kEqual ? SimplifyEquation(difference) : SimplifyInequality(difference);
-  Terms rising = TermsOf(difference);
+  Monomials rising = TermsOf(difference);
   const int64_t constant = ConstantOf(rising);
   std::erase_if(rising,
-                [](const Term& term) { return term.coefficient < 0 || term.factors.empty(); });
+                [](const Monomial& term) { return term.coefficient < 0 || term.factors.empty(); });
   const Dim new_left = rising.empty() ? Dim(constant) : Sum(std::move(rising));
   return {.left = new_left, .relation = relation, .right = new_left - difference};
 }

@@ -1,14 +1,15 @@
-# The primitives. Each family's file holds signatures, inference rules and gradients side by side.
+# The primitives. definition/ says what a primitive is, and each other folder holds one family, with
+# signatures, inference rules and gradients side by side.
 
 load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 hypha_library(
     name = "ops",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
+        ["**/*.cc"],
+        exclude = ["**/*_test.cc"],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(["**/*.h"]),
     visibility = ["//:internal"],
     deps = [
         "//abstract",
@@ -24,7 +25,7 @@ hypha_library(
 
 hypha_test(
     name = "core_rules_test",
-    srcs = ["core_rules_test.cc"],
+    srcs = ["core/core_rules_test.cc"],
     deps = [
         ":ops",
         "//ir/text",

@@ -3,7 +3,7 @@
 #ifndef HYPHA_OPS_FAMILIES_H_
 #define HYPHA_OPS_FAMILIES_H_
 
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::ops {
 

@@ -1,5 +1,5 @@
+#include "ops/definition/registry.h"
 #include "ops/families.h"
-#include "ops/registry.h"
 
 namespace hypha::ops {
 

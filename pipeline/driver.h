@@ -17,7 +17,7 @@
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ir/type.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::pipeline {
 

@@ -14,9 +14,9 @@
 #include "gtest/gtest.h"
 #include "ir/text/parser.h"
 #include "ir/text/printer.h"
-#include "ops/call.h"
-#include "ops/gradient_builder.h"
-#include "ops/registry.h"
+#include "ops/definition/call.h"
+#include "ops/definition/gradient_builder.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::pipeline {
 namespace {

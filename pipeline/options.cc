@@ -18,8 +18,8 @@
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
 #include "ir/verifier.h"
-#include "ops/call.h"
-#include "ops/concrete.h"
+#include "ops/definition/call.h"
+#include "ops/definition/concrete.h"
 
 namespace hypha::pipeline {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "pipeline/pipeline.h"
 

@@ -7,7 +7,7 @@
 
 #include "ir/literal.h"
 #include "ir/type.h"
-#include "ops/gradient_builder.h"
+#include "ops/definition/gradient_builder.h"
 
 namespace hypha {
 

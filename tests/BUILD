@@ -15,8 +15,9 @@ hypha_test(
     deps = [
         "//:hypha",
         "//backend",
-        "//backend:kernels",
-        "//backend:runtime",
+        "//backend/kernels",
+        "//backend/reference",
+        "//backend/runtime",
         "//ir",
         "//ir/text",
         "//ops",

@@ -16,7 +16,7 @@
 #include "ir/mindir/writer.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "tools/cli/matches.h"
 

@@ -18,7 +18,7 @@ hypha_binary(
     name = "check_graph",
     srcs = ["check_graph.cc"],
     deps = [
-        "//backend:runtime",
+        "//backend/runtime",
         "//ir",
         "//ir/load",
         "//ir/text",

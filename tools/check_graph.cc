@@ -13,7 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "backend/literals.h"
+#include "backend/runtime/literals.h"
 #include "ir/load/load.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"

@@ -158,7 +158,7 @@ class Assembler {
 
   void Compute(const Action& action) {
     Instruction instruction = {action.opcode, action.tag, action.table, action.output};
-    if (action.opcode >= Opcode::kPack && action.opcode <= Opcode::kTask) {
+    if (action.opcode >= Opcode::kPack && action.opcode <= Opcode::kGroup) {
       ListInputs(action.inputs, code_.sites[action.table]);
     } else {
       Slot* const fields[] = {&instruction.a, &instruction.b, &instruction.c};
@@ -183,7 +183,7 @@ class Assembler {
     site.input_count = static_cast<int32_t>(inputs.size());
     code_.inputs.insert(code_.inputs.end(), inputs.begin(), inputs.end());
     for (int i = 0; i < std::min(site.input_count, 32); ++i) {
-      // A task reads a weight directly only to replace it.
+      // A fused group reads a weight directly only to replace it.
       const bool expires = (inputs[i] & (kLastUse | kInWeights)) != 0;
       const auto is_same = [&](Slot other) { return (other | kLastUse) == (inputs[i] | kLastUse); };
       if (expires && std::ranges::count_if(inputs, is_same) == 1) site.expiring |= uint32_t{1} << i;

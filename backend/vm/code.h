@@ -10,15 +10,15 @@
 #include <deque>
 #include <vector>
 
-#include "backend/builtin.h"
-#include "backend/elementwise.h"
-#include "backend/kernel.h"
-#include "backend/loops.h"
-#include "backend/task.h"
-#include "backend/value.h"
+#include "backend/kernels/core/builtin.h"
+#include "backend/kernels/fused_group.h"
+#include "backend/kernels/math/elementwise.h"
+#include "backend/kernels/math/loops.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
 #include "ir/diagnostic.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::backend::vm {
 
@@ -86,7 +86,7 @@ enum class Opcode : uint8_t {
   kLiteral,      // out = the module's literal `table`
   kPack,         // out = a value of kind `tag`, made of the inputs of sites[table]
   kBuiltin,      // out = sites[table]
-  kTask,         // out = sites[table]
+  kGroup,        // out = sites[table]
   kCheck,        // That `a` fits the annotation of the node `table`.
   kCheckResult,  // That `a` fits the result annotation of the graph `table`.
 };
@@ -118,7 +118,7 @@ struct Callee {
 // A call of a primitive with any number of inputs.
 struct Site {
   const Callee* callee = nullptr;  // Of a builtin.
-  const Task* task = nullptr;
+  const FusedGroup* group = nullptr;
   int32_t first_input = 0;  // In Code::inputs.
   int32_t input_count = 0;
   int32_t first_step = 0;  // In Code::step_nodes.
@@ -146,7 +146,7 @@ struct Code {
   std::vector<Site> sites;
   std::vector<Slot> inputs;
   std::vector<ir::NodeId> step_nodes;
-  std::deque<Task> tasks;  // Distinct, so that sites share their plans.
+  std::deque<FusedGroup> groups;  // Distinct, so that sites share their plans.
 };
 
 }  // namespace hypha::backend::vm

@@ -13,25 +13,25 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "backend/builtin.h"
-#include "backend/context.h"
-#include "backend/elementwise.h"
-#include "backend/kernel.h"
-#include "backend/task.h"
-#include "backend/value.h"
+#include "backend/kernels/core/builtin.h"
+#include "backend/kernels/fused_group.h"
+#include "backend/kernels/math/elementwise.h"
+#include "backend/runtime/context.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
 #include "backend/vm/assembler.h"
 #include "backend/vm/code.h"
+#include "backend/vm/function_emitter.h"
 #include "backend/vm/fusion.h"
-#include "backend/vm/operands.h"
+#include "backend/vm/groups.h"
 #include "backend/vm/scalars.h"
-#include "backend/vm/tasks.h"
 #include "ir/diagnostic.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ir/status_macros.h"
 #include "ir/type.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::backend::vm {
 namespace {
@@ -48,7 +48,7 @@ class Compiler {
       : module_(module),
         code_(code),
         operands_(module, code),
-        tasks_(operands_, primitives),
+        groups_(operands_, primitives),
         use_counts_(CountUses(module)),
         item_use_counts_(module.nodes.size()),
         is_deferred_(module.nodes.size()) {}
@@ -170,7 +170,7 @@ class Compiler {
         const absl::StatusOr<Slot> slot =
             fusion.roles[i] == Fusion::kAlone
                 ? CompilePrimitive(statement)
-                : tasks_.Select(statement, fusion.groups[fusion.roles[i]]);
+                : groups_.Select(statement, fusion.groups[fusion.roles[i]]);
         if (!slot.ok()) return Placed(slot.status(), module_, node.location);
         operands_.Define(statement, *slot);
       }
@@ -293,7 +293,7 @@ class Compiler {
     if (IsScalarWork(module_, code_, node)) return SelectScalarWork(operands_, id, use_counts_);
     if (callee.builtin != nullptr) return CompileBuiltin(node, callee);
     if (callee.elementwise != nullptr || callee.kernel != nullptr) {
-      return tasks_.Select(id, {.head = id});
+      return groups_.Select(id, {.head = id});
     }
     return Attributed(NoKernel(), module_.primitives[node.callee.index]);
   }
@@ -319,8 +319,8 @@ class Compiler {
 
   const ir::Module& module_;
   Code& code_;
-  Operands operands_;
-  TaskSelector tasks_;
+  FunctionEmitter operands_;
+  GroupSelector groups_;
   absl::flat_hash_map<std::string, size_t> check_tags_;
   // By node.
   const std::vector<int32_t> use_counts_;

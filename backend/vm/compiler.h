@@ -4,10 +4,10 @@
 #define HYPHA_BACKEND_VM_COMPILER_H_
 
 #include "absl/status/status.h"
-#include "backend/kernel.h"
+#include "backend/runtime/kernel.h"
 #include "backend/vm/code.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::backend::vm {
 

@@ -9,14 +9,14 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "backend/formula.h"
+#include "backend/kernels/math/fused_loop.h"
 #include "backend/vm/code.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ir/type.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::backend::vm {
 namespace {
@@ -122,7 +122,7 @@ class Fuser {
     if (IsElementwise(node)) {
       const bool is_addend =
           group.accumulation.has_value() && group.accumulation->addend == ir::Operand::OfNode(id);
-      if (is_addend || group.chain.size() == kMaxFormulaSteps) return false;
+      if (is_addend || group.chain.size() == kMaxFusedSteps) return false;
       Extend(wanted.group, id);
       return true;
     }

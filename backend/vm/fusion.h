@@ -1,6 +1,6 @@
-// Decides which statements run together as one task, so that what passes between them never goes
-// to memory: chains of element-wise primitives, the product or convolution that feeds one, and the
-// update of a weight that ends one.
+// Decides which statements run together as one fused group, so that what passes between them never
+// goes to memory: chains of element-wise primitives, the product or convolution that feeds one, and
+// the update of a weight that ends one.
 
 #ifndef HYPHA_BACKEND_VM_FUSION_H_
 #define HYPHA_BACKEND_VM_FUSION_H_

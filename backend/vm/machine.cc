@@ -14,18 +14,18 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "backend/builtin.h"
-#include "backend/context.h"
-#include "backend/heap.h"
-#include "backend/literals.h"
-#include "backend/task.h"
-#include "backend/type_check.h"
-#include "backend/value.h"
+#include "backend/kernels/core/builtin.h"
+#include "backend/kernels/fused_group.h"
+#include "backend/runtime/context.h"
+#include "backend/runtime/heap.h"
+#include "backend/runtime/literals.h"
+#include "backend/runtime/type_check.h"
+#include "backend/runtime/value.h"
 #include "backend/vm/code.h"
 #include "backend/vm/registers.h"
 #include "ir/diagnostic.h"
 #include "ir/module.h"
-#include "ops/scalar_math.h"
+#include "ops/math/scalar_math.h"
 
 namespace hypha::backend::vm {
 namespace {
@@ -86,7 +86,7 @@ T Divide(T x, T y) {
 // Its slower steps give the next instruction or, having set `failure_`, null.
 class Machine {
  public:
-  Machine(const Code& code, Context& context, TypeCheck& types, TaskRunner& runner,
+  Machine(const Code& code, Context& context, TypeCheck& types, GroupRunner& runner,
           std::span<std::shared_ptr<const Plan>> plans)
       : code_(code),
         start_(code.instructions.data()),
@@ -272,11 +272,11 @@ class Machine {
     return Store(at, std::move(result));
   }
 
-  const Instruction* RunTask(const Instruction* at) {
+  const Instruction* RunGroup(const Instruction* at) {
     const Site& site = code_.sites[at->table];
     pointers_.clear();
     for (const Slot input : InputsOf(site)) pointers_.push_back(&Find(input));
-    TaskCall call = {*site.task, pointers_, site.expiring, site.is_fixed, plans_[at->table]};
+    GroupCall call = {*site.group, pointers_, site.expiring, site.is_fixed, plans_[at->table]};
     Value result;
     if (const absl::Status status = runner_.Run(context_, call, result); !status.ok()) {
       return FailAt(code_.step_nodes[site.first_step + call.failed_step], status);
@@ -299,8 +299,8 @@ class Machine {
   [[gnu::noinline]] const Instruction* RunSlow(const Instruction* at) {
     Value result;
     switch (at->opcode) {
-      case Opcode::kTask:
-        return RunTask(at);
+      case Opcode::kGroup:
+        return RunGroup(at);
       case Opcode::kBuiltin:
         return RunBuiltin(at);
       case Opcode::kLiteral:
@@ -331,7 +331,7 @@ class Machine {
   Context& context_;
   Heap& heap_;
   TypeCheck& types_;
-  TaskRunner& runner_;
+  GroupRunner& runner_;
   const std::span<std::shared_ptr<const Plan>> plans_;
 
   Stack<Value> registers_;
@@ -445,7 +445,7 @@ bool Machine::Dispatch() {
       case Opcode::kLiteral:
       case Opcode::kPack:
       case Opcode::kBuiltin:
-      case Opcode::kTask:
+      case Opcode::kGroup:
       case Opcode::kCheck:
       case Opcode::kCheckResult:
         if (at = RunSlow(at); at == nullptr) return false;
@@ -467,7 +467,7 @@ bool Machine::Dispatch() {
 }  // namespace
 
 absl::StatusOr<Value> Execute(const Code& code, std::span<const Value> inputs, Context& context,
-                              TypeCheck& types, TaskRunner& runner,
+                              TypeCheck& types, GroupRunner& runner,
                               std::span<std::shared_ptr<const Plan>> plans) {
   return Machine(code, context, types, runner, plans).Run(inputs);
 }

@@ -7,10 +7,10 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "backend/context.h"
-#include "backend/task.h"
-#include "backend/type_check.h"
-#include "backend/value.h"
+#include "backend/kernels/fused_group.h"
+#include "backend/runtime/context.h"
+#include "backend/runtime/type_check.h"
+#include "backend/runtime/value.h"
 #include "backend/vm/code.h"
 
 namespace hypha::backend::vm {
@@ -18,7 +18,7 @@ namespace hypha::backend::vm {
 // `plans` has an entry for each of the code's sites, and belongs with `runner`. The result has not
 // been released from the context's heap.
 absl::StatusOr<Value> Execute(const Code& code, std::span<const Value> inputs, Context& context,
-                              TypeCheck& types, TaskRunner& runner,
+                              TypeCheck& types, GroupRunner& runner,
                               std::span<std::shared_ptr<const Plan>> plans);
 
 }  // namespace hypha::backend::vm

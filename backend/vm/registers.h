@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "backend/value.h"
+#include "backend/runtime/value.h"
 
 namespace hypha::backend {
 

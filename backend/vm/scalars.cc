@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "backend/elementwise.h"
-#include "backend/loops.h"
-#include "backend/value.h"
+#include "backend/kernels/math/elementwise.h"
+#include "backend/kernels/math/loops.h"
+#include "backend/runtime/value.h"
 #include "backend/vm/assembler.h"
 #include "backend/vm/code.h"
+#include "backend/vm/function_emitter.h"
 #include "backend/vm/fusion.h"
-#include "backend/vm/operands.h"
 #include "ir/dtype.h"
 #include "ir/module.h"
 #include "ir/type.h"
@@ -53,7 +53,7 @@ Conversions ConversionsOf(const ir::Module& module, const Code& code, const ir::
   return ConversionsFor(PrimitiveOf(code, node), types, node.annotation.type.dtype());
 }
 
-Slot AddLoop(Operands& operands, ir::NodeId id, Loop loop, Slots inputs, uint16_t tag) {
+Slot AddLoop(FunctionEmitter& operands, ir::NodeId id, Loop loop, Slots inputs, uint16_t tag) {
   std::vector<ScalarLoop>& loops = operands.code().loops;
   loops.push_back({loop, id});
   return operands.Add({.opcode = Opcode::kLoop,
@@ -63,7 +63,7 @@ Slot AddLoop(Operands& operands, ir::NodeId id, Loop loop, Slots inputs, uint16_
                        .tag = tag});
 }
 
-Slot Convert(Operands& operands, ir::NodeId id, Slot slot, DType from, DType to) {
+Slot Convert(FunctionEmitter& operands, ir::NodeId id, Slot slot, DType from, DType to) {
   if (from == to) return slot;
   if (IsRegister(slot)) {
     return AddLoop(operands, id, CastLoop(from, to), {slot}, TagOf(Kind::kScalar, to));
@@ -74,7 +74,7 @@ Slot Convert(Operands& operands, ir::NodeId id, Slot slot, DType from, DType to)
   return operands.Constant(std::move(converted));
 }
 
-Slots WorkingOperands(Operands& operands, ir::NodeId id, const Conversions& conversions) {
+Slots WorkingOperands(FunctionEmitter& operands, ir::NodeId id, const Conversions& conversions) {
   const ir::Node& node = operands.module().nodes[id];
   Slots slots;
   for (int i = 0; i < PrimitiveOf(operands.code(), node).operand_count; ++i) {
@@ -88,7 +88,7 @@ Slots WorkingOperands(Operands& operands, ir::NodeId id, const Conversions& conv
 }
 
 // Turns the last action into a kMulAdd when it is a product that only this sum uses.
-bool AddToProduct(Operands& operands, const ir::Node& sum, const Slots& inputs, DType dtype,
+bool AddToProduct(FunctionEmitter& operands, const ir::Node& sum, const Slots& inputs, DType dtype,
                   std::span<const int32_t> use_counts) {
   Action* product = operands.last_action();
   if (product == nullptr || product->opcode != Typed(Opcode::kMulI64, dtype)) return false;
@@ -126,7 +126,8 @@ bool IsScalarWork(const ir::Module& module, const Code& code, const ir::Node& no
                      });
 }
 
-Slot SelectScalarWork(Operands& operands, ir::NodeId id, std::span<const int32_t> use_counts) {
+Slot SelectScalarWork(FunctionEmitter& operands, ir::NodeId id,
+                      std::span<const int32_t> use_counts) {
   const ir::Node& node = operands.module().nodes[id];
   const Conversions conversions = ConversionsOf(operands.module(), operands.code(), node);
   const Operation operation = PrimitiveOf(operands.code(), node).operation;
@@ -159,7 +160,7 @@ bool IsBranchComparison(const ir::Module& module, const Code& code, const ir::No
          Typed(Opcode::kIfLessI64, ConversionsOf(module, code, node).working[0]).has_value();
 }
 
-Branch SelectComparison(Operands& operands, ir::NodeId id) {
+Branch SelectComparison(FunctionEmitter& operands, ir::NodeId id) {
   using enum Operation;
   const ir::Node& node = operands.module().nodes[id];
   const Conversions conversions = ConversionsOf(operands.module(), operands.code(), node);
@@ -172,7 +173,7 @@ Branch SelectComparison(Operands& operands, ir::NodeId id) {
   return {*Typed(opcode, conversions.working[0]), {inputs[0], inputs[1]}, operation == kNotEqual};
 }
 
-Slot SelectTruth(Operands& operands, ir::NodeId user, const Argument& condition) {
+Slot SelectTruth(FunctionEmitter& operands, ir::NodeId user, const Argument& condition) {
   return Convert(operands, user, condition.slot, condition.type.dtype(), DType::kBool);
 }
 

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "backend/vm/code.h"
-#include "backend/vm/operands.h"
+#include "backend/vm/function_emitter.h"
 #include "ir/module.h"
 #include "ir/type.h"
 
@@ -20,7 +20,8 @@ bool IsUnboxed(const ir::Type& type);
 bool IsScalarWork(const ir::Module& module, const Code& code, const ir::Node& node);
 
 // Adds the actions of such a statement, and gives its result.
-Slot SelectScalarWork(Operands& operands, ir::NodeId id, std::span<const int32_t> use_counts);
+Slot SelectScalarWork(FunctionEmitter& operands, ir::NodeId id,
+                      std::span<const int32_t> use_counts);
 
 struct Branch {
   Opcode opcode;
@@ -32,10 +33,10 @@ struct Branch {
 bool IsBranchComparison(const ir::Module& module, const Code& code, const ir::Node& node);
 
 // Adds whatever actions convert the operands of such a statement.
-Branch SelectComparison(Operands& operands, ir::NodeId id);
+Branch SelectComparison(FunctionEmitter& operands, ir::NodeId id);
 
 // Adds whatever action makes a bool of an unboxed value.
-Slot SelectTruth(Operands& operands, ir::NodeId user, const Argument& condition);
+Slot SelectTruth(FunctionEmitter& operands, ir::NodeId user, const Argument& condition);
 
 }  // namespace hypha::backend::vm
 

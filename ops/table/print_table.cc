@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "ir/binding.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::ops {
 namespace {

@@ -37,26 +37,26 @@ Use CallDeclared(Body& body, const ir::Type& signature, std::vector<Use> inputs)
                 signature.inner());
 }
 
-std::string_view NameOf(const Function& function) {
-  switch (function.kind) {
-    case FunctionKind::kPartial:
+std::string_view NameOf(const Callable& callable) {
+  switch (callable.kind) {
+    case CallableKind::kPartial:
       return "Partial";
-    case FunctionKind::kJ:
+    case CallableKind::kJ:
       return "J";
-    case FunctionKind::kGrad:
+    case CallableKind::kGrad:
       return "Grad";
-    case FunctionKind::kDeclared:
+    case CallableKind::kDeclared:
       return "fn";
     default:
-      return function.primitive->name;
+      return callable.primitive->name;
   }
 }
 
 }  // namespace
 
-Bodies::Bodies(Solution& solution, Functions& functions)
+Bodies::Bodies(Solution& solution, Callables& callables)
     : solution_(solution),
-      functions_(functions),
+      callables_(callables),
       module_(*solution.module),
       graphs_(module_.graphs.size()),
       slots_(module_.nodes.size()) {
@@ -86,7 +86,7 @@ Use Bodies::Lower(Body& body, ir::Operand operand, ir::Location location) {
       return {.constant = lattice.Constant(module_.literals[operand.index])};
     case ir::OperandKind::kPrimitive:
       if (const ops::Primitive* primitive = primitives_[operand.index]) {
-        return {.constant = functions_.OfPrimitive(*primitive)};
+        return {.constant = callables_.OfPrimitive(*primitive)};
       }
       return body.Append({.kind = StepKind::kUnknownPrimitive,
                           .location = location,
@@ -96,7 +96,7 @@ Use Bodies::Lower(Body& body, ir::Operand operand, ir::Location location) {
       break;
   }
   if (solution_.captured[operand.index].empty()) {
-    return {.constant = functions_.OfGraph(operand.index)};
+    return {.constant = callables_.OfGraph(operand.index)};
   }
   const auto [closure, is_new] = closures_.try_emplace(operand.index);
   if (is_new) {
@@ -203,25 +203,25 @@ Use Bodies::PickGradients(Body& body, Use differentiated, Value wrt) {
   return Apply(body, "MakeTuple", picked);
 }
 
-const Body& Bodies::OfFunction(const Function& function, const Step& call, int argument_count) {
-  const int capture_count = static_cast<int>(function.captures.size());
-  const Value wrt = function.kind == FunctionKind::kGrad ? function.captures[1] : Value();
-  const Value option = wrt ? wrt : solution_.lattice.Function(kNoFunction, function.signature);
-  const Body*& known = generated_[{call.location.index, NameOf(function), capture_count,
+const Body& Bodies::OfFunction(const Callable& callable, const Step& call, int argument_count) {
+  const int capture_count = static_cast<int>(callable.captures.size());
+  const Value wrt = callable.kind == CallableKind::kGrad ? callable.captures[1] : Value();
+  const Value option = wrt ? wrt : solution_.lattice.Function(kNoCallable, callable.signature);
+  const Body*& known = generated_[{call.location.index, NameOf(callable), capture_count,
                                    argument_count, call.keywords.data(), option}];
   if (known != nullptr) return *known;
   Body& body =
-      NewGenerated(NameOf(function), call.location, capture_count, capture_count + argument_count);
+      NewGenerated(NameOf(callable), call.location, capture_count, capture_count + argument_count);
   std::vector<Use> inputs = Inputs(body);
-  Step step{.location = call.location, .primitive = function.primitive, .keywords = call.keywords};
-  if (function.kind == FunctionKind::kPrimitive) {
+  Step step{.location = call.location, .primitive = callable.primitive, .keywords = call.keywords};
+  if (callable.kind == CallableKind::kPrimitive) {
     body.result = body.AppendPrimitive(step, inputs, solution_.lattice);
-  } else if (function.kind == FunctionKind::kDeclared) {
-    body.result = CallDeclared(body, function.signature, std::move(inputs));
+  } else if (callable.kind == CallableKind::kDeclared) {
+    body.result = CallDeclared(body, callable.signature, std::move(inputs));
   } else {
     if (wrt) inputs.erase(inputs.begin() + 1);
     step.kind =
-        function.kind == FunctionKind::kPartial ? StepKind::kCall : StepKind::kDifferentiate;
+        callable.kind == CallableKind::kPartial ? StepKind::kCall : StepKind::kDifferentiate;
     body.result = body.Append(step, inputs);
     if (wrt) body.result = PickGradients(body, body.result, wrt);
   }

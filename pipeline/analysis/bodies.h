@@ -11,19 +11,19 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "pipeline/analysis/functions.h"
+#include "pipeline/analysis/callables.h"
 #include "pipeline/analysis/solution.h"
 
 namespace hypha::pipeline {
 
 class Bodies {
  public:
-  Bodies(Solution& solution, Functions& functions);
+  Bodies(Solution& solution, Callables& callables);
 
   const Body& OfGraph(ir::GraphId graph);
   // What `call` runs when it calls a primitive or a wrapper. The inputs are
   // the function's captures, then the arguments as written.
-  const Body& OfFunction(const Function& function, const Step& call, int argument_count);
+  const Body& OfFunction(const Callable& callable, const Step& call, int argument_count);
   // One level of a HyperMap, whose arguments are the inputs.
   const Body& OfHyperMap(const Step& call, std::span<const Value> arguments);
 
@@ -43,7 +43,7 @@ class Bodies {
   Use PickGradients(Body& body, Use differentiated, Value wrt);
 
   Solution& solution_;
-  Functions& functions_;
+  Callables& callables_;
   const ir::Module& module_;
   std::vector<const ops::Primitive*> primitives_;  // By the module's index; null when unknown.
   std::vector<const Body*> graphs_;

@@ -13,7 +13,7 @@
 #include "abstract/lattice.h"
 #include "abstract/value.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::pipeline {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "pipeline/analysis/termination.h"
+#include "pipeline/analysis/context_policy.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -37,7 +37,7 @@ Outcome Evaluators::Fail(std::string message, std::vector<int> blamed, std::stri
 
 Value Evaluators::DeclaredResult(ir::GraphId graph) {
   const ir::Annotation& declared = solution_.module->graphs[graph].result_annotation;
-  return functions_.Instantiate(declared.is_binding() ? declared.type : ir::Type());
+  return callables_.Instantiate(declared.is_binding() ? declared.type : ir::Type());
 }
 
 Outcome Evaluators::CallGraph(ir::GraphId id, std::span<const Value> captures, const Step& call,
@@ -72,11 +72,11 @@ Outcome Evaluators::CallGraph(ir::GraphId id, std::span<const Value> captures, c
   return {.body = &bodies_.OfGraph(id), .inputs = std::move(inputs)};
 }
 
-Outcome Evaluators::CallGenerated(const Function& function, const Step& call,
+Outcome Evaluators::CallGenerated(const Callable& callable, const Step& call,
                                   std::span<const Value> arguments) {
   const int count = static_cast<int>(arguments.size());
-  if (function.kind == FunctionKind::kGrad) {
-    const Value wrt = function.captures[1];
+  if (callable.kind == CallableKind::kGrad) {
+    const Value wrt = callable.captures[1];
     for (const Value position : wrt.Is(Kind::kTuple) ? wrt.items() : std::vector{wrt}) {
       const ir::Dim index = position.AsDim();
       if (index.is_constant() && index.value() >= 0 && index.value() < count) continue;
@@ -85,25 +85,25 @@ Outcome Evaluators::CallGenerated(const Function& function, const Step& call,
                   {}, "arguments are counted from 0; for weights and captured values, use J");
     }
   }
-  if (function.kind == FunctionKind::kPartial && count > kMaxGrowingArguments &&
-      std::ranges::any_of(function.captures.front().functions(), [&](FunctionId inner) {
-        return &solution_.functions[inner] == &function;
+  if (callable.kind == CallableKind::kPartial && count > kMaxGrowingArguments &&
+      std::ranges::any_of(callable.captures.front().functions(), [&](CallableId inner) {
+        return &solution_.callables[inner] == &callable;
       })) {
     return Fail("a Partial that wraps itself binds arguments without end");
   }
-  std::vector<Value> inputs = function.captures;
+  std::vector<Value> inputs = callable.captures;
   inputs.insert(inputs.end(), arguments.begin(), arguments.end());
-  return {.body = &bodies_.OfFunction(function, call, count), .inputs = std::move(inputs)};
+  return {.body = &bodies_.OfFunction(callable, call, count), .inputs = std::move(inputs)};
 }
 
-Outcome Evaluators::CallBackprop(const Function& function, std::span<const Value> arguments) {
+Outcome Evaluators::CallBackprop(const Callable& callable, std::span<const Value> arguments) {
   if (arguments.size() != 1) {
     return Fail(absl::StrCat("a backpropagator takes 1 argument but was given ", arguments.size()));
   }
   if (Any(arguments, Kind::kUndetermined) || Any(arguments, Kind::kPoison)) {
     return {.result = arguments.front()};
   }
-  const Value expected = lattice_.Sensitivity(function.captures[kPrimalResult]);
+  const Value expected = lattice_.Sensitivity(callable.captures[kPrimalResult]);
   if (!lattice_.Refine(lattice_.Read(arguments.front()), expected.type())) {
     return Fail(absl::StrCat("this backpropagator takes ", expected.Brief(),
                              ", the sensitivity of the function's result, but was given ",
@@ -111,7 +111,7 @@ Outcome Evaluators::CallBackprop(const Function& function, std::span<const Value
                 {1}, "OnesLike(result) makes a seed of the right type");
   }
   std::vector<Value> sensitivities = {lattice_.Of(Kind::kEnv)};
-  for (const Value argument : std::span(function.captures).subspan(kPrimalArguments)) {
+  for (const Value argument : std::span(callable.captures).subspan(kPrimalArguments)) {
     sensitivities.push_back(lattice_.Sensitivity(argument));
   }
   return {.result = lattice_.Tuple(std::move(sensitivities))};
@@ -133,24 +133,24 @@ Outcome Evaluators::CallSignature(const ir::Type& signature, const Step& call,
                              signature.ToShortString(), " takes ", parameters[i].ToShortString()),
                 {static_cast<int>(i) + 1});
   }
-  return {.result = functions_.Instantiate(signature.inner())};
+  return {.result = callables_.Instantiate(signature.inner())};
 }
 
-Outcome Evaluators::CallFunction(const Function& function, const Step& call,
+Outcome Evaluators::CallFunction(const Callable& callable, const Step& call,
                                  std::span<const Value> arguments) {
-  switch (function.kind) {
-    case FunctionKind::kGraph:
-      return CallGraph(function.graph, function.captures, call, arguments);
-    case FunctionKind::kBackprop:
-      return CallBackprop(function, arguments);
-    case FunctionKind::kSignature:
-      return CallSignature(function.signature, call, arguments);
-    case FunctionKind::kDeclared: {
-      Outcome declared = CallSignature(function.signature, call, arguments);
-      return declared.failure ? declared : CallGenerated(function, call, arguments);
+  switch (callable.kind) {
+    case CallableKind::kGraph:
+      return CallGraph(callable.graph, callable.captures, call, arguments);
+    case CallableKind::kBackprop:
+      return CallBackprop(callable, arguments);
+    case CallableKind::kSignature:
+      return CallSignature(callable.signature, call, arguments);
+    case CallableKind::kDeclared: {
+      Outcome declared = CallSignature(callable.signature, call, arguments);
+      return declared.failure ? declared : CallGenerated(callable, call, arguments);
     }
     default:
-      return CallGenerated(function, call, arguments);
+      return CallGenerated(callable, call, arguments);
   }
 }
 

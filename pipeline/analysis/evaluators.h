@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "ir/binding.h"
 #include "pipeline/analysis/bodies.h"
-#include "pipeline/analysis/functions.h"
+#include "pipeline/analysis/callables.h"
 #include "pipeline/analysis/solution.h"
 
 namespace hypha::pipeline {
@@ -29,27 +29,27 @@ absl::StatusOr<ir::Binding> BindToGraph(const ir::Graph& graph, const Step& call
 
 class Evaluators {
  public:
-  Evaluators(Solution& solution, Functions& functions, Bodies& bodies)
-      : solution_(solution), lattice_(solution.lattice), functions_(functions), bodies_(bodies) {}
+  Evaluators(Solution& solution, Callables& callables, Bodies& bodies)
+      : solution_(solution), lattice_(solution.lattice), callables_(callables), bodies_(bodies) {}
 
   Outcome CallGraph(ir::GraphId id, std::span<const Value> captures, const Step& call,
                     std::span<const Value> arguments);
-  Outcome CallFunction(const Function& function, const Step& call,
+  Outcome CallFunction(const Callable& callable, const Step& call,
                        std::span<const Value> arguments);
   // What a call of this graph gives when its body cannot tell.
   Value DeclaredResult(ir::GraphId graph);
 
  private:
-  Outcome CallGenerated(const Function& function, const Step& call,
+  Outcome CallGenerated(const Callable& callable, const Step& call,
                         std::span<const Value> arguments);
-  Outcome CallBackprop(const Function& function, std::span<const Value> arguments);
+  Outcome CallBackprop(const Callable& callable, std::span<const Value> arguments);
   Outcome CallSignature(const ir::Type& signature, const Step& call,
                         std::span<const Value> arguments);
   Outcome Fail(std::string message, std::vector<int> blamed = {}, std::string hint = "");
 
   Solution& solution_;
   abstract::Lattice& lattice_;
-  Functions& functions_;
+  Callables& callables_;
   Bodies& bodies_;
 };
 

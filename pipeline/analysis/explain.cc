@@ -37,10 +37,10 @@ std::string UseText(const Solution& solution, const Body& body, const Use& use) 
   const Value value = use.constant;
   if (value.Is(Kind::kRef)) return absl::StrCat("%", solution.weights[value.identity()].name);
   if (!value.Is(Kind::kFunction)) return value.constant()->ToString(/*max_elements=*/8);
-  const Function& function = solution.functions[value.functions().front()];
-  return function.primitive != nullptr
-             ? function.primitive->name
-             : absl::StrCat("@", solution.module->graphs[function.graph].name);
+  const Callable& callable = solution.callables[value.functions().front()];
+  return callable.primitive != nullptr
+             ? callable.primitive->name
+             : absl::StrCat("@", solution.module->graphs[callable.graph].name);
 }
 
 // Values with no name are written out in place, to the given depth.

@@ -45,22 +45,22 @@ std::string ChangedInput(Solution& solution, const Context& context, const Step&
 Value InferWithoutRule(Solution& solution, Context& context, int32_t index) {
   const Step& step = context.body->steps[index];
   const std::string& name = *step.unknown_name;
-  Finding& finding = context.findings.emplace_back(Finding{.step = index});
+  PendingDiagnostic& pending = context.diagnostics.emplace_back(PendingDiagnostic{.step = index});
   const ir::Annotation stored =
       step.node == kNoNode ? ir::Annotation() : solution.module->nodes[step.node].annotation;
   if (stored.role != ir::TypeRole::kHint) {
-    finding.failure.message = absl::StrCat("there is no primitive named ", name);
-    finding.failure.hint = Suggestion(solution.registry, name);
+    pending.failure.message = absl::StrCat("there is no primitive named ", name);
+    pending.failure.hint = Suggestion(solution.registry, name);
     return solution.lattice.Of(Kind::kPoison);
   }
   if (const std::string change = ChangedInput(solution, context, step); !change.empty()) {
-    finding.failure.message = absl::StrCat(name, " has no inference rule, and its stored type ",
+    pending.failure.message = absl::StrCat(name, " has no inference rule, and its stored type ",
                                            stored.type.ToShortString(), " may not hold: ", change);
-    finding.failure.hint = "use the input types of the export, or register the primitive";
+    pending.failure.hint = "use the input types of the export, or register the primitive";
     return solution.lattice.Of(Kind::kPoison);
   }
-  finding.is_warning = true;
-  finding.failure.message = absl::StrCat(name, " has no inference rule; keeping its stored type ",
+  pending.is_warning = true;
+  pending.failure.message = absl::StrCat(name, " has no inference rule; keeping its stored type ",
                                          stored.type.ToShortString());
   return solution.lattice.FromType(stored.type);
 }

@@ -10,7 +10,7 @@
 namespace hypha::pipeline {
 
 // The type that a saved model stored for this step, with a warning, while its inputs are as
-// exported. Otherwise poison, with an error. Either is added to the context's findings.
+// exported. Otherwise poison, with an error. Either is added to the context's pending diagnostics.
 Value InferWithoutRule(Solution& solution, Context& context, int32_t step);
 
 }  // namespace hypha::pipeline

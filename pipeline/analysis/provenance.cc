@@ -56,15 +56,15 @@ std::optional<Point> Provenance::ArgumentFor(Point input) const {
   const std::span<const Use> uses = caller.body->UsesOf(call);
   const int captures = callee.body->capture_count;
   if (input.slot < captures) {
-    if (target.function == kNoFunction) return PointOf(callee.caller, uses[input.slot]);
-    const Function& closure = solution_.functions[target.function];
+    if (target.callable == kNoCallable) return PointOf(callee.caller, uses[input.slot]);
+    const Callable& closure = solution_.callables[target.callable];
     const Context& creator = solution_.contexts[closure.creator];
     if (closure.step >= creator.steps_reached()) return std::nullopt;
     return PointOf(closure.creator,
                    creator.body->UsesOf(creator.body->steps[closure.step])[input.slot]);
   }
   const std::span<const Use> arguments =
-      uses.subspan(target.function == kNoFunction ? captures : 1);
+      uses.subspan(target.callable == kNoCallable ? captures : 1);
   int position = input.slot - captures;
   if (callee.body->graph != ir::kNoGraph) {
     position = BindToGraph(solution_.module->graphs[callee.body->graph], call,

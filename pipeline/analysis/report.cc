@@ -54,9 +54,9 @@ class Reporter {
  public:
   explicit Reporter(Solution& solution) : solution_(solution), provenance_(solution) {}
 
-  void ReportFindings() {
+  void ReportDiagnostics() {
     for (const ContextId id : solution_.reached) {
-      for (const Finding& finding : solution_.contexts[id].findings) Hold(id, finding);
+      for (const PendingDiagnostic& pending : solution_.contexts[id].diagnostics) Hold(id, pending);
     }
   }
 
@@ -108,8 +108,8 @@ class Reporter {
     std::vector<ir::Diagnostic> errors;
     size_t error_count = 0;
     for (const Held& held : held_) {
-      std::vector<ir::Diagnostic>& list = held.finding.is_warning ? solution_.warnings : errors;
-      error_count += held.finding.is_warning ? 0 : 1;
+      std::vector<ir::Diagnostic>& list = held.pending.is_warning ? solution_.warnings : errors;
+      error_count += held.pending.is_warning ? 0 : 1;
       if (list.size() < ir::kMaxErrorsShown) list.push_back(Describe(held));
     }
     if (errors.empty()) return absl::OkStatus();
@@ -125,7 +125,7 @@ class Reporter {
   struct Held {
     uint32_t location;
     ContextId context;
-    Finding finding;
+    PendingDiagnostic pending;
   };
 
   ir::Place PlaceOf(ir::Location location) const {
@@ -138,12 +138,12 @@ class Reporter {
   }
 
   // A statement that fails in many contexts is reported in the first.
-  void Hold(ContextId id, const Finding& finding) {
+  void Hold(ContextId id, const PendingDiagnostic& pending) {
     const Context& context = solution_.contexts[id];
-    if (!reported_.insert({context.body, finding.step * 2 + (finding.is_warning ? 1 : 0)}).second) {
+    if (!reported_.insert({context.body, pending.step * 2 + (pending.is_warning ? 1 : 0)}).second) {
       return;
     }
-    held_.push_back({LocationOf(context, finding.step).index, id, finding});
+    held_.push_back({LocationOf(context, pending.step).index, id, pending});
   }
 
   std::span<const Target> StoppingCalls(ContextId id) const {
@@ -273,20 +273,20 @@ class Reporter {
   }
 
   ir::Diagnostic Describe(const Held& held) const {
-    const Finding& finding = held.finding;
+    const PendingDiagnostic& pending = held.pending;
     const Context& context = solution_.contexts[held.context];
     ir::Diagnostic diagnostic{.place = PlaceOf({held.location}),
-                              .message = finding.failure.message,
-                              .hint = finding.failure.hint};
-    if (finding.is_warning) {
+                              .message = pending.failure.message,
+                              .hint = pending.failure.hint};
+    if (pending.is_warning) {
       diagnostic.severity = ir::Diagnostic::Severity::kWarning;
       return diagnostic;
     }
-    if (finding.step < std::ssize(context.body->steps)) {
-      const Step& step = context.body->steps[finding.step];
+    if (pending.step < std::ssize(context.body->steps)) {
+      const Step& step = context.body->steps[pending.step];
       const std::span<const Use> uses = context.body->UsesOf(step);
       std::set<int32_t> noted;
-      for (const int blamed : finding.failure.blamed) {
+      for (const int blamed : pending.failure.blamed) {
         if (blamed >= 0 && blamed < std::ssize(uses) && uses[blamed].slot >= 0 &&
             noted.insert(uses[blamed].slot).second) {
           NoteOrigin({held.context, uses[blamed].slot}, diagnostic);
@@ -294,7 +294,7 @@ class Reporter {
       }
       if (step.kind == StepKind::kPrimitive) NoteBakedSize(held.context, step, diagnostic);
     }
-    for (const int32_t target : finding.blamed_targets) {
+    for (const int32_t target : pending.blamed_targets) {
       NoteBranch(context.targets[target], diagnostic);
     }
     NoteCallers(held.context, diagnostic);
@@ -312,7 +312,7 @@ class Reporter {
 absl::Status Conclude(Solution& solution, bool is_complete) {
   FindReached(solution);
   Reporter reporter(solution);
-  reporter.ReportFindings();
+  reporter.ReportDiagnostics();
   if (is_complete) {
     reporter.ReportEndlessRecursion();
     reporter.CollectConditions();

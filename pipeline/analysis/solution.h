@@ -15,25 +15,25 @@
 
 #include "abstract/lattice.h"
 #include "ir/module.h"
-#include "ops/call.h"
-#include "ops/registry.h"
+#include "ops/definition/call.h"
+#include "ops/definition/registry.h"
 #include "pipeline/analysis/body.h"
 
 namespace hypha::pipeline {
 
-using abstract::FunctionId;
+using abstract::CallableId;
 using ContextId = int32_t;
 
 inline constexpr ContextId kNoContext = -1;
-inline constexpr FunctionId kNoFunction = -1;
+inline constexpr CallableId kNoCallable = -1;
 
 // A context that must be evaluated again when what it read in that pass rises.
-struct Reader {
+struct Dependent {
   ContextId context;
   int32_t pass;
 };
 
-enum class FunctionKind : uint8_t {
+enum class CallableKind : uint8_t {
   kGraph,
   kPrimitive,
   kPartial,    // Captures: the function, then the bound arguments.
@@ -50,8 +50,8 @@ enum BackpropCaptures : uint8_t { kPullback, kPrimalFunction, kPrimalResult, kPr
 
 // A closure is known by where, and in which context, it was made. What it captures lives in cells
 // that only rise, so a chain of closures of any length is a finite cycle of these.
-struct Function {
-  FunctionKind kind = FunctionKind::kGraph;
+struct Callable {
+  CallableKind kind = CallableKind::kGraph;
   ir::GraphId graph = ir::kNoGraph;
   const ops::Primitive* primitive = nullptr;
   ir::Type signature;
@@ -62,24 +62,24 @@ struct Function {
   bool is_made_in_cycle = false;
   int32_t wrapping = 0;  // How many wrappers deep that skeleton looks.
   std::vector<Value> captures;
-  std::vector<Reader> readers;
+  std::vector<Dependent> dependents;
 
   // Whether its first capture is a function that it calls.
   bool is_wrapper() const {
-    return kind >= FunctionKind::kPartial && kind <= FunctionKind::kDeclared;
+    return kind >= CallableKind::kPartial && kind <= CallableKind::kDeclared;
   }
 };
 
 // One of the functions that a step calls.
 struct Target {
   int32_t step = 0;
-  FunctionId function = kNoFunction;  // None for a graph called by name, or a generated body.
+  CallableId callable = kNoCallable;  // None for a graph called by name, or a generated body.
   ContextId context = kNoContext;     // None when `result` was found without a body.
   Value result;
 };
 
 // An error or warning that counts only if its context is still reached at the fixed point.
-struct Finding {
+struct PendingDiagnostic {
   int32_t step = 0;  // The number of steps, for the result.
   ops::Failure failure;
   std::vector<int32_t> blamed_targets;  // Positions in Context::targets.
@@ -100,11 +100,11 @@ struct Context {
   std::vector<Value> values;  // By slot. Ends early, in bottom, at a step that never returns.
   Value result;
   std::vector<Target> targets;  // In order of step.
-  std::vector<Finding> findings;
+  std::vector<PendingDiagnostic> diagnostics;
   std::vector<std::pair<int32_t, ir::SizeCondition>> conditions;  // With their steps.
   std::unique_ptr<Widening> widening;
 
-  std::vector<Reader> readers;
+  std::vector<Dependent> dependents;
   int32_t pass = 0;
   int32_t height = 0;  // Of the nested calls below it.
   bool is_stable = false;
@@ -131,7 +131,7 @@ struct Solution {
 
   abstract::Lattice lattice;
   std::deque<Body> bodies;
-  std::deque<Function> functions;
+  std::deque<Callable> callables;
   std::deque<Context> contexts;  // The first is the entry's.
   std::map<int64_t, int32_t> numbered_keys;
 

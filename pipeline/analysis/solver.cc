@@ -1,6 +1,6 @@
 // The solver works top-down on an explicit stack. A call waits until its callee's context is
 // stable, unless that context is itself on the stack: then it reads the result so far. When a
-// result or a capture rises, the contexts that read it become unstable, and so do their readers,
+// result or a capture rises, the contexts that read it become unstable, and so do their dependents,
 // up to one on the stack, which goes round again. Code outside any cycle is evaluated once.
 
 #include "pipeline/analysis/solver.h"
@@ -14,23 +14,23 @@
 
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
-#include "ops/call.h"
+#include "ops/definition/call.h"
 #include "pipeline/analysis/bodies.h"
+#include "pipeline/analysis/callables.h"
+#include "pipeline/analysis/context_policy.h"
 #include "pipeline/analysis/evaluators.h"
-#include "pipeline/analysis/functions.h"
 #include "pipeline/analysis/missing_rule.h"
-#include "pipeline/analysis/termination.h"
 
 namespace hypha::pipeline {
 namespace {
 
-class Solver final : public ops::Surroundings {
+class Solver final : public ops::InferenceHost {
  public:
   Solver(Solution& solution, Merging& merging, int64_t max_call_depth)
       : solution_(solution),
         lattice_(solution.lattice),
         max_call_depth_(max_call_depth),
-        functions_(solution, merging) {}
+        callables_(solution, merging) {}
 
   bool Run(std::span<const EntryInput> entry_inputs) {
     std::vector<Value> inputs;
@@ -39,9 +39,9 @@ class Solver final : public ops::Surroundings {
     }
     for (const EntryInput& input : entry_inputs) {
       inputs.push_back(input.constant ? lattice_.Constant(*input.constant)
-                                      : functions_.Instantiate(input.type));
+                                      : callables_.Instantiate(input.type));
     }
-    Enter(stack_.Prepare(bodies_.OfGraph(solution_.entry), std::move(inputs), false), /*depth=*/0);
+    Enter(policy_.Prepare(bodies_.OfGraph(solution_.entry), std::move(inputs), false), /*depth=*/0);
     while (!frames_.empty() && !gave_up_) Advance();
     return !gave_up_;
   }
@@ -49,8 +49,8 @@ class Solver final : public ops::Surroundings {
   std::span<const ir::Weight> weights() const override { return solution_.weights; }
 
   Value Wrap(ops::Wrapper wrapper, std::span<const Value> captures) override {
-    constexpr FunctionKind kKinds[] = {FunctionKind::kPartial, FunctionKind::kJ,
-                                       FunctionKind::kGrad};
+    constexpr CallableKind kKinds[] = {CallableKind::kPartial, CallableKind::kJ,
+                                       CallableKind::kGrad};
     return MakeClosure(kKinds[static_cast<int>(wrapper)], captures);
   }
 
@@ -75,10 +75,10 @@ class Solver final : public ops::Surroundings {
   const Body& body() const { return *context().body; }
   int32_t step_index() const { return context().steps_reached(); }
   const Step& step() const { return body().steps[step_index()]; }
-  Reader AsReader() const { return {stack_.top().context, context().pass}; }
+  Dependent AsDependent() const { return {policy_.top().context, context().pass}; }
 
   Value Fail(ops::Failure failure, std::vector<int32_t> blamed_targets = {}) {
-    context().findings.push_back({step_index(), std::move(failure), std::move(blamed_targets)});
+    context().diagnostics.push_back({step_index(), std::move(failure), std::move(blamed_targets)});
     return lattice_.Of(Kind::kPoison);
   }
 
@@ -87,8 +87,8 @@ class Solver final : public ops::Surroundings {
     gave_up_ = true;
   }
 
-  void Enter(const CallStack::Call& call, int64_t depth) {
-    stack_.Push(call);
+  void Enter(const ContextPolicy::Call& call, int64_t depth) {
+    policy_.Push(call);
     frames_.push_back({.context = &solution_.contexts[call.context], .depth = depth});
     VLOG(1) << "enter " << solution_.Describe(context());
     context().is_active = true;
@@ -97,12 +97,12 @@ class Solver final : public ops::Surroundings {
 
   void BeginPass() {
     Context& current = context();
-    if (++current.pass > 1) stack_.Repeat();
+    if (++current.pass > 1) policy_.Repeat();
     current.is_stable = true;
     current.values.resize(body().input_count());
     current.values.reserve(body().input_count() + body().steps.size());
     current.targets.clear();
-    current.findings.clear();
+    current.diagnostics.clear();
     current.conditions.clear();
     frames_.back().first_target = 0;
   }
@@ -129,26 +129,26 @@ class Solver final : public ops::Surroundings {
                                     current.result.Brief(), " and ", result.Brief())});
     } else if (joined != current.result) {
       current.result = joined;
-      Unsettle(current.readers);
+      Invalidate(current.dependents);
     }
     if (!current.is_stable) return BeginPass();
     VLOG(1) << "leave " << solution_.Describe(current) << " -> " << current.result.ToString();
     current.is_active = false;
     frames_.pop_back();
-    stack_.Pop();
+    policy_.Pop();
   }
 
-  void Unsettle(std::vector<Reader>& readers) {
-    std::vector<Reader> pending = std::exchange(readers, {});
+  void Invalidate(std::vector<Dependent>& dependents) {
+    std::vector<Dependent> pending = std::exchange(dependents, {});
     while (!pending.empty()) {
-      const Reader reader = pending.back();
+      const Dependent dependent = pending.back();
       pending.pop_back();
-      Context& stale = solution_.contexts[reader.context];
-      if (stale.pass != reader.pass || !stale.is_stable) continue;
+      Context& stale = solution_.contexts[dependent.context];
+      if (stale.pass != dependent.pass || !stale.is_stable) continue;
       stale.is_stable = false;
       if (stale.is_active) continue;
-      pending.insert(pending.end(), stale.readers.begin(), stale.readers.end());
-      stale.readers.clear();
+      pending.insert(pending.end(), stale.dependents.begin(), stale.dependents.end());
+      stale.dependents.clear();
     }
   }
 
@@ -160,7 +160,7 @@ class Solver final : public ops::Surroundings {
       case StepKind::kPrimitive:
         return EvaluatePrimitive(step);
       case StepKind::kClosure:
-        return MakeClosure(FunctionKind::kGraph, operands_);
+        return MakeClosure(CallableKind::kGraph, operands_);
       case StepKind::kCallGraph:
         return EvaluateGraphCall(step);
       case StepKind::kCall:
@@ -198,10 +198,10 @@ class Solver final : public ops::Surroundings {
     if (is_undetermined && &primitive != make_tuple_) return lattice_.Of(Kind::kUndetermined);
     NoteIndexing(step);
     ops::Call call(primitive, operands_, lattice_, this);
-    const size_t findings = context().findings.size();
+    const size_t diagnostics = context().diagnostics.size();
     const Value result = primitive.infer(call);
     if (call.failed()) return Fail(*call.failure());
-    if ((!result || result.Is(Kind::kPoison)) && context().findings.size() == findings) {
+    if ((!result || result.Is(Kind::kPoison)) && context().diagnostics.size() == diagnostics) {
       return Fail({.message = absl::StrCat(
                        primitive.name, ": its inference rule gave neither a type nor a reason")});
     }
@@ -210,7 +210,7 @@ class Solver final : public ops::Surroundings {
     }
     if (&primitive != hyper_map_) return result;
     return CallEach(1, [&](size_t) {
-      return std::pair(kNoFunction,
+      return std::pair(kNoCallable,
                        Outcome{.body = &bodies_.OfHyperMap(step, operands_), .inputs = operands_});
     });
   }
@@ -219,7 +219,7 @@ class Solver final : public ops::Surroundings {
     if (std::ranges::find(indexers_, step.primitive) == indexers_.end()) return;
     const int tuple = operands_[0].Is(Kind::kTuple) ? 0 : 1;
     if (body().UsesOf(step)[1 - tuple].slot >= 0) {
-      stack_.NoteIndexed(operands_[tuple].items().size());
+      policy_.NoteIndexed(operands_[tuple].items().size());
     }
   }
 
@@ -227,7 +227,7 @@ class Solver final : public ops::Surroundings {
     const Value value = operands_.front();
     if (annotation.kind() == ir::TypeKind::kSignature && !value.functions().empty() &&
         value.type() != annotation) {
-      return MakeClosure(FunctionKind::kDeclared, operands_);
+      return MakeClosure(CallableKind::kDeclared, operands_);
     }
     if (const Value refined = lattice_.Refine(value, annotation)) return refined;
     const std::string subject = step().node == kNoNode
@@ -238,34 +238,34 @@ class Solver final : public ops::Surroundings {
                  .blamed = {0}});
   }
 
-  Value MakeClosure(FunctionKind kind, std::span<const Value> captures) {
-    const FunctionId id =
-        functions_.Closure(kind, stack_.top().context, step_index(), captures, stack_.top().cycle);
-    if (id == kNoFunction) {
+  Value MakeClosure(CallableKind kind, std::span<const Value> captures) {
+    const CallableId id = callables_.Closure(kind, policy_.top().context, step_index(), captures,
+                                             policy_.top().cycle);
+    if (id == kNoCallable) {
       // Of other closures this is never reported, since analysis starts again.
       GiveUp("this recursion differentiates its own backpropagators, without end", "");
       return {};
     }
-    Function& function = solution_.functions[id];
+    Callable& callable = solution_.callables[id];
     bool has_risen = false;
     for (size_t i = 0; i < captures.size(); ++i) {
-      const Value joined = lattice_.Join(function.captures[i], captures[i]);
+      const Value joined = lattice_.Join(callable.captures[i], captures[i]);
       if (!joined) {
         return Fail(
             {.message = absl::StrCat("a closure made here captures both ",
-                                     function.captures[i].Brief(), " and ", captures[i].Brief())});
+                                     callable.captures[i].Brief(), " and ", captures[i].Brief())});
       }
-      has_risen |= std::exchange(function.captures[i], joined) != joined;
+      has_risen |= std::exchange(callable.captures[i], joined) != joined;
     }
-    if (has_risen) Unsettle(function.readers);
-    return lattice_.Function(id, function.signature);
+    if (has_risen) Invalidate(callable.dependents);
+    return lattice_.Function(id, callable.signature);
   }
 
   Value EvaluateGraphCall(const Step& step) {
     const std::span<const Value> operands = operands_;
     const size_t captures = solution_.captured[step.graph].size();
     return CallEach(1, [&](size_t) {
-      return std::pair(kNoFunction, evaluators_.CallGraph(step.graph, operands.first(captures),
+      return std::pair(kNoCallable, evaluators_.CallGraph(step.graph, operands.first(captures),
                                                           step, operands.subspan(captures)));
     });
   }
@@ -278,7 +278,7 @@ class Solver final : public ops::Surroundings {
           {.message = absl::StrCat("only a function can be called, and this is ", callee.Brief()),
            .blamed = {0}});
     }
-    const std::vector<FunctionId>& members = callee.functions();
+    const std::vector<CallableId>& members = callee.functions();
     if (members.empty()) return lattice_.Of(Kind::kUndetermined);
     if (members.size() > kMaxFunctionsPerCall) {
       GiveUp(absl::StrCat("this call can reach more than ", kMaxFunctionsPerCall, " functions"),
@@ -286,10 +286,10 @@ class Solver final : public ops::Surroundings {
       return {};
     }
     return CallEach(members.size(), [&](size_t member) {
-      Function& function = solution_.functions[members[member]];
-      if (!function.captures.empty()) function.readers.push_back(AsReader());
+      Callable& callable = solution_.callables[members[member]];
+      if (!callable.captures.empty()) callable.dependents.push_back(AsDependent());
       return std::pair(members[member],
-                       evaluators_.CallFunction(function, step, std::span(operands_).subspan(1)));
+                       evaluators_.CallFunction(callable, step, std::span(operands_).subspan(1)));
     });
   }
 
@@ -301,7 +301,7 @@ class Solver final : public ops::Surroundings {
     }
     std::vector<Value> captures = {lattice_.Of(Kind::kFunction), operands_.front(), result};
     captures.insert(captures.end(), operands_.begin() + 1, operands_.end());
-    const Value backpropagator = MakeClosure(FunctionKind::kBackprop, captures);
+    const Value backpropagator = MakeClosure(CallableKind::kBackprop, captures);
     if (!backpropagator || backpropagator.Is(Kind::kPoison)) return backpropagator;
     return lattice_.Tuple({result, backpropagator});
   }
@@ -314,14 +314,14 @@ class Solver final : public ops::Surroundings {
     const size_t first = frames_.back().first_target;
     if (caller.targets.size() > first) ReadResult(caller.targets.back());
     while (caller.targets.size() - first < count && !gave_up_) {
-      auto [function, outcome] = resolve(caller.targets.size() - first);
+      auto [callable, outcome] = resolve(caller.targets.size() - first);
       Target& target = caller.targets.emplace_back(
-          Target{.step = step_index(), .function = function, .result = outcome.result});
+          Target{.step = step_index(), .callable = callable, .result = outcome.result});
       if (outcome.failure) Fail(*std::move(outcome.failure));
       if (outcome.body == nullptr) continue;
       if (!IsWithinLimits(outcome)) return {};
-      const CallStack::Call call =
-          stack_.Prepare(*outcome.body, std::move(outcome.inputs), count > 1);
+      const ContextPolicy::Call call =
+          policy_.Prepare(*outcome.body, std::move(outcome.inputs), count > 1);
       target.context = call.context;
       const Context& callee = solution_.contexts[call.context];
       if (!callee.is_stable && !callee.is_active) {
@@ -337,7 +337,7 @@ class Solver final : public ops::Surroundings {
 
   bool IsWithinLimits(const Outcome& outcome) {
     const Body& callee = *outcome.body;
-    if (const std::optional<int> input = stack_.GrowingInput(callee, outcome.inputs)) {
+    if (const std::optional<int> input = policy_.GrowingInput(callee, outcome.inputs)) {
       GiveUp(absl::StrCat("the type of ", solution_.NameOf(callee, *input),
                           " grows without end as @", callee.name, " calls itself"),
              "give it one structure on every trip; a tensor can grow where a tuple cannot");
@@ -351,7 +351,7 @@ class Solver final : public ops::Surroundings {
 
   void ReadResult(Target& target) {
     Context& callee = solution_.contexts[target.context];
-    callee.readers.push_back(AsReader());
+    callee.dependents.push_back(AsDependent());
     target.result = callee.result;
     // A cycle's depth is known only at run time, so count only the calls that a first pass sees.
     if (context().pass > 1 || callee.is_active) return;
@@ -400,16 +400,16 @@ class Solver final : public ops::Surroundings {
   Solution& solution_;
   abstract::Lattice& lattice_;
   const int64_t max_call_depth_;
-  Functions functions_;
-  Bodies bodies_{solution_, functions_};
-  Evaluators evaluators_{solution_, functions_, bodies_};
-  CallStack stack_{solution_, functions_};
+  Callables callables_;
+  Bodies bodies_{solution_, callables_};
+  Evaluators evaluators_{solution_, callables_, bodies_};
+  ContextPolicy policy_{solution_, callables_};
   const ops::Primitive* const make_tuple_ = solution_.registry.Find("MakeTuple");
   const ops::Primitive* const hyper_map_ = solution_.registry.Find("HyperMap");
   const std::vector<const ops::Primitive*> indexers_ = {solution_.registry.Find("TupleGetItem"),
                                                         solution_.registry.Find("TupleSetItem"),
                                                         solution_.registry.Find("SwitchLayer")};
-  std::vector<Frame> frames_;  // Parallel to `stack_`.
+  std::vector<Frame> frames_;  // Parallel to `policy_`.
   std::vector<Value> operands_;
   bool gave_up_ = false;
 };
@@ -425,7 +425,7 @@ bool Solve(Solution& solution, std::span<const EntryInput> inputs, int64_t max_c
     VLOG(1) << "starting again, with the closures of " << merging.sources.size()
             << " places merged";
     solution.contexts.clear();
-    solution.functions.clear();
+    solution.callables.clear();
     solution.bodies.clear();
   }
 }

@@ -18,8 +18,8 @@ struct EntryInput {
   std::optional<ir::Literal> constant;
 };
 
-// Fills in the contexts and functions of `solution`. Faults in the program are left as findings.
-// Returns false when it stopped at a limit, short of the fixed point.
+// Fills in the contexts and functions of `solution`. Faults in the program are left as pending
+// diagnostics. Returns false when it stopped at a limit, short of the fixed point.
 bool Solve(Solution& solution, std::span<const EntryInput> inputs, int64_t max_call_depth);
 
 }  // namespace hypha::pipeline

@@ -8,7 +8,7 @@ hypha_library(
     hdrs = glob(["*.h"]),
     visibility = ["//pipeline:__subpackages__"],
     deps = [
-        "//pipeline/flat",
+        "//pipeline/ssa",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/container:inlined_vector",

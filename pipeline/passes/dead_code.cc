@@ -10,8 +10,8 @@
 namespace hypha::pipeline {
 namespace {
 
-using flat::Atom;
-using flat::Op;
+using ssa::Opcode;
+using ssa::Operand;
 
 // Removes the dead items among those that start at `first`.
 template <typename Items>
@@ -25,68 +25,71 @@ void KeepLive(Items& items, std::span<const char> is_live, size_t first = 0) {
   items.erase(items.begin() + kept, items.end());
 }
 
-void PruneOperands(const flat::Program& program, const Liveness& live, flat::Statement& statement) {
-  if (statement.op == Op::kClosure) KeepLive(statement.operands, live.captures[statement.target]);
-  if (!statement.is_transfer()) return;
-  const flat::FamilyId family = program.FamilyOf(statement);
-  KeepLive(statement.operands, live.parameters[family], program.FirstArgument(statement));
-  KeepLive(statement.results, live.results[family]);
-  if (statement.op == Op::kCall && program.CaptureCount(statement.target) > 0) {
-    KeepLive(statement.operands, live.captures[program.routines[statement.target].closure_kind]);
+void PruneOperands(const ssa::Module& module, const Liveness& live, ssa::Instruction& instruction) {
+  if (instruction.opcode == Opcode::kClosure)
+    KeepLive(instruction.operands, live.captures[instruction.target]);
+  if (!instruction.is_call()) return;
+  const ssa::CalleeSetId callee_set = module.CalleeSetOf(instruction);
+  KeepLive(instruction.operands, live.parameters[callee_set], module.FirstArgument(instruction));
+  KeepLive(instruction.results, live.results[callee_set]);
+  if (instruction.opcode == Opcode::kCall && module.CaptureCount(instruction.target) > 0) {
+    KeepLive(instruction.operands,
+             live.captures[module.functions[instruction.target].closure_kind]);
   }
 }
 
 // Lets the users of an EnvSetItem that is removed see the env that it was given.
-void BypassUnreadEntries(const flat::Program& program, std::span<const char> is_live,
-                         flat::Code& code) {
-  absl::flat_hash_map<int32_t, Atom> bypassed;
-  const auto bypass = [&](Atom& atom) {
-    if (!atom.type.Is(flat::Kind::kEnv)) return;
-    if (const auto found = bypassed.find(atom.variable); found != bypassed.end())
-      atom = found->second;
+void BypassUnreadEntries(const ssa::Module& module, std::span<const char> is_live,
+                         ssa::Block& block) {
+  absl::flat_hash_map<int32_t, Operand> bypassed;
+  const auto bypass = [&](Operand& value) {
+    if (!value.type.Is(ssa::Kind::kEnv)) return;
+    if (const auto found = bypassed.find(value.variable); found != bypassed.end())
+      value = found->second;
   };
-  for (size_t i = 0; i < code.statements.size(); ++i) {
-    flat::Statement& statement = code.statements[i];
-    for (Atom& operand : statement.operands) bypass(operand);
-    if (!is_live[i] && statement.primitive == program.known.env_set) {
-      bypassed[statement.results[0].variable] = statement.operands[0];
+  for (size_t i = 0; i < block.instructions.size(); ++i) {
+    ssa::Instruction& instruction = block.instructions[i];
+    for (Operand& operand : instruction.operands) bypass(operand);
+    if (!is_live[i] && instruction.primitive == module.known.env_set) {
+      bypassed[instruction.results[0].variable] = instruction.operands[0];
     }
   }
-  for (Atom& result : code.results) bypass(result);
+  for (Operand& result : block.results) bypass(result);
 }
 
-void PruneRoutine(flat::Program& program, const Liveness& live, flat::RoutineId id) {
-  flat::Routine& routine = program.routines[id];
-  flat::Code& code = routine.code;
-  BypassUnreadEntries(program, live.statements[id], code);
-  KeepLive(code.statements, live.statements[id]);
-  for (flat::Statement& statement : code.statements) PruneOperands(program, live, statement);
-  KeepLive(code.parameters, live.parameters[routine.family], program.CaptureCount(id));
-  if (routine.closure_kind != flat::kNone) {
-    KeepLive(code.parameters, live.captures[routine.closure_kind]);
+void PruneFunction(ssa::Module& module, const Liveness& live, ssa::FunctionId id) {
+  ssa::Function& function = module.functions[id];
+  ssa::Block& block = function.block;
+  BypassUnreadEntries(module, live.instructions[id], block);
+  KeepLive(block.instructions, live.instructions[id]);
+  for (ssa::Instruction& instruction : block.instructions) PruneOperands(module, live, instruction);
+  KeepLive(block.parameters, live.parameters[function.callee_set], module.CaptureCount(id));
+  if (function.closure_kind != ssa::kNone) {
+    KeepLive(block.parameters, live.captures[function.closure_kind]);
   }
-  KeepLive(code.results, live.results[routine.family]);
+  KeepLive(block.results, live.results[function.callee_set]);
 }
 
 }  // namespace
 
-void RemoveDeadCode(flat::Program& program) {
-  const Liveness live = FindLiveness(program);
-  for (flat::RoutineId id = 0; id < std::ssize(program.routines); ++id) {
-    if (live.routines[id]) {
-      PruneRoutine(program, live, id);
+void RemoveDeadCode(ssa::Module& module) {
+  const Liveness live = FindLiveness(module);
+  for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    if (live.functions[id]) {
+      PruneFunction(module, live, id);
     } else {
-      program.routines[id] = {};
+      module.functions[id] = {};
     }
   }
-  for (size_t id = 0; id < program.families.size(); ++id) {
-    flat::Family& family = program.families[id];
-    KeepLive(family.parameters, live.parameters[id]);
-    KeepLive(family.results, live.results[id]);
-    std::erase_if(family.members, [&](flat::RoutineId member) { return !live.routines[member]; });
+  for (size_t id = 0; id < module.callee_sets.size(); ++id) {
+    ssa::CalleeSet& callee_set = module.callee_sets[id];
+    KeepLive(callee_set.parameters, live.parameters[id]);
+    KeepLive(callee_set.results, live.results[id]);
+    std::erase_if(callee_set.members,
+                  [&](ssa::FunctionId member) { return !live.functions[member]; });
   }
-  for (size_t id = 0; id < program.closure_kinds.size(); ++id) {
-    KeepLive(program.closure_kinds[id].captures, live.captures[id]);
+  for (size_t id = 0; id < module.closure_kinds.size(); ++id) {
+    KeepLive(module.closure_kinds[id].captures, live.captures[id]);
   }
 }
 

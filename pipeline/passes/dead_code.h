@@ -1,15 +1,15 @@
-// Removes what nothing needs: statements, routines, parameters, results, captures and the entries
-// of envs, through loops too. This is what leaves a gradient with only the parts that were asked
-// for.
+// Removes what nothing needs: instructions, functions, parameters, results, captures and the
+// entries of envs, through loops too. This is what leaves a gradient with only the parts that were
+// asked for.
 
 #ifndef HYPHA_PIPELINE_PASSES_DEAD_CODE_H_
 #define HYPHA_PIPELINE_PASSES_DEAD_CODE_H_
 
-#include "pipeline/flat/program.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
-void RemoveDeadCode(flat::Program& program);
+void RemoveDeadCode(ssa::Module& module);
 
 }  // namespace hypha::pipeline
 

@@ -6,100 +6,103 @@
 #include <utility>
 #include <vector>
 
-#include "pipeline/flat/builder.h"
+#include "pipeline/ssa/builder.h"
 
 namespace hypha::pipeline {
 namespace {
 
-using flat::Atom;
-using flat::Kind;
-using flat::Op;
-using flat::RoutineId;
-using flat::Statement;
+using ssa::FunctionId;
+using ssa::Instruction;
+using ssa::Kind;
+using ssa::Opcode;
+using ssa::Operand;
 
-// A routine that is called more than once is copied if it is this small.
-constexpr int64_t kSmallRoutine = 24;
-// Under a gradient a call costs a closure, so larger ones are copied, up to this many statements.
+// A function that is called more than once is copied if it is this small.
+constexpr int64_t kSmallFunction = 24;
+// Under a gradient a call costs a closure, so larger ones are copied, up to this many instructions.
 constexpr int64_t kGrowthUnderGradients = 50'000;
 
-// Decides which routines are inlined wherever they are called.
+// Decides which functions are inlined wherever they are called.
 class InliningPlan {
  public:
-  explicit InliningPlan(const flat::Program& program)
-      : program_(program),
-        uses_(program.routines.size()),
-        is_arm_(program.routines.size()),
-        is_differentiated_(program.routines.size()),
-        sizes_(program.routines.size(), kUnvisited),
-        is_inlined_(program.routines.size()) {
+  explicit InliningPlan(const ssa::Module& module)
+      : module_(module),
+        uses_(module.functions.size()),
+        is_arm_(module.functions.size()),
+        is_differentiated_(module.functions.size()),
+        sizes_(module.functions.size(), kUnvisited),
+        is_inlined_(module.functions.size()) {
     CountUses();
-    for (RoutineId id = 0; id < std::ssize(program.routines); ++id) DecideCalleesFirst(id);
+    for (FunctionId id = 0; id < std::ssize(module.functions); ++id) DecideCalleesFirst(id);
   }
 
-  bool IsInlined(RoutineId id) const { return is_inlined_[id]; }
-  bool IsUsedOnce(RoutineId id) const { return uses_[id] == 1; }
+  bool IsInlined(FunctionId id) const { return is_inlined_[id]; }
+  bool IsUsedOnce(FunctionId id) const { return uses_[id] == 1; }
 
  private:
   static constexpr int64_t kUnvisited = -1;
 
   void CountUses() {
-    std::vector<RoutineId> differentiated;
-    for (const flat::Routine& routine : program_.routines) {
-      for (const Statement& statement : routine.code.statements) {
-        program_.ForEachCallee(statement, [&](RoutineId callee) {
+    std::vector<FunctionId> differentiated;
+    for (const ssa::Function& function : module_.functions) {
+      for (const Instruction& instruction : function.block.instructions) {
+        module_.ForEachCallee(instruction, [&](FunctionId callee) {
           ++uses_[callee];
-          if (statement.op == Op::kBranch) is_arm_[callee] = true;
-          if (statement.op == Op::kDifferentiate) differentiated.push_back(callee);
+          if (instruction.opcode == Opcode::kBranch) is_arm_[callee] = true;
+          if (instruction.opcode == Opcode::kDifferentiate) differentiated.push_back(callee);
         });
       }
     }
     while (!differentiated.empty()) {
-      const RoutineId id = differentiated.back();
+      const FunctionId id = differentiated.back();
       differentiated.pop_back();
       if (is_differentiated_[id]) continue;
       is_differentiated_[id] = true;
-      for (const Statement& statement : program_.routines[id].code.statements) {
-        program_.ForEachCallee(statement, [&](RoutineId next) { differentiated.push_back(next); });
+      for (const Instruction& instruction : module_.functions[id].block.instructions) {
+        module_.ForEachCallee(instruction,
+                              [&](FunctionId next) { differentiated.push_back(next); });
       }
     }
   }
 
-  void DecideCalleesFirst(RoutineId root) {
+  void DecideCalleesFirst(FunctionId root) {
     if (sizes_[root] != kUnvisited) return;
     sizes_[root] = 0;
-    std::vector<std::pair<RoutineId, size_t>> stack = {{root, 0}};
+    std::vector<std::pair<FunctionId, size_t>> stack = {{root, 0}};
     while (!stack.empty()) {
       auto& [id, next] = stack.back();
-      const std::vector<Statement>& statements = program_.routines[id].code.statements;
-      if (next == statements.size()) {
+      const std::vector<Instruction>& instructions = module_.functions[id].block.instructions;
+      if (next == instructions.size()) {
         Decide(id);
         stack.pop_back();
         continue;
       }
-      const Statement& statement = statements[next];
-      if (statement.op == Op::kCall && sizes_[statement.target] == kUnvisited) {
-        sizes_[statement.target] = 0;
-        stack.emplace_back(statement.target, 0);
+      const Instruction& instruction = instructions[next];
+      if (instruction.opcode == Opcode::kCall && sizes_[instruction.target] == kUnvisited) {
+        sizes_[instruction.target] = 0;
+        stack.emplace_back(instruction.target, 0);
         continue;
       }
-      const bool is_inlined = statement.op == Op::kCall && is_inlined_[statement.target];
-      sizes_[id] += is_inlined ? sizes_[statement.target] : 1 + std::ssize(statement.operands) / 8;
+      const bool is_inlined =
+          instruction.opcode == Opcode::kCall && is_inlined_[instruction.target];
+      sizes_[id] +=
+          is_inlined ? sizes_[instruction.target] : 1 + std::ssize(instruction.operands) / 8;
       ++next;
     }
   }
 
-  void Decide(RoutineId id) {
+  void Decide(FunctionId id) {
     if (uses_[id] <= 1) {
       is_inlined_[id] = true;
     } else if (!is_arm_[id]) {  // Copying an arm would peel a trip off its loop, again and again.
       const int64_t growth = sizes_[id] * (uses_[id] - 1);
-      const bool is_small = sizes_[id] <= kSmallRoutine;
+      const bool is_small = sizes_[id] <= kSmallFunction;
       is_inlined_[id] = is_small || (is_differentiated_[id] && growth <= growth_left_);
       if (is_inlined_[id] && !is_small) growth_left_ -= growth;
     }
   }
 
-  const flat::Program& program_;
+  const ssa::Module& module_;
   std::vector<int64_t> uses_;
   std::vector<bool> is_arm_;
   std::vector<bool> is_differentiated_;
@@ -109,13 +112,13 @@ class InliningPlan {
 };
 
 // The arm that a constant selects.
-std::optional<size_t> SelectedArm(const flat::Family& family, flat::Value selector) {
+std::optional<size_t> SelectedArm(const ssa::CalleeSet& callee_set, ssa::Type selector) {
   if (!selector.constant()) return std::nullopt;
   const ir::Literal& literal = *selector.constant();
   const double number =
       selector.Is(Kind::kScalar) ? literal.AsDouble() : literal.tensor().DoubleAt(0);
-  if (family.selection == flat::Selection::kSwitch) return number != 0 ? 0 : 1;
-  const auto count = static_cast<double>(family.members.size());
+  if (callee_set.selection == ssa::Selection::kSwitch) return number != 0 ? 0 : 1;
+  const auto count = static_cast<double>(callee_set.members.size());
   if (number < -count || number >= count) return std::nullopt;
   return static_cast<size_t>(number < 0 ? number + count : number);
 }
@@ -123,144 +126,148 @@ std::optional<size_t> SelectedArm(const flat::Family& family, flat::Value select
 // Inlines top-down, so that a chain of calls of any depth is copied once.
 class Inliner {
  public:
-  explicit Inliner(flat::Program& program)
-      : program_(program),
-        plan_(program),
-        folding_(program.HasUnexpandedGradient() ? flat::Folding::kKeepDataFlow
-                                                 : flat::Folding::kEverything),
-        is_queued_(program.routines.size()),
-        is_open_(program.routines.size()) {}
+  explicit Inliner(ssa::Module& module)
+      : module_(module),
+        plan_(module),
+        folding_(module.HasUnexpandedGradient() ? ssa::Folding::kKeepDataFlow
+                                                : ssa::Folding::kEverything),
+        is_queued_(module.functions.size()),
+        is_open_(module.functions.size()) {}
 
   bool Run() {
-    Queue(flat::kEntry);
+    Queue(ssa::kEntry);
     for (size_t next = 0; next < queue_.size(); ++next) Rebuild(queue_[next]);
     return could_do_more_;
   }
 
  private:
   struct Frame {
-    RoutineId routine;
-    bool is_copy;             // Whether this code is also inlined elsewhere.
-    std::vector<Atom> atoms;  // By its variable.
+    FunctionId function;
+    bool is_copy;                 // Whether this code is also inlined elsewhere.
+    std::vector<Operand> values;  // By its variable.
     size_t next = 0;
 
-    Atom Translate(const Atom& atom) const {
-      return atom.is_constant() ? atom : atoms[atom.variable];
+    Operand Translate(const Operand& value) const {
+      return value.is_constant() ? value : values[value.variable];
     }
   };
 
-  void Queue(RoutineId id) {
+  void Queue(FunctionId id) {
     if (is_queued_[id]) return;
     is_queued_[id] = true;
     queue_.push_back(id);
   }
 
-  const flat::Code& CodeOf(const Frame& frame) const {
-    return program_.routines[frame.routine].code;
+  const ssa::Block& BlockOf(const Frame& frame) const {
+    return module_.functions[frame.function].block;
   }
 
-  void Open(flat::Builder& builder, RoutineId id, std::span<const Atom> arguments, bool is_copy) {
-    const flat::Code& code = program_.routines[id].code;
-    Frame frame = {id, is_copy, std::vector<Atom>(code.variable_count())};
+  void Open(ssa::Builder& builder, FunctionId id, std::span<const Operand> arguments,
+            bool is_copy) {
+    const ssa::Block& block = module_.functions[id].block;
+    Frame frame = {id, is_copy, std::vector<Operand>(block.variable_count())};
     for (size_t i = 0; i < arguments.size(); ++i) {
-      builder.Name(arguments[i], code.origins[code.parameters[i].variable]);
-      frame.atoms[code.parameters[i].variable] = builder.Folded(arguments[i]);
+      builder.Name(arguments[i], block.origins[block.parameters[i].variable]);
+      frame.values[block.parameters[i].variable] = builder.Folded(arguments[i]);
     }
     is_open_[id] = true;
     frames_.push_back(std::move(frame));
   }
 
-  // Gives the results of the statement in progress, and moves past it.
-  void Complete(flat::Builder& builder, std::span<const Atom> results) {
+  // Gives the results of the instruction in progress, and moves past it.
+  void Complete(ssa::Builder& builder, std::span<const Operand> results) {
     Frame& frame = frames_.back();
-    const flat::Code& code = CodeOf(frame);
-    const Statement& statement = code.statements[frame.next++];
+    const ssa::Block& block = BlockOf(frame);
+    const Instruction& instruction = block.instructions[frame.next++];
     for (size_t i = 0; i < results.size(); ++i) {
-      const int32_t variable = statement.results[i].variable;
-      frame.atoms[variable] = results[i];
-      builder.Name(results[i], code.origins[variable]);
+      const int32_t variable = instruction.results[i].variable;
+      frame.values[variable] = results[i];
+      builder.Name(results[i], block.origins[variable]);
     }
   }
 
-  void Rebuild(RoutineId id) {
-    flat::Routine& routine = program_.routines[id];
-    flat::Builder builder(program_, folding_);
-    std::vector<Atom> parameters = builder.NewVariables(flat::TypesOf(routine.code.parameters));
+  void Rebuild(FunctionId id) {
+    ssa::Function& function = module_.functions[id];
+    ssa::Builder builder(module_, folding_);
+    std::vector<Operand> parameters = builder.NewVariables(ssa::TypesOf(function.block.parameters));
     Open(builder, id, parameters, /*is_copy=*/false);
-    std::vector<Atom> results;
+    std::vector<Operand> results;
     while (!frames_.empty()) {
       const Frame& frame = frames_.back();
-      if (frame.next < CodeOf(frame).statements.size()) {
-        Copy(builder, CodeOf(frame).statements[frame.next]);
+      if (frame.next < BlockOf(frame).instructions.size()) {
+        Copy(builder, BlockOf(frame).instructions[frame.next]);
         continue;
       }
       results.clear();
-      for (const Atom& result : CodeOf(frame).results) results.push_back(frame.Translate(result));
-      is_open_[frame.routine] = false;
+      for (const Operand& result : BlockOf(frame).results)
+        results.push_back(frame.Translate(result));
+      is_open_[frame.function] = false;
       frames_.pop_back();
       if (!frames_.empty()) Complete(builder, results);
     }
 
-    routine.code = builder.Finish(std::move(parameters), std::move(results));
+    function.block = builder.Finish(std::move(parameters), std::move(results));
   }
 
-  void Copy(flat::Builder& builder, const Statement& original) {
-    Statement statement = original;
+  void Copy(ssa::Builder& builder, const Instruction& original) {
+    Instruction instruction = original;
     bool is_known_better = false;
-    for (Atom& operand : statement.operands) {
-      const flat::Value before = operand.type;
+    for (Operand& operand : instruction.operands) {
+      const ssa::Type before = operand.type;
       operand = frames_.back().Translate(operand);
       is_known_better |= operand.type != before;
     }
-    builder.MoveTo(statement.location);
-    if (statement.op == Op::kPrimitive) {
-      const flat::Value type = statement.results[0].type;
-      const Atom result = is_known_better ? builder.AddInferringAgain(std::move(statement), type)
-                                          : builder.Add(std::move(statement), type);
+    builder.MoveTo(instruction.location);
+    if (instruction.opcode == Opcode::kPrimitive) {
+      const ssa::Type type = instruction.results[0].type;
+      const Operand result = is_known_better
+                                 ? builder.AddInferringAgain(std::move(instruction), type)
+                                 : builder.Add(std::move(instruction), type);
       return Complete(builder, {&result, 1});
     }
-    const bool is_resolved = Resolve(builder, statement);
-    if (statement.op == Op::kCall && !is_open_[statement.target]) {
-      const bool is_shared = frames_.back().is_copy || !plan_.IsUsedOnce(statement.target);
-      if (is_resolved ? !is_shared : plan_.IsInlined(statement.target)) {
-        return Open(builder, statement.target, statement.operands, is_shared);
+    const bool is_resolved = Resolve(builder, instruction);
+    if (instruction.opcode == Opcode::kCall && !is_open_[instruction.target]) {
+      const bool is_shared = frames_.back().is_copy || !plan_.IsUsedOnce(instruction.target);
+      if (is_resolved ? !is_shared : plan_.IsInlined(instruction.target)) {
+        return Open(builder, instruction.target, instruction.operands, is_shared);
       }
     }
     could_do_more_ |= is_resolved;
-    program_.ForEachCallee(statement, [&](RoutineId callee) { Queue(callee); });
-    Complete(builder, builder.Transfer(statement.op, statement.target, statement.operands,
-                                       flat::TypesOf(statement.results)));
+    module_.ForEachCallee(instruction, [&](FunctionId callee) { Queue(callee); });
+    Complete(builder, builder.EmitCall(instruction.opcode, instruction.target, instruction.operands,
+                                       ssa::TypesOf(instruction.results)));
   }
 
   // Turns a branch or a method call into a direct call, when its callee is known.
-  bool Resolve(const flat::Builder& builder, Statement& statement) {
-    if (statement.op != Op::kBranch && statement.op != Op::kInvoke) return false;
-    const flat::Family& family = program_.families[statement.target];
-    flat::Atoms captures;
-    if (statement.op == Op::kBranch) {
-      const std::optional<size_t> arm = SelectedArm(family, statement.operands[0].type);
+  bool Resolve(const ssa::Builder& builder, Instruction& instruction) {
+    if (instruction.opcode != Opcode::kBranch && instruction.opcode != Opcode::kInvoke)
+      return false;
+    const ssa::CalleeSet& callee_set = module_.callee_sets[instruction.target];
+    ssa::Operands captures;
+    if (instruction.opcode == Opcode::kBranch) {
+      const std::optional<size_t> arm = SelectedArm(callee_set, instruction.operands[0].type);
       if (!arm) return false;
-      statement.target = family.members[*arm];
+      instruction.target = callee_set.members[*arm];
     } else {
-      const Statement* closure = builder.DefinitionOf(statement.operands[0]);
-      if (closure == nullptr || closure->op != Op::kClosure) return false;
-      const auto method = std::ranges::find(family.members, closure->target, [&](RoutineId member) {
-        return program_.routines[member].closure_kind;
-      });
-      if (method == family.members.end()) return false;
-      statement.target = *method;
+      const Instruction* closure = builder.DefinitionOf(instruction.operands[0]);
+      if (closure == nullptr || closure->opcode != Opcode::kClosure) return false;
+      const auto method = std::ranges::find(
+          callee_set.members, closure->target,
+          [&](FunctionId member) { return module_.functions[member].closure_kind; });
+      if (method == callee_set.members.end()) return false;
+      instruction.target = *method;
       captures = closure->operands;
     }
-    captures.insert(captures.end(), statement.operands.begin() + 1, statement.operands.end());
-    statement.operands = std::move(captures);
-    statement.op = Op::kCall;
+    captures.insert(captures.end(), instruction.operands.begin() + 1, instruction.operands.end());
+    instruction.operands = std::move(captures);
+    instruction.opcode = Opcode::kCall;
     return true;
   }
 
-  flat::Program& program_;
+  ssa::Module& module_;
   const InliningPlan plan_;
-  const flat::Folding folding_;
-  std::vector<RoutineId> queue_;
+  const ssa::Folding folding_;
+  std::vector<FunctionId> queue_;
   std::vector<bool> is_queued_;
   std::vector<bool> is_open_;
   std::vector<Frame> frames_;
@@ -269,6 +276,6 @@ class Inliner {
 
 }  // namespace
 
-bool InlineAndFold(flat::Program& program) { return Inliner(program).Run(); }
+bool InlineAndFold(ssa::Module& module) { return Inliner(module).Run(); }
 
 }  // namespace hypha::pipeline

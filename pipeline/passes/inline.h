@@ -1,15 +1,15 @@
-// Inlines calls, and simplifies each statement on the way as flat::Builder does. A branch on a
+// Inlines calls, and simplifies each instruction on the way as ssa::Builder does. A branch on a
 // constant, and a method of a closure made in plain sight, become direct calls.
 
 #ifndef HYPHA_PIPELINE_PASSES_INLINE_H_
 #define HYPHA_PIPELINE_PASSES_INLINE_H_
 
-#include "pipeline/flat/program.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
 // Returns whether running it again could do more. Leaves dead code behind.
-bool InlineAndFold(flat::Program& program);
+bool InlineAndFold(ssa::Module& module);
 
 }  // namespace hypha::pipeline
 

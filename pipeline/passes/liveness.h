@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/flat/program.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
@@ -36,18 +36,18 @@ class Rows {
 };
 
 struct Liveness {
-  explicit Liveness(const flat::Program& program);
+  explicit Liveness(const ssa::Module& module);
 
-  std::vector<bool> routines;
-  Rows<char> statements;  // By routine.
-  Rows<char> parameters;  // By family.
-  Rows<char> results;     // By family.
-  Rows<char> captures;    // By kind of closure.
+  std::vector<bool> functions;
+  Rows<char> instructions;  // By function.
+  Rows<char> parameters;    // By callee set.
+  Rows<char> results;       // By callee set.
+  Rows<char> captures;      // By kind of closure.
 };
 
 // An EnvSetItem whose key nothing reads is not live, though its result may be: that is then the env
 // it was given.
-Liveness FindLiveness(const flat::Program& program);
+Liveness FindLiveness(const ssa::Module& module);
 
 }  // namespace hypha::pipeline
 

@@ -6,64 +6,67 @@
 #include <utility>
 #include <vector>
 
-#include "pipeline/flat/builder.h"
-#include "pipeline/flat/partition.h"
-#include "pipeline/flat/sums.h"
+#include "pipeline/ssa/builder.h"
+#include "pipeline/ssa/partition.h"
+#include "pipeline/ssa/sums.h"
 
 namespace hypha::pipeline {
 namespace {
 
-using flat::Atom;
-using flat::Kind;
-using flat::Op;
-using flat::RoutineId;
-using flat::Statement;
-using flat::Value;
+using ssa::FunctionId;
+using ssa::Instruction;
+using ssa::Kind;
+using ssa::Opcode;
+using ssa::Operand;
+using ssa::Type;
 
 // Each operation on a split env takes time in proportion to its keys.
 constexpr size_t kMaxSplitKeys = 2048;
 
-bool IsEnv(const Atom& atom) { return atom.type.Is(Kind::kEnv); }
+bool IsEnv(const Operand& value) { return value.type.Is(Kind::kEnv); }
 
-bool IsStatic(Value type) {
+bool IsStatic(Type type) {
   if (type.Is(Kind::kTuple)) return std::ranges::all_of(type.items(), IsStatic);
   return type.is_numeric() && type.shape().is_static();
 }
 
 // The type of each entry that is read, by key.
-using Entries = std::map<int32_t, Value>;
+using Entries = std::map<int32_t, Type>;
 
 // Groups the places that an env can flow between: variables, and positions in signatures.
 class EnvFlow {
  public:
-  explicit EnvFlow(const flat::Program& program) : program_(program), groups_(Number()) {
-    for (RoutineId id = 0; id < std::ssize(program.routines); ++id) {
-      if (program.routines[id].family != flat::kNone) Connect(id);
+  explicit EnvFlow(const ssa::Module& module) : module_(module), groups_(Number()) {
+    for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+      if (module.functions[id].callee_set != ssa::kNone) Connect(id);
     }
-    const flat::FamilyId entry = program.routines[flat::kEntry].family;
+    const ssa::CalleeSetId entry = module.functions[ssa::kEntry].callee_set;
     for (int32_t place = ParameterPlace(entry); place <= ResultPlace(entry); ++place) {
       groups_.Unite(place, kKept);
     }
     CollectEntries();
   }
 
-  int32_t VariablePlace(RoutineId id, const Atom& atom) const {
-    return routines_[id] + atom.variable;
+  int32_t VariablePlace(FunctionId id, const Operand& value) const {
+    return functions_[id] + value.variable;
   }
-  int32_t ParameterPlace(flat::FamilyId id) const { return families_[id]; }
-  int32_t ResultPlace(flat::FamilyId id) const { return families_[id] + parameter_counts_[id]; }
-  int32_t CapturePlace(flat::ClosureKindId id) const { return kinds_[id]; }
+  int32_t ParameterPlace(ssa::CalleeSetId id) const { return callee_sets_[id]; }
+  int32_t ResultPlace(ssa::CalleeSetId id) const {
+    return callee_sets_[id] + parameter_counts_[id];
+  }
+  int32_t CapturePlace(ssa::ClosureKindId id) const { return kinds_[id]; }
 
-  int32_t OperandPlace(const Statement& statement, int position) const {
-    if (statement.op == Op::kClosure) return CapturePlace(statement.target) + position;
-    const int first = program_.FirstArgument(statement);
-    if (position >= first) return ParameterPlace(program_.FamilyOf(statement)) + position - first;
-    if (statement.op != Op::kCall) return kKept;
-    return CapturePlace(program_.routines[statement.target].closure_kind) + position;
+  int32_t OperandPlace(const Instruction& instruction, int position) const {
+    if (instruction.opcode == Opcode::kClosure) return CapturePlace(instruction.target) + position;
+    const int first = module_.FirstArgument(instruction);
+    if (position >= first)
+      return ParameterPlace(module_.CalleeSetOf(instruction)) + position - first;
+    if (instruction.opcode != Opcode::kCall) return kKept;
+    return CapturePlace(module_.functions[instruction.target].closure_kind) + position;
   }
 
   // Null unless a value of this type at this place is split.
-  const Entries* EntriesAt(int32_t place, Value type) {
+  const Entries* EntriesAt(int32_t place, Type type) {
     if (!type.Is(Kind::kEnv) || groups_.Find(place) == groups_.Find(kKept)) return nullptr;
     return &entries_[groups_.Find(place)];
   }
@@ -73,63 +76,63 @@ class EnvFlow {
 
   struct Access {
     int32_t place;
-    Value key;
-    Value value;  // What is set, or the default.
+    Type key;
+    Type value;  // What is set, or the default.
     bool is_read;
   };
 
   size_t Number() {
     int32_t next = kKept + 1;
     const auto take = [&](size_t count) { return std::exchange(next, next + count); };
-    for (const flat::Routine& routine : program_.routines) {
-      routines_.push_back(take(routine.code.variable_count()));
+    for (const ssa::Function& function : module_.functions) {
+      functions_.push_back(take(function.block.variable_count()));
     }
-    for (const flat::Family& family : program_.families) {
-      parameter_counts_.push_back(static_cast<int32_t>(family.parameters.size()));
-      families_.push_back(take(family.parameters.size() + family.results.size()));
+    for (const ssa::CalleeSet& callee_set : module_.callee_sets) {
+      parameter_counts_.push_back(static_cast<int32_t>(callee_set.parameters.size()));
+      callee_sets_.push_back(take(callee_set.parameters.size() + callee_set.results.size()));
     }
-    for (const flat::ClosureKind& kind : program_.closure_kinds)
+    for (const ssa::ClosureKind& kind : module_.closure_kinds)
       kinds_.push_back(take(kind.captures.size()));
     return next;
   }
 
-  void Link(RoutineId id, const Atom& atom, int32_t place) {
-    if (IsEnv(atom) && !atom.is_constant()) groups_.Unite(VariablePlace(id, atom), place);
+  void Link(FunctionId id, const Operand& value, int32_t place) {
+    if (IsEnv(value) && !value.is_constant()) groups_.Unite(VariablePlace(id, value), place);
   }
 
-  void LinkAll(RoutineId id, std::span<const Atom> atoms, int32_t first_place) {
-    for (const Atom& atom : atoms) Link(id, atom, first_place++);
+  void LinkAll(FunctionId id, std::span<const Operand> values, int32_t first_place) {
+    for (const Operand& value : values) Link(id, value, first_place++);
   }
 
-  void Connect(RoutineId id) {
-    const flat::Routine& routine = program_.routines[id];
-    const std::span<const Atom> parameters = routine.code.parameters;
-    const int captures = program_.CaptureCount(id);
-    if (captures > 0) LinkAll(id, parameters.first(captures), CapturePlace(routine.closure_kind));
-    LinkAll(id, parameters.subspan(captures), ParameterPlace(routine.family));
-    LinkAll(id, routine.code.results, ResultPlace(routine.family));
-    for (const Statement& statement : routine.code.statements) {
-      if (statement.op != Op::kClosure && !statement.is_transfer()) {
-        ConnectPrimitive(id, statement);
+  void Connect(FunctionId id) {
+    const ssa::Function& function = module_.functions[id];
+    const std::span<const Operand> parameters = function.block.parameters;
+    const int captures = module_.CaptureCount(id);
+    if (captures > 0) LinkAll(id, parameters.first(captures), CapturePlace(function.closure_kind));
+    LinkAll(id, parameters.subspan(captures), ParameterPlace(function.callee_set));
+    LinkAll(id, function.block.results, ResultPlace(function.callee_set));
+    for (const Instruction& instruction : function.block.instructions) {
+      if (instruction.opcode != Opcode::kClosure && !instruction.is_call()) {
+        ConnectPrimitive(id, instruction);
         continue;
       }
-      if (statement.is_transfer()) {
-        LinkAll(id, statement.results, ResultPlace(program_.FamilyOf(statement)));
+      if (instruction.is_call()) {
+        LinkAll(id, instruction.results, ResultPlace(module_.CalleeSetOf(instruction)));
       }
-      for (int i = 0; i < std::ssize(statement.operands); ++i) {
-        if (IsEnv(statement.operands[i]))
-          Link(id, statement.operands[i], OperandPlace(statement, i));
+      for (int i = 0; i < std::ssize(instruction.operands); ++i) {
+        if (IsEnv(instruction.operands[i]))
+          Link(id, instruction.operands[i], OperandPlace(instruction, i));
       }
     }
   }
 
-  void ConnectPrimitive(RoutineId id, const Statement& statement) {
-    const flat::KnownPrimitives& known = program_.known;
-    const ops::Primitive* primitive = statement.primitive;
-    const flat::Atoms& operands = statement.operands;
-    const Atom& result = statement.results[0];
+  void ConnectPrimitive(FunctionId id, const Instruction& instruction) {
+    const ssa::KnownPrimitives& known = module_.known;
+    const ops::Primitive* primitive = instruction.primitive;
+    const ssa::Operands& operands = instruction.operands;
+    const Operand& result = instruction.results[0];
     if (IsEnv(result) && (primitive == known.env_add || primitive == known.pick)) {
-      for (const Atom& operand : operands) Link(id, operand, VariablePlace(id, result));
+      for (const Operand& operand : operands) Link(id, operand, VariablePlace(id, result));
       return;
     }
     const bool is_set = primitive == known.env_set;
@@ -138,10 +141,10 @@ class EnvFlow {
     if (is_set) Link(id, operands[0], VariablePlace(id, result));
     if (is_set || is_read) {
       accesses_.push_back({VariablePlace(id, is_set ? result : operands[0]), operands[1].type,
-                           operands.size() > 2 ? operands[2].type : Value(), is_read});
+                           operands.size() > 2 ? operands[2].type : Type(), is_read});
     }
     if (!is_set) Link(id, result, kKept);
-    for (const Atom& operand : std::span(operands).subspan(is_set || is_read ? 1 : 0)) {
+    for (const Operand& operand : std::span(operands).subspan(is_set || is_read ? 1 : 0)) {
       Link(id, operand, kKept);
     }
   }
@@ -157,25 +160,25 @@ class EnvFlow {
       if (entry == entries.end()) continue;
       const bool fits = key != abstract::kUnknownIdentity && !access.key.is_sparse() &&
                         IsStatic(entry->second) && entry->second == access.key.inner() &&
-                        (!access.value || program_.lattice.LiesWithin(access.value, entry->second));
+                        (!access.value || module_.lattice.LiesWithin(access.value, entry->second));
       if (!fits || entries.size() > kMaxSplitKeys) kept.push_back(access.place);
     }
     for (const int32_t place : kept) groups_.Unite(place, kKept);
   }
 
-  const flat::Program& program_;
-  std::vector<int32_t> routines_;  // The first place of each.
-  std::vector<int32_t> families_;
+  const ssa::Module& module_;
+  std::vector<int32_t> functions_;  // The first place of each.
+  std::vector<int32_t> callee_sets_;
   std::vector<int32_t> parameter_counts_;
   std::vector<int32_t> kinds_;
-  flat::Partition groups_;
+  ssa::Partition groups_;
   std::vector<Access> accesses_;
   std::map<int32_t, Entries> entries_;  // By group.
 };
 
-std::vector<Value> SplitTypes(abstract::Lattice& lattice, const Entries* entries, Value type) {
+std::vector<Type> SplitTypes(abstract::Lattice& lattice, const Entries* entries, Type type) {
   if (entries == nullptr) return {type};
-  std::vector<Value> types;
+  std::vector<Type> types;
   for (const auto& [key, value] : *entries) {
     types.insert(types.end(), {lattice.Scalar(ir::DType::kBool), value});
   }
@@ -183,164 +186,165 @@ std::vector<Value> SplitTypes(abstract::Lattice& lattice, const Entries* entries
 }
 
 // An entry that is absent has a false flag and a value of zeros.
-class RoutineSplitter {
+class FunctionSplitter {
  public:
-  RoutineSplitter(flat::Program& program, EnvFlow& flow, RoutineId id)
-      : program_(program),
+  FunctionSplitter(ssa::Module& module, EnvFlow& flow, FunctionId id)
+      : module_(module),
         flow_(flow),
         id_(id),
-        routine_(program.routines[id]),
-        builder_(program, flat::Folding::kEverything),
-        atoms_(routine_.code.variable_count()) {}
+        function_(module.functions[id]),
+        builder_(module, ssa::Folding::kEverything),
+        values_(function_.block.variable_count()) {}
 
   void Run() {
-    std::vector<Atom> parameters;
-    for (const Atom& parameter : routine_.code.parameters) {
-      for (const Value type : TypesOf(parameter)) {
-        atoms_[parameter.variable].push_back(parameters.emplace_back(builder_.NewVariable(type)));
-        builder_.Name(parameters.back(), routine_.code.origins[parameter.variable]);
+    std::vector<Operand> parameters;
+    for (const Operand& parameter : function_.block.parameters) {
+      for (const Type type : TypesOf(parameter)) {
+        values_[parameter.variable].push_back(parameters.emplace_back(builder_.NewVariable(type)));
+        builder_.Name(parameters.back(), function_.block.origins[parameter.variable]);
       }
     }
-    for (const Statement& statement : routine_.code.statements) {
-      builder_.MoveTo(statement.location);
-      statement.op == Op::kPrimitive ? CopyPrimitive(statement) : CopyOther(statement);
-      for (const Atom& result : statement.results) {
-        if (!IsEnv(result)) builder_.Name(Whole(result), routine_.code.origins[result.variable]);
+    for (const Instruction& instruction : function_.block.instructions) {
+      builder_.MoveTo(instruction.location);
+      instruction.opcode == Opcode::kPrimitive ? CopyPrimitive(instruction)
+                                               : CopyOther(instruction);
+      for (const Operand& result : instruction.results) {
+        if (!IsEnv(result)) builder_.Name(Whole(result), function_.block.origins[result.variable]);
       }
     }
-    std::vector<Atom> results;
-    int32_t place = flow_.ResultPlace(routine_.family);
-    for (const Atom& result : routine_.code.results) {
+    std::vector<Operand> results;
+    int32_t place = flow_.ResultPlace(function_.callee_set);
+    for (const Operand& result : function_.block.results) {
       Append(result, flow_.EntriesAt(place++, result.type), results);
     }
 
-    routine_.code = builder_.Finish(std::move(parameters), std::move(results));
+    function_.block = builder_.Finish(std::move(parameters), std::move(results));
   }
 
  private:
-  const Entries* EntriesOf(const Atom& atom) {
-    return atom.is_constant() ? nullptr
-                              : flow_.EntriesAt(flow_.VariablePlace(id_, atom), atom.type);
+  const Entries* EntriesOf(const Operand& value) {
+    return value.is_constant() ? nullptr
+                               : flow_.EntriesAt(flow_.VariablePlace(id_, value), value.type);
   }
 
-  std::vector<Value> TypesOf(const Atom& atom) {
-    return SplitTypes(program_.lattice, EntriesOf(atom), atom.type);
+  std::vector<Type> TypesOf(const Operand& value) {
+    return SplitTypes(module_.lattice, EntriesOf(value), value.type);
   }
 
-  Atom Whole(const Atom& atom) const {
-    return atom.is_constant() ? atom : atoms_[atom.variable][0];
+  Operand Whole(const Operand& value) const {
+    return value.is_constant() ? value : values_[value.variable][0];
   }
-  Atom Flag(bool value) const { return builder_.Constant(ir::Literal::Bool(value)); }
+  Operand Flag(bool value) const { return builder_.Constant(ir::Literal::Bool(value)); }
 
-  void Append(const Atom& atom, const Entries* entries, std::vector<Atom>& atoms) {
-    if (!atom.is_constant()) {
-      atoms.insert(atoms.end(), atoms_[atom.variable].begin(), atoms_[atom.variable].end());
+  void Append(const Operand& value, const Entries* entries, std::vector<Operand>& values) {
+    if (!value.is_constant()) {
+      values.insert(values.end(), values_[value.variable].begin(), values_[value.variable].end());
     } else if (entries == nullptr) {
-      atoms.push_back(atom);
+      values.push_back(value);
     } else {
       for (const auto& [key, type] : *entries) {
         // Zeros of a static type are a constant, so this variable is never used.
-        const Atom zeros = builder_.Call("ZerosLike", {builder_.NewVariable(type)});
-        atoms.insert(atoms.end(), {Flag(false), zeros});
+        const Operand zeros = builder_.Call("ZerosLike", {builder_.NewVariable(type)});
+        values.insert(values.end(), {Flag(false), zeros});
       }
     }
   }
 
-  std::vector<Atom> Split(const Atom& env, const Entries& entries) {
-    std::vector<Atom> atoms;
-    Append(env, &entries, atoms);
-    return atoms;
+  std::vector<Operand> Split(const Operand& env, const Entries& entries) {
+    std::vector<Operand> values;
+    Append(env, &entries, values);
+    return values;
   }
 
-  void CopyOther(const Statement& statement) {
-    std::vector<Atom> operands;
-    for (int i = 0; i < std::ssize(statement.operands); ++i) {
-      const Atom& operand = statement.operands[i];
-      const bool may_split = IsEnv(operand) && statement.op != Op::kExternal;
-      Append(operand,
-             may_split ? flow_.EntriesAt(flow_.OperandPlace(statement, i), operand.type) : nullptr,
-             operands);
+  void CopyOther(const Instruction& instruction) {
+    std::vector<Operand> operands;
+    for (int i = 0; i < std::ssize(instruction.operands); ++i) {
+      const Operand& operand = instruction.operands[i];
+      const bool may_split = IsEnv(operand) && instruction.opcode != Opcode::kExternal;
+      Append(
+          operand,
+          may_split ? flow_.EntriesAt(flow_.OperandPlace(instruction, i), operand.type) : nullptr,
+          operands);
     }
-    std::vector<Value> types;
-    for (const Atom& result : statement.results) {
-      for (const Value type : TypesOf(result)) types.push_back(type);
+    std::vector<Type> types;
+    for (const Operand& result : instruction.results) {
+      for (const Type type : TypesOf(result)) types.push_back(type);
     }
-    const std::vector<Atom> results =
-        builder_.Transfer(statement.op, statement.target, operands, types);
+    const std::vector<Operand> results =
+        builder_.EmitCall(instruction.opcode, instruction.target, operands, types);
     auto next = results.begin();
-    for (const Atom& result : statement.results) {
+    for (const Operand& result : instruction.results) {
       const auto first = std::exchange(next, next + std::ssize(TypesOf(result)));
-      atoms_[result.variable].assign(first, next);
+      values_[result.variable].assign(first, next);
     }
   }
 
-  std::vector<Atom> MakeEnv(const Statement& statement, const Entries& entries) {
-    const flat::Atoms& operands = statement.operands;
-    if (statement.primitive == program_.known.env_set) {
-      std::vector<Atom> atoms = Split(operands[0], entries);
+  std::vector<Operand> MakeEnv(const Instruction& instruction, const Entries& entries) {
+    const ssa::Operands& operands = instruction.operands;
+    if (instruction.primitive == module_.known.env_set) {
+      std::vector<Operand> values = Split(operands[0], entries);
       const auto entry = entries.find(operands[1].type.identity());
-      if (entry == entries.end()) return atoms;
+      if (entry == entries.end()) return values;
       const size_t position = 2 * std::distance(entries.begin(), entry);
-      atoms[position] = Flag(true);
-      atoms[position + 1] = Whole(operands[2]);
-      return atoms;
+      values[position] = Flag(true);
+      values[position + 1] = Whole(operands[2]);
+      return values;
     }
-    const bool is_sum = statement.primitive == program_.known.env_add;
-    std::vector<Atom> atoms = Split(operands[is_sum ? 0 : 1], entries);
-    const std::vector<Atom> others = Split(operands.back(), entries);
-    for (size_t i = 0; i < atoms.size(); ++i) {
+    const bool is_sum = instruction.primitive == module_.known.env_add;
+    std::vector<Operand> values = Split(operands[is_sum ? 0 : 1], entries);
+    const std::vector<Operand> others = Split(operands.back(), entries);
+    for (size_t i = 0; i < values.size(); ++i) {
       if (!is_sum) {
-        atoms[i] = builder_.Call("Switch", {Whole(operands[0]), atoms[i], others[i]});
+        values[i] = builder_.Call("Switch", {Whole(operands[0]), values[i], others[i]});
       } else if (i % 2 == 0) {
-        atoms[i] = builder_.Call("LogicalOr", {atoms[i], others[i]});
+        values[i] = builder_.Call("LogicalOr", {values[i], others[i]});
       } else {
-        atoms[i] = flat::Sum(builder_, atoms[i], others[i]);
+        values[i] = ssa::Sum(builder_, values[i], others[i]);
       }
     }
-    return atoms;
+    return values;
   }
 
-  Atom ReadEnv(const Statement& statement, const Entries& entries) {
-    const flat::Atoms& operands = statement.operands;
+  Operand ReadEnv(const Instruction& instruction, const Entries& entries) {
+    const ssa::Operands& operands = instruction.operands;
     const size_t position =
         2 * std::distance(entries.begin(), entries.find(operands[1].type.identity()));
-    const Atom flag = atoms_[operands[0].variable][position];
-    const Atom value = atoms_[operands[0].variable][position + 1];
-    if (statement.primitive == program_.known.env_has) return flag;
-    if (flat::IsFilledWith(operands[2], 0)) return value;
+    const Operand flag = values_[operands[0].variable][position];
+    const Operand value = values_[operands[0].variable][position + 1];
+    if (instruction.primitive == module_.known.env_has) return flag;
+    if (ssa::IsFilledWith(operands[2], 0)) return value;
     return builder_.Call("Switch", {flag, value, Whole(operands[2])});
   }
 
-  void CopyPrimitive(const Statement& statement) {
-    const Atom& result = statement.results[0];
-    flat::Atoms& atoms = atoms_[result.variable];
+  void CopyPrimitive(const Instruction& instruction) {
+    const Operand& result = instruction.results[0];
+    ssa::Operands& values = values_[result.variable];
     if (const Entries* entries = EntriesOf(result)) {
-      const std::vector<Atom> made = MakeEnv(statement, *entries);
-      return atoms.assign(made.begin(), made.end());
+      const std::vector<Operand> made = MakeEnv(instruction, *entries);
+      return values.assign(made.begin(), made.end());
     }
     if (const Entries* entries =
-            statement.operands.empty() ? nullptr : EntriesOf(statement.operands[0])) {
-      return atoms.assign({ReadEnv(statement, *entries)});
+            instruction.operands.empty() ? nullptr : EntriesOf(instruction.operands[0])) {
+      return values.assign({ReadEnv(instruction, *entries)});
     }
-    Statement copy = statement;
-    for (Atom& operand : copy.operands) operand = Whole(operand);
-    atoms = {builder_.Add(std::move(copy), result.type)};
+    Instruction copy = instruction;
+    for (Operand& operand : copy.operands) operand = Whole(operand);
+    values = {builder_.Add(std::move(copy), result.type)};
   }
 
-  flat::Program& program_;
+  ssa::Module& module_;
   EnvFlow& flow_;
-  const RoutineId id_;
-  flat::Routine& routine_;
-  flat::Builder builder_;
-  std::vector<flat::Atoms> atoms_;  // By old variable.
+  const FunctionId id_;
+  ssa::Function& function_;
+  ssa::Builder builder_;
+  std::vector<ssa::Operands> values_;  // By old variable.
 };
 
 // Returns whether any was split.
-bool SplitSignature(flat::Program& program, EnvFlow& flow, int32_t place,
-                    std::vector<Value>& types) {
-  std::vector<Value> split;
-  for (const Value type : types) {
-    for (const Value part : SplitTypes(program.lattice, flow.EntriesAt(place++, type), type)) {
+bool SplitSignature(ssa::Module& module, EnvFlow& flow, int32_t place, std::vector<Type>& types) {
+  std::vector<Type> split;
+  for (const Type type : types) {
+    for (const Type part : SplitTypes(module.lattice, flow.EntriesAt(place++, type), type)) {
       split.push_back(part);
     }
   }
@@ -349,33 +353,33 @@ bool SplitSignature(flat::Program& program, EnvFlow& flow, int32_t place,
 
 }  // namespace
 
-bool SplitEnvs(flat::Program& program) {
-  const auto makes_env = [](const Statement& statement) {
-    return std::ranges::any_of(statement.results, IsEnv);
+bool SplitEnvs(ssa::Module& module) {
+  const auto makes_env = [](const Instruction& instruction) {
+    return std::ranges::any_of(instruction.results, IsEnv);
   };
-  if (std::ranges::none_of(program.routines, [&](const flat::Routine& routine) {
-        return std::ranges::any_of(routine.code.statements, makes_env);
+  if (std::ranges::none_of(module.functions, [&](const ssa::Function& function) {
+        return std::ranges::any_of(function.block.instructions, makes_env);
       })) {
     return false;
   }
-  EnvFlow flow(program);
-  for (RoutineId id = 0; id < std::ssize(program.routines); ++id) {
-    if (program.routines[id].family != flat::kNone) RoutineSplitter(program, flow, id).Run();
+  EnvFlow flow(module);
+  for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    if (module.functions[id].callee_set != ssa::kNone) FunctionSplitter(module, flow, id).Run();
   }
   bool has_changed = false;
-  for (flat::FamilyId id = 0; id < std::ssize(program.families); ++id) {
-    flat::Family& family = program.families[id];
-    has_changed |= SplitSignature(program, flow, flow.ParameterPlace(id), family.parameters);
-    has_changed |= SplitSignature(program, flow, flow.ResultPlace(id), family.results);
+  for (ssa::CalleeSetId id = 0; id < std::ssize(module.callee_sets); ++id) {
+    ssa::CalleeSet& callee_set = module.callee_sets[id];
+    has_changed |= SplitSignature(module, flow, flow.ParameterPlace(id), callee_set.parameters);
+    has_changed |= SplitSignature(module, flow, flow.ResultPlace(id), callee_set.results);
   }
-  for (flat::ClosureKindId id = 0; id < std::ssize(program.closure_kinds); ++id) {
-    std::vector<flat::Capture>& captures = program.closure_kinds[id].captures;
-    std::vector<Value> types;
-    for (const flat::Capture& capture : captures) types.push_back(capture.type);
-    if (!SplitSignature(program, flow, flow.CapturePlace(id), types)) continue;
+  for (ssa::ClosureKindId id = 0; id < std::ssize(module.closure_kinds); ++id) {
+    std::vector<ssa::Capture>& captures = module.closure_kinds[id].captures;
+    std::vector<Type> types;
+    for (const ssa::Capture& capture : captures) types.push_back(capture.type);
+    if (!SplitSignature(module, flow, flow.CapturePlace(id), types)) continue;
     has_changed = true;
     captures.clear();
-    for (const Value type : types) captures.push_back({type, program.key_count++});
+    for (const Type type : types) captures.push_back({type, module.key_count++});
   }
   return has_changed;
 }

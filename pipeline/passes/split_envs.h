@@ -5,12 +5,12 @@
 #ifndef HYPHA_PIPELINE_PASSES_SPLIT_ENVS_H_
 #define HYPHA_PIPELINE_PASSES_SPLIT_ENVS_H_
 
-#include "pipeline/flat/program.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
 // Returns whether it changed anything. Requires that gradients are expanded.
-bool SplitEnvs(flat::Program& program);
+bool SplitEnvs(ssa::Module& module);
 
 }  // namespace hypha::pipeline
 

@@ -27,9 +27,9 @@
 #include "ir/status_macros.h"
 #include "ir/tensor.h"
 #include "ir/type.h"
-#include "ops/arguments.h"
-#include "ops/call.h"
-#include "ops/registry.h"
+#include "ops/definition/arguments.h"
+#include "ops/definition/call.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "pipeline/rebatch/batch_axis.h"
 

@@ -9,7 +9,7 @@
 #include "ir/diagnostic.h"
 #include "ir/dim.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::pipeline {
 

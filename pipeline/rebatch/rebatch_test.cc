@@ -11,7 +11,7 @@
 #include "ir/dim.h"
 #include "ir/module.h"
 #include "ir/text/parser.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 
 namespace hypha::pipeline {

@@ -9,7 +9,7 @@ hypha_library(
     visibility = ["//pipeline:__subpackages__"],
     deps = [
         "//pipeline/analysis",
-        "//pipeline/flat",
+        "//pipeline/ssa",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/strings",

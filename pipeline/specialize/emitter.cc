@@ -27,24 +27,24 @@ Tree Emitter::Known(Value constant) { return {constant, {layout_.Representation(
 
 Tree Emitter::Unreachable(Value type) {
   return {type,
-          Add({.primitive = program().registry.Find("Unreachable")}, layout_.Representation(type))};
+          Add({.primitive = module().registry.Find("Unreachable")}, layout_.Representation(type))};
 }
 
-Atom Emitter::Box(FunctionId function, std::span<const Tree> captures) {
-  return Closure(layout_.KindOf(function), Flatten(captures));
+Operand Emitter::Box(CallableId callable, std::span<const Tree> captures) {
+  return Closure(layout_.KindOf(callable), Flatten(captures));
 }
 
 Tree Emitter::MakeClosure(Value type, std::vector<Tree> captures) {
-  const FunctionId function = type.functions().front();
-  const std::vector<Value>& cells = layout_.solution().functions[function].captures;
+  const CallableId callable = type.functions().front();
+  const std::vector<Value>& cells = layout_.solution().callables[callable].captures;
   for (size_t i = 0; i < captures.size(); ++i) captures[i] = Coerce(captures[i], cells[i]);
   if (layout_.PartsOf(type) != nullptr) return Tree::Of(type, std::move(captures));
-  return {type, Box(function, captures)};
+  return {type, Box(callable, captures)};
 }
 
 Tree Emitter::Part(const Tree& tree, size_t index) {
   if (tree.parts != nullptr) return (*tree.parts)[index];
-  return {(*layout_.PartsOf(tree.type))[index], Item(tree.atom, static_cast<int64_t>(index))};
+  return {(*layout_.PartsOf(tree.type))[index], Item(tree.value, static_cast<int64_t>(index))};
 }
 
 std::vector<Tree> Emitter::Parts(const Tree& tree) {
@@ -61,7 +61,7 @@ Tree Emitter::Coerce(const Tree& tree, Value type) {
     return {type, Box(tree.type.functions().front(), Parts(tree))};
   }
   if (layout_.PartsOf(type) == nullptr) return {type, Pack(tree)};
-  if (tree.parts == nullptr && !type.parts().holds_function) return {type, tree.atom};
+  if (tree.parts == nullptr && !type.parts().holds_function) return {type, tree.value};
   return Rebuild(type, [&](size_t i, Value part) { return Coerce(Part(tree, i), part); });
 }
 
@@ -77,23 +77,23 @@ Tree Emitter::Refine(const Tree& tree, Value refined, Value declared) {
   }
   // A named size that the annotation claims is checked even where analysis knows it by another
   // name.
-  Atom atom = Pack(tree);
+  Operand value = Pack(tree);
   if (refined.Is(Kind::kTensor) && declared.Is(Kind::kTensor) &&
       !lattice().LiesWithin(lattice().Read(refined), declared) &&
       !refined.parts().holds_reference) {
-    atom = Claim(atom, declared);
+    value = Guard(value, declared);
   }
-  return {refined, Claim(atom, layout_.Representation(refined))};
+  return {refined, Guard(value, layout_.Representation(refined))};
 }
 
 Tree Emitter::ReadTree(const Tree& tree) {
   if (!tree.type.parts().holds_reference) return tree;
   const Value type = lattice().Read(tree.type);
-  if (!type.Is(Kind::kTuple)) return {type, Read(tree.atom)};
+  if (!type.Is(Kind::kTuple)) return {type, Read(tree.value)};
   return Rebuild(type, [&](size_t i, Value) { return ReadTree(Part(tree, i)); });
 }
 
-Tree Emitter::Select(Atom condition, const Tree& on_true, const Tree& on_false) {
+Tree Emitter::Select(Operand condition, const Tree& on_true, const Tree& on_false) {
   const Value type = on_true.type;
   if (Layout::IsSplit(layout_.Representation(type), kMaxSplitLeaves)) {
     return Rebuild(type, [&](size_t i, Value) {
@@ -105,34 +105,34 @@ Tree Emitter::Select(Atom condition, const Tree& on_true, const Tree& on_false) 
               layout_.Representation(type))};
 }
 
-Atom Emitter::Filled(const Tree& like, std::string_view filler) {
+Operand Emitter::Filled(const Tree& like, std::string_view filler) {
   if (like.type.Is(Kind::kFunction)) return EmptyEnv();
   if (like.type.Is(Kind::kTagged)) return Filled(Part(like, 0), filler);
-  if (layout_.PartsOf(like.type) == nullptr) return Call(filler, {like.atom});
-  std::vector<Atom> items;
+  if (layout_.PartsOf(like.type) == nullptr) return Call(filler, {like.value});
+  std::vector<Operand> items;
   for (const Tree& part : Parts(like)) items.push_back(Filled(part, filler));
   return Tuple(items);
 }
 
-Atom Emitter::PackChoice(const Tree& choice) {
-  std::vector<Atom> closures;
+Operand Emitter::PackChoice(const Tree& choice) {
+  std::vector<Operand> closures;
   for (const Tree& arm : *choice.parts) closures.push_back(Pack(Coerce(arm, choice.type)));
-  if (choice.choice == flat::Selection::kSwitch) {
-    return Call("Switch", {choice.atom, closures[0], closures[1]});
+  if (choice.choice == ssa::Selection::kSwitch) {
+    return Call("Switch", {choice.value, closures[0], closures[1]});
   }
-  return Call("TupleGetItem", {Tuple(closures), choice.atom});
+  return Call("TupleGetItem", {Tuple(closures), choice.value});
 }
 
-Atom Emitter::Pack(const Tree& tree) {
+Operand Emitter::Pack(const Tree& tree) {
   if (tree.is_choice()) return PackChoice(tree);
-  if (tree.parts == nullptr) return tree.atom;
-  std::vector<Atom> items;
+  if (tree.parts == nullptr) return tree.value;
+  std::vector<Operand> items;
   items.reserve(tree.parts->size());
   for (const Tree& part : *tree.parts) items.push_back(Pack(part));
   return Tuple(items);
 }
 
-void Emitter::AppendLeaves(const Tree& tree, int64_t limit, std::vector<Atom>& leaves) {
+void Emitter::AppendLeaves(const Tree& tree, int64_t limit, std::vector<Operand>& leaves) {
   if (tree.type.Is(Kind::kBottom)) return;
   const Value representation = layout_.Representation(tree.type);
   if (!Layout::IsSplit(representation, limit)) return leaves.push_back(Pack(tree));
@@ -141,13 +141,13 @@ void Emitter::AppendLeaves(const Tree& tree, int64_t limit, std::vector<Atom>& l
   }
 }
 
-std::vector<Atom> Emitter::Flatten(std::span<const Tree> trees, int64_t limit) {
-  std::vector<Atom> leaves;
+std::vector<Operand> Emitter::Flatten(std::span<const Tree> trees, int64_t limit) {
+  std::vector<Operand> leaves;
   for (const Tree& tree : trees) AppendLeaves(tree, limit, leaves);
   return leaves;
 }
 
-std::vector<Tree> Emitter::Unflatten(std::span<const Value> types, std::span<const Atom>& leaves,
+std::vector<Tree> Emitter::Unflatten(std::span<const Value> types, std::span<const Operand>& leaves,
                                      int64_t limit) {
   std::vector<Tree> trees;
   trees.reserve(types.size());
@@ -164,11 +164,11 @@ std::vector<Tree> Emitter::Unflatten(std::span<const Value> types, std::span<con
   return trees;
 }
 
-Atom Emitter::ToExternal(const Tree& tree) {
-  if (tree.type.Is(Kind::kBottom)) return Unreachable(lattice().Of(Kind::kUndetermined)).atom;
+Operand Emitter::ToExternal(const Tree& tree) {
+  if (tree.type.Is(Kind::kBottom)) return Unreachable(lattice().Of(Kind::kUndetermined)).value;
   if (layout_.Representation(tree.type) == tree.type) return Read(Pack(tree));
   if (tree.type.Is(Kind::kFunction)) return Pack(Coerce(tree, lattice().Of(Kind::kFunction)));
-  std::vector<Atom> items;
+  std::vector<Operand> items;
   for (const Tree& part : Parts(tree)) items.push_back(ToExternal(part));
   if (tree.type.Is(Kind::kTuple)) return Tuple(items);
   if (tree.type.Is(Kind::kTagged)) return Call("J", items);
@@ -178,18 +178,21 @@ Atom Emitter::ToExternal(const Tree& tree) {
   return Call("MakeDict", {Constant(ir::Literal::Tuple(std::move(names))), Tuple(items)});
 }
 
-Tree Emitter::FromExternal(Atom atom, Value type) {
-  if (layout_.Representation(type) == type || layout_.PartsOf(type) == nullptr) return {type, atom};
+Tree Emitter::FromExternal(Operand value, Value type) {
+  if (layout_.Representation(type) == type || layout_.PartsOf(type) == nullptr)
+    return {type, value};
   return Rebuild(type, [&](size_t i, Value part) -> Tree {
-    if (type.Is(Kind::kFunction)) return {part, atom};
+    if (type.Is(Kind::kFunction)) return {part, value};
     return FromExternal(
-        type.Is(Kind::kTagged) ? Call("Jinv", {atom}) : Item(atom, static_cast<int64_t>(i)), part);
+        type.Is(Kind::kTagged) ? Call("Jinv", {value}) : Item(value, static_cast<int64_t>(i)),
+        part);
   });
 }
 
-Tree Emitter::CallExternal(ir::GraphId graph, std::span<const Atom> operands, Value type) {
+Tree Emitter::CallExternal(ir::GraphId graph, std::span<const Operand> operands, Value type) {
   const Value result = lattice().FromType(type.type());
-  return FromExternal(Transfer(flat::Op::kExternal, graph, operands, {&result, 1}).front(), type);
+  return FromExternal(EmitCall(ssa::Opcode::kExternal, graph, operands, {&result, 1}).front(),
+                      type);
 }
 
 }  // namespace hypha::pipeline

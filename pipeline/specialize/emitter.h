@@ -9,34 +9,34 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/flat/builder.h"
-#include "pipeline/flat/program.h"
 #include "pipeline/specialize/layout.h"
+#include "pipeline/ssa/builder.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
-using flat::Atom;
+using ssa::Operand;
 
-// A value laid out for `type`: one atom, or its parts, or a choice among functions that is put off
-// so that calling it can be a branch.
+// A value laid out for `type`: one operand, or its parts, or a choice among functions that is put
+// off so that calling it can be a branch.
 struct Tree {
   Value type;
-  Atom atom;  // The value, or for a choice what selects.
+  Operand value;  // The value, or for a choice what selects.
   std::shared_ptr<const std::vector<Tree>> parts;
-  flat::Selection choice = flat::Selection::kDirect;
+  ssa::Selection choice = ssa::Selection::kDirect;
 
   static Tree Of(Value type, std::vector<Tree> parts) {
     return {type, {}, std::make_shared<const std::vector<Tree>>(std::move(parts))};
   }
-  bool is_choice() const { return choice != flat::Selection::kDirect; }
+  bool is_choice() const { return choice != ssa::Selection::kDirect; }
 };
 
 std::vector<Value> TypesOf(std::span<const Tree> trees);
 
-// Writes one routine.
-class Emitter : public flat::Builder {
+// Writes one function.
+class Emitter : public ssa::Builder {
  public:
-  Emitter(Layout& layout, ir::Location location) : Builder(layout.program()), layout_(layout) {
+  Emitter(Layout& layout, ir::Location location) : Builder(layout.module()), layout_(layout) {
     MoveTo(location);
   }
 
@@ -57,25 +57,25 @@ class Emitter : public flat::Builder {
   Tree Refine(const Tree& tree, Value refined, Value declared);
   Tree ReadTree(const Tree& tree);
   // `on_true` and `on_false` have one type.
-  Tree Select(Atom condition, const Tree& on_true, const Tree& on_false);
+  Tree Select(Operand condition, const Tree& on_true, const Tree& on_false);
   // ZerosLike or OnesLike.
-  Atom Filled(const Tree& like, std::string_view filler);
+  Operand Filled(const Tree& like, std::string_view filler);
 
-  Atom Pack(const Tree& tree);
-  std::vector<Atom> Flatten(std::span<const Tree> trees, int64_t limit = kMaxSplitLeaves);
-  // Takes the atoms of values of these types off the front of `leaves`.
-  std::vector<Tree> Unflatten(std::span<const Value> types, std::span<const Atom>& leaves,
+  Operand Pack(const Tree& tree);
+  std::vector<Operand> Flatten(std::span<const Tree> trees, int64_t limit = kMaxSplitLeaves);
+  // Takes the operands of values of these types off the front of `leaves`.
+  std::vector<Tree> Unflatten(std::span<const Value> types, std::span<const Operand>& leaves,
                               int64_t limit = kMaxSplitLeaves);
 
   // To and from values as the outside sees them: inputs, the result, and calls of what has no body.
-  Atom ToExternal(const Tree& tree);
-  Tree FromExternal(Atom atom, Value type);
-  Tree CallExternal(ir::GraphId graph, std::span<const Atom> operands, Value type);
+  Operand ToExternal(const Tree& tree);
+  Tree FromExternal(Operand value, Value type);
+  Tree CallExternal(ir::GraphId graph, std::span<const Operand> operands, Value type);
 
  private:
-  Atom Box(FunctionId function, std::span<const Tree> captures);
-  Atom PackChoice(const Tree& choice);
-  void AppendLeaves(const Tree& tree, int64_t limit, std::vector<Atom>& leaves);
+  Operand Box(CallableId callable, std::span<const Tree> captures);
+  Operand PackChoice(const Tree& choice);
+  void AppendLeaves(const Tree& tree, int64_t limit, std::vector<Operand>& leaves);
   template <typename MakePart>
   Tree Rebuild(Value type, MakePart make_part);
 

@@ -24,11 +24,11 @@ void AppendLeaves(Value representation, int64_t limit, std::vector<Value>& leave
 
 // Closures are decided in order. Any cycle has one that holds a later one, or itself, and boxing
 // that one breaks it.
-Layout::Layout(Solution& solution, flat::Program& program)
-    : solution_(solution), program_(program), is_unboxed_(solution.functions.size()) {
-  for (FunctionId id = 0; id < std::ssize(solution.functions); ++id) {
+Layout::Layout(Solution& solution, ssa::Module& module)
+    : solution_(solution), module_(module), is_unboxed_(solution.callables.size()) {
+  for (CallableId id = 0; id < std::ssize(solution.callables); ++id) {
     int64_t leaves = 0;
-    is_unboxed_[id] = std::ranges::all_of(solution.functions[id].captures, [&](Value capture) {
+    is_unboxed_[id] = std::ranges::all_of(solution.callables[id].captures, [&](Value capture) {
       if (HoldsUndecided(capture, id)) return false;
       const abstract::Parts& parts = Representation(capture).parts();
       leaves += capture.parts().holds_function ? parts.leaves : 0;
@@ -38,19 +38,19 @@ Layout::Layout(Solution& solution, flat::Program& program)
   }
 }
 
-bool Layout::HoldsUndecided(Value type, FunctionId function) const {
+bool Layout::HoldsUndecided(Value type, CallableId callable) const {
   if (!type.parts().holds_function || representations_.contains(type)) return false;
   if (type.Is(Kind::kFunction)) {
-    return type.functions().size() == 1 && type.functions().front() >= function;
+    return type.functions().size() == 1 && type.functions().front() >= callable;
   }
   return std::ranges::any_of(type.items(),
-                             [&](Value item) { return HoldsUndecided(item, function); });
+                             [&](Value item) { return HoldsUndecided(item, callable); });
 }
 
 const std::vector<Value>* Layout::PartsOf(Value type) const {
   if (type.Is(Kind::kTuple) || type.Is(Kind::kDict) || type.Is(Kind::kTagged)) return &type.items();
   if (type.functions().size() != 1 || !is_unboxed_[type.functions().front()]) return nullptr;
-  return &solution_.functions[type.functions().front()].captures;
+  return &solution_.callables[type.functions().front()].captures;
 }
 
 Value Layout::Representation(Value type) {
@@ -74,10 +74,10 @@ std::vector<Value> Layout::LeafTypes(std::span<const Value> types, int64_t limit
   return leaves;
 }
 
-flat::ClosureKindId Layout::KindOf(FunctionId function) {
-  const auto [entry, is_new] = kinds_.try_emplace(function);
+ssa::ClosureKindId Layout::KindOf(CallableId callable) {
+  const auto [entry, is_new] = kinds_.try_emplace(callable);
   if (is_new) {
-    entry->second = program_.AddClosureKind(LeafTypes(solution_.functions[function].captures));
+    entry->second = module_.AddClosureKind(LeafTypes(solution_.callables[callable].captures));
   }
   return entry->second;
 }

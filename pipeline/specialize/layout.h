@@ -1,4 +1,4 @@
-// How abstract values are held in flat code.
+// How abstract values are held in SSA code.
 //
 // Tuples, dictionaries and tags are taken apart. So is a function of which analysis knows the one
 // closure that it is: it is held as that closure's captures, and calling it is a direct call. Only
@@ -13,7 +13,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "pipeline/analysis/solution.h"
-#include "pipeline/flat/program.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
@@ -24,31 +24,31 @@ inline constexpr int64_t kSplitEverything = INT64_MAX;
 
 class Layout {
  public:
-  Layout(Solution& solution, flat::Program& program);
+  Layout(Solution& solution, ssa::Module& module);
 
   Solution& solution() const { return solution_; }
-  flat::Program& program() const { return program_; }
+  ssa::Module& module() const { return module_; }
 
   // The types of what a value is taken apart into, or null when it is held whole.
   const std::vector<Value>* PartsOf(Value type) const;
-  // The type in flat code: tuples of the parts.
+  // The type in SSA code: tuples of the parts.
   Value Representation(Value type);
-  // The types of the atoms that carry these values across a call.
+  // The types of the operands that carry these values across a call.
   std::vector<Value> LeafTypes(std::span<const Value> types, int64_t limit = kMaxSplitLeaves);
-  flat::ClosureKindId KindOf(FunctionId function);
+  ssa::ClosureKindId KindOf(CallableId callable);
 
   static bool IsSplit(Value representation, int64_t limit) {
     return representation.Is(Kind::kTuple) && representation.parts().leaves <= limit;
   }
 
  private:
-  bool HoldsUndecided(Value type, FunctionId function) const;
+  bool HoldsUndecided(Value type, CallableId callable) const;
 
   Solution& solution_;
-  flat::Program& program_;
+  ssa::Module& module_;
   std::vector<bool> is_unboxed_;  // By function.
   absl::flat_hash_map<Value, Value> representations_;
-  absl::flat_hash_map<FunctionId, flat::ClosureKindId> kinds_;
+  absl::flat_hash_map<CallableId, ssa::ClosureKindId> kinds_;
 };
 
 }  // namespace hypha::pipeline

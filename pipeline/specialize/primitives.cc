@@ -7,14 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "pipeline/flat/sums.h"
+#include "pipeline/ssa/sums.h"
 
 namespace hypha::pipeline {
 namespace {
 
 using Site = PrimitiveSite;
 
-Tree Emit(const Site& site, const ops::Primitive* primitive, flat::Atoms operands,
+Tree Emit(const Site& site, const ops::Primitive* primitive, ssa::Operands operands,
           bool is_checked = false) {
   const Value type = site.type.Is(Kind::kBottom) ? site.emitter.lattice().Of(Kind::kUndetermined)
                                                  : site.emitter.layout().Representation(site.type);
@@ -24,8 +24,8 @@ Tree Emit(const Site& site, const ops::Primitive* primitive, flat::Atoms operand
               type)};
 }
 
-flat::Atoms PackOperands(const Site& site) {
-  flat::Atoms operands;
+ssa::Operands PackOperands(const Site& site) {
+  ssa::Operands operands;
   for (const Tree& operand : site.operands) operands.push_back(site.emitter.Pack(operand));
   return operands;
 }
@@ -33,8 +33,8 @@ flat::Atoms PackOperands(const Site& site) {
 Tree Plain(const Site& site) { return Emit(site, site.step.primitive, PackOperands(site)); }
 
 Tree WithoutRule(const Site& site) {
-  const ops::Primitive& stand_in = site.emitter.program().stand_ins.emplace_back(
-      ops::Primitive{.name = *site.step.unknown_name});
+  const ops::Primitive& stand_in =
+      site.emitter.module().stand_ins.emplace_back(ops::Primitive{.name = *site.step.unknown_name});
   return Emit(site, &stand_in, PackOperands(site));
 }
 
@@ -59,7 +59,7 @@ Tree KnownOrPlain(const Site& site) {
 
 Tree KeyOfReference(const Site& site) {
   if (site.type.identity() != abstract::kUnknownIdentity) return site.emitter.Known(site.type);
-  return Emit(site, site.emitter.program().registry.Find("RefToEmbed"), PackOperands(site));
+  return Emit(site, site.emitter.module().registry.Find("RefToEmbed"), PackOperands(site));
 }
 
 std::optional<size_t> KnownPosition(const Tree& index, const Tree& tuple) {
@@ -69,16 +69,16 @@ std::optional<size_t> KnownPosition(const Tree& index, const Tree& tuple) {
   return (position.value() + count) % count;
 }
 
-Atom Selector(const Site& site, const Tree& operand) {
+Operand Selector(const Site& site, const Tree& operand) {
   return site.emitter.Read(site.emitter.Pack(operand));
 }
 
-Tree Choice(const Site& site, flat::Selection selection, Atom selector, std::vector<Tree> arms) {
+Tree Choice(const Site& site, ssa::Selection selection, Operand selector, std::vector<Tree> arms) {
   for (Tree& arm : arms) {
     if (arm.is_choice()) arm = {arm.type, site.emitter.Pack(arm)};
   }
   Tree choice = Tree::Of(site.type, std::move(arms));
-  choice.atom = selector;
+  choice.value = selector;
   choice.choice = selection;
   return choice;
 }
@@ -88,9 +88,9 @@ Tree Switch(const Site& site) {
   if (condition.Is(Kind::kScalar) && condition.constant()) {
     return site.operands[condition.constant()->AsBool() ? 1 : 2];
   }
-  const Atom selector = Selector(site, site.operands[0]);
+  const Operand selector = Selector(site, site.operands[0]);
   if (site.type.functions().size() > 1) {
-    return Choice(site, flat::Selection::kSwitch, selector, {site.operands[1], site.operands[2]});
+    return Choice(site, ssa::Selection::kSwitch, selector, {site.operands[1], site.operands[2]});
   }
   const Tree on_true = site.emitter.Coerce(site.operands[1], site.type);
   return site.emitter.Select(selector, on_true, site.emitter.Coerce(site.operands[2], site.type));
@@ -101,9 +101,9 @@ Tree Pick(const Site& site, const Tree& tuple, const Tree& index) {
   if (const std::optional<size_t> position = KnownPosition(index, tuple)) {
     return emitter.Part(tuple, *position);
   }
-  const Atom selector = Selector(site, index);
+  const Operand selector = Selector(site, index);
   if (site.type.functions().size() > 1 && site.step.primitive != emitter.known().get_item) {
-    return Choice(site, flat::Selection::kLayer, selector, emitter.Parts(tuple));
+    return Choice(site, ssa::Selection::kLayer, selector, emitter.Parts(tuple));
   }
   const bool needs_one_layout = site.type.parts().holds_function;
   const Value alike =
@@ -129,14 +129,14 @@ Tree TupleSetItem(const Site& site) {
   }
   std::vector<int64_t> positions(items.size());
   std::iota(positions.begin(), positions.end(), 0);
-  const Atom position = emitter.Add({.is_checked = true,
-                                     .primitive = emitter.known().get_item,
-                                     .operands = {emitter.Constant(ir::Literal::Ints(positions)),
-                                                  Selector(site, site.operands[1])}},
-                                    emitter.lattice().Scalar(ir::DType::kI64));
+  const Operand position = emitter.Add({.is_checked = true,
+                                        .primitive = emitter.known().get_item,
+                                        .operands = {emitter.Constant(ir::Literal::Ints(positions)),
+                                                     Selector(site, site.operands[1])}},
+                                       emitter.lattice().Scalar(ir::DType::kI64));
   for (const int64_t i : positions) {
     const Value type = site.type.items()[i];
-    const Atom is_set = emitter.Call("Equal", {position, emitter.Int(i)});
+    const Operand is_set = emitter.Call("Equal", {position, emitter.Int(i)});
     const Tree replacement = emitter.Coerce(site.operands[2], type);
     items[i] = emitter.Select(is_set, replacement, emitter.Coerce(items[i], type));
   }
@@ -157,7 +157,7 @@ Tree Untag(const Site& site) { return site.emitter.Part(site.operands[0], 0); }
 
 Tree Load(const Site& site) {
   return Emit(site, site.emitter.known().load,
-              {site.operands[0].atom, site.emitter.Constant(ir::Literal())});
+              {site.operands[0].value, site.emitter.Constant(ir::Literal())});
 }
 
 Tree ControlDepend(const Site& site) {
@@ -170,10 +170,10 @@ Tree Fill(const Site& site) {
 
 // Checked, because one key may be used with other types in another context.
 Tree EnvGetItem(const Site& site) {
-  flat::Atoms operands = PackOperands(site);
+  ssa::Operands operands = PackOperands(site);
   if (site.type.Is(Kind::kTuple) && operands[1].type.is_sparse() &&
       !operands[2].type.Is(Kind::kTuple)) {
-    operands[2] = flat::NoRows(site.emitter, operands[2]);
+    operands[2] = ssa::NoRows(site.emitter, operands[2]);
   }
   return Emit(site, site.step.primitive, std::move(operands), /*is_checked=*/true);
 }

@@ -18,9 +18,9 @@
 namespace hypha::pipeline {
 namespace {
 
-using flat::Op;
-using flat::RoutineId;
-using flat::Selection;
+using ssa::FunctionId;
+using ssa::Opcode;
+using ssa::Selection;
 
 // A context that is called from one place is written in that place, if it lies at most this deep.
 constexpr int kMaxWrittenInPlace = 16;
@@ -32,20 +32,20 @@ struct CallSite {
   std::span<const Target> targets;
   Value type;
 
-  const Target& TargetFor(FunctionId function) const {
-    return *std::ranges::lower_bound(targets, function, {}, &Target::function);
+  const Target& TargetFor(CallableId callable) const {
+    return *std::ranges::lower_bound(targets, callable, {}, &Target::callable);
   }
 };
 
-// Makes the variables that some trees use the parameters of another routine, each once.
+// Makes the variables that some trees use the parameters of another function, each once.
 class Lifter {
  public:
   Tree Lift(const Tree& tree) {
     Tree lifted = tree;
-    if (tree.atom && !tree.atom.is_constant()) {
-      const auto [entry, is_new] = positions_.try_emplace(tree.atom.variable, arguments_.size());
-      if (is_new) arguments_.push_back(tree.atom);
-      lifted.atom.variable = entry->second;
+    if (tree.value && !tree.value.is_constant()) {
+      const auto [entry, is_new] = positions_.try_emplace(tree.value.variable, arguments_.size());
+      if (is_new) arguments_.push_back(tree.value);
+      lifted.value.variable = entry->second;
     }
     if (tree.parts != nullptr) lifted.parts = Tree::Of(tree.type, LiftAll(*tree.parts)).parts;
     return lifted;
@@ -59,19 +59,19 @@ class Lifter {
   }
 
   // The lifted trees are valid in an emitter whose first variables have the types of these.
-  const std::vector<Atom>& arguments() const { return arguments_; }
+  const std::vector<Operand>& arguments() const { return arguments_; }
 
  private:
   absl::flat_hash_map<int32_t, int32_t> positions_;
-  std::vector<Atom> arguments_;
+  std::vector<Operand> arguments_;
 };
 
 class Specializer {
  public:
-  Specializer(Solution& solution, flat::Program& program)
+  Specializer(Solution& solution, ssa::Module& module)
       : solution_(solution),
-        program_(program),
-        routines_(solution.contexts.size(), flat::kNone),
+        module_(module),
+        functions_(solution.contexts.size(), ssa::kNone),
         calls_left_(solution.contexts.size()) {
     ++calls_left_.front();
     for (const ContextId id : solution.reached) {
@@ -83,7 +83,7 @@ class Specializer {
 
   void Run() {
     WriteEntry();
-    for (size_t next = 0; next < pending_.size(); ++next) WriteRoutine(pending_[next]);
+    for (size_t next = 0; next < pending_.size(); ++next) WriteFunction(pending_[next]);
     backprops_.WriteConversions();
   }
 
@@ -126,24 +126,25 @@ class Specializer {
     return layout_.LeafTypes({&type, 1}, limit);
   }
 
-  static Tree Result(Emitter& emitter, Value type, std::span<const Atom> results,
+  static Tree Result(Emitter& emitter, Value type, std::span<const Operand> results,
                      int64_t limit = kMaxSplitLeaves) {
     return emitter.Unflatten({&type, 1}, results, limit).front();
   }
 
-  void Finish(RoutineId id, Emitter& emitter, std::vector<Atom> parameters, const Tree& result,
+  void Finish(FunctionId id, Emitter& emitter, std::vector<Operand> parameters, const Tree& result,
               Value type, int64_t limit = kMaxSplitLeaves) {
-    std::vector<Atom> results = emitter.Flatten({{emitter.Coerce(result, type)}}, limit);
-    program_.routines[id].code = emitter.Finish(std::move(parameters), std::move(results));
+    std::vector<Operand> results = emitter.Flatten({{emitter.Coerce(result, type)}}, limit);
+    module_.functions[id].block = emitter.Finish(std::move(parameters), std::move(results));
   }
 
   void WriteEntry() {
     const Context& context = solution_.contexts.front();
     const Body& body = *context.body;
-    const flat::FamilyId family = program_.AddFamily(Selection::kDirect, {}, {});
-    flat::Routine& routine = program_.routines[program_.AddRoutine("main", body.location, family)];
+    const ssa::CalleeSetId callee_set = module_.AddCalleeSet(Selection::kDirect, {}, {});
+    ssa::Function& function =
+        module_.functions[module_.AddFunction("main", body.location, callee_set)];
     Emitter emitter(layout_, body.result_location);
-    std::vector<Atom> parameters;
+    std::vector<Operand> parameters;
     for (const Value input : context.inputs().subspan(body.capture_count)) {
       const bool is_plain = layout_.Representation(input) == input;
       parameters.push_back(
@@ -158,28 +159,29 @@ class Specializer {
                            ? emitter.Known(input)
                            : emitter.FromExternal(parameters[slot - body.capture_count], input));
     }
-    const Atom result = emitter.ToExternal(CallContext(emitter, 0, std::move(inputs)));
-    program_.families[family].parameters = flat::TypesOf(parameters);
-    program_.families[family].results = {solution_.lattice.Broaden(result.type)};
-    routine.code = emitter.Finish(std::move(parameters), {result});
+    const Operand result = emitter.ToExternal(CallContext(emitter, 0, std::move(inputs)));
+    module_.callee_sets[callee_set].parameters = ssa::TypesOf(parameters);
+    module_.callee_sets[callee_set].results = {solution_.lattice.DropConstants(result.type)};
+    function.block = emitter.Finish(std::move(parameters), {result});
   }
 
-  void WriteRoutine(ContextId id) {
+  void WriteFunction(ContextId id) {
     const Context& context = solution_.contexts[id];
-    const flat::Family& family = program_.families[program_.routines[routines_[id]].family];
+    const ssa::CalleeSet& callee_set =
+        module_.callee_sets[module_.functions[functions_[id]].callee_set];
     Emitter emitter(layout_, context.body->location);
-    const std::vector<Atom> parameters = emitter.NewVariables(family.parameters);
-    std::span<const Atom> unread = parameters;
+    const std::vector<Operand> parameters = emitter.NewVariables(callee_set.parameters);
+    std::span<const Operand> unread = parameters;
     const Tree result = WriteBody(emitter, context, emitter.Unflatten(context.inputs(), unread));
-    Finish(routines_[id], emitter, parameters, result, context.result);
+    Finish(functions_[id], emitter, parameters, result, context.result);
   }
 
   // `slots` starts as the inputs.
   Tree WriteBody(Emitter& emitter, const Context& context, std::vector<Tree> slots) {
     const Body& body = *context.body;
     const auto name = [&](int32_t slot) {
-      if (slots[slot].atom && !slots[slot].is_choice())
-        emitter.Name(slots[slot].atom, body.NodeAt(slot));
+      if (slots[slot].value && !slots[slot].is_choice())
+        emitter.Name(slots[slot].value, body.NodeAt(slot));
     };
     const auto tree_of = [&](const Use& use) {
       return use.slot < 0 ? emitter.Known(use.constant) : slots[use.slot];
@@ -230,21 +232,21 @@ class Specializer {
     }
   }
 
-  static Tree CallExternal(Emitter& emitter, ir::GraphId graph, std::vector<Atom> operands,
+  static Tree CallExternal(Emitter& emitter, ir::GraphId graph, std::vector<Operand> operands,
                            std::span<const Tree> arguments, Value type) {
     for (const Tree& argument : arguments) operands.push_back(emitter.ToExternal(argument));
     return emitter.CallExternal(graph, operands, type);
   }
 
-  RoutineId RoutineOf(ContextId id) {
-    if (routines_[id] == flat::kNone) {
+  FunctionId FunctionOf(ContextId id) {
+    if (functions_[id] == ssa::kNone) {
       const Context& context = solution_.contexts[id];
-      const flat::FamilyId family = program_.AddFamily(
+      const ssa::CalleeSetId callee_set = module_.AddCalleeSet(
           Selection::kDirect, layout_.LeafTypes(context.inputs()), LeafTypes(context.result));
-      routines_[id] = program_.AddRoutine(NameOf(id), context.body->location, family);
+      functions_[id] = module_.AddFunction(NameOf(id), context.body->location, callee_set);
       pending_.push_back(id);
     }
-    return routines_[id];
+    return functions_[id];
   }
 
   Tree CallContext(Emitter& emitter, ContextId id, std::vector<Tree> inputs) {
@@ -259,10 +261,11 @@ class Specializer {
       emitter.MoveTo(location);
       return result;
     }
-    const RoutineId routine = RoutineOf(id);
-    const flat::Family& family = program_.families[program_.routines[routine].family];
-    return Result(emitter, callee.result,
-                  emitter.Transfer(Op::kCall, routine, emitter.Flatten(inputs), family.results));
+    const FunctionId function = FunctionOf(id);
+    const ssa::CalleeSet& callee_set = module_.callee_sets[module_.functions[function].callee_set];
+    return Result(
+        emitter, callee.result,
+        emitter.EmitCall(Opcode::kCall, function, emitter.Flatten(inputs), callee_set.results));
   }
 
   void BindArguments(Emitter& emitter, const Step& step, const Context& callee,
@@ -304,14 +307,15 @@ class Specializer {
       }
       return CallContext(emitter, target.context, std::move(inputs));
     }
-    const FunctionKind kind = target.function == kNoFunction
-                                  ? FunctionKind::kGraph
-                                  : solution_.functions[target.function].kind;
-    if (kind == FunctionKind::kBackprop) {
-      return backprops_.Call(emitter, target.function, captures, arguments.front(), target.result);
+    const CallableKind kind = target.callable == kNoCallable
+                                  ? CallableKind::kGraph
+                                  : solution_.callables[target.callable].kind;
+    if (kind == CallableKind::kBackprop) {
+      return backprops_.Call(emitter, target.callable, captures, arguments.front(), target.result);
     }
-    if (kind == FunctionKind::kSignature) {
-      return CallExternal(emitter, ir::kNoGraph, {captures.front().atom}, arguments, target.result);
+    if (kind == CallableKind::kSignature) {
+      return CallExternal(emitter, ir::kNoGraph, {captures.front().value}, arguments,
+                          target.result);
     }
     return emitter.Unreachable(target.result);
   }
@@ -327,15 +331,15 @@ class Specializer {
       return CallTarget(emitter, site.step, site.TargetFor(callee.type.functions().front()),
                         emitter.Parts(callee), arguments);
     }
-    const flat::FamilyId method = MethodFor(site, callee.type, TypesOf(arguments));
+    const ssa::CalleeSetId method = MethodFor(site, callee.type, TypesOf(arguments));
     return Result(emitter, site.type,
-                  emitter.Invoke(method, callee.atom, emitter.Flatten(arguments)));
+                  emitter.Invoke(method, callee.value, emitter.Flatten(arguments)));
   }
 
-  RoutineId AddArm(const CallSite& site, FunctionId function, flat::FamilyId family,
-                   flat::ClosureKindId kind = flat::kNone) {
-    const ContextId callee = site.TargetFor(function).context;
-    return program_.AddRoutine(NameOf(callee), site.step.location, family, kind);
+  FunctionId AddArm(const CallSite& site, CallableId callable, ssa::CalleeSetId callee_set,
+                    ssa::ClosureKindId kind = ssa::kNone) {
+    const ContextId callee = site.TargetFor(callable).context;
+    return module_.AddFunction(NameOf(callee), site.step.location, callee_set, kind);
   }
 
   Tree Branch(Emitter& emitter, const CallSite& site, const Tree& choice,
@@ -343,85 +347,87 @@ class Specializer {
     Lifter lifter;
     const std::vector<Tree> arms = lifter.LiftAll(*choice.parts);
     const std::vector<Tree> lifted = lifter.LiftAll(arguments);
-    const flat::FamilyId id =
-        program_.AddFamily(choice.choice, flat::TypesOf(lifter.arguments()), LeafTypes(site.type));
-    const flat::Family& family = program_.families[id];
+    const ssa::CalleeSetId id =
+        module_.AddCalleeSet(choice.choice, ssa::TypesOf(lifter.arguments()), LeafTypes(site.type));
+    const ssa::CalleeSet& callee_set = module_.callee_sets[id];
     for (const Tree& arm : arms) {
-      const RoutineId routine = arm.type.functions().empty()
-                                    ? program_.AddRoutine("call", site.step.location, id)
-                                    : AddArm(site, arm.type.functions().front(), id);
+      const FunctionId function = arm.type.functions().empty()
+                                      ? module_.AddFunction("call", site.step.location, id)
+                                      : AddArm(site, arm.type.functions().front(), id);
       Emitter inner(layout_, site.step.location);
-      std::vector<Atom> parameters = inner.NewVariables(family.parameters);
-      Finish(routine, inner, std::move(parameters), Call(inner, site, arm, lifted), site.type);
+      std::vector<Operand> parameters = inner.NewVariables(callee_set.parameters);
+      Finish(function, inner, std::move(parameters), Call(inner, site, arm, lifted), site.type);
     }
-    std::vector<Atom> operands = {choice.atom};
+    std::vector<Operand> operands = {choice.value};
     operands.insert(operands.end(), lifter.arguments().begin(), lifter.arguments().end());
-    return Result(emitter, site.type, emitter.Transfer(Op::kBranch, id, operands, family.results));
+    return Result(emitter, site.type,
+                  emitter.EmitCall(Opcode::kBranch, id, operands, callee_set.results));
   }
 
   // Calls that reach the same contexts with the same types share a method.
-  flat::FamilyId MethodFor(const CallSite& site, Value callee,
-                           const std::vector<Value>& arguments) {
+  ssa::CalleeSetId MethodFor(const CallSite& site, Value callee,
+                             const std::vector<Value>& arguments) {
     MethodKey key = {arguments, {}, site.step.keywords.data()};
     std::get<0>(key).insert(std::get<0>(key).end(), {callee, site.type});
-    for (const FunctionId member : callee.functions()) {
+    for (const CallableId member : callee.functions()) {
       std::get<1>(key).push_back(site.TargetFor(member).context);
     }
     const auto [entry, is_new] = methods_.try_emplace(std::move(key));
     if (!is_new) return entry->second;
-    const flat::FamilyId family = entry->second =
-        program_.AddFamily(Selection::kMethod, layout_.LeafTypes(arguments), LeafTypes(site.type));
-    for (const FunctionId member : callee.functions()) {
-      const RoutineId routine = AddArm(site, member, family, layout_.KindOf(member));
-      std::vector<Value> types = solution_.functions[member].captures;
+    const ssa::CalleeSetId callee_set = entry->second = module_.AddCalleeSet(
+        Selection::kMethod, layout_.LeafTypes(arguments), LeafTypes(site.type));
+    for (const CallableId member : callee.functions()) {
+      const FunctionId function = AddArm(site, member, callee_set, layout_.KindOf(member));
+      std::vector<Value> types = solution_.callables[member].captures;
       const size_t captures = types.size();
       types.insert(types.end(), arguments.begin(), arguments.end());
       Emitter inner(layout_, site.step.location);
-      const std::vector<Atom> parameters = inner.NewVariables(layout_.LeafTypes(types));
-      std::span<const Atom> unread = parameters;
+      const std::vector<Operand> parameters = inner.NewVariables(layout_.LeafTypes(types));
+      std::span<const Operand> unread = parameters;
       const std::vector<Tree> inputs = inner.Unflatten(types, unread);
       const Tree result =
           CallTarget(inner, site.step, site.TargetFor(member), std::span(inputs).first(captures),
                      std::span(inputs).subspan(captures));
-      Finish(routine, inner, parameters, result, site.type);
+      Finish(function, inner, parameters, result, site.type);
     }
-    return family;
+    return callee_set;
   }
 
-  // The routine to differentiate takes the function's captures as arguments, even constant ones.
+  // The function to differentiate takes the function's captures as arguments, even constant ones.
   Tree Differentiate(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
     if (site.type.Is(Kind::kBottom))
       return Call(emitter, site, operands.front(), operands.subspan(1));
     const Value backpropagator = site.type.items()[1];
-    const FunctionId function = backpropagator.functions().front();
-    const std::vector<Value>& cells = solution_.functions[function].captures;
+    const CallableId callable = backpropagator.functions().front();
+    const std::vector<Value>& cells = solution_.callables[callable].captures;
     const Value type = cells[kPrimalResult];
     std::vector<Tree> inputs = {emitter.Coerce(operands.front(), cells[kPrimalFunction])};
     for (size_t i = 1; i < operands.size(); ++i) {
       inputs.push_back(emitter.Coerce(operands[i], cells[kPrimalArguments + i - 1]));
     }
 
-    const flat::FamilyId family =
-        program_.AddFamily(Selection::kDirect, layout_.LeafTypes(TypesOf(inputs), kSplitEverything),
-                           LeafTypes(type, kSplitEverything));
-    const RoutineId routine = program_.AddRoutine(
+    const ssa::CalleeSetId callee_set = module_.AddCalleeSet(
+        Selection::kDirect, layout_.LeafTypes(TypesOf(inputs), kSplitEverything),
+        LeafTypes(type, kSplitEverything));
+    const FunctionId function = module_.AddFunction(
         NameOf(site.targets.empty() ? kNoContext : site.targets.front().context),
-        site.step.location, family);
+        site.step.location, callee_set);
     Emitter inner(layout_, site.step.location);
-    const std::vector<Atom> parameters = inner.NewVariables(program_.families[family].parameters);
-    std::span<const Atom> unread = parameters;
+    const std::vector<Operand> parameters =
+        inner.NewVariables(module_.callee_sets[callee_set].parameters);
+    std::span<const Operand> unread = parameters;
     const std::vector<Tree> own = inner.Unflatten(TypesOf(inputs), unread, kSplitEverything);
-    Finish(routine, inner, parameters,
+    Finish(function, inner, parameters,
            Call(inner, {site.step, site.targets, type}, own.front(), std::span(own).subspan(1)),
            type, kSplitEverything);
 
-    const flat::FamilyId pullback = backprops_.PullbackOf(function);
-    program_.families[pullback].pullback_of = routine;
-    program_.families[pullback].differentiated = GraphsBehind(site.targets);
-    std::vector<Value> result_types = program_.families[family].results;
+    const ssa::CalleeSetId pullback = backprops_.PullbackOf(callable);
+    module_.callee_sets[pullback].pullback_of = function;
+    module_.callee_sets[pullback].differentiated = GraphsBehind(site.targets);
+    std::vector<Value> result_types = module_.callee_sets[callee_set].results;
     result_types.push_back(cells[kPullback]);
-    const std::vector<Atom> results = emitter.Transfer(
-        Op::kDifferentiate, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);
+    const std::vector<Operand> results = emitter.EmitCall(
+        Opcode::kDifferentiate, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);
     const Tree result = Result(emitter, type, results, kSplitEverything);
     std::vector<Tree> captures = {{cells[kPullback], results.back()}, inputs.front(), result};
     captures.insert(captures.end(), inputs.begin() + 1, inputs.end());
@@ -430,22 +436,20 @@ class Specializer {
   }
 
   Solution& solution_;
-  flat::Program& program_;
-  Layout layout_{solution_, program_};
+  ssa::Module& module_;
+  Layout layout_{solution_, module_};
   Backprops backprops_{layout_};
   const PrimitiveSpecializer primitives_{solution_.registry};
-  std::vector<RoutineId> routines_;  // By context.
+  std::vector<FunctionId> functions_;  // By context.
   // By context: the calls of it, until the first is written. One call may be written twice.
   std::vector<int32_t> calls_left_;
   int depth_ = 0;
   std::vector<ContextId> pending_;
-  absl::flat_hash_map<MethodKey, flat::FamilyId> methods_;
+  absl::flat_hash_map<MethodKey, ssa::CalleeSetId> methods_;
 };
 
 }  // namespace
 
-void Specialize(Solution& solution, flat::Program& program) {
-  Specializer(solution, program).Run();
-}
+void Specialize(Solution& solution, ssa::Module& module) { Specializer(solution, module).Run(); }
 
 }  // namespace hypha::pipeline

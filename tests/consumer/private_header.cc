@@ -1,3 +1,3 @@
 // Must not compile: depending on Hypha gives only its public headers.
 
-#include "backend/kernel.h"
+#include "backend/runtime/kernel.h"

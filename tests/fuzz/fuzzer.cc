@@ -22,7 +22,7 @@
 #include "ir/text/printer.h"
 #include "ir/type.h"
 #include "ir/verifier.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 
 namespace hypha::fuzz {

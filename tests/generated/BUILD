@@ -33,8 +33,9 @@ hypha_library(
     deps = [
         ":generator",
         "//backend",
-        "//backend:kernels",
-        "//backend:runtime",
+        "//backend/kernels",
+        "//backend/reference",
+        "//backend/runtime",
         "//ir",
         "//ir/mindir:reader",
         "//ir/mindir:writer",

@@ -19,11 +19,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "backend/interpreter.h"
-#include "backend/literals.h"
-#include "backend/program.h"
+#include "backend/executable.h"
+#include "backend/reference/interpreter.h"
 #include "backend/run_options.h"
-#include "backend/value.h"
+#include "backend/runtime/literals.h"
+#include "backend/runtime/value.h"
 #include "ir/diagnostic.h"
 #include "ir/literal.h"
 #include "ir/mindir/reader.h"
@@ -156,9 +156,9 @@ class Checker {
   // Compiles what was analyzed, and compares the virtual machine's run with the reference.
   absl::StatusOr<SharedModule> CompileAndCompare(pipeline::Analysis& analysis) const {
     HYPHA_ASSIGN_OR_RETURN(SharedModule compiled, Share(analysis.Compile({.verify = true})));
-    HYPHA_ASSIGN_OR_RETURN(const backend::Program program,
-                           backend::Program::Compile(compiled, toolchain_.primitives,
-                                                     toolchain_.kernels, analysis.conditions()));
+    HYPHA_ASSIGN_OR_RETURN(const backend::Executable program,
+                           backend::Executable::Compile(compiled, toolchain_.primitives,
+                                                        toolchain_.kernels, analysis.conditions()));
     HYPHA_ASSIGN_OR_RETURN(
         const Outcome outcome,
         Execute(*compiled, [&](std::span<const Value> inputs, std::span<Value> weights) {

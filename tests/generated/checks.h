@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "backend/kernel.h"
-#include "backend/standard_kernels.h"
-#include "ops/registry.h"
+#include "backend/kernels/standard_kernels.h"
+#include "backend/runtime/kernel.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::generated {
 

@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "backend/value.h"
+#include "backend/runtime/value.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 #include "ir/module.h"

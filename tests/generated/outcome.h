@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "backend/value.h"
+#include "backend/runtime/value.h"
 #include "ir/dim.h"
 #include "ir/module.h"
 #include "ir/type.h"

@@ -17,8 +17,9 @@ hypha_test(
     data = glob(["*.txt"]),
     deps = [
         "//backend",
-        "//backend:kernels",
-        "//backend:runtime",
+        "//backend/kernels",
+        "//backend/reference",
+        "//backend/runtime",
         "//ir",
         "//ir/text",
         "//ops",

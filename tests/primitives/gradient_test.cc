@@ -12,7 +12,7 @@
 #include "gtest/gtest.h"
 #include "ir/literal.h"
 #include "ir/status_macros.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "tests/primitives/sample.h"
 #include "tests/primitives/trial.h"
 

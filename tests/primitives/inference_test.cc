@@ -14,7 +14,7 @@
 #include "ir/literal.h"
 #include "ir/text/parser.h"
 #include "ir/type.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "tests/primitives/sample.h"
 #include "tests/primitives/trial.h"

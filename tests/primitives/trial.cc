@@ -13,16 +13,16 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "backend/interpreter.h"
-#include "backend/literals.h"
-#include "backend/program.h"
+#include "backend/executable.h"
+#include "backend/kernels/standard_kernels.h"
+#include "backend/reference/interpreter.h"
 #include "backend/run_options.h"
-#include "backend/standard_kernels.h"
-#include "backend/value.h"
+#include "backend/runtime/literals.h"
+#include "backend/runtime/value.h"
 #include "ir/status_macros.h"
 #include "ir/tensor.h"
 #include "ir/text/parser.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::tests {
 namespace {
@@ -89,10 +89,10 @@ absl::StatusOr<Trial> Trial::Compile(const std::vector<Input>& inputs, std::stri
   HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis, Analyze(inputs, body));
   HYPHA_ASSIGN_OR_RETURN(ir::Module module, analysis.Compile({.verify = true}));
   HYPHA_ASSIGN_OR_RETURN(
-      backend::Program program,
-      backend::Program::Compile(std::make_shared<const ir::Module>(std::move(module)),
-                                TheStandard().primitives, TheStandard().kernels,
-                                analysis.conditions()));
+      backend::Executable program,
+      backend::Executable::Compile(std::make_shared<const ir::Module>(std::move(module)),
+                                   TheStandard().primitives, TheStandard().kernels,
+                                   analysis.conditions()));
   return Trial(std::move(program), analysis.result_type());
 }
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "backend/program.h"
+#include "backend/executable.h"
 #include "gtest/gtest.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
@@ -38,10 +38,10 @@ class Trial {
   absl::StatusOr<ir::Literal> Run(const std::vector<Input>& inputs) const;
 
  private:
-  Trial(backend::Program program, ir::Type result_type)
+  Trial(backend::Executable program, ir::Type result_type)
       : program_(std::move(program)), result_type_(std::move(result_type)) {}
 
-  backend::Program program_;
+  backend::Executable program_;
   ir::Type result_type_;
 };
 

@@ -36,8 +36,8 @@ hypha_library(
     ],
     deps = [
         "//backend",
-        "//backend:kernels",
-        "//backend:runtime",
+        "//backend/kernels",
+        "//backend/runtime",
         "//ir",
         "//ir/dot",
         "//ir/load",

@@ -4,12 +4,12 @@
 #include <chrono>
 #include <utility>
 
-#include "backend/literals.h"
-#include "backend/program.h"
+#include "backend/executable.h"
+#include "backend/kernels/standard_kernels.h"
 #include "backend/run_options.h"
-#include "backend/standard_kernels.h"
+#include "backend/runtime/literals.h"
 #include "ir/status_macros.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::cli {
 namespace {
@@ -37,7 +37,7 @@ bool NeedsSpecializing(const Options& options) {
   return options.run || options.stats || !only_analyzes;
 }
 
-absl::Status RunRepeatedly(const backend::Program& program, const Options& options,
+absl::Status RunRepeatedly(const backend::Executable& program, const Options& options,
                            const std::function<void(int64_t)>& progress, Job& job) {
   HYPHA_ASSIGN_OR_RETURN(const std::vector<backend::Value> inputs,
                          backend::InputValues(job.request.inputs, options.max_memory));
@@ -80,9 +80,9 @@ absl::Status RunPhases(const Options& options, const std::function<void(int64_t)
   if (!options.run) return absl::OkStatus();
 
   HYPHA_ASSIGN_OR_RETURN(
-      const backend::Program program,
-      backend::Program::Compile(job.specialized, registry, backend::StandardKernels(),
-                                job.analysis->conditions()));
+      const backend::Executable program,
+      backend::Executable::Compile(job.specialized, registry, backend::StandardKernels(),
+                                   job.analysis->conditions()));
   job.seconds.compile = compiling.seconds();
   return RunRepeatedly(program, options, progress, job);
 }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "backend/value.h"
+#include "backend/runtime/value.h"
 #include "ir/module.h"
 #include "pipeline/driver.h"
 #include "tools/cli/options.h"

@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "backend/literals.h"
+#include "backend/runtime/literals.h"
 #include "ir/spelling.h"
 #include "tools/cli/text_report.h"
 

@@ -19,7 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
-#include "backend/heap.h"
+#include "backend/runtime/heap.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
 #include "pipeline/driver.h"

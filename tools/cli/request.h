@@ -10,7 +10,7 @@
 #include "ir/diagnostic.h"
 #include "ir/literal.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "tools/cli/options.h"
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "backend/literals.h"
+#include "backend/runtime/literals.h"
 #include "ir/spelling.h"
 
 namespace hypha::cli {

@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "backend/value.h"
+#include "backend/runtime/value.h"
 #include "ir/diagnostic.h"
 #include "ir/module.h"
-#include "ops/registry.h"
+#include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "tools/cli/job.h"
 

@@ -1,0 +1,96 @@
+#include "backend/executable.h"
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "backend/kernels/fused_group.h"
+#include "backend/run_options.h"
+#include "backend/runtime/context.h"
+#include "backend/runtime/heap.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/type_check.h"
+#include "backend/runtime/value.h"
+#include "backend/vm/code.h"
+#include "backend/vm/compiler.h"
+#include "backend/vm/machine.h"
+#include "ir/dim.h"
+#include "ir/module.h"
+#include "ir/status_macros.h"
+#include "ops/definition/registry.h"
+
+namespace hypha::backend {
+
+struct Executable::State {
+  // What one run leaves for the next: free memory and plans. A run has one to itself.
+  struct Workspace {
+    explicit Workspace(const State& state)
+        : runner(state.primitives, state.kernels), plans(state.code.sites.size()) {}
+
+    Heap heap;
+    GroupRunner runner;
+    std::vector<std::shared_ptr<const Plan>> plans;
+  };
+
+  std::unique_ptr<Workspace> Borrow() {
+    const std::scoped_lock lock(mutex);
+    if (idle.empty()) return std::make_unique<Workspace>(*this);
+    std::unique_ptr<Workspace> workspace = std::move(idle.back());
+    idle.pop_back();
+    return workspace;
+  }
+
+  void Return(std::unique_ptr<Workspace> workspace) {
+    const std::scoped_lock lock(mutex);
+    idle.push_back(std::move(workspace));
+  }
+
+  absl::StatusOr<Value> Run(std::span<const Value> inputs, std::span<Value> weights,
+                            const RunOptions& options, Workspace& workspace) const {
+    Context context(*module, weights, options, workspace.heap);
+    TypeCheck types(context);
+    HYPHA_RETURN_IF_ERROR(types.CheckStart(entry, inputs, weights_in_use));
+    HYPHA_RETURN_IF_ERROR(types.CheckConditions(entry, conditions));
+    HYPHA_ASSIGN_OR_RETURN(
+        Value result, vm::Execute(code, inputs, context, types, workspace.runner, workspace.plans));
+    workspace.heap.Release(result);
+    return result;
+  }
+
+  const std::shared_ptr<const ir::Module> module;
+  const ops::Registry primitives;
+  const KernelRegistry kernels;
+  const std::vector<ir::SizeCondition> conditions;
+  const ir::GraphId entry;
+  const std::vector<bool> weights_in_use = WeightsInUse(*module);
+  vm::Code code;
+
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Workspace>> idle;
+};
+
+absl::StatusOr<Executable> Executable::Compile(std::shared_ptr<const ir::Module> module,
+                                               ops::Registry primitives, KernelRegistry kernels,
+                                               std::vector<ir::SizeCondition> conditions) {
+  HYPHA_ASSIGN_OR_RETURN(const ir::GraphId entry, ir::FindEntry(*module));
+  auto state = std::make_shared<State>(std::move(module), std::move(primitives), std::move(kernels),
+                                       std::move(conditions), entry);
+  HYPHA_RETURN_IF_ERROR(
+      vm::Compile(*state->module, entry, state->primitives, state->kernels, state->code));
+  return Executable(std::move(state));
+}
+
+const ir::Module& Executable::module() const { return *state_->module; }
+
+absl::StatusOr<Value> Executable::Run(std::span<const Value> inputs, std::span<Value> weights,
+                                      const RunOptions& options) const {
+  std::unique_ptr<State::Workspace> workspace = state_->Borrow();
+  absl::StatusOr<Value> result = state_->Run(inputs, weights, options, *workspace);
+  state_->Return(std::move(workspace));
+  return result;
+}
+
+}  // namespace hypha::backend

@@ -1,0 +1,97 @@
+// Tensor work: one call of a kernel, a chain of element-wise primitives, or the one feeding the
+// other. A fused group is checked and planned when it first meets arguments of some types and
+// options.
+
+#ifndef HYPHA_BACKEND_KERNELS_FUSED_GROUP_H_
+#define HYPHA_BACKEND_KERNELS_FUSED_GROUP_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "backend/kernels/math/elementwise.h"
+#include "backend/runtime/context.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
+#include "ir/type.h"
+#include "ops/definition/registry.h"
+
+namespace hypha::backend {
+
+struct FusedGroup {
+  struct Step {
+    const ops::Primitive* primitive = nullptr;
+    const Elementwise* elementwise = nullptr;  // Null for the kernel.
+    std::vector<int> arguments;                // An input's position, or ~step.
+  };
+  struct Accumulation {
+    int input;
+    double multiple;
+  };
+
+  // The fused group of one call. Nothing when the primitive has no kernel and is not element-wise.
+  static std::optional<FusedGroup> Of(const ops::Primitive& primitive,
+                                      const KernelRegistry& kernels, int argument_count);
+
+  // Whether two values of this type, as this input, may need different plans.
+  bool MayVary(int input, const ir::Type& type) const;
+
+  // If set, it is the first step, and its arguments are the first inputs. With more steps, they
+  // all have its shape, and the last has its dtype too.
+  const Kernel* kernel = nullptr;
+  std::vector<Step> steps;
+  // The first step gives this input plus a multiple of the kernel's result.
+  std::optional<Accumulation> accumulation;
+};
+
+struct Plan;
+
+// One place where a fused group is run.
+struct GroupCall {
+  const FusedGroup& group;
+  std::span<const Value* const> inputs;
+  // A bit for each input that the caller has no more use for, and that is there only once.
+  uint32_t expiring = 0;
+  // Every call from this place has the same types and options.
+  bool is_fixed = false;
+  // The plan that this place used last.
+  std::shared_ptr<const Plan>& plan;
+  int failed_step = 0;
+};
+
+// Runs fused groups, and keeps their plans from run to run. Not thread-safe.
+class GroupRunner {
+ public:
+  // Both outlive it.
+  GroupRunner(const ops::Registry& primitives, const KernelRegistry& kernels);
+  ~GroupRunner();
+
+  const ops::Registry& primitives() const { return primitives_; }
+
+  // A failure has neither a place nor the primitive's name.
+  absl::Status Run(Context& context, GroupCall& call, Value& result);
+  // One primitive on bound arguments.
+  absl::StatusOr<Value> Apply(Context& context, std::string_view primitive,
+                              std::span<const Value* const> arguments, uint32_t expiring = 0);
+
+ private:
+  struct Caches;
+
+  absl::Status FindPlan(Context& context, GroupCall& call);
+
+  const ops::Registry& primitives_;
+  const KernelRegistry& kernels_;
+  std::unique_ptr<Caches> caches_;
+};
+
+// The failure for a primitive that nothing here can run.
+absl::Status NoKernel();
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_KERNELS_FUSED_GROUP_H_

@@ -1,0 +1,198 @@
+// Kernels that take or make tensors of indices.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/shape/strided_copy.h"
+#include "backend/runtime/dispatch.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/limits.h"
+#include "ir/status_macros.h"
+#include "ops/definition/size_math.h"
+#include "ops/definition/views.h"
+#include "ops/math/scalar_math.h"
+
+namespace hypha::backend {
+namespace {
+
+using ir::DType;
+
+std::span<const int64_t> Elements(const Value& indices) {
+  return {indices.data<int64_t>(), static_cast<size_t>(indices.element_count())};
+}
+
+// The indices as i64, each of them at least `least` and below `size`.
+absl::StatusOr<Value> CheckedIndices(const KernelCall& call, int64_t size, int64_t least) {
+  HYPHA_ASSIGN_OR_RETURN(Value indices, call.Convert(call[1], DType::kI64));
+  for (const int64_t index : Elements(indices)) {
+    if (index >= least && index < size) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("index ", index, " is out of range for an axis of size ", size));
+  }
+  return indices;
+}
+
+// Writes slices [begin, end) of the result, of which there are `x.outer` for each index.
+template <typename T>
+void GatherSlices(T* output, const T* input, const ops::AxisSplit& x,
+                  std::span<const int64_t> indices, int64_t begin, int64_t end) {
+  const int64_t count = std::ssize(indices);
+  const auto place = [&](int64_t i) { return indices[i] < 0 ? indices[i] + x.size : indices[i]; };
+  for (int64_t outer = begin / count; outer * count < end; ++outer) {
+    const T* const table = input + outer * x.size * x.inner;
+    T* const slices = output + outer * count * x.inner;
+    const int64_t first = std::max<int64_t>(begin - outer * count, 0);
+    const int64_t last = std::min(end - outer * count, count);
+    if (x.inner == 1) {
+      for (int64_t i = first; i < last; ++i) slices[i] = table[place(i)];
+      continue;
+    }
+    for (int64_t i = first; i < last; ++i) {
+      std::memcpy(slices + i * x.inner, table + place(i) * x.inner, x.inner * sizeof(T));
+    }
+  }
+}
+
+absl::Status Gather(KernelCall& call) {
+  const ops::AxisSplit x = ops::SplitAtAxis(call[0].sizes(), call[2].AsInt());
+  HYPHA_ASSIGN_OR_RETURN(const Value indices, CheckedIndices(call, x.size, -x.size));
+  if (call.result().element_count() == 0) return absl::OkStatus();
+  DispatchWidth(call[0].dtype(), [&]<typename T>() {
+    call.ParallelFor(x.outer * indices.element_count(), 2 + static_cast<double>(x.inner) / 4,
+                     [&](int64_t begin, int64_t end) {
+                       GatherSlices(call.output<T>(), call[0].data<T>(), x, Elements(indices),
+                                    begin, end);
+                     });
+  });
+  return absl::OkStatus();
+}
+
+// Adds each row to the row of `table` that its index names, unless that is negative.
+void AddRowsTo(Value& table, const Value& indices, const Value& rows) {
+  if (rows.element_count() == 0) return;
+  const int64_t width = rows.element_count() / indices.element_count();
+  DispatchDType(table.dtype(), [&]<typename T>() {
+    const T* row = rows.data<T>();
+    for (const int64_t index : Elements(indices)) {
+      if (index >= 0) {
+        T* const sum = table.mutable_data<T>() + index * width;
+        for (int64_t i = 0; i < width; ++i) {
+          sum[i] = static_cast<T>(ops::scalar::Add<Widened<T>>(sum[i], row[i]));
+        }
+      }
+      row += width;
+    }
+  });
+}
+
+absl::Status AddRows(KernelCall& call) {
+  HYPHA_ASSIGN_OR_RETURN(const Value indices, CheckedIndices(call, call.result().size(0), 0));
+  AddRowsTo(call.result(), indices, call[2]);
+  return absl::OkStatus();
+}
+
+absl::Status UnsortedSegmentSum(KernelCall& call) {
+  const std::vector<int64_t> sizes = call.result_type().shape().Sizes();
+  HYPHA_ASSIGN_OR_RETURN(const Value ids, CheckedIndices(call, sizes.front(), INT64_MIN));
+  // A sum kept in f16 would stop growing after 2048 like terms.
+  const DType dtype = call[0].dtype() == DType::kF16 ? DType::kF32 : call[0].dtype();
+  HYPHA_ASSIGN_OR_RETURN(const Value rows, call.Convert(call[0], dtype));
+  HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(dtype, sizes));
+  FillResult(call, Value::Zero(Kind::kScalar, dtype));
+  AddRowsTo(call.result(), ids, rows);
+  HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(call.result(), call[0].dtype()));
+  return absl::OkStatus();
+}
+
+absl::Status OneHot(KernelCall& call) {
+  if (call.result().element_count() == 0) return absl::OkStatus();
+  const DType dtype = call.result().dtype();
+  HYPHA_ASSIGN_OR_RETURN(const Value indices, call.Convert(call[0], DType::kI64));
+  HYPHA_ASSIGN_OR_RETURN(const Value on, call.Convert(call[2], dtype));
+  HYPHA_ASSIGN_OR_RETURN(const Value off, call.Convert(call[3], dtype));
+  FillResult(call, off);
+  const ops::AxisSplit result = ops::SplitAtAxis(call.result().sizes(), call[4].AsInt());
+  const int width = ir::ByteSize(dtype);
+  const int64_t* index = indices.data<int64_t>();
+  for (int64_t outer = 0; outer < result.outer; ++outer) {
+    for (int64_t inner = 0; inner < result.inner; ++inner, ++index) {
+      if (*index < 0 || *index >= result.size) continue;
+      const int64_t position = (outer * result.size + *index) * result.inner + inner;
+      std::memcpy(call.output() + position * width, on.data(), width);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status NonZero(KernelCall& call) {
+  HYPHA_ASSIGN_OR_RETURN(const Value mask, call.Convert(call[0], DType::kBool));
+  const std::span<const bool> is_set(mask.data<bool>(), mask.element_count());
+  const int64_t sizes[] = {std::ranges::count(is_set, true), mask.rank()};
+  HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(DType::kI64, sizes));
+  int64_t* output = call.output<int64_t>();
+  std::vector<int64_t> place(mask.rank());
+  for (const bool is_listed : is_set) {
+    if (is_listed) output = std::ranges::copy(place, output).out;
+    for (int axis = mask.rank() - 1; axis >= 0 && ++place[axis] == mask.size(axis); --axis) {
+      place[axis] = 0;
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Computes in T, which is double or int64_t, and converts at the end.
+template <typename T>
+absl::Status MakeRange(KernelCall& call, T start, T delta, int64_t length) {
+  if (length > ir::kMaxElements) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the result is too large for any memory; the limit is ", ir::kMaxElements, " elements"));
+  }
+  HYPHA_ASSIGN_OR_RETURN(Value range, call.heap().Tensor(DTypeOf<T>(), std::array{length}));
+  T* const elements = range.mutable_data<T>();
+  for (int64_t i = 0; i < length; ++i) {
+    elements[i] = ops::scalar::Add(start, ops::scalar::Mul(static_cast<T>(i), delta));
+  }
+  HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(range, call.result_type().dtype()));
+  return absl::OkStatus();
+}
+
+absl::Status Range(KernelCall& call) {
+  if (!call[2].AsBool()) return absl::InvalidArgumentError("delta must not be 0");
+  if (!ir::IsFloat(call.result_type().dtype())) {
+    const ir::Dim length = ops::RangeLength(call[0].AsInt(), call[1].AsInt(), call[2].AsInt());
+    return MakeRange(call, call[0].AsInt(), call[2].AsInt(), length.value());
+  }
+  const std::optional<int64_t> length =
+      ops::FloatRangeLength(call[0].AsDouble(), call[1].AsDouble(), call[2].AsDouble());
+  if (!length) return absl::InvalidArgumentError("start, limit and delta must be finite");
+  return MakeRange(call, call[0].AsDouble(), call[2].AsDouble(), *length);
+}
+
+}  // namespace
+
+void AddIndexing(KernelRegistry& kernels) {
+  kernels.Add({.name = "Gather", .run = Gather, .data = Arguments(0, 1)});
+  kernels.Add({.name = "AddRows", .run = AddRows, .data = kEveryArgument, .starts_from = 0});
+  kernels.Add({.name = "UnsortedSegmentSum",
+               .run = UnsortedSegmentSum,
+               .data = Arguments(0, 1),
+               .makes_result = true});
+  kernels.Add({.name = "OneHot", .run = OneHot, .data = Arguments(0, 2, 3)});
+  kernels.Add({.name = "NonZero", .run = NonZero, .data = kEveryArgument, .makes_result = true});
+  kernels.Add({.name = "Range", .run = Range, .data = kEveryArgument, .makes_result = true});
+}
+
+}  // namespace hypha::backend

@@ -1,0 +1,113 @@
+// MatMul and BatchMatMul.
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "backend/kernels/compute_dtype.h"
+#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/linalg/parallel_products.h"
+#include "backend/kernels/simd/matrix.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
+
+namespace hypha::backend::dense {
+namespace {
+
+// The matrix of `operand` that is broadcast to this row-major position among the `batch` axes.
+template <typename T>
+Matrix<const T> MatrixOf(const Value& operand, std::span<const int64_t> batch, int64_t position) {
+  const int rank = operand.rank();
+  Matrix<const T> matrix{operand.data<T>(), operand.size(rank - 2), operand.size(rank - 1)};
+  int64_t stride = matrix.rows * matrix.columns;
+  for (int back = 1; back <= rank - 2; ++back) {
+    const int64_t extent = batch[batch.size() - back];
+    const int64_t size = operand.size(rank - 2 - back);
+    if (size != 1) matrix.data += position % extent * stride;
+    position /= extent;
+    stride *= size;
+  }
+  return matrix;
+}
+
+template <typename T>
+class Products {
+ public:
+  explicit Products(const KernelCall& call)
+      : call_(call),
+        batch_(call.result().sizes().first(call.result().rank() - 2)),
+        transpose_left_(call[2].AsBool()),
+        transpose_right_(call[3].AsBool()) {
+    for (const int64_t size : batch_) count_ *= size;
+    // A stack of matrices times one matrix is one tall product.
+    if (call[1].rank() == 2 && !transpose_left_) std::swap(count_, stacked_);
+  }
+
+  int64_t count() const { return count_; }
+
+  Product<T> operator()(int64_t position) const {
+    Product<T> product{MatrixOf<T>(call_[0], batch_, position).Transposed(transpose_left_),
+                       MatrixOf<T>(call_[1], batch_, position).Transposed(transpose_right_)};
+    product.left.rows *= stacked_;
+    const int64_t rows = product.left.rows;
+    const int64_t columns = product.right.columns;
+    product.result = {call_.output<T>() + position * rows * columns, rows, columns};
+    if (call_.accumulation()) product.accumulation = static_cast<T>(*call_.accumulation());
+    return product;
+  }
+
+ private:
+  const KernelCall& call_;
+  std::span<const int64_t> batch_;
+  bool transpose_left_;
+  bool transpose_right_;
+  int64_t count_ = 1;
+  int64_t stacked_ = 1;
+};
+
+template <typename T>
+absl::Status MultiplyFloats(KernelCall& call) {
+  const Products<T> products(call);
+  MultiplyAll<T>(call, products.count(), products);
+  return absl::OkStatus();
+}
+
+// On unsigned numbers, which wrap.
+absl::Status MultiplyIntegers(KernelCall& call) {
+  const Products<uint64_t> products(call);
+  const Product<uint64_t> first = products(0);
+  const int64_t rows = first.result.rows;
+  const auto cost = static_cast<double>(first.right.rows * first.right.columns);
+  call.ParallelFor(products.count() * rows, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const Product<uint64_t> product = products(row / rows);
+      const Matrix<const uint64_t> right = product.right;
+      uint64_t* sums = product.result.At(row % rows);
+      std::fill_n(sums, right.columns, 0);
+      for (int64_t k = 0; k < right.rows; ++k) {
+        const uint64_t factor = *product.left.At(row % rows, k);
+        for (int64_t i = 0; i < right.columns; ++i) sums[i] += factor * *right.At(k, i);
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddMatMul(KernelRegistry& kernels) {
+  for (const char* name : {"MatMul", "BatchMatMul"}) {
+    kernels.Add({
+        .name = name,
+        .run = WithComputeDType(Arguments(0, 1),
+                                {MultiplyFloats<float>, MultiplyFloats<double>, MultiplyIntegers}),
+        .data = Arguments(0, 1),
+        .accumulates = true,
+        .takes_epilogue = true,
+    });
+  }
+}
+
+}  // namespace hypha::backend::dense

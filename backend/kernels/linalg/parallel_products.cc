@@ -1,0 +1,81 @@
+#include "backend/kernels/linalg/parallel_products.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+#include "absl/functional/function_ref.h"
+#include "backend/kernels/simd/matrix.h"
+#include "backend/kernels/simd/vectorized.h"
+#include "backend/runtime/kernel.h"
+#include "ops/nn/window.h"
+
+namespace hypha::backend::dense {
+namespace {
+
+// In multiplications. The shortest task takes a few times as long as handing it to a thread.
+constexpr double kShortestTask = 4e5;
+constexpr double kLongestTask = 2e9;
+constexpr double kMostTasks = 1 << 30;
+
+// One of `pieces` parts of a product. Each reads all of the smaller operand.
+template <typename T>
+Product<T> PieceOf(Product<T> product, int64_t piece, int64_t pieces) {
+  const bool by_rows = product.result.rows >= product.result.columns;
+  const int64_t extent = by_rows ? product.result.rows : product.result.columns;
+  const int64_t step = RoundUp(CeilDiv(extent, pieces), by_rows ? 4 : kMaxLanes);
+  const int64_t first = std::min(piece * step, extent);
+  const int64_t count = std::min(step, extent - first);
+  if (by_rows) {
+    product.left = product.left.Rows(first, count);
+    product.result = product.result.Rows(first, count);
+  } else {
+    product.right = product.right.Columns(first, count);
+    product.result = product.result.Columns(first, count);
+  }
+  return product;
+}
+
+}  // namespace
+
+int64_t TaskCount(const KernelCall& call, double multiplications) {
+  const auto tasks_of = [&](double length) {
+    return static_cast<int64_t>(std::clamp(multiplications / length, 1.0, kMostTasks));
+  };
+  const int64_t threads = std::min<int64_t>(call.thread_count(), tasks_of(kShortestTask));
+  return RoundUp(tasks_of(kLongestTask), threads);
+}
+
+int64_t CutsPerItem(int64_t items, int64_t tasks) {
+  return items >= 4 * tasks ? 1 : tasks / std::gcd(tasks, items);
+}
+
+template <typename T>
+void MultiplyAll(const KernelCall& call, int64_t count,
+                 absl::FunctionRef<Product<T>(int64_t index)> product_at) {
+  const auto multiply = [&](const Product<T>& product) {
+    Vectorized<T>::Multiply(product);
+    Finisher(call).Add(product.result);
+  };
+  const Product<T> first = product_at(0);
+  const int64_t tasks =
+      TaskCount(call, static_cast<double>(count * first.result.rows * first.result.columns) *
+                          static_cast<double>(first.left.columns));
+  if (tasks == 1 && count == 1) {
+    multiply(first);
+    return;
+  }
+  const int64_t pieces = CutsPerItem(count, tasks);
+  const int64_t per_task = CeilDiv(count * pieces, tasks);
+  call.RunTasks(CeilDiv(count * pieces, per_task), [&](int64_t task, int) {
+    const ops::Interval share = Piece(task, per_task, count * pieces);
+    for (int64_t i = share.begin; i < share.end; ++i) {
+      multiply(PieceOf(product_at(i / pieces), i % pieces, pieces));
+    }
+  });
+}
+
+template void MultiplyAll(const KernelCall&, int64_t, absl::FunctionRef<Product<float>(int64_t)>);
+template void MultiplyAll(const KernelCall&, int64_t, absl::FunctionRef<Product<double>(int64_t)>);
+
+}  // namespace hypha::backend::dense

@@ -1,0 +1,103 @@
+// A chain of element-wise primitives, run a block at a time so that intermediates stay in cache.
+
+#ifndef HYPHA_BACKEND_KERNELS_MATH_FUSED_LOOP_H_
+#define HYPHA_BACKEND_KERNELS_MATH_FUSED_LOOP_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "backend/kernels/math/elementwise.h"
+#include "backend/kernels/math/loops.h"
+#include "backend/runtime/value.h"
+#include "ir/dtype.h"
+#include "ir/type.h"
+
+namespace hypha::backend {
+
+// The most primitives in one fused loop.
+inline constexpr int kMaxFusedSteps = 16;
+
+class FusedLoop {
+ public:
+  // An operand: an input, or what an earlier step gave.
+  struct Operand {
+    ir::Type type;  // A scalar or a static tensor.
+    int input = -1;
+    int slot = -1;
+  };
+
+  // Every step is evaluated at these sizes, to which all terms broadcast.
+  explicit FusedLoop(std::vector<int64_t> sizes);
+
+  // The elements that the output holds before the fused loop runs.
+  static Operand Output(ir::Type type) { return {.type = std::move(type), .slot = kOutputSlot}; }
+  // `step` is what Run gives if this fails.
+  Operand Append(const Elementwise& primitive, std::span<const Operand> operands, ir::Type result,
+                 int step);
+  // `result` is what the last Append gave.
+  void Finish(const Operand& result);
+
+  // In cycles for one element.
+  double cost() const { return cost_; }
+
+  // Computes the elements [begin, end). `output` may be an input of its own type. Gives the step
+  // that divided an integer by zero, if one did.
+  std::optional<int> Run(std::span<const Value* const> inputs, std::byte* output, int64_t begin,
+                         int64_t end) const;
+
+ private:
+  static constexpr int kOutputSlot = 0;
+  // A step takes at most three slots for each operand, and two for its result.
+  static constexpr int kMaxSlots = 1 + kMaxFusedSteps * (3 * kMaxOperands + 2);
+
+  // Consecutive axes of the result along which an input moves, or stands still.
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+
+  // A block's worth of elements.
+  struct Slot {
+    enum class Source : uint8_t { kComputed, kOutput, kDirect, kUniform, kBroadcast };
+
+    Source source = Source::kComputed;
+    ir::DType dtype = ir::DType::kBool;
+    int input = -1;
+    std::array<Loop, 2> conversions = {};  // Of a uniform slot's one element.
+    std::vector<Axis> axes;                // Of a broadcast, innermost first.
+    int64_t offset = 0;                    // In the buffer, for a slot that lies there.
+
+    bool is_buffered() const { return source != Source::kOutput && source != Source::kDirect; }
+  };
+
+  struct Instruction {
+    Loop loop;
+    int out;
+    std::array<int, kMaxOperands> operands;
+    int step;
+  };
+
+  int AddSlot(Slot slot);
+  int Emit(Loop loop, std::array<int, kMaxOperands> operands, ir::DType dtype, int step);
+  int Convert(int slot, ir::DType dtype);
+  int Load(const Operand& term, bool is_bias, ir::DType promoted, ir::DType working);
+  std::vector<Axis> BroadcastAxes(std::vector<int64_t> input_sizes) const;
+  static void Broadcast(const Slot& slot, const std::byte* input, int64_t begin, int64_t count,
+                        std::byte* out);
+
+  std::vector<int64_t> sizes_;
+  int64_t element_count_;
+  std::vector<Slot> slots_;
+  std::vector<Instruction> instructions_;
+  int64_t block_ = 0;
+  double cost_ = 0;
+};
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_KERNELS_MATH_FUSED_LOOP_H_

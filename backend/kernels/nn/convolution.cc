@@ -1,0 +1,223 @@
+// Conv2D and its two gradients. A 1x1 convolution is a product as it stands, and most others are
+// direct. The rest, and the gradients, unroll a tile of windows into a matrix and multiply that.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "backend/kernels/compute_dtype.h"
+#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/linalg/parallel_products.h"
+#include "backend/kernels/nn/direct_convolution.h"
+#include "backend/kernels/nn/windows.h"
+#include "backend/kernels/simd/matrix.h"
+#include "backend/kernels/simd/vectorized.h"
+#include "backend/runtime/dispatch.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
+#include "ir/status_macros.h"
+#include "ops/nn/window.h"
+
+namespace hypha::backend::dense {
+namespace {
+
+using ops::Interval;
+
+// The rows and elements to aim for in a matrix of unrolled windows.
+constexpr int64_t kUnrolledRows = 256;
+constexpr int64_t kUnrolledSize = 64 * 1024;
+
+bool IsPointwise(const Convolution& shape) {
+  const auto is_identity = [](const ops::WindowAxis& axis) {
+    return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
+  };
+  return is_identity(shape.rows) && is_identity(shape.columns);
+}
+
+// The three operands of one unit, as matrices with a row for each channel.
+template <typename T>
+Matrix<T> ImageOf(const Convolution& shape, T* images, int64_t unit) {
+  return {images + unit * shape.inputs * shape.input_plane(), shape.inputs, shape.input_plane()};
+}
+
+template <typename T>
+Matrix<T> OutputOf(const Convolution& shape, T* outputs, int64_t unit) {
+  return {outputs + unit * shape.outputs * shape.output_plane(), shape.outputs,
+          shape.output_plane()};
+}
+
+template <typename T>
+Matrix<T> FilterOf(const Convolution& shape, T* filters, int64_t unit) {
+  return {filters + unit % shape.groups * shape.outputs * shape.depth(), shape.outputs,
+          shape.depth()};
+}
+
+// The windows of some input channels of one unit, for some rows of the result.
+template <typename T>
+struct Tile {
+  const Convolution& shape;
+  int64_t unit;
+  Interval channels;
+  Interval band;
+  Matrix<T> unrolled;  // A row for each tap of each channel, and a column for each window.
+
+  template <typename Element>
+  Matrix<Element> Filter(Element* filters) const {
+    return FilterOf(shape, filters, unit).Columns(channels.begin * shape.taps(), unrolled.rows);
+  }
+  template <typename Element>
+  Matrix<Element> Output(Element* outputs) const {
+    return OutputOf(shape, outputs, unit)
+        .Columns(band.begin * shape.columns.output, unrolled.columns);
+  }
+
+  // Calls `visit` with each element of `unrolled` that is not padding, and the image's element.
+  template <typename Element, typename Visit>
+  void Pair(Element* images, const Visit& visit) const {
+    const ops::WindowAxis down = shape.rows;
+    const ops::WindowAxis across = shape.columns;
+    for (int64_t tap = 0; tap < shape.taps(); ++tap) {
+      const Interval rows = down.WindowsInside(tap / across.taps);
+      const Interval columns = across.WindowsInside(tap % across.taps);
+      if (columns.size() == 0) continue;
+      const int64_t top = down.Source(0, tap / across.taps);
+      const int64_t left = across.Source(columns.begin, tap % across.taps);
+      for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
+        Element* plane = ImageOf(shape, images, unit).At(channel);
+        T* windows = unrolled.At((channel - channels.begin) * shape.taps() + tap, columns.begin);
+        for (int64_t row = std::max(rows.begin, band.begin); row < std::min(rows.end, band.end);
+             ++row) {
+          Element* __restrict pixels = plane + ((top + row * down.stride) * across.input + left);
+          T* __restrict line = windows + (row - band.begin) * across.output;
+          for (int64_t i = 0; i < columns.size(); ++i) visit(line[i], pixels[i * across.stride]);
+        }
+      }
+    }
+  }
+
+  Matrix<const T> Unroll(const T* images) const {
+    std::fill_n(unrolled.data, unrolled.rows * unrolled.columns, T{0});
+    Pair(images, [](T& element, T pixel) { element = pixel; });
+    return unrolled.ReadOnly();
+  }
+};
+
+// The operand that tiles add to. Those that add to the same elements go to the same thread.
+enum class Target : uint8_t { kOutput, kImage, kFilter };
+
+// Clears the result of `call`, and visits every tile.
+template <typename T>
+absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
+                      absl::FunctionRef<void(const Tile<T>&)> add) {
+  std::fill_n(call.output<T>(), call.result().element_count(), T{0});
+  if (shape.multiplications() == 0) return absl::OkStatus();
+  const int64_t width = shape.columns.output;
+  const int64_t channel_step = EvenPiece(shape.inputs, CeilDiv(kUnrolledRows, shape.taps()));
+  const int64_t depth = channel_step * shape.taps();
+  const int64_t row_step =
+      EvenPiece(shape.rows.output, CeilDiv(CeilDiv(kUnrolledSize, depth), width));
+  // As a tensor, so that a size that overflows is refused.
+  const int64_t scratch_sizes[] = {call.thread_count(), depth, row_step * width};
+  HYPHA_ASSIGN_OR_RETURN(Value scratch, call.heap().Tensor(DTypeOf<T>(), scratch_sizes));
+
+  const int64_t chunks = CeilDiv(shape.inputs, channel_step);
+  const int64_t bands = CeilDiv(shape.rows.output, row_step);
+  const auto add_bands = [&](int64_t unit, int64_t chunk, int worker) {
+    const Interval channels = Piece(chunk, channel_step, shape.inputs);
+    T* const memory = scratch.mutable_data<T>() + worker * depth * row_step * width;
+    for (int64_t index = 0; index < bands; ++index) {
+      const Interval band = Piece(index, row_step, shape.rows.output);
+      add({shape,
+           unit,
+           channels,
+           band,
+           {memory, channels.size() * shape.taps(), band.size() * width}});
+    }
+  };
+  const int64_t owners = target == Target::kFilter ? shape.groups : shape.units();
+  const int64_t cuts = target == Target::kOutput ? 1 : chunks;
+  const int64_t per_task = CeilDiv(owners * cuts, TaskCount(call, 2 * shape.multiplications()));
+  call.RunTasks(CeilDiv(owners * cuts, per_task), [&](int64_t task, int worker) {
+    const Interval share = Piece(task, per_task, owners * cuts);
+    for (int64_t job = share.begin; job < share.end; ++job) {
+      for (int64_t unit = job / cuts; unit < shape.units(); unit += owners) {
+        for (int64_t chunk = job % cuts; chunk < chunks; chunk += cuts)
+          add_bands(unit, chunk, worker);
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status Convolve(KernelCall& call) {
+  const Convolution shape =
+      ReadConvolution(call, call[0].sizes(), call[1].sizes(), call.result().sizes());
+  const T* const images = call[0].data<T>();
+  const T* const filters = call[1].data<T>();
+  T* const outputs = call.output<T>();
+  if (IsPointwise(shape)) {
+    MultiplyAll<T>(call, shape.units(), [&](int64_t unit) {
+      return Product<T>{FilterOf(shape, filters, unit), ImageOf(shape, images, unit),
+                        OutputOf(shape, outputs, unit)};
+    });
+    return absl::OkStatus();
+  }
+  if (shape.depth() > 0 && SuitsDirectConvolution(shape)) {
+    return ConvolveDirectly(call, shape, images, filters);
+  }
+  HYPHA_RETURN_IF_ERROR(SumTiles<T>(call, shape, Target::kOutput, [&](const Tile<T>& tile) {
+    Vectorized<T>::Multiply({tile.Filter(filters), tile.Unroll(images), tile.Output(outputs), 1});
+  }));
+  call.Finish(0, call.result().element_count());
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status BackpropInput(KernelCall& call) {
+  const Convolution shape =
+      ReadConvolution(call, call.result().sizes(), call[1].sizes(), call[0].sizes());
+  const T* const outputs = call[0].data<T>();
+  const T* const filters = call[1].data<T>();
+  T* const images = call.output<T>();
+  if (IsPointwise(shape)) {
+    MultiplyAll<T>(call, shape.units(), [&](int64_t unit) {
+      return Product<T>{FilterOf(shape, filters, unit).Transposed(), OutputOf(shape, outputs, unit),
+                        ImageOf(shape, images, unit)};
+    });
+    return absl::OkStatus();
+  }
+  return SumTiles<T>(call, shape, Target::kImage, [&](const Tile<T>& tile) {
+    Vectorized<T>::Multiply(
+        {tile.Filter(filters).Transposed(), tile.Output(outputs), tile.unrolled});
+    tile.Pair(images, [](T element, T& pixel) { pixel += element; });
+  });
+}
+
+template <typename T>
+absl::Status BackpropFilter(KernelCall& call) {
+  const Convolution shape =
+      ReadConvolution(call, call[1].sizes(), call.result().sizes(), call[0].sizes());
+  return SumTiles<T>(call, shape, Target::kFilter, [&](const Tile<T>& tile) {
+    Vectorized<T>::Multiply({tile.Output(call[0].data<T>()),
+                             tile.Unroll(call[1].data<T>()).Transposed(),
+                             tile.Filter(call.output<T>()), 1});
+  });
+}
+
+}  // namespace
+
+void AddConvolution(KernelRegistry& kernels) {
+  constexpr uint32_t kOperands = Arguments(0, 1);
+  kernels.Add({.name = "Conv2D",
+               .run = WithComputeDType(kOperands, {Convolve<float>, Convolve<double>}),
+               .takes_epilogue = true});
+  kernels.Add({.name = "Conv2DBackpropInput",
+               .run = WithComputeDType(kOperands, {BackpropInput<float>, BackpropInput<double>})});
+  kernels.Add(
+      {.name = "Conv2DBackpropFilter",
+       .run = WithComputeDType(kOperands, {BackpropFilter<float>, BackpropFilter<double>})});
+}
+
+}  // namespace hypha::backend::dense

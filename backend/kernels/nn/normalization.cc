@@ -1,0 +1,125 @@
+// BatchNorm and LayerNorm. Statistics are summed in f64, and variances about the mean.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "backend/kernels/compute_dtype.h"
+#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/nn/lines.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
+#include "ir/status_macros.h"
+
+namespace hypha::backend::dense {
+namespace {
+
+struct Moments {
+  double mean;
+  double variance;
+};
+
+// Over `runs` runs of `length` elements, each `stride` after the one before.
+template <typename T>
+Moments MomentsOf(const T* x, int64_t length, int64_t runs = 1, int64_t stride = 0) {
+  if (length == 0) runs = 0;
+  const auto count = static_cast<double>(runs * length);
+  double sum = 0;
+  for (int64_t run = 0; run < runs; ++run) sum += Sum(x + run * stride, length);
+  double squares = 0;
+  for (int64_t run = 0; run < runs; ++run) {
+    squares += SumOfSquaresAbout(sum / count, x + run * stride, length);
+  }
+  return {sum / count, squares / count};
+}
+
+template <typename T>
+void MeasureChannels(const KernelCall& call, const Lines& lines, T* mean, T* variance) {
+  const auto cost = static_cast<double>(lines.outer * lines.inner);
+  call.ParallelFor(lines.length, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t channel = begin; channel < end; ++channel) {
+      const Moments moments = MomentsOf(call[0].data<T>() + channel * lines.inner, lines.inner,
+                                        lines.outer, lines.length * lines.inner);
+      mean[channel] = static_cast<T>(moments.mean);
+      variance[channel] = static_cast<T>(moments.variance);
+    }
+  });
+}
+
+template <typename T>
+absl::Status BatchNorm(KernelCall& call) {
+  const Lines lines = LinesAlong(call[0], 1);
+  const int64_t channels = lines.length;
+  T* const mean = call.output<T>(1);
+  T* const variance = call.output<T>(2);
+  if (call[5].AsBool()) {
+    MeasureChannels(call, lines, mean, variance);
+  } else {
+    std::copy_n(call[3].data<T>(), channels, mean);
+    std::copy_n(call[4].data<T>(), channels, variance);
+  }
+  std::copy_n(mean, channels, call.output<T>(3));
+  std::copy_n(variance, channels, call.output<T>(4));
+  if (call[0].element_count() == 0) return absl::OkStatus();
+
+  HYPHA_ASSIGN_OR_RETURN(T* const gain, call.Scratch<T>(channels));
+  const auto epsilon = static_cast<T>(call[6].AsDouble());
+  const T* const scale = call[1].data<T>();
+  const T* const bias = call[2].data<T>();
+  for (int64_t i = 0; i < channels; ++i) gain[i] = scale[i] / std::sqrt(variance[i] + epsilon);
+  const int64_t plane = lines.inner;
+  const double cost = 4 + 0.3 * static_cast<double>(plane);
+  call.ParallelFor(lines.outer * channels, cost, [&](int64_t begin, int64_t end) {
+    const T* __restrict x = call[0].data<T>() + begin * plane;
+    T* __restrict y = call.output<T>(0) + begin * plane;
+    int64_t channel = begin % channels;
+    for (int64_t index = begin; index < end; ++index, x += plane, y += plane) {
+      for (int64_t i = 0; i < plane; ++i)
+        y[i] = (x[i] - mean[channel]) * gain[channel] + bias[channel];
+      if (++channel == channels) channel = 0;
+    }
+  });
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status LayerNorm(KernelCall& call) {
+  const Lines lines = LinesAlong(call[0], call[3].AsInt());
+  const int64_t length = lines.length * lines.inner;
+  const double epsilon = call[5].AsDouble();
+  // Both cover trailing axes, so that one of the two lengths divides the other.
+  const int64_t parameters = call[1].element_count();
+  const int64_t run = std::min(length, parameters);
+  call.ParallelFor(lines.outer, 40 + static_cast<double>(length), [&](int64_t begin, int64_t end) {
+    for (int64_t layer = begin; layer < end; ++layer) {
+      const Moments moments = MomentsOf(call[0].data<T>() + layer * length, length);
+      const auto mean = static_cast<T>(moments.mean);
+      const auto inverse = static_cast<T>(1 / std::sqrt(moments.variance + epsilon));
+      call.output<T>(1)[layer] = mean;
+      call.output<T>(2)[layer] = static_cast<T>(moments.variance);
+      for (int64_t first = layer * length; first < (layer + 1) * length; first += run) {
+        const T* __restrict x = call[0].data<T>() + first;
+        const T* __restrict gamma = call[1].data<T>() + first % parameters;
+        const T* __restrict beta = call[2].data<T>() + first % parameters;
+        T* __restrict y = call.output<T>(0) + first;
+        for (int64_t i = 0; i < run; ++i) y[i] = (x[i] - mean) * inverse * gamma[i] + beta[i];
+      }
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddNormalization(KernelRegistry& kernels) {
+  kernels.Add(
+      {.name = "BatchNorm",
+       .run = WithComputeDType(Arguments(0, 1, 2, 3, 4), {BatchNorm<float>, BatchNorm<double>}),
+       .data = Arguments(6, 7)});
+  kernels.Add({.name = "LayerNorm",
+               .run = WithComputeDType(Arguments(0, 1, 2), {LayerNorm<float>, LayerNorm<double>}),
+               .data = Arguments(5)});
+}
+
+}  // namespace hypha::backend::dense

@@ -1,0 +1,381 @@
+// Kernels that combine the elements along some axes.
+//
+// They run on f32, f64 and i64, to which other dtypes are widened. Elements are combined in short
+// blocks, lane by lane, and the blocks in double precision, so a long axis stays accurate. The
+// order does not depend on the number of threads.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <numeric>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/shape/strided_copy.h"
+#include "backend/runtime/dispatch.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
+#include "ir/dtype.h"
+#include "ir/status_macros.h"
+#include "ops/definition/views.h"
+#include "ops/math/scalar_math.h"
+
+namespace hypha::backend {
+namespace {
+
+using ir::DType;
+
+constexpr int64_t kLanes = 32;         // Enough to hide the latency of a vector addition.
+constexpr int64_t kBlockSteps = 32;    // Elements that one lane takes before it is emptied.
+constexpr int64_t kBandColumns = 512;  // Results that one task works on side by side.
+constexpr int64_t kLongRun = 1 << 18;  // A lone result with this many elements is split in chunks.
+constexpr int64_t kChunks = 64;
+
+template <typename T>
+using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+
+struct Sum {
+  template <typename T>
+  static constexpr T kIdentity = 0;
+  template <typename T>
+  static T Combine(T a, T b) {
+    return ops::scalar::Add(a, b);
+  }
+};
+
+struct Product {
+  template <typename T>
+  static constexpr T kIdentity = 1;
+  template <typename T>
+  static T Combine(T a, T b) {
+    return ops::scalar::Mul(a, b);
+  }
+};
+
+struct Largest {
+  template <typename T>
+  static constexpr T kIdentity = std::is_floating_point_v<T> ? -std::numeric_limits<T>::infinity()
+                                                             : std::numeric_limits<T>::min();
+  template <typename T>
+  static T Combine(T a, T b) {
+    return ops::scalar::Maximum(a, b);
+  }
+};
+
+struct Smallest {
+  template <typename T>
+  static constexpr T kIdentity = std::is_floating_point_v<T> ? std::numeric_limits<T>::infinity()
+                                                             : std::numeric_limits<T>::max();
+  template <typename T>
+  static T Combine(T a, T b) {
+    return ops::scalar::Minimum(a, b);
+  }
+};
+
+// The operand, with neighbouring axes of one kind merged, as runs of contiguous elements.
+struct Layout {
+  ops::View kept;  // Neither holds the axis along which the runs lie.
+  ops::View reduced;
+  int64_t run_length = 1;
+  bool is_run_reduced = true;
+  int64_t runs = 1;  // Steps of `reduced`.
+  int64_t results = 1;
+  int64_t divisor = 1;  // Of a mean.
+};
+
+Layout MakeLayout(std::span<const int64_t> sizes, const std::vector<bool>& is_reduced) {
+  Layout layout;
+  const ops::View whole = ops::WholeView(sizes);
+  ops::View* last = nullptr;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis] == 1) continue;
+    ops::View& view = is_reduced[axis] ? layout.reduced : layout.kept;
+    (is_reduced[axis] ? layout.runs : layout.results) *= sizes[axis];
+    if (&view != last) {
+      view.sizes.push_back(1);
+      view.strides.emplace_back();
+    }
+    view.sizes.back() *= sizes[axis];
+    view.strides.back() = whole.strides[axis];
+    last = &view;
+  }
+  if (last == nullptr) return layout;
+  layout.run_length = last->sizes.back();
+  layout.is_run_reduced = last == &layout.reduced;
+  if (layout.is_run_reduced) layout.runs /= layout.run_length;
+  last->sizes.pop_back();
+  last->strides.pop_back();
+  return layout;
+}
+
+template <typename T>
+T Finish(Total<T> total, const Layout& layout) {
+  return static_cast<T>(layout.divisor == 1 ? total
+                                            : total / static_cast<Total<T>>(layout.divisor));
+}
+
+// Combines the first `2 * kWidth` lanes. Each width is a loop of its own, so each is vectorized.
+template <typename Operation, int64_t kWidth, typename T>
+T CombineLanes(T* lanes) {
+  for (int64_t i = 0; i < kWidth; ++i) lanes[i] = Operation::Combine(lanes[i], lanes[i + kWidth]);
+  if constexpr (kWidth == 1) {
+    return lanes[0];
+  } else {
+    return CombineLanes<Operation, kWidth / 2>(lanes);
+  }
+}
+
+template <typename Operation, typename T>
+Total<T> ReduceRun(const T* run, int64_t length) {
+  Total<T> total = Operation::template kIdentity<T>;
+  if constexpr (std::is_same_v<Operation, Product>) {
+    // In order: of large and small factors in turn, one lane would overflow and the next underflow.
+    return std::accumulate(run, run + length, total, Product::Combine<Total<T>>);
+  }
+  while (length >= kLanes) {
+    const int64_t steps = std::min(length / kLanes, kBlockSteps);
+    T lanes[kLanes];
+    std::copy_n(run, kLanes, lanes);
+    for (int64_t step = 1; step < steps; ++step) {
+#pragma GCC unroll 1  // Unrolled first, the lanes would be left as scalars.
+      for (int64_t i = 0; i < kLanes; ++i) {
+        lanes[i] = Operation::Combine(lanes[i], run[step * kLanes + i]);
+      }
+    }
+    total =
+        Operation::template Combine<Total<T>>(total, CombineLanes<Operation, kLanes / 2>(lanes));
+    run += steps * kLanes;
+    length -= steps * kLanes;
+  }
+  T rest = Operation::template kIdentity<T>;
+  for (int64_t i = 0; i < length; ++i) rest = Operation::Combine(rest, run[i]);
+  return Operation::template Combine<Total<T>>(total, rest);
+}
+
+template <typename Operation, typename T>
+Total<T> ReduceLongRun(const KernelCall& call, const T* run, int64_t length) {
+  std::array<Total<T>, kChunks> totals = {};
+  const int64_t chunk = length / kChunks;
+  call.ParallelFor(kChunks, static_cast<double>(chunk) / 4, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      totals[i] =
+          ReduceRun<Operation>(run + i * chunk, i + 1 < kChunks ? chunk : length - i * chunk);
+    }
+  });
+  return ReduceRun<Operation>(totals.data(), kChunks);
+}
+
+// Each result comes from whole runs.
+template <typename Operation, typename T>
+void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* input, T* output) {
+  if (layout.results == 1 && layout.run_length >= kLongRun) {
+    *output = Finish<T>(ReduceLongRun<Operation>(call, input, layout.run_length), layout);
+    return;
+  }
+  const double cost = static_cast<double>(layout.runs * (layout.run_length + kLanes)) / 4;
+  call.ParallelFor(layout.results, cost, [&](int64_t begin, int64_t end) {
+    ViewCursor kept(layout.kept, begin);
+    ViewCursor reduced(layout.reduced, 0);
+    for (int64_t i = begin; i < end; ++i, kept.Advance()) {
+      Total<T> total = Operation::template kIdentity<T>;
+      for (int64_t run = 0; run < layout.runs; ++run, reduced.Advance()) {
+        total = Operation::Combine(
+            total,
+            ReduceRun<Operation>(input + kept.position() + reduced.position(), layout.run_length));
+      }
+      output[i] = Finish<T>(total, layout);
+    }
+  });
+}
+
+template <typename Operation, typename T>
+void ReduceBand(const Layout& layout, const T* input, int64_t width, T* output) {
+  Total<T> totals[kBandColumns];
+  T block[kBandColumns];
+  std::fill_n(totals, width, Operation::template kIdentity<T>);
+  ViewCursor reduced(layout.reduced, 0);
+  for (int64_t left = layout.runs; left > 0; left -= kBlockSteps) {
+    std::fill_n(block, width, Operation::template kIdentity<T>);
+    for (int64_t step = std::min(left, kBlockSteps); step > 0; --step, reduced.Advance()) {
+      const T* const run = input + reduced.position();
+      for (int64_t i = 0; i < width; ++i) block[i] = Operation::Combine(block[i], run[i]);
+    }
+    for (int64_t i = 0; i < width; ++i) {
+      totals[i] = Operation::template Combine<Total<T>>(totals[i], block[i]);
+    }
+  }
+  for (int64_t i = 0; i < width; ++i) output[i] = Finish<T>(totals[i], layout);
+}
+
+// Each place in a run goes to a result of its own.
+template <typename Operation, typename T>
+void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* input, T* output) {
+  const int64_t length = layout.run_length;
+  const int64_t bands = (length + kBandColumns - 1) / kBandColumns;
+  const double cost =
+      static_cast<double>(layout.runs * (std::min(length, kBandColumns) + kLanes)) / 4;
+  call.ParallelFor(layout.results / length * bands, cost, [&](int64_t begin, int64_t end) {
+    ViewCursor kept(layout.kept, begin / bands);
+    int64_t column = begin % bands * kBandColumns;
+    T* band = output + begin / bands * length + column;
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t width = std::min(kBandColumns, length - column);
+      ReduceBand<Operation>(layout, input + kept.position() + column, width, band);
+      band += width;
+      column += width;
+      if (column < length) continue;
+      column = 0;
+      kept.Advance();
+    }
+  });
+}
+
+DType ComputedIn(DType dtype) {
+  return ir::IsFloat(dtype) ? std::max(dtype, DType::kF32) : DType::kI64;
+}
+
+template <typename Function>
+void DispatchComputed(DType dtype, const Function& function) {
+  if (dtype == DType::kF32) return function.template operator()<float>();
+  if (dtype == DType::kF64) return function.template operator()<double>();
+  return function.template operator()<int64_t>();
+}
+
+template <typename Operation>
+void Reduce(const KernelCall& call, const Layout& layout, const Value& x, Value& result) {
+  DispatchComputed(x.dtype(), [&]<typename T>() {
+    const auto reduce =
+        layout.is_run_reduced ? ReduceAlongRuns<Operation, T> : ReduceAcrossRuns<Operation, T>;
+    reduce(call, layout, x.data<T>(), result.mutable_data<T>());
+  });
+}
+
+struct Reduction {
+  void (*reduce)(const KernelCall&, const Layout&, const Value& x, Value& result);
+  double of_nothing = 0;  // The rule has refused what has no such value.
+  bool is_mean = false;
+};
+
+KernelFunction PlanReductionOfNothing(std::vector<int64_t> sizes, double value) {
+  return [sizes = std::move(sizes), value](KernelCall& call) -> absl::Status {
+    HYPHA_ASSIGN_OR_RETURN(const Value element,
+                           call.Convert(Value::Scalar(value), call[0].dtype()));
+    HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(element.dtype(), sizes));
+    FillResult(call, element);
+    return absl::OkStatus();
+  };
+}
+
+KernelFunction PlanReduction(const KernelCall& planned, const Reduction& reduction) {
+  std::vector<int64_t> sizes = planned.result_type().shape().Sizes();
+  const int64_t count = planned[0].element_count();
+  if (count == 0) return PlanReductionOfNothing(std::move(sizes), reduction.of_nothing);
+  const bool skip_mode = planned.size() > 3 && planned[3].AsBool();
+  Layout layout = MakeLayout(planned[0].sizes(), ReducedAxes(planned, skip_mode));
+  if (layout.results == count) return PlanReshape(planned);
+  if (reduction.is_mean) layout.divisor = count / layout.results;
+  return [sizes = std::move(sizes), layout = std::move(layout),
+          reduce = reduction.reduce](KernelCall& call) -> absl::Status {
+    HYPHA_ASSIGN_OR_RETURN(const Value x, call.Convert(call[0], ComputedIn(call[0].dtype())));
+    HYPHA_ASSIGN_OR_RETURN(Value result, call.heap().Tensor(x.dtype(), sizes));
+    reduce(call, layout, x, result);
+    HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(result, call[0].dtype()));
+    return absl::OkStatus();
+  };
+}
+
+// Finds the largest of `width` neighbouring columns, each `x.size` long.
+template <typename T>
+void ArgmaxOfBand(const T* input, const ops::AxisSplit& x, int64_t width, int32_t* output) {
+  T best[kBandColumns];
+  std::copy_n(input, width, best);
+  std::fill_n(output, width, 0);
+  for (int32_t index = 1; index < x.size; ++index) {
+    const T* const row = input + index * x.inner;
+    for (int64_t i = 0; i < width; ++i) {
+      const bool is_better = !(row[i] <= best[i]) & !ops::scalar::IsNan(best[i]);
+      best[i] = is_better ? row[i] : best[i];
+      output[i] = is_better ? index : output[i];
+    }
+  }
+}
+
+// Finding the largest, which is vectorized, and then its place beats doing both at once.
+template <typename T>
+int32_t ArgmaxOfRun(const T* run, int64_t length) {
+  const auto largest = static_cast<T>(ReduceRun<Largest>(run, length));
+  const auto is_wanted = [&](int64_t i) {
+    return (run[i] == largest) | ops::scalar::IsNan(run[i]);
+  };
+  int64_t index = 0;
+  for (; index + kLanes <= length; index += kLanes) {
+    int found = 0;
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < kLanes; ++i) found |= is_wanted(index + i);
+    if (found != 0) break;
+  }
+  while (!is_wanted(index)) ++index;
+  return static_cast<int32_t>(index);
+}
+
+absl::Status Argmax(KernelCall& call) {
+  if (call.result().element_count() == 0) return absl::OkStatus();
+  HYPHA_ASSIGN_OR_RETURN(const Value operand, call.Convert(call[0], ComputedIn(call[0].dtype())));
+  const ops::AxisSplit x = ops::SplitAtAxis(operand.sizes(), call[1].AsInt());
+  DispatchComputed(operand.dtype(), [&]<typename T>() {
+    call.ParallelFor(x.outer, static_cast<double>(x.size * x.inner),
+                     [&](int64_t begin, int64_t end) {
+                       for (int64_t outer = begin; outer < end; ++outer) {
+                         const T* const input = operand.data<T>() + outer * x.size * x.inner;
+                         int32_t* const output = call.output<int32_t>() + outer * x.inner;
+                         if (x.inner == 1) {
+                           *output = ArgmaxOfRun(input, x.size);
+                           continue;
+                         }
+                         for (int64_t column = 0; column < x.inner; column += kBandColumns) {
+                           ArgmaxOfBand(input + column, x, std::min(kBandColumns, x.inner - column),
+                                        output + column);
+                         }
+                       }
+                     });
+  });
+  return absl::OkStatus();
+}
+
+void AddReduction(KernelRegistry& kernels, const char* name, Reduction reduction) {
+  kernels.Add(
+      {.name = name,
+       .plan = [reduction](const KernelCall& call) { return PlanReduction(call, reduction); },
+       .data = Arguments(0),
+       .makes_result = true});
+}
+
+}  // namespace
+
+std::vector<bool> ReducedAxes(const KernelCall& call, bool skip_mode) {
+  const int rank = call[0].rank();
+  const std::vector<int64_t> axes = call[1].AsInts();
+  std::vector<bool> is_reduced(rank, axes.empty() && !skip_mode);
+  for (const int64_t axis : axes) is_reduced[axis < 0 ? axis + rank : axis] = true;
+  return is_reduced;
+}
+
+void AddReductions(KernelRegistry& kernels) {
+  AddReduction(kernels, "ReduceSum", {.reduce = Reduce<Sum>});
+  AddReduction(kernels, "ReduceMean",
+               {.reduce = Reduce<Sum>,
+                .of_nothing = std::numeric_limits<double>::quiet_NaN(),
+                .is_mean = true});
+  AddReduction(kernels, "ReduceProd", {.reduce = Reduce<Product>, .of_nothing = 1});
+  AddReduction(kernels, "ReduceMax", {.reduce = Reduce<Largest>});
+  AddReduction(kernels, "ReduceMin", {.reduce = Reduce<Smallest>});
+  kernels.Add({.name = "Argmax", .run = Argmax, .data = Arguments(0)});
+}
+
+}  // namespace hypha::backend

@@ -1,0 +1,164 @@
+// Kernels that reorder, repeat, join, split, slice and pad tensors. Each plans strided copies.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/shape/strided_copy.h"
+#include "backend/runtime/kernel.h"
+#include "backend/runtime/value.h"
+#include "ir/dtype.h"
+#include "ir/status_macros.h"
+#include "ir/type.h"
+#include "ops/definition/views.h"
+#include "ops/indexing/strided_slice.h"
+
+namespace hypha::backend {
+namespace {
+
+std::vector<int64_t> ResultSizes(const KernelCall& call) {
+  return call.result_type().shape().Sizes();
+}
+
+// Whether a view visits each of `count` elements once, in order.
+bool IsIdentity(const ops::View& view, int64_t count) {
+  int64_t stride = 1;
+  for (size_t axis = view.sizes.size(); axis-- > 0;) {
+    if (view.sizes[axis] != 1 && view.strides[axis] != stride) return false;
+    stride *= view.sizes[axis];
+  }
+  return stride == count;
+}
+
+// The result is what `view` visits in the first argument. It is shared when nothing moves.
+KernelFunction PlanRead(const KernelCall& planned, const ops::View& view) {
+  if (IsIdentity(view, planned[0].element_count())) return PlanReshape(planned);
+  return [sizes = ResultSizes(planned),
+          copy = StridedCopy(ops::WholeView(view.sizes), view, planned[0].dtype())](
+             KernelCall& call) -> absl::Status {
+    HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(call[0].dtype(), sizes));
+    copy.Run(call, call.output(), call[0].data());
+    return absl::OkStatus();
+  };
+}
+
+// The result is zero, but for the first argument at the places that `view` visits.
+KernelFunction PlanWrite(const KernelCall& planned, const ops::View& view) {
+  return
+      [copy = StridedCopy(view, ops::WholeView(view.sizes), planned[0].dtype())](KernelCall& call) {
+        FillResult(call, Value::Zero(Kind::kScalar, call[0].dtype()));
+        copy.Run(call, call.output(), call[0].data());
+        return absl::OkStatus();
+      };
+}
+
+// What the options that start at argument `first` select of a tensor of these sizes.
+ops::View SlicedView(const KernelCall& call, int first, std::span<const int64_t> sizes) {
+  const auto list = [&](int i) { return ir::Shape::Of(call[first + i].AsInts()).dims(); };
+  const auto mask = [&](int i) { return call[first + 3 + i].AsInt(); };
+  const ops::StridedSliceOptions options{list(0), list(1), list(2), mask(0),
+                                         mask(1), mask(2), mask(3), mask(4)};
+  return ops::StridedSliceView(
+      sizes, ops::ResolveStridedSlice(options, ir::Shape::Of(sizes).dims()).value());
+}
+
+ops::View PaddedView(const KernelCall& call) {
+  const Value& paddings = call[1];
+  std::vector<int64_t> before(call[0].rank());
+  for (int64_t axis = 0; axis < std::ssize(before); ++axis) {
+    before[axis] =
+        paddings.is_tuple() ? paddings.items()[axis].AsInts().front() : paddings.AsInt(2 * axis);
+  }
+  return ops::BlockView(ResultSizes(call), before, call[0].sizes());
+}
+
+// Columns [first, first + width) of a tensor seen as a matrix that is cut before an axis.
+ops::View Columns(const ops::AxisSplit& whole, int64_t first, int64_t width) {
+  return {{whole.outer, width}, {whole.size * whole.inner, 1}, first};
+}
+
+// Concat and Stack differ only in the shape that they give the same elements.
+KernelFunction PlanJoin(const KernelCall& planned) {
+  const ops::AxisSplit whole = ops::SplitAtAxis(ResultSizes(planned), planned[1].AsInt());
+  std::vector<StridedCopy> copies;
+  int64_t first = 0;
+  for (const Value& item : planned[0].items()) {
+    const int64_t width = whole.outer == 0 ? 0 : item.element_count() / whole.outer;
+    const ops::View columns = Columns(whole, first, width);
+    copies.emplace_back(columns, ops::WholeView(columns.sizes), item.dtype());
+    first += width;
+  }
+  return [copies = std::move(copies)](KernelCall& call) {
+    for (size_t i = 0; i < copies.size(); ++i) {
+      const std::byte* item = call[0].items()[i].data();
+      if (i > 0 || item != call.output()) copies[i].Run(call, call.output(), item);
+    }
+    return absl::OkStatus();
+  };
+}
+
+KernelFunction PlanSplit(const KernelCall& planned) {
+  const ops::AxisSplit whole = ops::SplitAtAxis(planned[0].sizes(), planned[1].AsInt());
+  const int64_t count = planned[2].AsInt();
+  const int64_t width = whole.size / count * whole.inner;
+  const ops::View columns = Columns(whole, 0, width);
+  return [count, step = whole.outer == 0 ? 0 : width * ir::ByteSize(planned[0].dtype()),
+          copy = StridedCopy(ops::WholeView(columns.sizes), columns, planned[0].dtype())](
+             KernelCall& call) {
+    for (int i = 0; i < count; ++i) copy.Run(call, call.output(i), call[0].data() + i * step);
+    return absl::OkStatus();
+  };
+}
+
+absl::Status Fill(KernelCall& call) {
+  HYPHA_ASSIGN_OR_RETURN(const Value element, call.Convert(call[2], call.result().dtype()));
+  FillResult(call, element);
+  return absl::OkStatus();
+}
+
+using ViewPlanner = ops::View (*)(const KernelCall&);
+
+void AddRead(KernelRegistry& kernels, const char* name, ViewPlanner view) {
+  kernels.Add({.name = name,
+               .plan = [view](const KernelCall& call) { return PlanRead(call, view(call)); },
+               .data = Arguments(0),
+               .makes_result = true});
+}
+
+void AddWrite(KernelRegistry& kernels, const char* name, ViewPlanner view) {
+  kernels.Add({.name = name,
+               .plan = [view](const KernelCall& call) { return PlanWrite(call, view(call)); },
+               .data = Arguments(0)});
+}
+
+}  // namespace
+
+void AddLayout(KernelRegistry& kernels) {
+  AddRead(kernels, "Transpose", [](const KernelCall& call) {
+    return ops::TransposedView(call[0].sizes(), call[1].AsInts());
+  });
+  AddRead(kernels, "BroadcastTo", [](const KernelCall& call) {
+    return ops::BroadcastView(call[0].sizes(), ResultSizes(call));
+  });
+  AddRead(kernels, "Tile", [](const KernelCall& call) {
+    return ops::TiledView(call[0].sizes(), ResultSizes(call));
+  });
+  AddRead(kernels, "Slice", [](const KernelCall& call) {
+    return ops::BlockView(call[0].sizes(), call[1].AsInts(), ResultSizes(call));
+  });
+  AddRead(kernels, "StridedSlice",
+          [](const KernelCall& call) { return SlicedView(call, 1, call[0].sizes()); });
+  AddWrite(kernels, "StridedSliceGrad",
+           [](const KernelCall& call) { return SlicedView(call, 2, ResultSizes(call)); });
+  AddWrite(kernels, "Pad", PaddedView);
+  kernels.Add({.name = "Concat", .plan = PlanJoin, .data = Arguments(0), .appends = true});
+  kernels.Add({.name = "Stack", .plan = PlanJoin, .data = Arguments(0)});
+  kernels.Add({.name = "Split", .plan = PlanSplit, .data = Arguments(0)});
+  kernels.Add({.name = "Fill", .run = Fill, .data = Arguments(2)});
+}
+
+}  // namespace hypha::backend

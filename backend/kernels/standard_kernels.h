@@ -1,0 +1,15 @@
+// The kernels of the language's primitives, one family to a file, named as in //ops.
+
+#ifndef HYPHA_BACKEND_KERNELS_STANDARD_KERNELS_H_
+#define HYPHA_BACKEND_KERNELS_STANDARD_KERNELS_H_
+
+#include "backend/runtime/kernel.h"
+
+namespace hypha::backend {
+
+// Every family. Primitives on tuples, functions, weights and envs need no entry: they are built in.
+KernelRegistry StandardKernels();
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_KERNELS_STANDARD_KERNELS_H_

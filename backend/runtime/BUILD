@@ -1,0 +1,32 @@
+# Values, their memory, and the interface between kernels and what runs them.
+
+load("//tools:cc.bzl", "hypha_library")
+
+# The C++ type of each dtype.
+hypha_library(
+    name = "dispatch",
+    hdrs = ["dispatch.h"],
+    visibility = ["//backend:__subpackages__"],
+    deps = ["//ir"],
+)
+
+hypha_library(
+    name = "runtime",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:internal"],
+    deps = [
+        "//backend:run_options",
+        "//backend/kernels:loops",
+        "//ir",
+        "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+        "@com_google_absl//absl/time",
+    ],
+)

@@ -1,0 +1,87 @@
+// What one run owns and what it is held to: memory, weights, threads and time.
+
+#ifndef HYPHA_BACKEND_RUNTIME_CONTEXT_H_
+#define HYPHA_BACKEND_RUNTIME_CONTEXT_H_
+
+#include <chrono>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "backend/run_options.h"
+#include "backend/runtime/heap.h"
+#include "backend/runtime/parallel_runner.h"
+#include "backend/runtime/value.h"
+#include "ir/module.h"
+#include "ir/type.h"
+
+namespace hypha::backend {
+
+class Context {
+ public:
+  // All four outlive it. When it ends, the weights are released from the heap.
+  Context(const ir::Module& module, std::span<Value> weights, const RunOptions& options,
+          Heap& heap);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  const ir::Module& module() const { return module_; }
+  std::span<Value> weights() const { return weights_; }
+  const RunOptions& options() const { return options_; }
+  Heap& heap() const { return heap_; }
+  ParallelRunner& parallel_runner() { return parallel_runner_; }
+  // What the running kernel has asked for.
+  std::vector<Value>& scratch() { return scratch_; }
+
+  // What a reference reads as. Any other value is given as it is.
+  const Value& Read(const Value& value) const;
+  // Reads the references in a value, inside tuples and dictionaries too.
+  Value ReadAll(const Value& value) const;
+  // The weight that a reference writes to, or that a key or a refkey names.
+  static ir::WeightId WeightOf(const Value& value) {
+    return static_cast<ir::WeightId>(value.Is(Kind::kReference) ? value.items()[0].id()
+                                                                : value.id());
+  }
+  // Like Value::type, for references too.
+  ir::Type TypeOf(const Value& value) const;
+
+  // Whether `value` is the very place where a weight lies.
+  bool IsWeight(const Value& value) const;
+  // While it is set, the running kernel is not stopped partway.
+  bool is_writing_weight() const { return is_writing_weight_; }
+  void set_is_writing_weight(bool is_writing) { is_writing_weight_ = is_writing; }
+
+  // May be asked from any thread.
+  bool is_out_of_time() const {
+    return deadline_.has_value() && std::chrono::steady_clock::now() > *deadline_;
+  }
+  // Fails when the run is past its time or its memory.
+  absl::Status CheckLimits() const;
+  absl::Status OutOfTime() const;
+  absl::Status TooDeep(ir::GraphId callee) const;
+
+ private:
+  const ir::Module& module_;
+  std::span<Value> weights_;
+  const RunOptions& options_;
+  Heap& heap_;
+  ParallelRunner parallel_runner_;
+  std::vector<Value> scratch_;
+  bool is_writing_weight_ = false;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
+};
+
+absl::Status DivisionByZero();
+absl::Status NoBody(const ir::Graph& graph);
+
+// Gives a failure a place.
+absl::Status Placed(const absl::Status& failure, const ir::Module& module, ir::Location location);
+// Starts a failure's message with the name of the primitive that failed.
+absl::Status Attributed(const absl::Status& failure, std::string_view primitive);
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_RUNTIME_CONTEXT_H_

@@ -1,0 +1,82 @@
+// Makes the values of one run, reuses their memory, and holds them to a limit.
+
+#ifndef HYPHA_BACKEND_RUNTIME_HEAP_H_
+#define HYPHA_BACKEND_RUNTIME_HEAP_H_
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "backend/runtime/value.h"
+#include "ir/dtype.h"
+
+namespace hypha::backend {
+
+// The machine's memory, in bytes.
+int64_t PhysicalMemory();
+
+// Not thread-safe: its values are made and dropped on one thread, until they are released.
+class Heap {
+ public:
+  explicit Heap(int64_t limit = PhysicalMemory()) : limit_(limit) {}
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+  ~Heap();
+
+  // Its elements are not initialized. Above rank 0 they are aligned to 64 bytes.
+  absl::StatusOr<Value> Tensor(ir::DType dtype, std::span<const int64_t> sizes);
+  // A tensor that shares the elements of `x` from row-major position `first` on.
+  Value View(const Value& x, std::span<const int64_t> sizes, int64_t first = 0);
+  // How many bytes there is room for, from the first element of a unique tensor on. Room comes in
+  // steps of an eighth, so a tensor that keeps growing into it is copied only now and then.
+  static int64_t Capacity(const Value& tensor);
+  // Replaces a tensor by a copy unless it is unique.
+  absl::Status MakeUnique(Value& tensor);
+
+  // A tuple or another value made of items, which start as none. It is counted but never refused:
+  // whoever makes them without bound asks is_exhausted().
+  Value Aggregate(Kind kind, int64_t count);
+  Value Ints(std::span<const int64_t> numbers);  // A tuple of i64.
+
+  // Counts memory that the run holds elsewhere or, when negative, has given back.
+  void Charge(int64_t bytes) { used_ += bytes; }
+  bool is_exhausted() const { return used_ > limit_ || was_refused_; }
+  // The error for a request of this many more bytes.
+  absl::Status Exhausted(int64_t bytes = 0) const;
+  int64_t available() const { return limit_ - used_; }
+  // Starts a run. Requires that every value is dropped or released.
+  void Reset(int64_t limit);
+
+  // Lets `value` and all that it holds outlive the heap and pass to other threads.
+  void Release(const Value& value);
+
+ private:
+  friend class Value;
+
+  static constexpr int kSizeClasses = 9 + 8 * 55;
+
+  // A block from `heap` or, without one, from the system. Null when the system has none.
+  template <typename Header>
+  static Header* NewObject(Heap* heap, Kind kind, int64_t count, int64_t trailing_bytes);
+  static TensorObject* NewTensor(Heap* heap, std::span<const int64_t> sizes, int64_t data_bytes);
+  static Value NewAggregate(Heap* heap, Kind kind, int64_t count);
+  static void Recycle(Object* object);
+  void* Take(int size_class);
+  void* TakeFromSystem(int64_t bytes);
+  void Trim();
+
+  int64_t limit_;
+  int64_t used_ = 0;
+  int64_t pooled_ = 0;
+  int64_t peak_ = 0;
+  // Given back when the system refuses a small block, so that the run can get to its next check.
+  void* reserve_ = nullptr;
+  bool was_refused_ = false;
+  std::array<void*, kSizeClasses> free_blocks_ = {};  // Each starts with a link to the next.
+};
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_RUNTIME_HEAP_H_

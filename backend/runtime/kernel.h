@@ -1,0 +1,169 @@
+// Kernels: what one sees of a call, and the registry that holds them.
+//
+//   kernels.Add({.name = "Twice", .run = [](KernelCall& call) {
+//     for (int64_t i = 0; i < call[0].element_count(); ++i) {
+//       call.output<float>()[i] = 2 * call[0].data<float>()[i];
+//     }
+//     return absl::OkStatus();
+//   }});
+
+#ifndef HYPHA_BACKEND_RUNTIME_KERNEL_H_
+#define HYPHA_BACKEND_RUNTIME_KERNEL_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "backend/runtime/heap.h"
+#include "backend/runtime/value.h"
+#include "ir/dtype.h"
+#include "ir/type.h"
+
+namespace hypha::backend {
+
+class Context;
+
+// Work that finishes the result's elements at row-major positions [begin, end).
+using Epilogue = absl::FunctionRef<void(int64_t begin, int64_t end)>;
+
+// Arguments are bound, defaults filled in, and those of a `*` parameter follow the rest. References
+// have been read unless the primitive keeps them. The primitive's rule has accepted the arguments.
+class KernelCall {
+ public:
+  KernelCall(Context& context, std::span<const Value* const> arguments, const ir::Type& result_type,
+             Value& result)
+      : context_(context), arguments_(arguments), result_type_(result_type), result_(result) {}
+
+  int size() const { return static_cast<int>(arguments_.size()); }
+  const Value& operator[](int index) const { return *arguments_[index]; }
+
+  // Static, but for sizes that depend on the elements.
+  const ir::Type& result_type() const { return result_type_; }
+  // Unless the kernel makes it, the result is there already, with elements that are not
+  // initialized: a scalar, a tensor, or a tuple of them. A planner sees only its type.
+  Value& result() const { return result_; }
+  template <typename T = std::byte>
+  T* output() const {
+    return result_.mutable_data<T>();
+  }
+  template <typename T = std::byte>
+  T* output(int item) const {
+    return result_.mutable_items()[item].mutable_data<T>();
+  }
+
+  // For the calling thread only, as are the next four.
+  Heap& heap() const;
+  // Aligned to 64 bytes, not initialized, and freed when the kernel returns.
+  template <typename T>
+  absl::StatusOr<T*> Scratch(int64_t count) {
+    absl::StatusOr<void*> memory = ScratchMemory(count, sizeof(T));
+    if (!memory.ok()) return memory.status();
+    return static_cast<T*>(*memory);
+  }
+  // A scalar or tensor as Cast would give it; `x` itself when it has that dtype.
+  absl::StatusOr<Value> Convert(const Value& x, ir::DType dtype) const;
+  // What a kept reference reads as. Any other argument is given as it is.
+  const Value& Read(int index) const;
+  // The weight behind a kept reference, unique, so that snapshots are left alone when it is
+  // written. Call it before Read() of the same weight.
+  absl::StatusOr<Value*> MutableWeight(int index) const;
+
+  int thread_count() const;
+  // Runs each task in [0, count) once and waits for them. `worker` is below thread_count(), and no
+  // two tasks have the same one at a time. Tasks do not start more tasks. Once the run is out of
+  // time, those that are left are skipped and the result is thrown away, unless a weight is being
+  // written in place.
+  void RunTasks(int64_t count, absl::FunctionRef<void(int64_t task, int worker)> run) const;
+  // Covers [0, count) with ranges, on several threads if that pays. `cost` is roughly the cycles
+  // that one item takes.
+  void ParallelFor(int64_t count, double cost,
+                   absl::FunctionRef<void(int64_t begin, int64_t end)> run) const;
+
+  // For a kernel that `accumulates`: when set, output() holds values already, and the kernel adds
+  // this multiple of its result to them.
+  std::optional<double> accumulation() const { return accumulation_; }
+  // A kernel that `takes_epilogue` calls this exactly once for each element of the result, from
+  // any thread, in ranges as long as will stay in cache, when it has done with them.
+  void Finish(int64_t begin, int64_t end) const {
+    if (epilogue_ != nullptr) (*epilogue_)(begin, end);
+  }
+  bool has_epilogue() const { return epilogue_ != nullptr; }
+
+  // For the backend.
+  Context& context() const { return context_; }
+  void set_accumulation(double multiple) { accumulation_ = multiple; }
+  void set_epilogue(const Epilogue* epilogue) { epilogue_ = epilogue; }
+
+ private:
+  absl::StatusOr<void*> ScratchMemory(int64_t count, int64_t width);
+
+  Context& context_;
+  std::span<const Value* const> arguments_;
+  const ir::Type& result_type_;
+  Value& result_;
+  std::optional<double> accumulation_;
+  const Epilogue* epilogue_ = nullptr;
+};
+
+// A failure says what is wrong; the backend adds the primitive's name and the place.
+using KernelFunction = std::function<absl::Status(KernelCall&)>;
+
+// A set of arguments, by position: `Arguments(0, 2)`.
+template <typename... Positions>
+constexpr uint32_t Arguments(Positions... positions) {
+  return ((uint32_t{1} << positions) | ...);
+}
+inline constexpr uint32_t kEveryArgument = UINT32_MAX;
+
+struct Kernel {
+  std::string name;  // The primitive's.
+
+  // Give `run`, or `plan`. A plan is made once, and its function then runs every call that has the
+  // same argument types and options. It must not read other elements, or keep the call.
+  KernelFunction run;
+  std::function<KernelFunction(const KernelCall&)> plan;
+
+  // Options are the arguments whose values the rule and the plan see: dtypes, strings, scalars,
+  // small integer tensors, and tuples of these. Name here those whose numbers are only data, as
+  // Gather's indices are, or each new value will be checked and planned anew.
+  uint32_t data = 0;
+  // Arguments that the result may lie on top of, when they are unique, at their last use, and of
+  // its type. The kernel reads each of their elements before it writes that of the result.
+  uint32_t overwrites = 0;
+  // The result starts as this argument: the same memory when it can be overwritten, or a copy.
+  std::optional<int> starts_from;
+  // The result begins with the elements of the first item of the first argument whenever they
+  // differ only in their first size. It may then be that item, grown in place: the kernel can tell
+  // by their addresses.
+  bool appends = false;
+  // The kernel assigns result(): a view, an argument, or a tensor whose sizes it finds out.
+  bool makes_result = false;
+  // See KernelCall. Both are asked only for f32 and f64 results.
+  bool accumulates = false;
+  bool takes_epilogue = false;
+};
+
+// A value: copy the standard one to extend it. Copies share their kernels.
+class KernelRegistry {
+ public:
+  // Requires that the name is free.
+  void Add(Kernel kernel);
+  // Null when there is none.
+  const Kernel* Find(std::string_view name) const;
+
+ private:
+  std::map<std::string, std::shared_ptr<const Kernel>, std::less<>> kernels_;
+};
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_RUNTIME_KERNEL_H_

@@ -1,0 +1,47 @@
+// Constant folding of small integer tensors, through which saved models compute their shapes.
+//
+// A `result` is what a rule has inferred. It is given back as it is unless it is small,
+// static and holds integers or bools.
+
+#ifndef HYPHA_OPS_DEFINITION_FOLDING_H_
+#define HYPHA_OPS_DEFINITION_FOLDING_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "ir/dtype.h"
+#include "ir/limits.h"
+#include "ops/definition/call.h"
+#include "ops/definition/views.h"
+
+namespace hypha::ops {
+
+// Enough for the paddings of a tensor of the highest rank.
+inline constexpr int64_t kMaxFoldedElements = int64_t{2} * ir::kMaxRank;
+
+// Whether a value is such a tensor, known or not.
+bool IsFoldable(Value value);
+
+// The elements of such a tensor, or the one of an integer or bool scalar, if they are known.
+std::optional<std::vector<int64_t>> FoldableElements(Value value);
+
+// `element` gives the one at each row-major position.
+Value FoldElements(Call& call, Value result, absl::FunctionRef<int64_t(int64_t)> element);
+
+// For a result that has the elements of `x`, in the order of `view`. It is called with the sizes of
+// `x` and of the result, and only when `x` is known.
+using ViewMaker = absl::FunctionRef<View(std::span<const int64_t>, std::span<const int64_t>)>;
+Value FoldView(Call& call, Value result, Value x, ViewMaker view);
+
+// For a result that has the elements of `x`, in the same order.
+Value FoldReshape(Call& call, Value result, Value x);
+
+// A scalar converted to `dtype`, with all that is known of it.
+Value FoldScalarCast(Call& call, Value x, ir::DType dtype);
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_DEFINITION_FOLDING_H_

@@ -1,0 +1,47 @@
+// Steps that many gradient rules share. Each is right whatever is known of the shapes, and emits
+// the less the more is known.
+
+#ifndef HYPHA_OPS_DEFINITION_GRADIENT_HELPERS_H_
+#define HYPHA_OPS_DEFINITION_GRADIENT_HELPERS_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "ir/type.h"
+#include "ops/definition/gradient_builder.h"
+
+namespace hypha::ops {
+
+// Undoes broadcasting: sums `sensitivity` down to the shape of `operand`. `other` is the shape that
+// the operand was broadcast against, which can prove that an unknown size was not stretched.
+Term SumOverBroadcast(const Term& sensitivity, const Term& operand,
+                      const ir::Shape& other = ir::Shape::UnknownRank());
+
+// `tensor` in the shape of `model`.
+Term ReshapeLike(const Term& tensor, const Term& model);
+// The same for a tensor that has this shape when run, though analysis may not see it.
+Term KnownToBeLike(const Term& tensor, const Term& model);
+
+// An f16 as an f32, for steps whose intermediates would overflow. Any other value is left alone.
+Term WidenHalf(const Term& number);
+
+// A tuple of i64.
+Term IntegerTuple(std::span<const int64_t> values);
+// The value of a scalar option, when it is known.
+std::optional<int64_t> KnownInteger(const Term& term);
+// An integer scalar or tensor of rank 0, as an i64 scalar.
+Term AsI64(const Term& integer);
+// An axis of `tensor` as an i64 counted from the front.
+Term AxisFromFront(const Term& axis, const Term& tensor);
+// The size of `tensor` along an axis that is counted from the front.
+Term SizeAlong(const Term& tensor, const Term& axis);
+
+// A shape or a list of axes as an i64 vector, so that a rule can compute with it at any rank.
+Term AsVector(const Term& integers);
+// Such a vector, written as a tuple if it is known.
+Term AsTupleIfKnown(const Term& vector);
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_DEFINITION_GRADIENT_HELPERS_H_

@@ -1,0 +1,30 @@
+#include "ops/definition/registry.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "glog/logging.h"
+
+namespace hypha::ops {
+
+void Registry::Add(Primitive primitive) {
+  std::shared_ptr<const Primitive>& slot = primitives_[primitive.name];
+  CHECK(slot == nullptr) << primitive.name << " is registered twice";
+  slot = std::make_shared<const Primitive>(std::move(primitive));
+}
+
+const Primitive* Registry::Find(std::string_view name) const {
+  const auto found = primitives_.find(name);
+  return found == primitives_.end() ? nullptr : found->second.get();
+}
+
+std::vector<const Primitive*> Registry::All() const {
+  std::vector<const Primitive*> all;
+  all.reserve(primitives_.size());
+  for (const auto& [name, primitive] : primitives_) all.push_back(primitive.get());
+  return all;
+}
+
+}  // namespace hypha::ops

@@ -1,0 +1,73 @@
+// Primitives: for each, its signature, effect, inference rule and gradient.
+
+#ifndef HYPHA_OPS_DEFINITION_REGISTRY_H_
+#define HYPHA_OPS_DEFINITION_REGISTRY_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "abstract/value.h"
+#include "ir/binding.h"
+
+namespace hypha::ops {
+
+class Call;
+class GradientBuilder;
+
+enum class Effect : uint8_t { kNone, kReads, kWrites };
+
+// How a sensitivity crosses a primitive.
+enum class Flow : uint8_t {
+  kByRule,      // Through `gradient`. Without one, using the gradient is an error.
+  kZero,        // Not at all, as for comparisons and shapes.
+  kStructural,  // The compiler itself handles it, as for tuples, functions and references.
+};
+
+inline constexpr uint32_t kEveryArgument = UINT32_MAX;
+
+struct Primitive {
+  std::string name;
+  std::vector<ir::Parameter> params;
+  std::string summary;  // One line for the op table.
+  // Monotone: less knowledge of the arguments never gives more knowledge of the result, or a new
+  // failure. Given static shapes and constant options, it checks all but the elements' values.
+  std::function<abstract::Value(Call&)> infer;
+  std::function<void(GradientBuilder&)> gradient;
+  Flow flow = Flow::kByRule;
+  Effect effect = Effect::kNone;
+  // A bit for each argument that is passed as it is. References in the others are read first.
+  uint32_t keeps_references = 0;
+  // Made by the compiler, for gradients mostly, rather than written by people.
+  bool is_helper = false;
+
+  bool KeepsReference(int argument) const {
+    return keeps_references == kEveryArgument ||
+           (argument < 32 && (keeps_references >> argument & 1) != 0);
+  }
+};
+
+// A value: copy the standard one to extend it. Copies share their primitives.
+class Registry {
+ public:
+  // Requires that the name is free.
+  void Add(Primitive primitive);
+  // Null when there is none.
+  const Primitive* Find(std::string_view name) const;
+  // In order of name.
+  std::vector<const Primitive*> All() const;
+
+ private:
+  std::map<std::string, std::shared_ptr<const Primitive>, std::less<>> primitives_;
+};
+
+// Every primitive of the language.
+Registry StandardRegistry();
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_DEFINITION_REGISTRY_H_

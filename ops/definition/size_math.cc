@@ -1,0 +1,59 @@
+#include "ops/definition/size_math.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "ir/dim.h"
+#include "ops/math/scalar_math.h"
+
+namespace hypha::ops {
+namespace {
+
+using ir::Dim;
+
+// Unsigned, since the distance between two integers need not fit in one.
+int64_t ConstantRangeLength(int64_t start, int64_t limit, int64_t step) {
+  const auto [low, high] = step > 0 ? std::pair(start, limit) : std::pair(limit, start);
+  if (high <= low) return 0;
+  const uint64_t distance = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  const auto stride = static_cast<uint64_t>(scalar::Abs(step));
+  return static_cast<int64_t>(std::min<uint64_t>((distance - 1) / stride + 1, INT64_MAX));
+}
+
+}  // namespace
+
+std::optional<bool> IsAtLeast(const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return a.value() >= b.value();
+  if (a.is_unknown() || b.is_unknown()) return std::nullopt;
+  return ir::SizeCondition{a, ir::SizeCondition::Relation::kAtLeast, b}.Decide();
+}
+
+Dim Larger(const Dim& a, const Dim& b) {
+  if (IsAtLeast(a, b).value_or(false)) return a;
+  return IsAtLeast(b, a).value_or(false) ? b : Dim::Unknown();
+}
+
+Dim Smaller(const Dim& a, const Dim& b) {
+  if (IsAtLeast(b, a).value_or(false)) return a;
+  return IsAtLeast(a, b).value_or(false) ? b : Dim::Unknown();
+}
+
+Dim RangeLength(const Dim& start, const Dim& limit, const Dim& step) {
+  if (!step.is_constant()) return Dim::Unknown();
+  if (start.is_constant() && limit.is_constant()) {
+    return ConstantRangeLength(start.value(), limit.value(), step.value());
+  }
+  const Dim direction = step.value() > 0 ? 1 : -1;
+  const Dim stride = step * direction;
+  return Larger(FloorDiv((limit - start) * direction + stride - 1, stride), 0);
+}
+
+std::optional<int64_t> FloatRangeLength(double start, double limit, double step) {
+  if (!std::isfinite(start) || !std::isfinite(limit) || !std::isfinite(step)) return std::nullopt;
+  return std::max<int64_t>(scalar::Cast<int64_t>(std::ceil((limit - start) / step)), 0);
+}
+
+}  // namespace hypha::ops

@@ -1,0 +1,28 @@
+// Comparisons and counts on sizes that may be unknown or named. Rules and kernels share them.
+
+#ifndef HYPHA_OPS_DEFINITION_SIZE_MATH_H_
+#define HYPHA_OPS_DEFINITION_SIZE_MATH_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "ir/dim.h"
+
+namespace hypha::ops {
+
+// Nothing when the answer depends on a name or an unknown.
+std::optional<bool> IsAtLeast(const ir::Dim& a, const ir::Dim& b);
+
+// Unknown when neither is always the answer.
+ir::Dim Larger(const ir::Dim& a, const ir::Dim& b);
+ir::Dim Smaller(const ir::Dim& a, const ir::Dim& b);
+
+// How many of `start`, `start + step`, ... come before `limit`. A count that overflows saturates.
+// Requires that `step` is not zero.
+ir::Dim RangeLength(const ir::Dim& start, const ir::Dim& limit, const ir::Dim& step);
+// The same for floats. Nothing unless all three are finite.
+std::optional<int64_t> FloatRangeLength(double start, double limit, double step);
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_DEFINITION_SIZE_MATH_H_

@@ -1,0 +1,291 @@
+// Primitives that take or make tensors of indices. An index is an element, so whether it is in
+// range is checked only when the program runs.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/literal.h"
+#include "ir/type.h"
+#include "ops/definition/arguments.h"
+#include "ops/definition/call.h"
+#include "ops/definition/folding.h"
+#include "ops/definition/gradient_builder.h"
+#include "ops/definition/gradient_helpers.h"
+#include "ops/definition/registry.h"
+#include "ops/definition/shapes.h"
+#include "ops/definition/size_math.h"
+#include "ops/definition/views.h"
+#include "ops/families.h"
+#include "ops/math/scalar_math.h"
+
+namespace hypha::ops {
+namespace {
+
+using ir::Dim;
+using ir::DType;
+using ir::Literal;
+using ir::Shape;
+
+// `shape` with one axis replaced by those of `indices`.
+Shape GatheredShape(const Shape& shape, const Shape& indices, std::optional<int> axis) {
+  if (!shape.has_rank() || !indices.has_rank()) return Shape::UnknownRank();
+  if (!axis) return Shape::UnknownSizes(std::max(shape.rank() - 1, 0) + indices.rank());
+  std::vector<Dim> sizes = shape.dims();
+  sizes.insert(sizes.erase(sizes.begin() + *axis), indices.dims().begin(), indices.dims().end());
+  return Shape(std::move(sizes));
+}
+
+Value FoldGather(Call& call, Value result, int axis) {
+  const std::optional<std::vector<int64_t>> elements = FoldableElements(call[0]);
+  const std::optional<std::vector<int64_t>> indices = FoldableElements(call[1]);
+  if (!elements || !indices) return result;
+  const AxisSplit split = SplitAtAxis(call[0].shape().Sizes(), axis);
+  const auto is_in_range = [&](int64_t index) {
+    return index >= -split.size && index < split.size;
+  };
+  if (!std::ranges::all_of(*indices, is_in_range)) return result;
+  return FoldElements(call, result, [&](int64_t i) {
+    const int64_t row = i / split.inner;
+    const int64_t index = scalar::Mod((*indices)[row % std::ssize(*indices)], split.size);
+    const int64_t source = row / std::ssize(*indices) * split.size + index;
+    return (*elements)[source * split.inner + i % split.inner];
+  });
+}
+
+Value InferGather(Call& call) {
+  const Value x = ReadTensor(call, 0);
+  const Value indices = ReadIndices(call, 1);
+  const std::optional<int> axis = ReadAxis(call, 2, x.shape());
+  const Value result =
+      TensorResult(call, x.dtype(), GatheredShape(x.shape(), indices.shape(), axis));
+  return axis && !call.failed() ? FoldGather(call, result, *axis) : result;
+}
+
+// Indices along an axis of this size, counted from the front. One that is out of range stays so:
+// the Gather that would have refused it is dropped when only its gradient is used.
+Term FromFront(const Term& indices, const Term& size) {
+  if (KnownInteger(indices).value_or(-1) >= 0) return indices;
+  GradientBuilder& g = *indices.builder();
+  const Term wide =
+      indices.type().dtype() == DType::kI64 ? indices : g.Call("Cast", {indices, DType::kI64});
+  const Term is_from_end =
+      g.Call("LogicalAnd", {g.Call("Less", {wide, 0}), g.Call("GreaterEqual", {wide, -size})});
+  return g.Call("Select", {is_from_end, wide + size, wide});
+}
+
+// Along a later axis: see the sensitivity as [outer, index, inner], and sum it by index.
+void GatherGradient(GradientBuilder& g) {
+  const Term axis = AxisFromFront(g.x(2), g.x());
+  const Term size = SizeAlong(g.x(), axis);
+  Term indices = FromFront(g.x(1), size);
+  if (KnownInteger(axis) == 0) {
+    g.PassRows(0, indices, g.dy());
+    return;
+  }
+  const Term sizes = AsVector(g.ShapeOf(g.x()));
+  const auto product = [&](const Term& begin, const Term& count) {
+    return AsI64(g.Call("ReduceProd", {g.Call("Slice", {sizes, begin, count})}));
+  };
+  const Term count = g.Call("Size", {g.x(1)});
+  if (indices.type().Is(Kind::kScalar)) indices = g.Call("ScalarToTensor", {indices, DType::kI64});
+  const Term swap = IntegerTuple(std::array<int64_t, 3>{1, 0, 2});
+  const Term dy =
+      g.Call("Reshape", {g.dy(), g.Tuple({product(0, axis), count, product(axis + 1, -1)})});
+  // An index that is still negative would be dropped, where its magnitude is refused.
+  const Term ids = g.Call("Abs", {g.Call("Reshape", {indices, -1})});
+  const Term sums = g.Call("UnsortedSegmentSum", {g.Call("Transpose", {dy, swap}), ids, size});
+  g.Pass(0, ReshapeLike(g.Call("Transpose", {sums, swap}), g.x()));
+}
+
+// The shape of one row of `rows`, whose own shape must start with that of `indices`.
+Shape RowShape(Call& call, int rows_argument, int indices_argument) {
+  const Value rows = ReadTensor(call, rows_argument);
+  const Value indices = ReadIndices(call, indices_argument);
+  if (!rows.shape().has_rank() || !indices.shape().has_rank()) return Shape::UnknownRank();
+  const std::vector<Dim>& sizes = rows.shape().dims();
+  const auto row = sizes.begin() + std::min(indices.shape().rank(), rows.shape().rank());
+  if (!UnifyShapes(call, Shape(std::vector<Dim>(sizes.begin(), row)), indices.shape())) {
+    call.Fail(absl::StrCat("the shape of ", ParameterName(call, rows_argument), ", ", rows.Brief(),
+                           ", must start with that of ", ParameterName(call, indices_argument),
+                           ", ", indices.Brief()),
+              {rows_argument, indices_argument});
+  }
+  return Shape(std::vector<Dim>(row, sizes.end()));
+}
+
+Shape TableShape(const Dim& row_count, const Shape& row) {
+  if (!row.has_rank()) return row;
+  std::vector<Dim> sizes = row.dims();
+  sizes.insert(sizes.begin(), row_count);
+  return Shape(std::move(sizes));
+}
+
+Value FoldSegmentSum(Call& call, Value result) {
+  const std::optional<std::vector<int64_t>> elements = FoldableElements(call[0]);
+  const std::optional<std::vector<int64_t>> ids = FoldableElements(call[1]);
+  if (!elements || !ids || !IsFoldable(result)) return result;
+  const AxisSplit table = SplitAtAxis(result.shape().Sizes(), 0);
+  if (std::ranges::any_of(*ids, [&](int64_t id) { return id >= table.size; })) return result;
+  return FoldElements(call, result, [&](int64_t i) {
+    int64_t sum = 0;
+    for (int64_t row = 0; row < std::ssize(*ids); ++row) {
+      if ((*ids)[row] != i / table.inner) continue;
+      sum = scalar::Add(sum, (*elements)[row * table.inner + i % table.inner]);
+    }
+    return sum;
+  });
+}
+
+Value InferUnsortedSegmentSum(Call& call) {
+  const DType dtype = ReadTensor(call, 0).dtype();
+  const Shape row = RowShape(call, 0, 1);
+  const Dim count = ReadIntegerAtLeast(call, 2, 0);
+  return FoldSegmentSum(call, TensorResult(call, dtype, TableShape(count, row)));
+}
+
+// A row with a negative id was dropped, so it reads a row of zeros that is put before the others.
+void UnsortedSegmentSumGradient(GradientBuilder& g) {
+  const Term count = AsI64(g.x(2)) + 1;
+  const Term shifted =
+      g.Call("UnsortedSegmentSum", {g.dy(), g.Call("Range", {1, count, 1}), count});
+  const Term rows = g.Call("Maximum", {g.Call("Cast", {g.x(1), DType::kI64}) + 1, 0});
+  g.Pass(0, KnownToBeLike(g.Call("Gather", {shifted, rows}), g.x()));
+}
+
+Value InferAddRows(Call& call) {
+  const Value x = ReadTensor(call, 0);
+  const Value rows = ReadTensor(call, 2);
+  const Shape table = TableShape(Dim::Unknown(), RowShape(call, 2, 1));
+  if (rows.dtype() != x.dtype() || !UnifyShapes(call, x.shape(), table)) {
+    return call.Fail(
+        absl::StrCat(rows.Brief(), " at indices ", call[1].Brief(), " are not rows of ", x.Brief()),
+        {0, 2});
+  }
+  return TensorResult(call, x.dtype(), x.shape());
+}
+
+void AddRowsGradient(GradientBuilder& g) {
+  g.Pass(0, g.dy());
+  if (g.wants(2)) g.Pass(2, KnownToBeLike(g.Call("Gather", {g.dy(), g.x(1)}), g.x(2)));
+}
+
+Value InferOneHot(Call& call) {
+  const Value indices = ReadIndices(call, 0);
+  const Dim depth = ReadIntegerAtLeast(call, 1, 0);
+  const Value values[] = {ReadNumber(call, 2), ReadNumber(call, 3)};
+  return TensorResult(call, PromoteToTensor(values), InsertAxis(call, indices.shape(), 4, depth));
+}
+
+void OneHotGradient(GradientBuilder& g) {
+  const Term is_on = g.Call("OneHot", {g.x(0), g.x(1), true, false, g.x(4)});
+  if (g.wants(2)) g.Pass(2, g.Call("ReduceSum", {g.Call("Select", {is_on, g.dy(), 0})}));
+  if (g.wants(3)) g.Pass(3, g.Call("ReduceSum", {g.Call("Select", {is_on, 0, g.dy()})}));
+}
+
+Value InferNonZero(Call& call) {
+  const Shape& shape = ReadTensor(call, 0).shape();
+  const Dim rank = shape.has_rank() ? shape.rank() : Dim::Unknown();
+  return TensorResult(call, DType::kI64, Shape({Dim::Unknown(), rank}));
+}
+
+std::optional<double> KnownNumber(Value number) {
+  if (!number.constant()) return std::nullopt;
+  return number.Is(Kind::kScalar) ? number.constant()->AsDouble()
+                                  : number.constant()->tensor().DoubleAt(0);
+}
+
+Value InferFloatRange(Call& call, DType dtype) {
+  const std::optional<double> start = KnownNumber(call[0]);
+  const std::optional<double> limit = KnownNumber(call[1]);
+  const std::optional<double> delta = KnownNumber(call[2]);
+  if (!start || !limit || !delta) return TensorResult(call, dtype, Shape::UnknownSizes(1));
+  const std::optional<int64_t> length = FloatRangeLength(*start, *limit, *delta);
+  if (!length) return call.Fail("start, limit and delta must be finite", {0, 1, 2});
+  return TensorResult(call, dtype, Shape({Dim(*length)}));
+}
+
+Value InferRange(Call& call) {
+  const Value bounds[] = {ReadNumber(call, 0), ReadNumber(call, 1), ReadNumber(call, 2)};
+  if (KnownNumber(bounds[2]) == 0.0) call.Fail("delta must not be 0", {2});
+  if (call.failed()) return UnlessFailed(call, {});
+  const DType dtype = PromoteToTensor(bounds);
+  if (ir::IsFloat(dtype)) return InferFloatRange(call, dtype);
+  const Dim start = ReadInteger(call, 0);
+  const Dim limit = ReadInteger(call, 1);
+  const Dim delta = ReadInteger(call, 2);
+  const Value result = TensorResult(call, dtype, Shape({RangeLength(start, limit, delta)}));
+  if (!start.is_constant()) return result;
+  return FoldElements(call, result, [&](int64_t i) {
+    return scalar::Add(start.value(), scalar::Mul(i, delta.value()));
+  });
+}
+
+void RangeGradient(GradientBuilder& g) {
+  if (g.wants(0)) g.Pass(0, g.Call("ReduceSum", {g.dy()}));
+  if (!g.wants(2)) return;
+  const Term steps = g.Call("Range", {0, g.Call("Size", {g.y()}), 1});
+  g.Pass(2, g.Call("ReduceSum", {g.dy() * steps}));
+}
+
+void AddIndexMakers(Registry& registry) {
+  registry.Add({
+      .name = "NonZero",
+      .params = {"x"},
+      .summary = "The indices of the elements that are not zero, one row for each.",
+      .infer = InferNonZero,
+      .flow = Flow::kZero,
+  });
+  registry.Add({
+      .name = "Range",
+      .params = {"start", "limit", {"delta", Literal::Int(1)}},
+      .summary = "The vector `start`, `start + delta`, and so on, stopping before `limit`.",
+      .infer = InferRange,
+      .gradient = RangeGradient,
+  });
+}
+
+}  // namespace
+
+void AddIndexing(Registry& registry) {
+  registry.Add({
+      .name = "Gather",
+      .params = {"x", "indices", {"axis", Literal::Int(0)}},
+      .summary =
+          "The slices of `x` at `indices` along `axis`; a negative index counts from the end.",
+      .infer = InferGather,
+      .gradient = GatherGradient,
+  });
+  registry.Add({
+      .name = "UnsortedSegmentSum",
+      .params = {"x", "ids", "num_segments"},
+      .summary = "Sums the rows of `x` that have the same id, dropping those with a negative one.",
+      .infer = InferUnsortedSegmentSum,
+      .gradient = UnsortedSegmentSumGradient,
+  });
+  registry.Add({
+      .name = "AddRows",
+      .params = {"x", "indices", "rows"},
+      .summary = "`x` with `rows` added at `indices`.",
+      .infer = InferAddRows,
+      .gradient = AddRowsGradient,
+      .is_helper = true,
+  });
+  registry.Add({
+      .name = "OneHot",
+      .params = {"indices", "depth", "on_value", "off_value", {"axis", Literal::Int(-1)}},
+      .summary =
+          "Adds an axis that is `on_value` at each index in range, and `off_value` elsewhere.",
+      .infer = InferOneHot,
+      .gradient = OneHotGradient,
+  });
+  AddIndexMakers(registry);
+}
+
+}  // namespace hypha::ops

@@ -1,0 +1,330 @@
+// Primitives that cut a regular part out of a tensor, or set one in zeros.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/limits.h"
+#include "ir/literal.h"
+#include "ir/type.h"
+#include "ops/definition/arguments.h"
+#include "ops/definition/call.h"
+#include "ops/definition/folding.h"
+#include "ops/definition/gradient_builder.h"
+#include "ops/definition/gradient_helpers.h"
+#include "ops/definition/registry.h"
+#include "ops/definition/shapes.h"
+#include "ops/definition/views.h"
+#include "ops/families.h"
+#include "ops/indexing/strided_slice.h"
+
+namespace hypha::ops {
+namespace {
+
+using ir::Dim;
+using ir::Literal;
+using ir::Shape;
+
+// The length that these lists share with each other and with `length`, if any is known.
+std::optional<int> CommonLength(Call& call, std::span<const Integers> lists,
+                                std::optional<int> length, std::string_view requirement) {
+  for (const Integers& list : lists) {
+    if (!list.has_length) continue;
+    if (length.value_or(list.size()) != list.size()) {
+      call.Fail(absl::StrCat(requirement, ", but ", list.ToString(), " has ", list.size(),
+                             " items rather than ", *length),
+                {0});
+      return std::nullopt;
+    }
+    length = list.size();
+  }
+  return length;
+}
+
+std::vector<Dim> OrUnknown(const Integers& list, int length) {
+  return list.has_length ? list.items : std::vector<Dim>(length);
+}
+
+std::optional<int> RankOf(const Shape& shape) {
+  return shape.has_rank() ? std::optional(shape.rank()) : std::nullopt;
+}
+
+// Nothing when the block does not lie within the axis.
+std::optional<Dim> BlockSize(Call& call, const Dim& whole, const Dim& begin, const Dim& size) {
+  if (!call.RequireAtLeast(begin, 0)) return std::nullopt;
+  const bool reaches_end = size == -1;
+  if (!reaches_end && !call.RequireAtLeast(size, 0)) return std::nullopt;
+  const Dim room = whole - begin;
+  if (!call.RequireAtLeast(room, reaches_end || size.is_unknown() ? 0 : size)) return std::nullopt;
+  return reaches_end ? room : size;
+}
+
+Value InferSlice(Call& call) {
+  const Value x = ReadTensor(call, 0);
+  const Integers bounds[] = {ReadIntegers(call, 1), ReadIntegers(call, 2)};
+  const std::optional<int> rank = CommonLength(call, bounds, RankOf(x.shape()),
+                                               "begin and size need one item for each axis of x");
+  if (!rank) return TensorResult(call, x.dtype(), Shape::UnknownRank());
+  const Shape whole = x.shape().has_rank() ? x.shape() : Shape::UnknownSizes(*rank);
+  const std::vector<Dim> begin = OrUnknown(bounds[0], *rank);
+  std::vector<Dim> sizes = OrUnknown(bounds[1], *rank);
+  for (int axis = 0; axis < *rank; ++axis) {
+    const std::optional<Dim> size = BlockSize(call, whole[axis], begin[axis], sizes[axis]);
+    if (!size) {
+      return call.Fail(
+          absl::StrCat("begin ", bounds[0].ToString(), " and size ", bounds[1].ToString(),
+                       " leave ", x.Brief(), " along axis ", axis),
+          {0, 1, 2});
+    }
+    sizes[axis] = *size;
+  }
+  const Value result = TensorResult(call, x.dtype(), Shape(std::move(sizes)));
+  const std::optional<std::vector<int64_t>> corner = bounds[0].Constants();
+  if (!corner) return result;
+  return FoldView(call, result, x,
+                  [&](auto from, auto to) { return BlockView(from, *corner, to); });
+}
+
+// The paddings that undo a slice, if they are numbers, as they often are beside named sizes too.
+std::optional<Literal> KnownPaddings(const Shape& whole, const Integers& begin,
+                                     const Shape& block) {
+  if (!whole.has_rank() || !begin.has_length) return std::nullopt;
+  std::vector<Literal> pairs;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    const Dim& before = begin.items[axis];
+    const Dim after = whole[axis] - block[axis] - before;
+    if (!before.is_constant() || !after.is_constant()) return std::nullopt;
+    pairs.push_back(Literal::Ints(std::array{before.value(), after.value()}));
+  }
+  return Literal::Tuple(std::move(pairs));
+}
+
+Term SlicePaddings(GradientBuilder& g) {
+  std::optional<Literal> known =
+      KnownPaddings(g.x().type().shape(), *AsIntegers(g.x(1).type()), g.y().type().shape());
+  if (known) return *std::move(known);
+  const Term before = AsVector(g.x(1));
+  const Term after = AsVector(g.ShapeOf(g.x())) - AsVector(g.ShapeOf(g.y())) - before;
+  return g.Call("Stack", {g.Tuple({before, after}), 1});
+}
+
+void SliceGradient(GradientBuilder& g) {
+  g.Pass(0, KnownToBeLike(g.Call("Pad", {g.dy(), SlicePaddings(g)}), g.x()));
+}
+
+// The amounts before and after each axis.
+using Paddings = std::array<Integers, 2>;
+
+std::optional<Paddings> PairsAsPaddings(Value tuple) {
+  Paddings paddings = {Integers{.has_length = true}, Integers{.has_length = true}};
+  for (const Value item : tuple.items()) {
+    const std::optional<Integers> pair = AsIntegers(item);
+    if (!pair || (pair->has_length && pair->size() != 2)) return std::nullopt;
+    for (const int side : {0, 1}) paddings[side].items.push_back(OrUnknown(*pair, 2)[side]);
+  }
+  return paddings;
+}
+
+std::optional<Paddings> MatrixAsPaddings(Call& call, Value matrix) {
+  if (!matrix.Is(Kind::kTensor) || !ir::IsInteger(matrix.dtype())) return std::nullopt;
+  const std::optional<Shape> shape = UnifyShapes(call, matrix.shape(), Shape({Dim::Unknown(), 2}));
+  if (!shape) return std::nullopt;
+  if (!(*shape)[0].is_constant()) return Paddings();
+  const int64_t rows = (*shape)[0].value();
+  if (rows > ir::kMaxRank) return std::nullopt;
+  const std::optional<std::vector<int64_t>> elements = FoldableElements(matrix);
+  Paddings paddings = {Integers{.has_length = true}, Integers{.has_length = true}};
+  for (int64_t i = 0; i < 2 * rows; ++i) {
+    paddings[i % 2].items.push_back(elements ? Dim((*elements)[i]) : Dim::Unknown());
+  }
+  return paddings;
+}
+
+Value InferPad(Call& call) {
+  const Value x = ReadTensor(call, 0);
+  const std::optional<Paddings> paddings =
+      call[1].Is(Kind::kTuple) ? PairsAsPaddings(call[1]) : MatrixAsPaddings(call, call[1]);
+  if (!paddings) return call.FailArgument(1, "a pair (before, after) of integers for each axis");
+  const Integers& before = paddings->front();
+  if (before.has_length && x.shape().has_rank() && before.size() != x.shape().rank()) {
+    return call.Fail(absl::StrCat("paddings needs a pair for each axis of ", x.Brief(),
+                                  ", but has ", before.size()),
+                     {0, 1});
+  }
+  if (!before.has_length && !x.shape().has_rank()) return TensorResult(call, x.dtype(), x.shape());
+  std::vector<Dim> sizes =
+      x.shape().has_rank() ? x.shape().dims() : std::vector<Dim>(before.size());
+  for (const Integers& side : *paddings) {
+    const std::vector<Dim> amounts = OrUnknown(side, std::ssize(sizes));
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      if (!call.RequireAtLeast(amounts[axis], 0)) {
+        return call.Fail(absl::StrCat("paddings must not be negative, but axis ", axis, " has ",
+                                      amounts[axis].ToString()),
+                         {1}, "use Slice to make a tensor smaller");
+      }
+      sizes[axis] = AddSizes(call, sizes[axis], amounts[axis]);
+    }
+  }
+  return TensorResult(call, x.dtype(), Shape(std::move(sizes)));
+}
+
+Term PaddingBefore(GradientBuilder& g, const Term& paddings) {
+  if (paddings.type().Is(Kind::kTensor)) return AsTupleIfKnown(g.Call("Gather", {paddings, 0, 1}));
+  std::vector<Term> amounts;
+  for (int axis = 0; axis < std::ssize(paddings.type().items()); ++axis) {
+    const Term pair = g.Item(paddings, axis);
+    amounts.push_back(pair.type().Is(Kind::kTensor) ? g.Call("Gather", {pair, 0})
+                                                    : g.Item(pair, 0));
+  }
+  return g.Tuple(amounts);
+}
+
+void PadGradient(GradientBuilder& g) {
+  const Term inside = g.Call("Slice", {g.dy(), PaddingBefore(g, g.x(1)), g.ShapeOf(g.x())});
+  g.Pass(0, KnownToBeLike(inside, g.x()));
+}
+
+// StridedSlice and its gradient both end in these parameters.
+constexpr int kStridedSliceOptionCount = 8;
+
+std::vector<ir::Parameter> WithStridedSliceOptions(std::vector<ir::Parameter> parameters) {
+  parameters.insert(parameters.end(), {"begin", "end", "strides"});
+  for (const char* mask :
+       {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"}) {
+    parameters.emplace_back(mask, Literal::Int(0));
+  }
+  return parameters;
+}
+
+Term CallWithStridedSliceOptions(GradientBuilder& g, const char* name, std::vector<Term> operands) {
+  for (int i = g.size() - kStridedSliceOptionCount; i < g.size(); ++i) operands.push_back(g.x(i));
+  return g.Emit(name, operands);
+}
+
+// Nothing unless the masks and the number of entries are known.
+std::optional<StridedSliceOptions> ReadStridedSliceOptions(Call& call) {
+  const int first = call.size() - kStridedSliceOptionCount;
+  const Integers lists[] = {ReadIntegers(call, first), ReadIntegers(call, first + 1),
+                            ReadIntegers(call, first + 2)};
+  const std::optional<int> length =
+      CommonLength(call, lists, std::nullopt, "begin, end and strides must have one length");
+  Integers masks{.has_length = true};
+  for (int i = first + 3; i < call.size(); ++i) masks.items.push_back(ReadInteger(call, i));
+  const std::optional<std::vector<int64_t>> bits = masks.Constants();
+  if (!length || !bits) return std::nullopt;
+  return StridedSliceOptions{.begin = OrUnknown(lists[0], *length),
+                             .end = OrUnknown(lists[1], *length),
+                             .strides = OrUnknown(lists[2], *length),
+                             .begin_mask = (*bits)[0],
+                             .end_mask = (*bits)[1],
+                             .ellipsis_mask = (*bits)[2],
+                             .new_axis_mask = (*bits)[3],
+                             .shrink_axis_mask = (*bits)[4]};
+}
+
+// What the call's options select of a tensor of this shape, if that can be told.
+std::optional<std::vector<SliceStep>> ReadSteps(Call& call, const Shape& shape) {
+  const std::optional<StridedSliceOptions> options = ReadStridedSliceOptions(call);
+  if (!options || !shape.has_rank()) return std::nullopt;
+  absl::StatusOr<std::vector<SliceStep>> steps = ResolveStridedSlice(*options, shape.dims());
+  if (!steps.ok()) {
+    call.Fail(steps.status().message(), {0});
+    return std::nullopt;
+  }
+  int axis = 0;
+  for (const SliceStep& step : *steps) {
+    if (step.kind == SliceStep::Kind::kIndex &&
+        !(call.RequireAtLeast(step.first, 0) && call.RequireAtLeast(shape[axis] - 1, step.first))) {
+      call.Fail(absl::StrCat("begin ", Integers{true, options->begin}.ToString(),
+                             " is out of range along axis ", axis, " of ", shape.ToString()),
+                {0});
+      return std::nullopt;
+    }
+    if (step.kind != SliceStep::Kind::kNewAxis) ++axis;
+  }
+  return *std::move(steps);
+}
+
+Shape SlicedShape(const std::optional<std::vector<SliceStep>>& steps) {
+  if (!steps) return Shape::UnknownRank();
+  std::vector<Dim> sizes;
+  for (const SliceStep& step : *steps) {
+    if (step.kind != SliceStep::Kind::kIndex) sizes.push_back(step.count);
+  }
+  return Shape(std::move(sizes));
+}
+
+Value InferStridedSlice(Call& call) {
+  const Value x = ReadTensor(call, 0);
+  const std::optional<std::vector<SliceStep>> steps = ReadSteps(call, x.shape());
+  const Value result = TensorResult(call, x.dtype(), SlicedShape(steps));
+  const auto is_placed = [](const SliceStep& step) { return step.first.is_constant(); };
+  if (!steps || !std::ranges::all_of(*steps, is_placed)) return result;
+  return FoldView(call, result, x, [&](auto from, auto) { return StridedSliceView(from, *steps); });
+}
+
+void StridedSliceGradient(GradientBuilder& g) {
+  g.Pass(0, CallWithStridedSliceOptions(g, "StridedSliceGrad", {g.dy(), g.ShapeOf(g.x())}));
+}
+
+Value InferStridedSliceGrad(Call& call) {
+  const Value dy = ReadTensor(call, 0);
+  const Shape shape = ReadShape(call, 1);
+  const Shape sliced = SlicedShape(ReadSteps(call, shape));
+  if (!UnifyShapes(call, dy.shape(), sliced)) {
+    return call.FailArgument(0, absl::StrCat("of the slice's shape ", sliced.ToString()));
+  }
+  return TensorResult(call, dy.dtype(), shape);
+}
+
+void StridedSliceGradGradient(GradientBuilder& g) {
+  g.Pass(0, KnownToBeLike(CallWithStridedSliceOptions(g, "StridedSlice", {g.dy()}), g.x()));
+}
+
+}  // namespace
+
+void AddSlicing(Registry& registry) {
+  registry.Add({
+      .name = "Slice",
+      .params = {"x", "begin", "size"},
+      .summary = "A block of `x`; a size of -1 reaches the end of its axis.",
+      .infer = InferSlice,
+      .gradient = SliceGradient,
+  });
+  registry.Add({
+      .name = "Pad",
+      .params = {"x", "paddings"},
+      .summary = "Surrounds `x` with zeros, given a pair `(before, after)` for each axis.",
+      .infer = InferPad,
+      .gradient = PadGradient,
+  });
+  registry.Add({
+      .name = "StridedSlice",
+      .params = WithStridedSliceOptions({"x"}),
+      .summary =
+          "A NumPy subscript. Bit `i` of a mask leaves out a bound of entry `i`, or makes it "
+          "`...`, `None` or an index.",
+      .infer = InferStridedSlice,
+      .gradient = StridedSliceGradient,
+  });
+  registry.Add({
+      .name = "StridedSliceGrad",
+      .params = WithStridedSliceOptions({"dy", "shape"}),
+      .summary = "Zeros of `shape`, with `dy` where `StridedSlice` would read.",
+      .infer = InferStridedSliceGrad,
+      .gradient = StridedSliceGradGradient,
+      .is_helper = true,
+  });
+}
+
+}  // namespace hypha::ops

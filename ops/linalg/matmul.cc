@@ -1,0 +1,148 @@
+// Products of matrices, and of stacks of them.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "ir/binding.h"
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/literal.h"
+#include "ir/type.h"
+#include "ops/definition/arguments.h"
+#include "ops/definition/call.h"
+#include "ops/definition/gradient_builder.h"
+#include "ops/definition/gradient_helpers.h"
+#include "ops/definition/operands.h"
+#include "ops/definition/registry.h"
+#include "ops/definition/shapes.h"
+#include "ops/families.h"
+
+namespace hypha::ops {
+namespace {
+
+struct MatrixSizes {
+  ir::Dim rows;
+  ir::Dim columns;
+};
+
+// Of the last two axes, as they are multiplied.
+MatrixSizes SizesOf(const ir::Shape& shape, std::optional<bool> transposed) {
+  const MatrixSizes stored{SizeOrUnknown(shape, -2), SizeOrUnknown(shape, -1)};
+  if (!transposed) return stored.rows == stored.columns ? stored : MatrixSizes{};
+  return *transposed ? MatrixSizes{stored.columns, stored.rows} : stored;
+}
+
+ir::Shape BatchOf(const ir::Shape& shape) {
+  if (!shape.has_rank()) return shape;
+  return ir::Shape({shape.dims().begin(), shape.dims().end() - 2});
+}
+
+Value InferProduct(Call& call, const ir::Shape& x, const ir::Shape& y) {
+  const ir::DType dtype = ReadTensorLike(call, 1, 0).dtype();
+  if (dtype == ir::DType::kBool) call.FailArgument(0, "a tensor of integers or floats");
+  const std::optional<bool> transpose_a = ReadBool(call, 2);
+  const std::optional<bool> transpose_b = ReadBool(call, 3);
+  const MatrixSizes left = SizesOf(x, transpose_a);
+  const MatrixSizes right = SizesOf(y, transpose_b);
+  const auto cannot_multiply = [&](const std::string& reason) {
+    return call.Fail(absl::StrCat("cannot multiply ", call[0].Brief(),
+                                  transpose_a == true ? " transposed" : "", " by ", call[1].Brief(),
+                                  transpose_b == true ? " transposed" : "", ": ", reason),
+                     {0, 1});
+  };
+  if (!call.RequireEqual(left.columns, right.rows)) {
+    return cannot_multiply(absl::StrCat("the first has ", left.columns.ToString(),
+                                        " columns and the second ", right.rows.ToString(),
+                                        " rows"));
+  }
+  const std::optional<ir::Shape> batch = BroadcastShapes(call, BatchOf(x), BatchOf(y));
+  if (!batch) return cannot_multiply("the axes before the last two do not broadcast");
+  if (!batch->has_rank()) return TensorResult(call, dtype, *batch);
+  std::vector<ir::Dim> sizes = batch->dims();
+  sizes.insert(sizes.end(), {left.rows, right.columns});
+  return TensorResult(call, dtype, ir::Shape(std::move(sizes)));
+}
+
+Value InferMatMul(Call& call) {
+  const ir::Shape x = ReadShapeOfRank(call, 0, 2);
+  return InferProduct(call, x, ReadShapeOfRank(call, 1, 2));
+}
+
+Value InferBatchMatMul(Call& call) {
+  const ir::Shape x = ReadShapeOfLeastRank(call, 0, 2);
+  return InferProduct(call, x, ReadShapeOfLeastRank(call, 1, 2));
+}
+
+Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term& on_false) {
+  if (const std::optional<int64_t> known = KnownInteger(flag)) {
+    return *known != 0 ? on_true : on_false;
+  }
+  return g.Call("Switch", {flag, on_true, on_false});
+}
+
+// The sensitivity of an operand is dy times the other one, with both swapped and transposed when
+// the operand is itself transposed. Batch axes are not summed yet.
+Term OperandSensitivity(GradientBuilder& g, const char* product, int operand) {
+  const Term other = g.x(1 - operand);
+  const Term swapped = g.x(2 + operand);
+  const Term other_transposed = g.x(3 - operand);
+  // Operand 0 gives dy * other', and operand 1 gives other' * dy.
+  const Term flipped = Pick(g, other_transposed, false, true);
+  const Term first = operand == 0 ? g.dy() : other;
+  const Term second = operand == 0 ? other : g.dy();
+  return g.Call(
+      product,
+      {Pick(g, swapped, second, first), Pick(g, swapped, first, second),
+       operand == 0 ? Pick(g, swapped, other_transposed, false) : Pick(g, swapped, true, flipped),
+       operand == 0 ? Pick(g, swapped, true, flipped) : Pick(g, swapped, other_transposed, false)});
+}
+
+void MatMulGradient(GradientBuilder& g) {
+  for (const int operand : {0, 1}) {
+    if (g.wants(operand)) g.Pass(operand, OperandSensitivity(g, "MatMul", operand));
+  }
+}
+
+void BatchMatMulGradient(GradientBuilder& g) {
+  for (const int operand : {0, 1}) {
+    if (!g.wants(operand)) continue;
+    // Only the other's batch axes can have stretched this operand.
+    ir::Shape stretch = BatchOf(g.x(1 - operand).type().shape());
+    if (stretch.has_rank()) {
+      std::vector<ir::Dim> sizes = stretch.dims();
+      sizes.insert(sizes.end(), {1, 1});
+      stretch = ir::Shape(std::move(sizes));
+    }
+    g.Pass(operand,
+           SumOverBroadcast(OperandSensitivity(g, "BatchMatMul", operand), g.x(operand), stretch));
+  }
+}
+
+}  // namespace
+
+void AddMatMul(Registry& registry) {
+  const std::vector<ir::Parameter> params = {"x",
+                                             "y",
+                                             {"transpose_a", ir::Literal::Bool(false)},
+                                             {"transpose_b", ir::Literal::Bool(false)}};
+  registry.Add({
+      .name = "MatMul",
+      .params = params,
+      .summary = "The product of two matrices of one dtype.",
+      .infer = InferMatMul,
+      .gradient = MatMulGradient,
+  });
+  registry.Add({
+      .name = "BatchMatMul",
+      .params = params,
+      .summary = "Products of the matrices in the last two axes; the other axes broadcast.",
+      .infer = InferBatchMatMul,
+      .gradient = BatchMatMulGradient,
+  });
+}
+
+}  // namespace hypha::ops

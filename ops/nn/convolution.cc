@@ -1,0 +1,368 @@
+// Primitives that slide a window over NCHW images: convolution, pooling, and their gradients.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "ir/binding.h"
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/literal.h"
+#include "ir/type.h"
+#include "ops/definition/arguments.h"
+#include "ops/definition/call.h"
+#include "ops/definition/gradient_builder.h"
+#include "ops/definition/operands.h"
+#include "ops/definition/registry.h"
+#include "ops/families.h"
+#include "ops/nn/window.h"
+
+namespace hypha::ops {
+namespace {
+
+using Pair = std::array<ir::Dim, 2>;  // Height and width.
+
+struct Windows {
+  Pair taps;
+  Pair stride;
+  Pair dilation = {1, 1};
+  std::optional<PadMode> mode;
+  std::array<ir::Dim, 4> padding = {0, 0, 0, 0};  // Top, bottom, left, right.
+};
+
+bool RequireWithinLimits(Call& call, const ir::Dim& size, int64_t least) {
+  return call.RequireAtLeast(size, least) &&
+         (!size.is_constant() || size.value() <= kMaxWindowOption);
+}
+
+Pair ReadPair(Call& call, int index) {
+  const Integers numbers = ReadIntegers(call, index);
+  if (!numbers.has_length) return {};
+  const bool has_four = numbers.size() == 4 && call.RequireEqual(numbers.items[0], 1) &&
+                        call.RequireEqual(numbers.items[1], 1);
+  if (numbers.size() == 1 || numbers.size() == 2 || has_four) {
+    const Pair pair = HeightAndWidth<ir::Dim>(numbers.items);
+    if (RequireWithinLimits(call, pair[0], 1) && RequireWithinLimits(call, pair[1], 1)) return pair;
+  }
+  call.Fail(
+      absl::StrCat(ParameterName(call, index), " must be a number from 1 to ", kMaxWindowOption,
+                   " or a (height, width) of them, but is ", numbers.ToString()),
+      {index});
+  return {};
+}
+
+std::optional<PadMode> ReadPadMode(Call& call, int index, bool takes_explicit) {
+  const std::optional<std::string> name = ReadString(call, index);
+  if (!name) return std::nullopt;
+  const std::optional<PadMode> mode = PadModeNamed(*name);
+  if (mode && (takes_explicit || mode != PadMode::kExplicit)) return mode;
+  call.Fail(absl::StrCat("pad_mode must be ",
+                         takes_explicit ? R"("valid", "same" or "pad")" : R"("valid" or "same")",
+                         ", but is ", ir::Literal::String(name->substr(0, 40)).ToString()),
+            {index});
+  return std::nullopt;
+}
+
+std::array<ir::Dim, 4> ReadPadding(Call& call, int index, std::optional<PadMode> mode) {
+  const Integers numbers = ReadIntegers(call, index);
+  std::array<ir::Dim, 4> padding;
+  if (!numbers.has_length) return padding;
+  bool is_valid = numbers.size() == 1 || numbers.size() == 4;
+  for (int side = 0; is_valid && side < 4; ++side) {
+    padding[side] = numbers.items[side % numbers.size()];
+    is_valid = RequireWithinLimits(call, padding[side], 0);
+    if (is_valid && mode && mode != PadMode::kExplicit && !call.RequireEqual(padding[side], 0)) {
+      call.Fail(absl::StrCat("pad is ", numbers.ToString(), ", which this pad_mode would ignore"),
+                {index}, R"(give pad_mode="pad")");
+    }
+  }
+  if (is_valid) return padding;
+  call.Fail(absl::StrCat("pad must be a number from 0 to ", kMaxWindowOption,
+                         " or a (top, bottom, left, right) of them, but is ", numbers.ToString()),
+            {index});
+  return {};
+}
+
+// How many windows fit along the height (0) or width (1) of `image`, which argument `source` gave.
+ir::Dim CountWindows(Call& call, const Windows& windows, const ir::Shape& image, int axis,
+                     int source) {
+  const ir::Dim& stride = windows.stride[axis];
+  ir::Dim size = image[2 + axis];
+  if (!windows.mode) return ir::Dim::Unknown();
+  if (windows.mode == PadMode::kSame) return FloorDiv(size + stride - 1, stride);
+  if (windows.mode == PadMode::kExplicit) {
+    size = size + windows.padding[2 * axis] + windows.padding[2 * axis + 1];
+  }
+  const ir::Dim extent = (windows.taps[axis] - 1) * windows.dilation[axis] + 1;
+  if (call.RequireAtLeast(size, extent)) return FloorDiv(size - extent, stride) + 1;
+  const char* const direction = axis == 0 ? " high" : " wide";
+  call.Fail(absl::StrCat("the window is ", extent.ToString(), direction, ", but the image ",
+                         image.ToString(), " is only ", size.ToString(), direction,
+                         windows.mode == PadMode::kExplicit ? " with its padding" : ""),
+            {source}, R"(give a larger image, or pad_mode="same")");
+  return ir::Dim::Unknown();
+}
+
+ir::Shape WindowedShape(Call& call, const Windows& windows, const ir::Shape& image,
+                        const ir::Dim& channels, int source) {
+  return ir::Shape({image[0], channels, CountWindows(call, windows, image, 0, source),
+                    CountWindows(call, windows, image, 1, source)});
+}
+
+// The shape of an image or filter, and the argument that gave it.
+struct Operand {
+  ir::Shape shape;
+  int source = 0;
+};
+
+Operand ReadOperand(Call& call, int index) { return {ReadShapeOfRank(call, index, 4), index}; }
+
+Operand ReadOperandShape(Call& call, int index) {
+  const ir::Shape shape = ReadShape(call, index);
+  if (shape.has_rank() && shape.rank() == 4) return {shape, index};
+  if (shape.has_rank()) call.FailArgument(index, "four sizes");
+  return {ir::Shape::UnknownSizes(4), index};
+}
+
+void CheckChannels(Call& call, const Operand& image, const Operand& filter, const ir::Dim& groups) {
+  const ir::Dim& outputs = filter.shape[0];
+  if (!call.RequireEqual(image.shape[1], filter.shape[1] * groups)) {
+    call.Fail(absl::StrCat("the image ", image.shape.ToString(), " has ", image.shape[1].ToString(),
+                           " channels, but the filter ", filter.shape.ToString(), " takes ",
+                           filter.shape[1].ToString(),
+                           groups == 1 ? "" : " in each of " + groups.ToString() + " groups"),
+              {image.source, filter.source});
+  } else if (!call.RequireEqual(FloorDiv(outputs, groups) * groups, outputs)) {
+    call.Fail(
+        absl::StrCat("the ", outputs.ToString(), " output channels of the filter ",
+                     filter.shape.ToString(), " do not divide into ", groups.ToString(), " groups"),
+        {filter.source});
+  }
+}
+
+// The options, from `stride` to `group`, start at argument `first`.
+ir::Shape ConvolvedShape(Call& call, const Operand& image, const Operand& filter, int first) {
+  Windows windows{.stride = ReadPair(call, first),
+                  .dilation = ReadPair(call, first + 3),
+                  .mode = ReadPadMode(call, first + 1, /*takes_explicit=*/true)};
+  windows.padding = ReadPadding(call, first + 2, windows.mode);
+  const ir::Dim groups = ReadIntegerAtLeast(call, first + 4, 1);
+  if (!RequireWithinLimits(call, groups, 1)) {
+    call.FailArgument(first + 4, absl::StrCat("at most ", kMaxWindowOption));
+  }
+  CheckChannels(call, image, filter, groups);
+  if (RequireWithinLimits(call, filter.shape[2], 1) &&
+      RequireWithinLimits(call, filter.shape[3], 1)) {
+    windows.taps = {filter.shape[2], filter.shape[3]};
+  } else {
+    call.Fail(absl::StrCat("the height and width of the filter ", filter.shape.ToString(),
+                           " must be from 1 to ", kMaxWindowOption),
+              {filter.source});
+  }
+  return WindowedShape(call, windows, image.shape, filter.shape[0], image.source);
+}
+
+ir::DType ReadConvolutionDType(Call& call) {
+  ReadFloatTensor(call, 0);
+  return ReadTensorLike(call, 1, 0).dtype();
+}
+
+Value InferConv2D(Call& call) {
+  const ir::DType dtype = ReadConvolutionDType(call);
+  const Operand image = ReadOperand(call, 0);
+  return TensorResult(call, dtype, ConvolvedShape(call, image, ReadOperand(call, 1), 2));
+}
+
+// Both gradients take dy, one operand, and the shape of the other, which is that of their result.
+Value InferBackprop(Call& call, bool of_filter) {
+  const ir::DType dtype = ReadConvolutionDType(call);
+  const Operand given = ReadOperand(call, 1);
+  const Operand wanted = ReadOperandShape(call, 2);
+  ReadExpectedShape(call, 0,
+                    ConvolvedShape(call, of_filter ? given : wanted, of_filter ? wanted : given, 3),
+                    "like the result of the convolution", 1);
+  return TensorResult(call, dtype, wanted.shape);
+}
+
+// Calls `primitive` with `arguments`, and then the last `options` arguments of the forward call.
+Term WithOptions(GradientBuilder& g, int options, const char* primitive,
+                 std::vector<Term> arguments) {
+  for (int index = g.size() - options; index < g.size(); ++index) arguments.push_back(g.x(index));
+  return g.Emit(primitive, arguments);
+}
+
+// The three primitives are the derivatives of one form, sum(output * Conv2D(image, filter)), which
+// is linear in each of its three operands. So the gradient of each is made of the other two.
+class Convolution {
+ public:
+  explicit Convolution(GradientBuilder& g) : g_(g) {}
+
+  Term Output(const Term& image, const Term& filter) { return Emit("Conv2D", {image, filter}); }
+  Term Image(const Term& output, const Term& filter, const Term& like) {
+    return Emit("Conv2DBackpropInput", {output, filter, g_.ShapeOf(like)});
+  }
+  Term Filter(const Term& output, const Term& image, const Term& like) {
+    return Emit("Conv2DBackpropFilter", {output, image, g_.ShapeOf(like)});
+  }
+
+ private:
+  Term Emit(const char* primitive, std::vector<Term> operands) {
+    return WithOptions(g_, 5, primitive, std::move(operands));
+  }
+
+  GradientBuilder& g_;
+};
+
+void Conv2DGradient(GradientBuilder& g) {
+  if (g.wants(0)) g.Pass(0, Convolution(g).Image(g.dy(), g.x(1), g.x(0)));
+  if (g.wants(1)) g.Pass(1, Convolution(g).Filter(g.dy(), g.x(0), g.x(1)));
+}
+
+void BackpropInputGradient(GradientBuilder& g) {
+  if (g.wants(0)) g.Pass(0, Convolution(g).Output(g.dy(), g.x(1)));
+  if (g.wants(1)) g.Pass(1, Convolution(g).Filter(g.x(0), g.dy(), g.x(1)));
+}
+
+void BackpropFilterGradient(GradientBuilder& g) {
+  if (g.wants(0)) g.Pass(0, Convolution(g).Output(g.x(1), g.dy()));
+  if (g.wants(1)) g.Pass(1, Convolution(g).Image(g.x(0), g.dy(), g.x(1)));
+}
+
+// Of argument 0, by the last three arguments.
+ir::Shape PooledShape(Call& call) {
+  const ir::Shape image = ReadShapeOfRank(call, 0, 4);
+  const int first = call.size() - 3;
+  const Windows windows{.taps = ReadPair(call, first),
+                        .stride = ReadPair(call, first + 1),
+                        .mode = ReadPadMode(call, first + 2, /*takes_explicit=*/false)};
+  return WindowedShape(call, windows, image, image[1], 0);
+}
+
+template <Value (*kReadImage)(Call&, int)>
+Value InferPool(Call& call) {
+  const ir::DType dtype = kReadImage(call, 0).dtype();
+  return TensorResult(call, dtype, PooledShape(call));
+}
+
+// The gradients take x, y and a sensitivity: that of y for one of x or, `forward`, the reverse.
+template <Value (*kReadImage)(Call&, int), bool kForward = false>
+Value InferPoolGradient(Call& call) {
+  const ir::DType dtype = kReadImage(call, 0).dtype();
+  ReadTensorLike(call, 1, 0);
+  ReadTensorLike(call, 2, 0);
+  const ir::Shape image = ReadShapeOfRank(call, 0, 4);
+  const ir::Shape pooled = PooledShape(call);
+  ReadExpectedShape(call, 1, pooled, "like the pooled image", 0);
+  ReadExpectedShape(call, 2, kForward ? image : pooled,
+                    kForward ? "like the image" : "like the pooled image", 0);
+  return TensorResult(call, dtype, kForward ? pooled : image);
+}
+
+Term Pool(GradientBuilder& g, const char* primitive, std::vector<Term> operands) {
+  return WithOptions(g, 3, primitive, std::move(operands));
+}
+
+void AddConv2D(Registry& registry) {
+  const auto params = [](std::vector<ir::Parameter> operands) {
+    operands.insert(operands.end(), {{"stride", ir::Literal::Int(1)},
+                                     {"pad_mode", ir::Literal::String("valid")},
+                                     {"pad", ir::Literal::Int(0)},
+                                     {"dilation", ir::Literal::Int(1)},
+                                     {"group", ir::Literal::Int(1)}});
+    return operands;
+  };
+  registry.Add({
+      .name = "Conv2D",
+      .params = params({"x", "w"}),
+      .summary = "Correlates NCHW images with OIHW filters; `pad` is top, bottom, left, right.",
+      .infer = InferConv2D,
+      .gradient = Conv2DGradient,
+  });
+  registry.Add({
+      .name = "Conv2DBackpropInput",
+      .params = params({"dy", "w", "x_shape"}),
+      .summary = "The sensitivity of the images of `Conv2D`: a transposed convolution.",
+      .infer = [](Call& call) { return InferBackprop(call, /*of_filter=*/false); },
+      .gradient = BackpropInputGradient,
+      .is_helper = true,
+  });
+  registry.Add({
+      .name = "Conv2DBackpropFilter",
+      .params = params({"dy", "x", "w_shape"}),
+      .summary = "The sensitivity of the filters of `Conv2D`.",
+      .infer = [](Call& call) { return InferBackprop(call, /*of_filter=*/true); },
+      .gradient = BackpropFilterGradient,
+      .is_helper = true,
+  });
+}
+
+std::vector<ir::Parameter> PoolParams(std::vector<ir::Parameter> operands) {
+  operands.insert(operands.end(), {"kernel_size",
+                                   {"strides", ir::Literal::Int(1)},
+                                   {"pad_mode", ir::Literal::String("valid")}});
+  return operands;
+}
+
+void AddMaxPool(Registry& registry) {
+  registry.Add({
+      .name = "MaxPool",
+      .params = PoolParams({"x"}),
+      .summary = "The largest element of each window of NCHW images.",
+      .infer = InferPool<ReadTensor>,
+      .gradient =
+          [](GradientBuilder& g) { g.Pass(0, Pool(g, "MaxPoolGrad", {g.x(), g.y(), g.dy()})); },
+  });
+  registry.Add({
+      .name = "MaxPoolGrad",
+      .params = PoolParams({"x", "y", "dy"}),
+      .summary = "Sends each element of `dy` to the first largest element of its window of `x`.",
+      .infer = InferPoolGradient<ReadTensor>,
+      .gradient =
+          [](GradientBuilder& g) {
+            g.Pass(2, Pool(g, "MaxPoolGradGrad", {g.x(0), g.x(1), g.dy()}));
+          },
+      .is_helper = true,
+  });
+  registry.Add({
+      .name = "MaxPoolGradGrad",
+      .params = PoolParams({"x", "y", "dx"}),
+      .summary = "Takes from `dx` the element where each window of `x` has its first largest.",
+      .infer = InferPoolGradient<ReadTensor, /*kForward=*/true>,
+      .gradient =
+          [](GradientBuilder& g) { g.Pass(2, Pool(g, "MaxPoolGrad", {g.x(0), g.x(1), g.dy()})); },
+      .is_helper = true,
+  });
+}
+
+void AddAvgPool(Registry& registry) {
+  registry.Add({
+      .name = "AvgPool",
+      .params = PoolParams({"x"}),
+      .summary = "The mean of each window of NCHW images; padding does not count.",
+      .infer = InferPool<ReadFloatTensor>,
+      .gradient =
+          [](GradientBuilder& g) { g.Pass(0, Pool(g, "AvgPoolGrad", {g.x(), g.y(), g.dy()})); },
+  });
+  registry.Add({
+      .name = "AvgPoolGrad",
+      .params = PoolParams({"x", "y", "dy"}),
+      .summary = "Shares each element of `dy` equally among the elements of its window of `x`.",
+      .infer = InferPoolGradient<ReadFloatTensor>,
+      .gradient = [](GradientBuilder& g) { g.Pass(2, Pool(g, "AvgPool", {g.dy()})); },
+      .is_helper = true,
+  });
+}
+
+}  // namespace
+
+void AddConvolution(Registry& registry) {
+  AddConv2D(registry);
+  AddMaxPool(registry);
+  AddAvgPool(registry);
+}
+
+}  // namespace hypha::ops

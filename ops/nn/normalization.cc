@@ -1,0 +1,257 @@
+// Primitives that shift and scale a tensor by channel or by layer.
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/literal.h"
+#include "ir/tensor.h"
+#include "ir/type.h"
+#include "ops/definition/arguments.h"
+#include "ops/definition/call.h"
+#include "ops/definition/gradient_builder.h"
+#include "ops/definition/gradient_helpers.h"
+#include "ops/definition/operands.h"
+#include "ops/definition/registry.h"
+#include "ops/families.h"
+
+namespace hypha::ops {
+namespace {
+
+// Checks arguments 1 to `last`, and gives the shape that they share.
+ir::Shape ReadChannelVectors(Call& call, const ir::Shape& x, int last) {
+  ir::Shape channels({SizeOrUnknown(x, 1)});
+  for (int index = 1; index <= last; ++index) {
+    channels = ReadExpectedShape(call, index, channels, "with one element for each channel", 0);
+  }
+  return channels;
+}
+
+// `shape`, with `sizes` in place of those from axis `first` on.
+ir::Shape WithSizes(const ir::Shape& shape, int first, const ir::Shape& sizes) {
+  if (!shape.has_rank()) return shape;
+  std::vector<ir::Dim> dims = shape.dims();
+  for (int axis = 0; axis < sizes.rank(); ++axis) dims[first + axis] = sizes[axis];
+  return ir::Shape(std::move(dims));
+}
+
+Value InferBiasAdd(Call& call) {
+  const ir::Shape x = ReadShapeOfLeastRank(call, 0, 2);
+  const ir::DType dtype = ReadTensorLike(call, 1, 0).dtype();
+  return TensorResult(call, dtype, WithSizes(x, 1, ReadChannelVectors(call, x, 1)));
+}
+
+Value InferBatchNorm(Call& call) {
+  const ir::DType dtype = ReadFloatTensor(call, 0).dtype();
+  const ir::Shape x = ReadShapeOfLeastRank(call, 0, 2);
+  const ir::DType statistics_dtype = ReadFloatTensor(call, 1).dtype();
+  for (const int index : {2, 3, 4}) ReadTensorLike(call, index, 1);
+  const ir::Shape channels = ReadChannelVectors(call, x, 4);
+  ReadBool(call, 5);
+  ReadNumber(call, 6);
+  ReadNumber(call, 7);
+  const Value y = TensorResult(call, dtype, WithSizes(x, 1, channels));
+  if (call.failed()) return y;
+  const Value statistic = call.lattice().Tensor(statistics_dtype, channels);
+  return call.lattice().Tuple({y, statistic, statistic, statistic, statistic});
+}
+
+// The shape of the mean over the axes from `first` on, which are kept.
+ir::Shape StatisticsShape(const ir::Shape& x, std::optional<int> first) {
+  if (!x.has_rank()) return x;
+  std::vector<ir::Dim> sizes = x.dims();
+  for (int axis = first.value_or(0); axis < x.rank(); ++axis) {
+    sizes[axis] = first || sizes[axis] == 1 ? 1 : ir::Dim::Unknown();
+  }
+  return ir::Shape(std::move(sizes));
+}
+
+Value InferLayerNorm(Call& call) {
+  const ir::DType dtype = ReadFloatTensor(call, 0).dtype();
+  const ir::Shape x = ReadShapeOfLeastRank(call, 0, 1);
+  const ir::DType statistics_dtype = ReadFloatTensor(call, 1).dtype();
+  ReadTensorLike(call, 2, 1);
+  const std::optional<int> first_normalized = ReadAxis(call, 3, x);
+  ir::Shape parameters = ir::Shape::UnknownRank();
+  if (const std::optional<int> first = ReadAxis(call, 4, x)) {
+    parameters = ir::Shape({x.dims().begin() + *first, x.dims().end()});
+  }
+  for (const int index : {1, 2}) {
+    parameters =
+        ReadExpectedShape(call, index, parameters, "like the axes from begin_params_axis on", 0);
+  }
+  ReadNumber(call, 5);
+  const Value y = TensorResult(call, dtype, x);
+  const Value statistic =
+      TensorResult(call, statistics_dtype, StatisticsShape(x, first_normalized));
+  return UnlessFailed(call, call.failed() ? y : call.lattice().Tuple({y, statistic, statistic}));
+}
+
+Term Vector(int64_t number) {
+  return ir::Literal::OfTensor(ir::Tensor::FromInts(ir::DType::kI64, {1}, {&number, 1}));
+}
+
+// `before`, and then the axes of `x` from `first` on.
+Term AxesFrom(GradientBuilder& g, const Term& first, const Term& x,
+              std::optional<int64_t> before = std::nullopt) {
+  const ir::Shape& shape = x.type().shape();
+  if (const std::optional<int64_t> known = KnownInteger(first); known && shape.has_rank()) {
+    std::vector<int64_t> axes;
+    if (before) axes.push_back(*before);
+    for (int64_t axis = *known; axis < shape.rank(); ++axis) axes.push_back(axis);
+    return IntegerTuple(axes);
+  }
+  const Term axes = g.Call("Range", {first, g.Call("Rank", {x}), 1});
+  return before ? g.Call("Concat", {g.Tuple({Vector(*before), axes})}) : axes;
+}
+
+// Goes between a tensor like argument 0 and a vector with an element for each of its channels.
+class Channels {
+ public:
+  explicit Channels(GradientBuilder& g) : g_(g) {}
+
+  Term Sum(const Term& tensor) {
+    return KnownToBeLike(g_.Call("ReduceSum", {tensor, AxesFrom(g_, 2, g_.x(), 0)}), g_.x(1));
+  }
+
+  // `vector` in a shape that broadcasts along the channels.
+  Term Spread(const Term& vector) {
+    const ir::Shape shape = g_.x().type().shape();
+    if (shape.has_rank()) {
+      std::vector<int64_t> sizes(shape.rank() - 1, 1);
+      sizes.front() = -1;
+      return g_.Call("Reshape", {vector, IntegerTuple(sizes)});
+    }
+    const Term ones =
+        g_.Call("Fill", {ir::DType::kI64, g_.Tuple({g_.Call("Rank", {g_.x()}) - 2}), 1});
+    return g_.Call("Reshape", {vector, g_.Call("Concat", {g_.Tuple({Vector(-1), ones})})});
+  }
+
+ private:
+  GradientBuilder& g_;
+};
+
+void BiasAddGradient(GradientBuilder& g) {
+  g.Pass(0, g.dy());
+  if (g.wants(1)) g.Pass(1, Channels(g).Sum(g.dy()));
+}
+
+// `sum` plus whatever flows into these items of the result.
+Term PlusItems(GradientBuilder& g, Term sum, const std::vector<int>& items) {
+  for (const int item : items) {
+    if (g.has_dy(item)) sum = sum + g.Item(g.dy(), item);
+  }
+  return sum;
+}
+
+// What reaches x through a mean and a variance, each of which is over `count` of its elements.
+Term ThroughStatistics(const Term& centered, const Term& dmean, const Term& dvariance,
+                       const Term& count) {
+  return WidenHalf(dmean) / count + centered * (2.0 * WidenHalf(dvariance) / count);
+}
+
+// How many elements of `x` there are to each of `statistic`. It is a scalar f64, never zero.
+Term CountPer(GradientBuilder& g, const Term& x, const Term& statistic) {
+  const auto size = [&](const Term& tensor) {
+    return g.Call("Maximum", {g.Call("Size", {tensor}), 1});
+  };
+  return size(x) / size(statistic);
+}
+
+void BatchNormGradient(GradientBuilder& g) {
+  Channels channels(g);
+  const Term dy = g.Item(g.dy(), 0);
+  const Term mean = g.Item(g.y(), 1);
+  const Term inverse = g.Call("Rsqrt", {g.Item(g.y(), 2) + g.x(6)});
+  const Term gain = g.x(1) * inverse;
+  const Term centered = g.x() - channels.Spread(mean);
+  const Term dbias = channels.Sum(g.Call("Cast", {dy, mean.type().dtype()}));
+  const Term dscale = channels.Sum(dy * centered) * inverse;
+  const Term dradicand = -0.5 * dscale * gain * inverse;
+  const Term dmean = PlusItems(g, -(dbias * gain), {1, 3});
+  const Term dvariance = PlusItems(g, dradicand, {2, 4});
+  g.Pass(1, dscale);
+  g.Pass(2, dbias);
+  if (g.wants(6)) g.Pass(6, g.Call("ReduceSum", {dradicand}));
+
+  // The statistics come from x when training, and otherwise from the arguments.
+  const std::optional<int64_t> training = KnownInteger(g.x(5));
+  const auto when = [&](const Term& flag, const Term& term) {
+    return training ? term : term * flag;
+  };
+  Term dx = dy * channels.Spread(gain);
+  if (training != 0) {
+    dx = dx + when(g.x(5), ThroughStatistics(centered, channels.Spread(dmean),
+                                             channels.Spread(dvariance), CountPer(g, g.x(), mean)));
+  }
+  if (training != 1) {
+    const Term inferring = g.Call("LogicalNot", {g.x(5)});
+    g.Pass(3, when(inferring, dmean));
+    g.Pass(4, when(inferring, dvariance));
+  }
+  g.Pass(0, KnownToBeLike(dx, g.x()));
+}
+
+void LayerNormGradient(GradientBuilder& g) {
+  const Term axes = AxesFrom(g, AxisFromFront(g.x(3), g.x()), g.x());
+  const auto sum = [&](const Term& tensor) { return g.Call("ReduceSum", {tensor, axes, true}); };
+  const Term dy = g.Item(g.dy(), 0);
+  const Term mean = g.Item(g.y(), 1);
+  const Term inverse = g.Call("Rsqrt", {g.Item(g.y(), 2) + g.x(5)});
+  const Term centered = g.x() - mean;
+  if (g.wants(1)) g.Pass(1, SumOverBroadcast(dy * centered * inverse, g.x(1)));
+  if (g.wants(2)) g.Pass(2, SumOverBroadcast(dy, g.x(2)));
+
+  const Term dcentered = dy * g.x(1) * inverse;
+  const Term dradicand = -0.5 * sum(dcentered * centered) * inverse * inverse;
+  if (g.wants(5)) g.Pass(5, g.Call("ReduceSum", {dradicand}));
+  const Term dx =
+      dcentered + ThroughStatistics(centered, PlusItems(g, -sum(dcentered), {1}),
+                                    PlusItems(g, dradicand, {2}), CountPer(g, g.x(), mean));
+  g.Pass(0, KnownToBeLike(dx, g.x()));
+}
+
+}  // namespace
+
+void AddNormalization(Registry& registry) {
+  registry.Add({
+      .name = "BiasAdd",
+      .params = {"x", "bias"},
+      .summary = "Adds a vector along axis 1.",
+      .infer = InferBiasAdd,
+      .gradient = BiasAddGradient,
+  });
+  registry.Add({
+      .name = "BatchNorm",
+      .params = {"x",
+                 "scale",
+                 "bias",
+                 "mean",
+                 "variance",
+                 {"is_training", ir::Literal::Bool(false)},
+                 {"epsilon", ir::Literal::Float(1e-5)},
+                 {"momentum", ir::Literal::Float(0.1)}},
+      .summary = "Normalizes each channel (axis 1), giving `(y, mean, variance, mean, variance)`. "
+                 "Training uses the batch's mean and biased variance; it writes no weight, so "
+                 "`Assign` the running statistics.",
+      .infer = InferBatchNorm,
+      .gradient = BatchNormGradient,
+  });
+  registry.Add({
+      .name = "LayerNorm",
+      .params = {"x",
+                 "gamma",
+                 "beta",
+                 {"begin_norm_axis", ir::Literal::Int(1)},
+                 {"begin_params_axis", ir::Literal::Int(1)},
+                 {"epsilon", ir::Literal::Float(1e-7)}},
+      .summary = "Normalizes over the last axes, giving `(y, mean, biased variance)`.",
+      .infer = InferLayerNorm,
+      .gradient = LayerNormGradient,
+  });
+}
+
+}  // namespace hypha::ops

@@ -1,0 +1,210 @@
+#include "pipeline/analysis/callables.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "pipeline/analysis/context_policy.h"
+
+namespace hypha::pipeline {
+
+CallableId Callables::Add(Callable callable) {
+  if (callable.site < 0) callable.site = next_label_++;
+  if (callable.skeleton < 0) callable.skeleton = callable.site;
+  solution_.callables.push_back(std::move(callable));
+  return static_cast<CallableId>(solution_.callables.size()) - 1;
+}
+
+Value Callables::OfPrimitive(const ops::Primitive& primitive) {
+  const auto [entry, is_new] = primitives_.try_emplace(&primitive);
+  if (is_new) entry->second = Add({.kind = CallableKind::kPrimitive, .primitive = &primitive});
+  return solution_.lattice.Function(entry->second);
+}
+
+Value Callables::OfGraph(ir::GraphId graph) {
+  const auto [entry, is_new] = closed_graphs_.try_emplace(graph);
+  if (is_new) entry->second = Add({.graph = graph});
+  return solution_.lattice.Function(entry->second);
+}
+
+Value Callables::Instantiate(const ir::Type& type) {
+  abstract::Lattice& lattice = solution_.lattice;
+  const Value plain = lattice.FromType(type);
+  if (!plain.parts().holds_function) return plain;
+  if (plain.Is(Kind::kTagged)) return lattice.Tagged(Instantiate(type.inner()));
+  if (plain.Is(Kind::kTuple)) {
+    std::vector<Value> items;
+    for (const ir::Type& item : type.items()) items.push_back(Instantiate(item));
+    return lattice.Tuple(std::move(items));
+  }
+  const auto [entry, is_new] = signatures_.try_emplace(type.ToString());
+  if (is_new) {
+    entry->second = Add({.kind = CallableKind::kSignature, .signature = type, .captures = {plain}});
+  }
+  return lattice.Function(entry->second,
+                          type.kind() == ir::TypeKind::kSignature ? type : ir::Type());
+}
+
+int32_t Callables::SiteOf(const Body& body, int32_t step) {
+  // A graph is one site, whichever bodies name it.
+  const Step& maker = body.steps[step];
+  const auto key = maker.kind == StepKind::kClosure
+                       ? std::pair<const Body*, int32_t>(nullptr, maker.graph)
+                       : std::pair(&body, step);
+  const auto [entry, is_new] = sites_.try_emplace(key, next_label_);
+  if (is_new) ++next_label_;
+  return entry->second;
+}
+
+std::pair<ir::GraphId, uint32_t> Callables::SourceOf(const Callable& callable) const {
+  if (callable.kind == CallableKind::kGraph) return {callable.graph, 0};
+  return {ir::kNoGraph,
+          solution_.contexts[callable.creator].body->steps[callable.step].location.index};
+}
+
+// A closure's identity holds its creating context, and so the closures among that one's inputs.
+// Only those that were made inside a recursion count.
+std::vector<const Callable*> Callables::AncestorsOf(const Callable& callable) const {
+  std::vector<Value> pending;
+  const auto visit = [&](std::span<const Value> values) {
+    for (const Value value : values) {
+      if (value.parts().holds_function) pending.push_back(value);
+    }
+  };
+  visit(solution_.contexts[callable.creator].inputs());
+  std::vector<const Callable*> ancestors;
+  absl::flat_hash_set<Value> seen_values;
+  absl::flat_hash_set<CallableId> seen;
+  while (!pending.empty() && ancestors.size() <= kMaxClosureAncestors) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (!seen_values.insert(value).second) continue;
+    visit(value.items());
+    for (const CallableId id : value.functions()) {
+      const Callable& ancestor = solution_.callables[id];
+      if (!ancestor.is_made_in_cycle || !seen.insert(id).second) continue;
+      ancestors.push_back(&ancestor);
+      visit(solution_.contexts[ancestor.creator].inputs());
+    }
+  }
+  return ancestors;
+}
+
+bool Callables::IsMerged(const Callable& callable) const {
+  // A backpropagator is tied to the layout of one call.
+  if (callable.kind == CallableKind::kBackprop) return false;
+  if (merging_.sources.contains(SourceOf(callable))) return true;
+  return merging_.restarts >= kMaxRestarts && !AncestorsOf(callable).empty();
+}
+
+bool Callables::GoesOnForEver(const Callable& callable) {
+  const std::vector<const Callable*> ancestors = AncestorsOf(callable);
+  const auto own = std::ranges::count(ancestors, callable.site, &Callable::site);
+  if (callable.kind == CallableKind::kBackprop) return own >= kMaxBackpropNesting;
+  const bool is_deep = ancestors.size() >= kDeepClosureAncestors;
+  if (own < kMaxClosureNesting && ancestors.size() <= kMaxClosureAncestors &&
+      (!is_deep || ++deep_closures_[callable.site] < kMaxDeepClosures)) {
+    return false;
+  }
+  merging_.sources.insert(SourceOf(callable));
+  for (const Callable* ancestor : ancestors) merging_.sources.insert(SourceOf(*ancestor));
+  ++merging_.restarts;
+  return true;
+}
+
+// A skeleton in which all functions are alike.
+Value Callables::Outline(Value skeleton) {
+  if (!skeleton.parts().holds_function) return skeleton;
+  abstract::Parts parts{.kind = skeleton.kind(), .names = skeleton.parts().names};
+  for (const Value item : skeleton.items()) parts.items.push_back(Outline(item));
+  return solution_.lattice.Intern(std::move(parts));
+}
+
+CallableId Callables::Closure(CallableKind kind, ContextId creator, int32_t step,
+                              std::span<const Value> captures, ContextId cycle) {
+  const auto [entry, is_new] = closures_.try_emplace({creator, step});
+  if (!is_new) return entry->second;
+  const Body& body = *solution_.contexts[creator].body;
+  Callable callable{.kind = kind,
+                    .graph = body.steps[step].graph,
+                    .creator = creator,
+                    .step = step,
+                    .site = SiteOf(body, step),
+                    .captures = {captures.begin(), captures.end()}};
+  if (kind == CallableKind::kDeclared) callable.signature = *body.steps[step].annotation;
+  callable.is_made_in_cycle = cycle != kNoContext;
+  if (callable.is_made_in_cycle && IsMerged(callable)) {
+    std::vector<Value> outlines = Skeletons(captures);
+    for (Value& outline : outlines) outline = Outline(outline);
+    const auto [summary, is_first] =
+        summaries_.try_emplace({callable.site, cycle, std::move(outlines)});
+    if (is_first) summary->second = Add(std::move(callable));
+    return entry->second = summary->second;
+  }
+  if (callable.is_made_in_cycle && GoesOnForEver(callable)) return kNoCallable;
+  if (callable.is_wrapper()) {
+    for (const CallableId wrapped : captures.front().functions()) {
+      callable.wrapping = std::max(callable.wrapping, solution_.callables[wrapped].wrapping + 1);
+    }
+    if (callable.wrapping <= kMaxSkeletonWrapping) {
+      const Value wrapped = Skeleton(captures.front());
+      callable.skeleton =
+          wrapper_skeletons_.try_emplace({callable.site, wrapped}, next_label_++).first->second;
+    }
+  }
+  return entry->second = Add(std::move(callable));
+}
+
+Value Callables::ComputeSkeleton(Value value) {
+  abstract::Lattice& lattice = solution_.lattice;
+  switch (value.kind()) {
+    case Kind::kScalar:
+      return lattice.Scalar(value.dtype());
+    case Kind::kTensor:
+      return lattice.Tensor(value.dtype(), ir::Shape::UnknownRank());
+    case Kind::kRef:
+      return lattice.FromType(ir::Type::Ref(value.dtype(), ir::Shape::UnknownRank()));
+    case Kind::kKey:
+    case Kind::kRefKey:
+      return lattice.Of(value.kind());
+    case Kind::kFunction: {
+      abstract::Parts parts{.kind = Kind::kFunction};
+      std::vector<CallableId>& labels = parts.functions;
+      for (const CallableId id : value.functions()) {
+        labels.push_back(solution_.callables[id].skeleton);
+      }
+      std::ranges::sort(labels);
+      labels.erase(std::ranges::unique(labels).begin(), labels.end());
+      return lattice.Intern(std::move(parts));
+    }
+    case Kind::kTuple:
+      if (value.items().size() > kMaxSkeletonShape &&
+          lattice.LiesWithin(value, lattice.Of(Kind::kIntTuple))) {
+        return lattice.Of(Kind::kIntTuple);
+      }
+      [[fallthrough]];
+    case Kind::kDict:
+    case Kind::kTagged:
+      return lattice.Intern(
+          {.kind = value.kind(), .items = Skeletons(value.items()), .names = value.parts().names});
+    default:
+      return value;
+  }
+}
+
+Value Callables::Skeleton(Value value) {
+  if (const auto found = skeletons_.find(value); found != skeletons_.end()) return found->second;
+  const Value skeleton = ComputeSkeleton(value);
+  return skeletons_[value] = skeleton;
+}
+
+std::vector<Value> Callables::Skeletons(std::span<const Value> values) {
+  std::vector<Value> skeletons;
+  skeletons.reserve(values.size());
+  for (const Value value : values) skeletons.push_back(Skeleton(value));
+  return skeletons;
+}
+
+}  // namespace hypha::pipeline

@@ -1,0 +1,120 @@
+// Writes the code of one function, simplifying each instruction as it arrives: constants fold,
+// items of tuples and envs are forwarded, and common subexpressions are shared.
+
+#ifndef HYPHA_PIPELINE_SSA_BUILDER_H_
+#define HYPHA_PIPELINE_SSA_BUILDER_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/literal.h"
+#include "pipeline/ssa/module.h"
+
+namespace hypha::ssa {
+
+// Whether a variable whose value is known may be replaced by that constant. Not while a gradient is
+// still to be taken: the derivative of `f` at 1.0 would silently become zero.
+enum class Folding : uint8_t { kKeepDataFlow, kEverything };
+
+class Builder {
+ public:
+  explicit Builder(Module& module, Folding folding = Folding::kKeepDataFlow)
+      : module_(module), folding_(folding) {}
+
+  Module& module() const { return module_; }
+  abstract::Lattice& lattice() const { return module_.lattice; }
+  const KnownPrimitives& known() const { return module_.known; }
+
+  // Where the instructions that follow come from.
+  void MoveTo(ir::Location location) { location_ = location; }
+  ir::Location location() const { return location_; }
+
+  // A variable that the caller lists among the parameters when it finishes.
+  Operand NewVariable(Type type);
+  std::vector<Operand> NewVariables(std::span<const Type> types);
+  // Names a variable after a node of the source, unless it has a name.
+  void Name(Operand value, ir::NodeId origin);
+  // The constant that `operand` is known to be, if it may be replaced by that.
+  Operand Folded(Operand value) const;
+  Operand Constant(const ir::Literal& literal) const { return {lattice().Constant(literal)}; }
+  Operand Int(int64_t value) const { return Constant(ir::Literal::Int(value)); }
+  Operand EmptyEnv() const { return {lattice().Of(Kind::kEnv)}; }
+
+  // Calls a primitive, reading references and filling in defaults, and infers its type. When the
+  // rule fails this gives poison, and failure() says why.
+  Operand Call(std::string_view primitive, std::span<const Operand> operands);
+  Operand Call(std::string_view primitive, std::initializer_list<Operand> operands) {
+    return Call(primitive, std::span(operands.begin(), operands.size()));
+  }
+  const std::string& failure() const { return failure_; }
+  // Adds a call of a primitive whose operands are complete and whose result has `type`.
+  Operand Add(Instruction instruction, Type type);
+  // The same for an instruction copied with other operands, of which more may now be known.
+  Operand AddInferringAgain(Instruction instruction, Type type);
+  // Adds any other instruction.
+  std::vector<Operand> EmitCall(Opcode opcode, int32_t target, std::span<const Operand> operands,
+                                std::span<const Type> result_types);
+  std::vector<Operand> Invoke(CalleeSetId method, Operand closure,
+                              std::span<const Operand> arguments);
+  Operand Closure(ClosureKindId kind, std::span<const Operand> captures);
+
+  Operand Tuple(std::span<const Operand> items);
+  Operand Item(Operand tuple, int64_t index);
+  // Loads the references in a value.
+  Operand Read(Operand value);
+  // `value` as having `type`, checked when run unless that is known to hold.
+  Operand Guard(Operand value, Type type);
+
+  // Null for a constant or a parameter. Valid until the next instruction is added.
+  const Instruction* DefinitionOf(Operand value) const;
+  const Instruction* DefinitionBy(const ops::Primitive* primitive, Operand value) const;
+
+  Block Finish(std::vector<Operand> parameters, std::vector<Operand> results);
+
+ private:
+  // What is known of an env's entry: nothing, that there is none (a null operand), or its value.
+  using Entry = std::optional<Operand>;
+  struct EnvIndex {
+    absl::flat_hash_map<int32_t, Operand> entries;
+    Operand base;  // The env that they were set in.
+  };
+
+  Type Infer(const ops::Primitive& primitive, std::span<const Operand> operands);
+  bool IsFoldable(const Instruction& instruction, Type type) const;
+  Operand Append(Instruction instruction, Type type);
+
+  // In rewrites.cc. Each gives a null operand when it does not apply.
+  Operand Rewrite(const Instruction& instruction, Type type);
+  Operand RewriteArithmetic(const Instruction& instruction, Type type);
+  Operand RewriteOrigin(Operand reference);
+  Operand RewriteEnv(const Instruction& instruction, Type type);
+  Operand Filled(const ops::Primitive* filler, Operand like);
+  Entry FindEntry(Operand env, Operand key, int depth);
+  const EnvIndex& IndexOf(Operand env);
+
+  Module& module_;
+  const Folding folding_;
+  ir::Location location_;
+  std::string failure_;
+  std::vector<Instruction> instructions_;
+  std::vector<int32_t> definitions_;  // By variable: an instruction, or none.
+  std::vector<ir::NodeId> origins_;
+  // From the hash of an instruction. Of two that collide, only the later is shared.
+  absl::flat_hash_map<size_t, int32_t> shared_;
+  int32_t last_write_ = kNone;  // The last instruction that may have written a weight.
+  absl::flat_hash_map<int32_t, EnvIndex> env_indices_;
+};
+
+// Whether every element is known to be `number`.
+bool IsFilledWith(Operand value, double number);
+
+}  // namespace hypha::ssa
+
+#endif  // HYPHA_PIPELINE_SSA_BUILDER_H_

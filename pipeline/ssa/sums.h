@@ -1,0 +1,42 @@
+// The arithmetic of sensitivities in SSA code: zeros, sums, and the row-sparse form.
+//
+// A reference to a `sparse_grad` weight has rows for its sensitivity: the tuple (indices, values,
+// dense shape). Any other value's sensitivity is dense, inside a tuple too.
+
+#ifndef HYPHA_PIPELINE_SSA_SUMS_H_
+#define HYPHA_PIPELINE_SSA_SUMS_H_
+
+#include <span>
+#include <vector>
+
+#include "pipeline/ssa/builder.h"
+#include "pipeline/ssa/module.h"
+
+namespace hypha::ssa {
+
+// Whether a sensitivity other than zero can reach a value of this type.
+bool IsDifferentiable(Type type);
+bool HasRows(Type type);
+// Whether the type gives every size, as a number or by name.
+bool HasFixedSizes(Type type);
+// The types of the sensitivities of those `types` that are differentiable.
+std::vector<Type> SensitivityTypes(abstract::Lattice& lattice, std::span<const Type> types);
+// The key of a capture's entry in the sensitivity of a closure.
+Operand KeyOf(abstract::Lattice& lattice, const Capture& capture);
+
+// Of two dense sensitivities of one value.
+Operand Sum(Builder& builder, Operand a, Operand b);
+// The zero for `primal`, in the form that a value of `type` takes.
+Operand Zero(Builder& builder, Operand primal, Type type);
+
+// `rows` has the shape of `indices`, then that of one row of `table`.
+Operand SomeRows(Builder& builder, Operand table, Operand indices, Operand rows);
+Operand AllRows(Builder& builder, Operand dense);
+Operand NoRows(Builder& builder, Operand table);
+// The sum of one or more.
+Operand JoinRows(Builder& builder, std::span<const Operand> terms);
+Operand DenseFromRows(Builder& builder, Operand table, Operand rows);
+
+}  // namespace hypha::ssa
+
+#endif  // HYPHA_PIPELINE_SSA_SUMS_H_

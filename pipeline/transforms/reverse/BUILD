@@ -1,0 +1,18 @@
+# The gradient transform.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "grad",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//pipeline:__subpackages__"],
+    deps = [
+        "//ops",
+        "//pipeline/ssa",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+    ],
+)

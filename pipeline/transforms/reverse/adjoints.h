@@ -1,0 +1,60 @@
+// The sensitivities that have reached each value of a function, kept symbolic for as long as they
+// can be: a zero is never written, a tuple is kept by item, and rows stay apart from a dense sum.
+
+#ifndef HYPHA_PIPELINE_TRANSFORMS_REVERSE_ADJOINTS_H_
+#define HYPHA_PIPELINE_TRANSFORMS_REVERSE_ADJOINTS_H_
+
+#include <string>
+#include <vector>
+
+#include "pipeline/ssa/builder.h"
+#include "pipeline/ssa/module.h"
+
+namespace hypha::pipeline {
+
+struct Adjoint {
+  struct Rows {
+    ssa::Operand indices;
+    ssa::Operand values;
+  };
+
+  ssa::Operand dense;
+  std::vector<Rows> rows;
+  std::vector<Adjoint> items;  // Of a tuple; empty while all are zero.
+
+  bool IsZero() const;
+};
+
+// Writes a backward function. "Primal" operands are those of the function being differentiated.
+class BackwardBuilder : public ssa::Builder {
+ public:
+  BackwardBuilder(ssa::Module& module, const ssa::Block& primal);
+
+  // A primal value, as the forward pass saved it.
+  ssa::Operand Saved(ssa::Operand primal);
+  // The primal values to save, and the variables that stand for them here.
+  const std::vector<ssa::Operand>& saved_primals() const { return saved_primals_; }
+  const std::vector<ssa::Operand>& saved_variables() const { return saved_variables_; }
+
+  // Adds to the sensitivity of a value of type `primal`.
+  void AddDense(Adjoint& adjoint, ssa::Type primal, ssa::Operand sensitivity);
+  void AddAdjoint(Adjoint& adjoint, ssa::Type primal, Adjoint more);
+  // The same for a sensitivity in the form that a value of type `form` takes: rows, or dense.
+  void AddInForm(Adjoint& adjoint, ssa::Type primal, ssa::Type form, ssa::Operand sensitivity);
+  // Adds a sensitivity that does not exist, and fails with `reason` if it is ever computed.
+  void AddMissing(Adjoint& adjoint, ssa::Operand primal, const std::string& reason);
+
+  // `saved` is the value whose sensitivity it is.
+  ssa::Operand Dense(const Adjoint& adjoint, ssa::Operand saved);
+  ssa::Operand InForm(const Adjoint& adjoint, ssa::Operand saved, ssa::Type form);
+
+ private:
+  const ssa::Block& primal_;
+  std::vector<int32_t> saved_positions_;  // By primal variable.
+  std::vector<ssa::Operand> saved_primals_;
+  std::vector<ssa::Operand> saved_variables_;
+};
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_TRANSFORMS_REVERSE_ADJOINTS_H_

@@ -1,0 +1,312 @@
+#include "pipeline/transforms/reverse/transform.h"
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
+#include "pipeline/ssa/sums.h"
+#include "pipeline/transforms/reverse/adjoints.h"
+#include "pipeline/transforms/reverse/rules.h"
+
+namespace hypha::pipeline {
+namespace {
+
+using ssa::Instruction;
+using ssa::IsDifferentiable;
+using ssa::Kind;
+using ssa::Opcode;
+using ssa::Operand;
+using ssa::Type;
+
+// Whether one of these functions, or one that they reach, has a GetRefOrigin.
+bool ReadsOrigins(const ssa::Module& module, std::vector<ssa::FunctionId> pending) {
+  std::vector<bool> is_seen(module.functions.size());
+  while (!pending.empty()) {
+    const ssa::FunctionId id = pending.back();
+    pending.pop_back();
+    if (is_seen[id]) continue;
+    is_seen[id] = true;
+    for (const Instruction& instruction : module.functions[id].block.instructions) {
+      if (instruction.primitive == module.known.get_origin) return true;
+      module.ForEachCallee(instruction, [&](ssa::FunctionId callee) { pending.push_back(callee); });
+    }
+  }
+  return false;
+}
+
+// Writes forward(f) and backward(f) for one function.
+class FunctionTransform {
+ public:
+  FunctionTransform(ssa::Module& module, Transform& transform, ssa::FunctionId id,
+                    bool reads_origins)
+      : module_(module),
+        transform_(transform),
+        id_(id),
+        reads_origins_(reads_origins),
+        primal_(module.functions[id]),
+        forward_(primal_.block),
+        is_active_(forward_.variable_count()) {}
+
+  void Write() {
+    WriteForwardCalls();
+    BackwardBuilder backward(module_, forward_);
+    adjoints_.resize(forward_.variable_count());
+    backward.MoveTo(primal_.location);
+    const std::vector<Operand> seeds = Seed(backward);
+    for (size_t i = forward_.instructions.size(); i-- > 0;) {
+      if (is_followed_[i])
+        Reverse(backward, primal_.block.instructions[i], forward_.instructions[i]);
+    }
+    backward.MoveTo(primal_.location);
+    std::vector<Operand> results = Collect(backward);
+
+    const std::vector<Operand>& saved = backward.saved_primals();
+    const ssa::ClosureKindId kind = module_.AddClosureKind(ssa::TypesOf(saved));
+    std::vector<Operand> parameters = backward.saved_variables();
+    parameters.insert(parameters.end(), seeds.begin(), seeds.end());
+    const ssa::FunctionId method =
+        module_.AddFunction(absl::StrCat(primal_.name, ".backward"), primal_.location,
+                            transform_.Of(primal_.callee_set).backward, kind);
+    forward_.results.push_back(NewClosureVariable());
+    forward_.instructions.reserve(forward_.instructions.size() + 1);
+    forward_.instructions.push_back({.opcode = Opcode::kClosure,
+                                     .target = kind,
+                                     .location = primal_.location,
+                                     .operands = {saved.begin(), saved.end()},
+                                     .results = {forward_.results.back()}});
+    module_.functions[method].block = backward.Finish(std::move(parameters), std::move(results));
+    module_.functions[transform_.ForwardOf(id_)].block = std::move(forward_);
+  }
+
+ private:
+  bool IsActive(const Operand& value) const {
+    return !value.is_constant() && is_active_[value.variable];
+  }
+  void Activate(const Operand& value) { is_active_[value.variable] = IsDifferentiable(value.type); }
+
+  Operand NewClosureVariable() {
+    forward_.origins.push_back(ssa::kNone);
+    return {module_.lattice.Of(Kind::kFunction), forward_.variable_count() - 1};
+  }
+
+  // Follows the instructions that a parameter's value reaches, and makes the calls among them give
+  // their pullbacks too.
+  void WriteForwardCalls() {
+    for (const Operand& parameter : forward_.parameters) Activate(parameter);
+    for (Instruction& instruction : forward_.instructions) {
+      const auto is_active = [&](const Operand& value) { return IsActive(value); };
+      const std::span<const Operand> inputs =
+          std::span(instruction.operands).subspan(instruction.opcode == Opcode::kBranch ? 1 : 0);
+      bool is_followed = std::ranges::any_of(inputs, is_active) &&
+                         (instruction.opcode != Opcode::kPrimitive ||
+                          instruction.primitive->flow != ops::Flow::kZero);
+      if (is_followed) {
+        for (const Operand& result : instruction.results) Activate(result);
+        is_followed = std::ranges::any_of(instruction.results, is_active);
+      }
+      is_followed_.push_back(is_followed);
+      if (!is_followed || !instruction.is_call()) continue;
+      if (instruction.opcode == Opcode::kCall) {
+        instruction.target = transform_.ForwardOf(instruction.target);
+      } else {
+        instruction.target = transform_.Of(instruction.target).forward;
+      }
+      instruction.results.push_back(NewClosureVariable());
+    }
+  }
+
+  void AddInForm(BackwardBuilder& backward, const Operand& primal, Type form, Operand sensitivity) {
+    if (IsActive(primal))
+      backward.AddInForm(adjoints_[primal.variable], primal.type, form, sensitivity);
+  }
+
+  Operand InForm(BackwardBuilder& backward, const Operand& primal, Type form) {
+    return backward.InForm(adjoints_[primal.variable], backward.Saved(primal), form);
+  }
+
+  std::vector<Operand> Seed(BackwardBuilder& backward) {
+    const std::vector<Type>& forms = module_.callee_sets[primal_.callee_set].results;
+    std::vector<Operand> seeds =
+        backward.NewVariables(ssa::SensitivityTypes(module_.lattice, forms));
+    auto seed = seeds.begin();
+    for (size_t i = 0; i < forms.size(); ++i) {
+      if (IsDifferentiable(forms[i])) AddInForm(backward, forward_.results[i], forms[i], *seed++);
+    }
+    return seeds;
+  }
+
+  std::vector<Operand> Collect(BackwardBuilder& backward) {
+    const int captures = module_.CaptureCount(id_);
+    std::vector<Operand> results;
+    if (primal_.closure_kind != ssa::kNone) {
+      Operand env = backward.EmptyEnv();
+      for (int i = 0; i < captures; ++i) {
+        const Operand& parameter = forward_.parameters[i];
+        if (adjoints_[parameter.variable].IsZero()) continue;
+        const ssa::Capture& capture = module_.closure_kinds[primal_.closure_kind].captures[i];
+        env = backward.Call("EnvSetItem", {env, ssa::KeyOf(module_.lattice, capture),
+                                           InForm(backward, parameter, capture.type)});
+      }
+      results.push_back(env);
+    }
+    const std::vector<Type>& forms = module_.callee_sets[primal_.callee_set].parameters;
+    for (size_t i = 0; i < forms.size(); ++i) {
+      if (!IsDifferentiable(forms[i])) continue;
+      results.push_back(InForm(backward, forward_.parameters[captures + i], forms[i]));
+    }
+    return results;
+  }
+
+  void Reverse(BackwardBuilder& backward, const Instruction& primal, const Instruction& forward) {
+    const auto is_zero = [&](const Operand& result) { return adjoints_[result.variable].IsZero(); };
+    if (std::ranges::all_of(primal.results, is_zero)) return;
+    backward.MoveTo(primal.location);
+    if (primal.is_call()) return ReverseCall(backward, primal, forward.results.back());
+    Adjoint result = std::move(adjoints_[primal.results[0].variable]);
+    if (primal.opcode == Opcode::kClosure) {
+      return ReverseClosure(backward, primal.target, primal.operands, result.dense);
+    }
+    if (primal.opcode == Opcode::kExternal) return ReverseExternal(backward, primal);
+    ReversePrimitive(backward, primal, std::move(result));
+  }
+
+  void ReverseClosure(BackwardBuilder& backward, ssa::ClosureKindId kind,
+                      std::span<const Operand> operands, Operand env) {
+    const std::vector<ssa::Capture>& captures = module_.closure_kinds[kind].captures;
+    for (size_t i = 0; i < captures.size(); ++i) {
+      if (!IsActive(operands[i]) || !IsDifferentiable(captures[i].type)) continue;
+      const Operand zero = ssa::Zero(backward, backward.Saved(operands[i]), captures[i].type);
+      AddInForm(backward, operands[i], captures[i].type,
+                backward.Call("EnvGetItem", {env, ssa::KeyOf(module_.lattice, captures[i]), zero}));
+    }
+  }
+
+  void ReverseCall(BackwardBuilder& backward, const Instruction& primal, Operand pullback) {
+    const ssa::CalleeSetId id = module_.CalleeSetOf(primal);
+    const ssa::CalleeSet& callee_set = module_.callee_sets[id];
+    std::vector<Operand> seeds;
+    for (size_t i = 0; i < callee_set.results.size(); ++i) {
+      if (!IsDifferentiable(callee_set.results[i])) continue;
+      seeds.push_back(InForm(backward, primal.results[i], callee_set.results[i]));
+    }
+    const std::vector<Operand> results =
+        backward.Invoke(transform_.Of(id).backward, backward.Saved(pullback), seeds);
+    auto result = results.begin();
+    if (primal.opcode == Opcode::kInvoke) {
+      AddInForm(backward, primal.operands[0], primal.operands[0].type, *result++);
+    } else if (callee_set.selection == ssa::Selection::kMethod) {
+      ReverseClosure(backward, module_.functions[primal.target].closure_kind, primal.operands,
+                     *result++);
+    }
+    const int first = module_.FirstArgument(primal);
+    for (size_t i = 0; i < callee_set.parameters.size(); ++i) {
+      if (!IsDifferentiable(callee_set.parameters[i])) continue;
+      AddInForm(backward, primal.operands[first + i], callee_set.parameters[i], *result++);
+    }
+  }
+
+  void ReverseExternal(BackwardBuilder& backward, const Instruction& primal) {
+    const std::string reason =
+        primal.target == ssa::kNone
+            ? "cannot differentiate a function known only by its signature"
+            : absl::StrCat("cannot differentiate @", module_.source.graphs[primal.target].name,
+                           ": it has no body");
+    for (const Operand& operand : primal.operands) {
+      if (IsActive(operand)) backward.AddMissing(adjoints_[operand.variable], operand, reason);
+    }
+  }
+
+  void ReversePrimitive(BackwardBuilder& backward, const Instruction& primal, Adjoint result) {
+    const ssa::KnownPrimitives& known = module_.known;
+    const auto pass = [&](const Operand& operand, Adjoint adjoint) {
+      if (IsActive(operand))
+        backward.AddAdjoint(adjoints_[operand.variable], operand.type, std::move(adjoint));
+    };
+    if (primal.primitive == known.load || primal.primitive == known.identity) {
+      return pass(primal.operands[0], std::move(result));
+    }
+    if (primal.primitive == known.make_tuple) {
+      for (size_t i = 0; i < result.items.size(); ++i) {
+        pass(primal.operands[i], std::move(result.items[i]));
+      }
+      return;
+    }
+    if (primal.primitive == known.get_item) {
+      const Operand& tuple = primal.operands[0];
+      if (!IsActive(tuple)) return;
+      if (const ir::Dim index = primal.operands[1].type.AsDim(); index.is_constant()) {
+        std::vector<Adjoint>& items = adjoints_[tuple.variable].items;
+        items.resize(tuple.type.items().size());
+        const size_t position = (index.value() + items.size()) % items.size();
+        return backward.AddAdjoint(items[position], tuple.type.items()[position],
+                                   std::move(result));
+      }
+    }
+    // A reference has one sensitivity, that of its value, so none can reach its origin.
+    if (primal.primitive == known.make_ref && reads_origins_ && IsActive(primal.operands[2])) {
+      backward.AddMissing(adjoints_[primal.operands[2].variable], primal.operands[2],
+                          "cannot differentiate MakeRef: GetRefOrigin reads an origin after a "
+                          "branch, a call or a write; use the origin itself");
+    }
+    absl::InlinedVector<Adjoint*, 4> operands;
+    for (const Operand& operand : primal.operands) {
+      operands.push_back(IsActive(operand) ? &adjoints_[operand.variable] : nullptr);
+    }
+    ApplyGradientRule(backward, primal, result, operands);
+  }
+
+  ssa::Module& module_;
+  Transform& transform_;
+  const ssa::FunctionId id_;
+  const bool reads_origins_;  // Whether any function that is differentiated does.
+  const ssa::Function& primal_;
+  ssa::Block forward_;             // Has the primal's variables, and more.
+  std::vector<bool> is_active_;    // By variable.
+  std::vector<bool> is_followed_;  // By instruction.
+  std::vector<Adjoint> adjoints_;  // By variable.
+};
+
+}  // namespace
+
+Transform::CalleeSets Transform::Of(ssa::CalleeSetId id) {
+  if (const auto found = callee_sets_.find(id); found != callee_sets_.end()) return found->second;
+  abstract::Lattice& lattice = module_.lattice;
+  const ssa::CalleeSet& callee_set = module_.callee_sets[id];
+  std::vector<Type> results = callee_set.results;
+  results.push_back(lattice.Of(Kind::kFunction));
+  std::vector<Type> sensitivities = ssa::SensitivityTypes(lattice, callee_set.parameters);
+  if (callee_set.selection == ssa::Selection::kMethod) {
+    sensitivities.insert(sensitivities.begin(), lattice.Of(Kind::kEnv));
+  }
+  const CalleeSets made = {
+      module_.AddCalleeSet(callee_set.selection, callee_set.parameters, std::move(results)),
+      module_.AddCalleeSet(ssa::Selection::kMethod,
+                           ssa::SensitivityTypes(lattice, callee_set.results),
+                           std::move(sensitivities))};
+  for (const ssa::FunctionId member : callee_set.members) {
+    const ssa::Function& primal = module_.functions[member];
+    forwards_[member] = module_.AddFunction(absl::StrCat(primal.name, ".forward"), primal.location,
+                                            made.forward, primal.closure_kind);
+    pending_.push_back(member);
+  }
+  return callee_sets_[id] = made;
+}
+
+ssa::FunctionId Transform::ForwardOf(ssa::FunctionId function) {
+  Of(module_.functions[function].callee_set);
+  return forwards_.at(function);
+}
+
+void Transform::WritePending() {
+  const bool reads_origins = ReadsOrigins(module_, pending_);
+  for (size_t next = 0; next < pending_.size(); ++next) {
+    FunctionTransform(module_, *this, pending_[next], reads_origins).Write();
+  }
+  pending_.clear();
+}
+
+}  // namespace hypha::pipeline

@@ -1,0 +1,47 @@
+// Reverse-mode differentiation of SSA functions. For a function f:
+//
+//     forward(f)(x)      = (f(x), closure of backward(f) over the values it needs)
+//     backward(f)(dy)    = dx, by running f's instructions in reverse:
+//       y = p(x)           dx += the rule of p, written inline
+//       y = g(x)           (y, b) = forward(g)(x), and later dx += b(dy); a branch alike
+//       y = c.m(x)         (y, b) = c.forward(m)(x), and later (dc, dx) += b(dy)
+//       c = closure(x)     dx += the entries of dc, which is an env with one for each capture
+//
+// So a loop leaves a chain of closures, one for each trip, and calling the first runs the trips
+// backwards. Each function is transformed once, so the result is linear in size. It is ordinary
+// SSA code, which can be differentiated again.
+
+#ifndef HYPHA_PIPELINE_TRANSFORMS_REVERSE_TRANSFORM_H_
+#define HYPHA_PIPELINE_TRANSFORMS_REVERSE_TRANSFORM_H_
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "pipeline/ssa/module.h"
+
+namespace hypha::pipeline {
+
+class Transform {
+ public:
+  struct CalleeSets {
+    ssa::CalleeSetId forward;   // Also gives a closure, last.
+    ssa::CalleeSetId backward;  // That closure's method. For a method it first gives the env `dc`.
+  };
+
+  explicit Transform(ssa::Module& module) : module_(module) {}
+
+  // These only promise the functions; WritePending writes them, and all that they call.
+  CalleeSets Of(ssa::CalleeSetId callee_set);
+  ssa::FunctionId ForwardOf(ssa::FunctionId function);
+  void WritePending();
+
+ private:
+  ssa::Module& module_;
+  absl::flat_hash_map<ssa::CalleeSetId, CalleeSets> callee_sets_;
+  absl::flat_hash_map<ssa::FunctionId, ssa::FunctionId> forwards_;
+  std::vector<ssa::FunctionId> pending_;
+};
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_TRANSFORMS_REVERSE_TRANSFORM_H_

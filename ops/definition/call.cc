@@ -36,7 +36,10 @@ bool Call::RequireAtLeast(const ir::Dim& size, const ir::Dim& least) {
 }
 
 bool Call::Require(const ir::SizeCondition& condition) {
-  if (condition.left.is_unknown() || condition.right.is_unknown()) return true;
+  if (condition.left.is_unknown() || condition.right.is_unknown()) {
+    LeaveToRunTime();
+    return true;
+  }
   if (const std::optional<bool> holds = condition.Decide()) return *holds;
   conditions_.push_back(condition.Simplified());
   return true;

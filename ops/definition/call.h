@@ -72,6 +72,9 @@ class Call {
   bool RequireEqual(const ir::Dim& a, const ir::Dim& b);
   bool RequireAtLeast(const ir::Dim& size, const ir::Dim& least);
   const std::vector<ir::SizeCondition>& conditions() const { return conditions_; }
+  // Notes a requirement on sizes that cannot be written as a condition, such as "N is 1 or 8".
+  void LeaveToRunTime() { has_run_time_check_ = true; }
+  bool has_run_time_check() const { return has_run_time_check_; }
 
  private:
   bool Require(const ir::SizeCondition& condition);
@@ -82,6 +85,7 @@ class Call {
   InferenceHost* host_;
   std::optional<Failure> failure_;
   std::vector<ir::SizeCondition> conditions_;
+  bool has_run_time_check_ = false;
 };
 
 }  // namespace hypha::ops

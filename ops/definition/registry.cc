@@ -12,7 +12,11 @@ namespace hypha::ops {
 void Registry::Add(Primitive primitive) {
   std::shared_ptr<const Primitive>& slot = primitives_[primitive.name];
   CHECK(slot == nullptr) << primitive.name << " is registered twice";
+  for (const auto& [id, name] : kPrimitiveIds) {
+    if (name == primitive.name) primitive.id = id;
+  }
   slot = std::make_shared<const Primitive>(std::move(primitive));
+  if (slot->id != PrimitiveId::kOther) by_id_[static_cast<size_t>(slot->id)] = slot.get();
 }
 
 const Primitive* Registry::Find(std::string_view name) const {

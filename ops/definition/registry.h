@@ -3,8 +3,10 @@
 #ifndef HYPHA_OPS_DEFINITION_REGISTRY_H_
 #define HYPHA_OPS_DEFINITION_REGISTRY_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <string>
@@ -13,6 +15,7 @@
 
 #include "abstract/value.h"
 #include "ir/binding.h"
+#include "ops/definition/primitive_id.h"
 
 namespace hypha::ops {
 
@@ -26,6 +29,15 @@ enum class Flow : uint8_t {
   kByRule,      // Through `gradient`. Without one, using the gradient is an error.
   kZero,        // Not at all, as for comparisons and shapes.
   kStructural,  // The compiler itself handles it, as for tuples, functions and references.
+};
+
+// What, beside the dtypes of its arguments, decides whether a call fails. The compiler keeps a call
+// whose result is unused unless it knows enough of these to be sure that the call succeeds.
+enum class FailsOn : uint8_t {
+  kOptions,   // The sizes, and the values of scalars, strings and small integer tensors.
+  kSizes,     // The sizes alone, as for arithmetic.
+  kDivisor,   // The sizes, and a zero in the second argument when the result is an integer.
+  kElements,  // Values that only the kernel looks at, such as indices.
 };
 
 inline constexpr uint32_t kEveryArgument = UINT32_MAX;
@@ -44,6 +56,8 @@ struct Primitive {
   uint32_t keeps_references = 0;
   // Made by the compiler, for gradients mostly, rather than written by people.
   bool is_helper = false;
+  FailsOn fails_on = FailsOn::kOptions;
+  PrimitiveId id = PrimitiveId::kOther;  // Set by the registry.
 
   bool KeepsReference(int argument) const {
     return keeps_references == kEveryArgument ||
@@ -58,11 +72,14 @@ class Registry {
   void Add(Primitive primitive);
   // Null when there is none.
   const Primitive* Find(std::string_view name) const;
+  // Null when it has not been added.
+  const Primitive* Find(PrimitiveId id) const { return by_id_[static_cast<size_t>(id)]; }
   // In order of name.
   std::vector<const Primitive*> All() const;
 
  private:
   std::map<std::string, std::shared_ptr<const Primitive>, std::less<>> primitives_;
+  std::array<const Primitive*, std::size(kPrimitiveIds) + 1> by_id_ = {};
 };
 
 // Every primitive of the language.

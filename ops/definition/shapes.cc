@@ -24,6 +24,7 @@ std::optional<Dim> BroadcastSizes(Call& call, const Dim& a, const Dim& b) {
   if (a == 1) return b;
   const bool a_may_stretch = MayBeOne(a);
   const bool b_may_stretch = MayBeOne(b);
+  if (a_may_stretch || b_may_stretch) call.LeaveToRunTime();
   if (a_may_stretch && b_may_stretch) return Dim::Unknown();
   if (a_may_stretch) return b;
   if (b_may_stretch) return a;

@@ -248,6 +248,7 @@ void AddIndexMakers(Registry& registry) {
       .summary = "The vector `start`, `start + delta`, and so on, stopping before `limit`.",
       .infer = InferRange,
       .gradient = RangeGradient,
+      .fails_on = FailsOn::kElements,
   });
 }
 
@@ -261,6 +262,7 @@ void AddIndexing(Registry& registry) {
           "The slices of `x` at `indices` along `axis`; a negative index counts from the end.",
       .infer = InferGather,
       .gradient = GatherGradient,
+      .fails_on = FailsOn::kElements,
   });
   registry.Add({
       .name = "UnsortedSegmentSum",
@@ -268,6 +270,7 @@ void AddIndexing(Registry& registry) {
       .summary = "Sums the rows of `x` that have the same id, dropping those with a negative one.",
       .infer = InferUnsortedSegmentSum,
       .gradient = UnsortedSegmentSumGradient,
+      .fails_on = FailsOn::kElements,
   });
   registry.Add({
       .name = "AddRows",
@@ -276,6 +279,7 @@ void AddIndexing(Registry& registry) {
       .infer = InferAddRows,
       .gradient = AddRowsGradient,
       .is_helper = true,
+      .fails_on = FailsOn::kElements,
   });
   registry.Add({
       .name = "OneHot",

@@ -136,6 +136,7 @@ void AddBinary(Registry& registry, const char* name, const char* summary, Binary
       .infer = [binary](Call& call) { return InferBinary(call, binary); },
       .gradient = gradient,
       .flow = gradient == nullptr ? Flow::kZero : Flow::kByRule,
+      .fails_on = binary.yield == Yield::kDivision ? FailsOn::kDivisor : FailsOn::kSizes,
   });
 }
 
@@ -330,6 +331,7 @@ void AddBinaryElementwise(Registry& registry) {
       .summary = "`x` where `cond` is true and `y` elsewhere; all three broadcast.",
       .infer = InferSelect,
       .gradient = SelectGradient,
+      .fails_on = FailsOn::kSizes,
   });
 }
 

@@ -78,6 +78,7 @@ void AddUnary(Registry& registry, const char* name, const char* summary, Unary u
       .summary = summary,
       .infer = [unary](Call& call) { return InferUnary(call, unary); },
       .flow = sensitivity == nullptr ? Flow::kZero : Flow::kByRule,
+      .fails_on = FailsOn::kSizes,
   };
   if (sensitivity != nullptr) {
     primitive.gradient = [sensitivity](GradientBuilder& g) { g.Pass(0, sensitivity(g)); };
@@ -232,6 +233,7 @@ void AddUnaryElementwise(Registry& registry) {
       .summary = "Converts: integers wrap; a float is truncated and saturates, with NaN as 0.",
       .infer = InferCast,
       .gradient = ConversionGradient,
+      .fails_on = FailsOn::kSizes,
   });
   registry.Add({
       .name = "ScalarToTensor",
@@ -239,6 +241,7 @@ void AddUnaryElementwise(Registry& registry) {
       .summary = "A tensor of rank 0 that holds the scalar `x`.",
       .infer = InferScalarToTensor,
       .gradient = ConversionGradient,
+      .fails_on = FailsOn::kSizes,
   });
   registry.Add({
       .name = "TensorToScalar",
@@ -246,6 +249,7 @@ void AddUnaryElementwise(Registry& registry) {
       .summary = "The only element of `x`.",
       .infer = InferTensorToScalar,
       .gradient = TensorToScalarGradient,
+      .fails_on = FailsOn::kSizes,
   });
   registry.Add({
       .name = "AddN",
@@ -253,6 +257,7 @@ void AddUnaryElementwise(Registry& registry) {
       .summary = "The sum of tensors of one type, or of scalars.",
       .infer = InferAddN,
       .gradient = AddNGradient,
+      .fails_on = FailsOn::kSizes,
   });
 }
 

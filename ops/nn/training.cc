@@ -164,6 +164,7 @@ void AddSoftmax(Registry& registry) {
           "The mean loss for labels that are class numbers or, with `is_grad`, its gradient.",
       .infer = InferSparseCrossEntropy,
       .gradient = SparseCrossEntropyGradient,
+      .fails_on = FailsOn::kElements,
   });
 }
 

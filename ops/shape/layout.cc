@@ -63,7 +63,10 @@ void TransposeGradient(GradientBuilder& g) {
 std::optional<Dim> StretchedSize(Call& call, const Dim& size, const Dim& target) {
   if (target == -1) return size;
   if (!call.RequireAtLeast(target, 0)) return std::nullopt;
-  if (MayBeOne(size) && target != 1) return target;
+  if (MayBeOne(size) && target != 1) {
+    if (size != 1 && size != target) call.LeaveToRunTime();
+    return target;
+  }
   return UnifySizes(call, target, size);
 }
 

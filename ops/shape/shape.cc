@@ -172,6 +172,7 @@ void AddQueries(Registry& registry) {
       .summary = "The sizes of `x`, as a tuple.",
       .infer = InferShape,
       .flow = Flow::kZero,
+      .fails_on = FailsOn::kSizes,
   });
   registry.Add({
       .name = "Rank",
@@ -179,6 +180,7 @@ void AddQueries(Registry& registry) {
       .summary = "The number of axes of `x`.",
       .infer = InferRank,
       .flow = Flow::kZero,
+      .fails_on = FailsOn::kSizes,
   });
   registry.Add({
       .name = "Size",
@@ -186,6 +188,7 @@ void AddQueries(Registry& registry) {
       .summary = "The number of elements of `x`.",
       .infer = InferSize,
       .flow = Flow::kZero,
+      .fails_on = FailsOn::kSizes,
   });
   registry.Add({
       .name = "ShapeToTensor",

@@ -3,7 +3,7 @@
 load("//tools:cc.bzl", "hypha_library")
 
 hypha_library(
-    name = "flat",
+    name = "ssa",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//pipeline:__subpackages__"],

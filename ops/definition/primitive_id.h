@@ -1,0 +1,76 @@
+// The primitives that the compiler's passes and the backend treat specially.
+
+#ifndef HYPHA_OPS_DEFINITION_PRIMITIVE_ID_H_
+#define HYPHA_OPS_DEFINITION_PRIMITIVE_ID_H_
+
+#include <cstdint>
+#include <string_view>
+
+namespace hypha::ops {
+
+enum class PrimitiveId : uint8_t {
+  kOther,
+  kAdd,
+  kAssignAdd,
+  kAssignSub,
+  kEnvAdd,
+  kEnvGetItem,
+  kEnvHas,
+  kEnvOf,
+  kEnvSetItem,
+  kGetRefOrigin,
+  kIdentity,
+  kLoad,
+  kMakeRef,
+  kMakeRefKey,
+  kMakeTuple,
+  kMul,
+  kNewEnv,
+  kOnesLike,
+  kRefToEmbed,
+  kRequires,
+  kStopGradient,
+  kSub,
+  kSwitch,
+  kTupleGetItem,
+  kUnreachable,
+  kZerosLike,
+};
+
+struct NamedPrimitiveId {
+  PrimitiveId id;
+  std::string_view name;
+};
+
+// The registry gives a primitive its id when the primitive is added.
+inline constexpr NamedPrimitiveId kPrimitiveIds[] = {
+    {PrimitiveId::kAdd, "Add"},
+    {PrimitiveId::kAssignAdd, "AssignAdd"},
+    {PrimitiveId::kAssignSub, "AssignSub"},
+    {PrimitiveId::kEnvAdd, "EnvAdd"},
+    {PrimitiveId::kEnvGetItem, "EnvGetItem"},
+    {PrimitiveId::kEnvHas, "EnvHas"},
+    {PrimitiveId::kEnvOf, "EnvOf"},
+    {PrimitiveId::kEnvSetItem, "EnvSetItem"},
+    {PrimitiveId::kGetRefOrigin, "GetRefOrigin"},
+    {PrimitiveId::kIdentity, "Identity"},
+    {PrimitiveId::kLoad, "Load"},
+    {PrimitiveId::kMakeRef, "MakeRef"},
+    {PrimitiveId::kMakeRefKey, "MakeRefKey"},
+    {PrimitiveId::kMakeTuple, "MakeTuple"},
+    {PrimitiveId::kMul, "Mul"},
+    {PrimitiveId::kNewEnv, "NewEnv"},
+    {PrimitiveId::kOnesLike, "OnesLike"},
+    {PrimitiveId::kRefToEmbed, "RefToEmbed"},
+    {PrimitiveId::kRequires, "Requires"},
+    {PrimitiveId::kStopGradient, "StopGradient"},
+    {PrimitiveId::kSub, "Sub"},
+    {PrimitiveId::kSwitch, "Switch"},
+    {PrimitiveId::kTupleGetItem, "TupleGetItem"},
+    {PrimitiveId::kUnreachable, "Unreachable"},
+    {PrimitiveId::kZerosLike, "ZerosLike"},
+};
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_DEFINITION_PRIMITIVE_ID_H_

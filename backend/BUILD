@@ -11,6 +11,7 @@ hypha_library(
     deps = [
         ":run_options",
         "//backend/kernels:primitives",
+        "//backend/reference",
         "//backend/runtime",
         "//backend/vm",
         "//ir",

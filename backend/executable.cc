@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "backend/kernels/fused_group.h"
+#include "backend/reference/interpreter.h"
 #include "backend/run_options.h"
 #include "backend/runtime/context.h"
 #include "backend/runtime/heap.h"
@@ -50,10 +51,12 @@ struct Executable::State {
 
   absl::StatusOr<Value> Run(std::span<const Value> inputs, std::span<Value> weights,
                             const RunOptions& options, Workspace& workspace) const {
-    Context context(*module, weights, options, workspace.heap);
-    TypeCheck types(context);
-    HYPHA_RETURN_IF_ERROR(types.CheckStart(entry, inputs, weights_in_use));
-    HYPHA_RETURN_IF_ERROR(types.CheckConditions(entry, conditions));
+    Context context(module->weights, weights, options, workspace.heap);
+    TypeCheck types(context, *module->source);
+    HYPHA_RETURN_IF_ERROR(types.CheckStart(signature, inputs));
+    for (const ir::SizeCondition& condition : conditions) {
+      HYPHA_RETURN_IF_ERROR(types.Require(condition, signature.location));
+    }
     HYPHA_ASSIGN_OR_RETURN(
         Value result, vm::Execute(code, inputs, context, types, workspace.runner, workspace.plans));
     workspace.heap.Release(result);
@@ -65,7 +68,7 @@ struct Executable::State {
   const KernelRegistry kernels;
   const std::vector<ir::SizeCondition> conditions;
   const ir::GraphId entry;
-  const std::vector<bool> weights_in_use = WeightsInUse(*module);
+  const EntrySignature signature = SignatureOf(*module, module->graphs[entry]);
   vm::Code code;
 
   std::mutex mutex;

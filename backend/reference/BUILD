@@ -12,6 +12,7 @@ hypha_library(
         "//backend/kernels:primitives",
         "//backend/runtime",
         "//ir",
+        "//ir/text",
         "//ops",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/status",

@@ -27,6 +27,7 @@
 #include "ir/diagnostic.h"
 #include "ir/module.h"
 #include "ir/status_macros.h"
+#include "ir/text/parser.h"
 #include "ops/definition/registry.h"
 
 namespace hypha::backend {
@@ -45,17 +46,54 @@ struct Frame {
   std::vector<Value> mapping;
 };
 
+std::vector<bool> WeightsInUse(const ir::Module& module) {
+  std::vector<bool> in_use(module.weights.size());
+  const auto mark = [&](ir::Operand operand) {
+    if (operand.kind == ir::OperandKind::kWeight) in_use[operand.index] = true;
+  };
+  for (const ir::Node& node : module.nodes) std::ranges::for_each(node.arguments, mark);
+  for (const ir::Graph& graph : module.graphs) {
+    if (graph.result.has_value()) mark(*graph.result);
+  }
+  if (std::ranges::count(module.primitives, "MakeRefKey") == 0) return in_use;
+  // MakeRefKey names a weight by a string.
+  for (const ir::Literal& literal : module.literals) {
+    if (literal.kind() != ir::LiteralKind::kString) continue;
+    const auto named = std::ranges::find(module.weights, literal.text(), &ir::Weight::name);
+    if (named != module.weights.end()) in_use[named - module.weights.begin()] = true;
+  }
+  return in_use;
+}
+
+TypedName DeclarationOf(const ir::Node& node) {
+  return {node.name.empty() ? "this value" : absl::StrCat("%", node.name),
+          node.annotation.is_binding() ? node.annotation.type : ir::Type(), node.location};
+}
+
+}  // namespace
+
+EntrySignature SignatureOf(const ir::Module& module, const ir::Graph& entry) {
+  EntrySignature signature = {entry.name, entry.location, {}, WeightsInUse(module)};
+  for (const ir::NodeId id : entry.parameters) {
+    signature.inputs.push_back(DeclarationOf(module.nodes[id]));
+  }
+  return signature;
+}
+
+namespace {
+
 class Interpreter {
  public:
-  Interpreter(Context& context, GroupRunner& runner, const InterpreterOptions& options)
+  Interpreter(const ir::Module& module, Context& context, GroupRunner& runner,
+              const InterpreterOptions& options)
       : context_(context),
-        module_(context.module()),
+        module_(module),
         runner_(runner),
         options_(options),
         captures_(ir::CapturedValues(module_)) {}
 
   absl::StatusOr<Value> Run(ir::GraphId entry, std::span<const Value> inputs) {
-    HYPHA_RETURN_IF_ERROR(types_.CheckStart(entry, inputs, WeightsInUse(module_)));
+    HYPHA_RETURN_IF_ERROR(types_.CheckStart(SignatureOf(module_, module_.graphs[entry]), inputs));
     location_ = module_.graphs[entry].location;
     HYPHA_RETURN_IF_ERROR(Enter(entry, {}, {inputs.begin(), inputs.end()}, /*is_tail=*/true));
     while (!frames_.empty()) {
@@ -67,7 +105,7 @@ class Interpreter {
 
  private:
   absl::Status Here(const absl::Status& status) const {
-    return status.ok() ? status : Placed(status, module_, location_);
+    return status.ok() ? status : Placed(status, *module_.source, location_);
   }
   template <typename T>
   absl::StatusOr<T> Here(absl::StatusOr<T> result) const {
@@ -85,7 +123,7 @@ class Interpreter {
 
   absl::Status Define(ir::NodeId node, Value value) {
     if (IsChecked(module_.nodes[node].annotation)) {
-      HYPHA_RETURN_IF_ERROR(types_.CheckNode(node, value));
+      HYPHA_RETURN_IF_ERROR(types_.Check(DeclarationOf(module_.nodes[node]), value));
     }
     if (options_.observe) HYPHA_RETURN_IF_ERROR(options_.observe(node, value));
     frames_.back().values[node] = std::move(value);
@@ -121,7 +159,9 @@ class Interpreter {
       location_ = graph.result_location;
       HYPHA_ASSIGN_OR_RETURN(returned_, Evaluate(*graph.result));
       if (IsChecked(graph.result_annotation)) {
-        HYPHA_RETURN_IF_ERROR(types_.CheckResult(frame.graph, *returned_));
+        HYPHA_RETURN_IF_ERROR(types_.Check(
+            {absl::StrCat("the result of @", graph.name), graph.result_annotation.type, location_},
+            *returned_));
       }
       Pop();
       return absl::OkStatus();
@@ -208,9 +248,19 @@ class Interpreter {
     const std::string& name = module_.primitives[function.id()];
     const ops::Primitive* primitive = runner_.primitives().Find(name);
     if (primitive == nullptr) return Here(Attributed(NoKernel(), name));
+    if (primitive->id == ops::PrimitiveId::kRequires) return Require(arguments);
     HYPHA_ASSIGN_OR_RETURN(
         returned_, Here(CallPrimitive(*primitive, {context_, runner_, arguments}, keywords)));
     return absl::OkStatus();
+  }
+
+  absl::Status Require(std::span<const Value> arguments) {
+    if (arguments.size() != 1 || !arguments[0].Is(Kind::kString)) {
+      return Fail("Requires takes one string");
+    }
+    HYPHA_ASSIGN_OR_RETURN(const auto condition, ir::ParseCondition(arguments[0].text()));
+    returned_ = Value();
+    return types_.Require(condition, location_);
   }
 
   bool IsHyperMap(const Value& function) const {
@@ -264,8 +314,9 @@ class Interpreter {
   absl::Status Enter(ir::GraphId id, std::span<const Value> captured, std::vector<Value> arguments,
                      bool is_tail) {
     const ir::Graph& graph = module_.graphs[id];
-    if (!graph.result.has_value()) return Here(NoBody(graph));
-    if (!is_tail && depth_ >= options_.run.max_call_depth) return Here(context_.TooDeep(id));
+    if (!graph.result.has_value()) return Here(NoBody(graph.name));
+    if (!is_tail && depth_ >= options_.run.max_call_depth)
+      return Here(context_.TooDeep(graph.name));
     Push({.graph = id, .is_tail = is_tail});
     for (size_t i = 0; i < captured.size(); ++i)
       frames_.back().values[captures_[id][i]] = captured[i];
@@ -292,7 +343,7 @@ class Interpreter {
   GroupRunner& runner_;
   const InterpreterOptions& options_;
   const std::vector<std::vector<ir::NodeId>> captures_;
-  TypeCheck types_{context_};
+  TypeCheck types_{context_, *module_.source};
   std::deque<Frame> frames_;
   std::optional<Value> returned_;  // On its way to the top frame.
   int64_t depth_ = 0;
@@ -309,9 +360,10 @@ absl::StatusOr<Value> Interpret(const ir::Module& module, const ops::Registry& p
     HYPHA_ASSIGN_OR_RETURN(entry, ir::FindEntry(module));
   }
   Heap heap;
-  Context context(module, weights, options.run, heap);
+  Context context(module.weights, weights, options.run, heap);
   GroupRunner runner(primitives, kernels);
-  HYPHA_ASSIGN_OR_RETURN(Value result, Interpreter(context, runner, options).Run(entry, inputs));
+  HYPHA_ASSIGN_OR_RETURN(Value result,
+                         Interpreter(module, context, runner, options).Run(entry, inputs));
   heap.Release(result);
   return result;
 }

@@ -21,9 +21,9 @@
 
 namespace hypha::backend {
 
-Context::Context(const ir::Module& module, std::span<Value> weights, const RunOptions& options,
-                 Heap& heap)
-    : module_(module),
+Context::Context(std::span<const ir::Weight> declarations, std::span<Value> weights,
+                 const RunOptions& options, Heap& heap)
+    : declarations_(declarations),
       weights_(weights),
       options_(options),
       heap_(heap),
@@ -78,25 +78,24 @@ absl::Status Context::CheckLimits() const {
 
 absl::Status Context::OutOfTime() const {
   return absl::DeadlineExceededError(
-      absl::StrCat("the run took longer than --timeout, ",
+      absl::StrCat("the run took longer than its timeout, ",
                    absl::FormatDuration(absl::FromChrono(*options_.timeout))));
 }
 
-absl::Status Context::TooDeep(ir::GraphId callee) const {
-  return absl::ResourceExhaustedError(absl::StrCat("this call of @", module_.graphs[callee].name,
-                                                   " nests deeper than --max_call_depth, ",
-                                                   options_.max_call_depth));
+absl::Status Context::TooDeep(std::string_view callee) const {
+  return absl::ResourceExhaustedError(absl::StrCat(
+      "this call of @", callee, " nests deeper than max_call_depth, ", options_.max_call_depth));
 }
 
 absl::Status DivisionByZero() { return absl::InvalidArgumentError("integer division by zero"); }
 
-absl::Status NoBody(const ir::Graph& graph) {
+absl::Status NoBody(std::string_view graph) {
   return absl::FailedPreconditionError(
-      absl::StrCat("@", graph.name, " has no body, so the program can be analyzed but not run"));
+      absl::StrCat("@", graph, " has no body, so the program can be analyzed but not run"));
 }
 
-absl::Status Placed(const absl::Status& failure, const ir::Module& module, ir::Location location) {
-  return ir::ErrorAt(*module.source, location, std::string(failure.message()), "", failure.code());
+absl::Status Placed(const absl::Status& failure, const ir::Source& source, ir::Location location) {
+  return ir::ErrorAt(source, location, std::string(failure.message()), "", failure.code());
 }
 
 absl::Status Attributed(const absl::Status& failure, std::string_view primitive) {

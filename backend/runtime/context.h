@@ -14,6 +14,7 @@
 #include "backend/runtime/heap.h"
 #include "backend/runtime/parallel_runner.h"
 #include "backend/runtime/value.h"
+#include "ir/diagnostic.h"
 #include "ir/module.h"
 #include "ir/type.h"
 
@@ -21,14 +22,15 @@ namespace hypha::backend {
 
 class Context {
  public:
-  // All four outlive it. When it ends, the weights are released from the heap.
-  Context(const ir::Module& module, std::span<Value> weights, const RunOptions& options,
-          Heap& heap);
+  // The arguments outlive it. When it ends, the weights are released from the heap.
+  Context(std::span<const ir::Weight> declarations, std::span<Value> weights,
+          const RunOptions& options, Heap& heap);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
 
-  const ir::Module& module() const { return module_; }
+  // How the program declares its weights, and their values.
+  std::span<const ir::Weight> declarations() const { return declarations_; }
   std::span<Value> weights() const { return weights_; }
   const RunOptions& options() const { return options_; }
   Heap& heap() const { return heap_; }
@@ -61,10 +63,10 @@ class Context {
   // Fails when the run is past its time or its memory.
   absl::Status CheckLimits() const;
   absl::Status OutOfTime() const;
-  absl::Status TooDeep(ir::GraphId callee) const;
+  absl::Status TooDeep(std::string_view callee) const;
 
  private:
-  const ir::Module& module_;
+  std::span<const ir::Weight> declarations_;
   std::span<Value> weights_;
   const RunOptions& options_;
   Heap& heap_;
@@ -75,10 +77,10 @@ class Context {
 };
 
 absl::Status DivisionByZero();
-absl::Status NoBody(const ir::Graph& graph);
+absl::Status NoBody(std::string_view graph);
 
 // Gives a failure a place.
-absl::Status Placed(const absl::Status& failure, const ir::Module& module, ir::Location location);
+absl::Status Placed(const absl::Status& failure, const ir::Source& source, ir::Location location);
 // Starts a failure's message with the name of the primitive that failed.
 absl::Status Attributed(const absl::Status& failure, std::string_view primitive);
 

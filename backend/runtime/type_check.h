@@ -1,4 +1,4 @@
-// Checks the values of one run against types, binding each named size where it is first met.
+// Checks the values of one run against types, and keeps what they show of the named sizes.
 
 #ifndef HYPHA_BACKEND_RUNTIME_TYPE_CHECK_H_
 #define HYPHA_BACKEND_RUNTIME_TYPE_CHECK_H_
@@ -12,39 +12,51 @@
 #include "absl/status/status.h"
 #include "backend/runtime/context.h"
 #include "backend/runtime/value.h"
+#include "ir/diagnostic.h"
 #include "ir/dim.h"
-#include "ir/module.h"
+#include "ir/size_solver.h"
 #include "ir/type.h"
 
 namespace hypha::backend {
 
-// For each weight, whether the module can read or write it.
-std::vector<bool> WeightsInUse(const ir::Module& module);
+// A type that a value must have.
+struct TypedName {
+  std::string name;  // As a message shows it: `%x`, or "the result of @f".
+  ir::Type type;
+  ir::Location location;
+};
 
+// What a run must be given.
+struct EntrySignature {
+  std::string name;
+  ir::Location location;
+  std::vector<TypedName> inputs;
+  std::vector<bool> needs_weight;  // By weight: whether the program can read or write it.
+};
+
+// Its failures have places.
 class TypeCheck {
  public:
-  explicit TypeCheck(const Context& context) : context_(context) {}
+  TypeCheck(const Context& context, const ir::Source& source)
+      : context_(context), source_(source) {}
 
-  // These failures have places.
-  absl::Status CheckStart(ir::GraphId entry, std::span<const Value> inputs,
-                          const std::vector<bool>& weights_in_use);
-  absl::Status CheckNode(ir::NodeId node, const Value& value);
-  absl::Status CheckResult(ir::GraphId graph, const Value& value);
-  absl::Status CheckConditions(ir::GraphId entry, std::span<const ir::SizeCondition> conditions);
+  absl::Status CheckStart(const EntrySignature& entry, std::span<const Value> inputs);
+  absl::Status Check(const TypedName& wanted, const Value& value);
+  absl::Status Require(const ir::SizeCondition& condition, ir::Location location);
 
  private:
   bool Fits(const Value& value, const ir::Type& type);
   bool FitsShape(std::span<const int64_t> sizes, const ir::Shape& shape);
-  absl::Status Mismatch(std::string_view what, const Value& value, const ir::Type& type,
-                        ir::Location location) const;
+  absl::Status Mismatch(const TypedName& wanted, const Value& value) const;
   // ", where N is 2", for the bound names in these sizes.
   std::string Where(std::span<const ir::Dim> sizes) const;
 
   const Context& context_;
-  // An expression in names that are not bound is entered under its own text.
-  ir::SizeBindings sizes_;
-  // While it is set, only sizes that are one name alone are bound.
-  bool is_first_look_ = false;
+  const ir::Source& source_;
+  ir::SizeSolver sizes_;
+  // While this is set, expressions such as `2*N` are skipped. Plain names are thus bound first, and
+  // a message blames the expression that disagrees with them.
+  bool skips_expressions_ = false;
 };
 
 }  // namespace hypha::backend

@@ -135,6 +135,7 @@ struct ScalarLoop {
 inline constexpr int kReturnFirstRegister = 2;  // An instruction that does just that.
 
 struct Code {
+  const ir::Module* module = nullptr;
   std::vector<Instruction> instructions;
   std::vector<ir::Location> locations;  // Parallel to `instructions`.
   std::vector<int32_t> graph_starts;    // By graph; unset for those that are never named.

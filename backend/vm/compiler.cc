@@ -55,7 +55,8 @@ class Compiler {
 
   absl::Status Run(ir::GraphId entry) {
     const ir::Graph& start = module_.graphs[entry];
-    if (!start.result.has_value()) return Placed(NoBody(start), module_, start.location);
+    if (!start.result.has_value())
+      return Placed(NoBody(start.name), *module_.source, start.location);
     AssembleStart(module_, operands_.Name(entry), code_);
     while (const std::optional<ir::GraphId> graph = operands_.StartGraph()) {
       HYPHA_RETURN_IF_ERROR(CheckFlat(*graph));
@@ -171,7 +172,7 @@ class Compiler {
             fusion.roles[i] == Fusion::kAlone
                 ? CompilePrimitive(statement)
                 : groups_.Select(statement, fusion.groups[fusion.roles[i]]);
-        if (!slot.ok()) return Placed(slot.status(), module_, node.location);
+        if (!slot.ok()) return Placed(slot.status(), *module_.source, node.location);
         operands_.Define(statement, *slot);
       }
       CheckIfDeclared(statement);
@@ -290,6 +291,7 @@ class Compiler {
   absl::StatusOr<Slot> CompilePrimitive(ir::NodeId id) {
     const ir::Node& node = module_.nodes[id];
     const Callee& callee = code_.callees[node.callee.index];
+    if (Calls(node, "Requires")) return operands_.Constant(Value());
     if (IsScalarWork(module_, code_, node)) return SelectScalarWork(operands_, id, use_counts_);
     if (callee.builtin != nullptr) return CompileBuiltin(node, callee);
     if (callee.elementwise != nullptr || callee.kernel != nullptr) {
@@ -344,6 +346,7 @@ absl::Status Compile(const ir::Module& module, ir::GraphId entry, const ops::Reg
   for (const std::string& name : module.primitives) {
     code.callees.push_back(FindCallee(name, primitives, kernels));
   }
+  code.module = &module;
   code.graph_starts.resize(module.graphs.size());
   return Compiler(module, primitives, code).Run(entry);
 }

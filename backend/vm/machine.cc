@@ -107,15 +107,15 @@ class Machine {
   [[gnu::noinline]] bool Dispatch();
 
   std::nullptr_t Fail(const Instruction* at, const absl::Status& failure) {
-    failure_ = Placed(failure, context_.module(), code_.locations[at - start_]);
+    failure_ = Placed(failure, *code_.module->source, code_.locations[at - start_]);
     return nullptr;
   }
 
   std::nullptr_t FailAt(ir::NodeId id, const absl::Status& failure) {
-    const ir::Module& module = context_.module();
+    const ir::Module& module = (*code_.module);
     const ir::Node& node = module.nodes[id];
-    failure_ =
-        Placed(Attributed(failure, module.primitives[node.callee.index]), module, node.location);
+    failure_ = Placed(Attributed(failure, module.primitives[node.callee.index]), *module.source,
+                      node.location);
     return nullptr;
   }
 
@@ -182,7 +182,8 @@ class Machine {
   [[gnu::noinline]] bool MakeRoomForCall(const Instruction* call) {
     // The entry's own call does not count.
     const int64_t allowed = std::max<int64_t>(context_.options().max_call_depth, 0);
-    if (top_ - calls_.begin() > allowed) return Succeeds(call, context_.TooDeep(CalleeOf(*call)));
+    if (top_ - calls_.begin() > allowed)
+      return Succeeds(call, context_.TooDeep(code_.module->graphs[CalleeOf(*call)].name));
     if (!Succeeds(call, calls_.Grow(top_, 1, heap_))) return false;
     room_ = calls_.begin() + std::min(calls_.end() - calls_.begin() - 1, allowed) + 1;
     return true;
@@ -235,8 +236,8 @@ class Machine {
     }
     if (function.Is(Kind::kPrimitive)) return EnterPrimitive(at, function.id(), count);
     if (function.Is(Kind::kGraph)) {
-      const ir::Graph& graph = context_.module().graphs[function.id()];
-      if (!graph.result.has_value()) return Fail(at, NoBody(graph));
+      const ir::Graph& graph = (*code_.module).graphs[function.id()];
+      if (!graph.result.has_value()) return Fail(at, NoBody(graph.name));
       if (std::ssize(graph.parameters) == count) return start_ + code_.graph_starts[function.id()];
     }
     return Fail(at, absl::InvalidArgumentError(
@@ -247,7 +248,7 @@ class Machine {
   const Instruction* EnterPrimitive(const Instruction* at, int64_t index, int64_t count) {
     const ops::Primitive* primitive = code_.callees[index].primitive;
     if (primitive == nullptr) {
-      return Fail(at, Attributed(NoKernel(), context_.module().primitives[index]));
+      return Fail(at, Attributed(NoKernel(), (*code_.module).primitives[index]));
     }
     absl::StatusOr<Value> result =
         CallPrimitive(*primitive, {context_, runner_, std::span(frame_, count)});
@@ -290,8 +291,17 @@ class Machine {
 
   const Instruction* Check(const Instruction* at) {
     const Value value = Take(at->a);
-    failure_ = at->opcode == Opcode::kCheck ? types_.CheckNode(at->table, value)
-                                            : types_.CheckResult(at->table, value);
+    if (at->opcode == Opcode::kCheck) {
+      const ir::Node& node = code_.module->nodes[at->table];
+      failure_ = types_.Check(
+          {node.name.empty() ? "this value" : "%" + node.name, node.annotation.type, node.location},
+          value);
+    } else {
+      const ir::Graph& graph = code_.module->graphs[at->table];
+      failure_ = types_.Check(
+          {"the result of @" + graph.name, graph.result_annotation.type, graph.result_location},
+          value);
+    }
     return failure_.ok() ? at + 1 : nullptr;
   }
 
@@ -304,7 +314,7 @@ class Machine {
       case Opcode::kBuiltin:
         return RunBuiltin(at);
       case Opcode::kLiteral:
-        return Store(at, FromLiteral(context_.module().literals[at->table], heap_));
+        return Store(at, FromLiteral((*code_.module).literals[at->table], heap_));
       case Opcode::kLoad:
         Take(result, at->a);
         if (result.is_reference()) result = context_.Read(result);

@@ -60,6 +60,7 @@ graph @StopGradient(%x) { return boxed(%x) }
 graph @UpdateState(%u) { return monad }
 graph @ControlDepend(%a, %b) { return boxed(true) }
 graph @Assert(%condition, %message) { return none }
+graph @Requires(%condition) { return none }
 graph @single(%x, %dtype) { return if(is(rank(%x), 0), @to(%x, %dtype), Reshape(@to(%x, %dtype), ())) }
 graph @Switch(%condition, %a, %b) { return Switch(@single(%condition, bool), %a, %b) }
 graph @SwitchLayer(%index, %graphs) { return switch_layer(@single(%index, i32), %graphs) }

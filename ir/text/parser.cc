@@ -397,4 +397,8 @@ absl::StatusOr<Literal> ParseLiteral(std::string_view text, std::string_view ori
   return ParseWhole(text, origin, ReadLiteral);
 }
 
+absl::StatusOr<SizeCondition> ParseCondition(std::string_view text) {
+  return ParseWhole(text, "", ReadCondition);
+}
+
 }  // namespace hypha::ir

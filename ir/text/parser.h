@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "ir/dim.h"
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ir/type.h"
@@ -21,6 +22,8 @@ absl::StatusOr<Module> ParseModule(std::string text, std::string path = "");
 // where a path would.
 absl::StatusOr<Type> ParseType(std::string_view text, std::string_view origin = "");
 absl::StatusOr<Literal> ParseLiteral(std::string_view text, std::string_view origin = "");
+// A condition on named sizes, such as `N == 8` or `H >= 2*K+1`.
+absl::StatusOr<SizeCondition> ParseCondition(std::string_view text);
 
 }  // namespace hypha::ir
 

@@ -309,4 +309,20 @@ Literal ReadLiteral(Lexer& lexer, int depth) {
   return {};
 }
 
+SizeCondition ReadCondition(Lexer& lexer, int depth) {
+  const Location location = lexer.token().location;
+  SizeCondition condition = {.left = ReadSum(lexer, depth)};
+  if (lexer.Accept(">")) {
+    condition.relation = SizeCondition::Relation::kAtLeast;
+  } else {
+    lexer.Expect("=");
+  }
+  lexer.Expect("=");
+  condition.right = ReadSum(lexer, depth);
+  if (condition.left.is_unknown() || condition.right.is_unknown()) {
+    lexer.Fail(location, "a side of this condition overflows, or is too long");
+  }
+  return condition;
+}
+
 }  // namespace hypha::ir

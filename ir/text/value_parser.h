@@ -4,6 +4,7 @@
 #define HYPHA_IR_TEXT_VALUE_PARSER_H_
 
 #include "ir/diagnostic.h"
+#include "ir/dim.h"
 #include "ir/literal.h"
 #include "ir/text/lexer.h"
 #include "ir/type.h"
@@ -13,6 +14,7 @@ namespace hypha::ir {
 // `depth` counts the brackets that are open. After a failure the result means nothing.
 Type ReadType(Lexer& lexer, int depth = 0);
 Literal ReadLiteral(Lexer& lexer, int depth = 0);
+SizeCondition ReadCondition(Lexer& lexer, int depth = 0);
 
 // Parses the items of a tuple, from its `(` to its `)`.
 template <typename ParseItem>

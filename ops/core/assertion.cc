@@ -1,6 +1,10 @@
 // Checks that a program makes when it runs, such as those on shapes in a saved model.
 
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "abstract/value.h"
+#include "ir/dim.h"
+#include "ir/text/parser.h"
 #include "ops/definition/call.h"
 #include "ops/definition/registry.h"
 #include "ops/families.h"
@@ -17,6 +21,19 @@ Value InferAssert(Call& call) {
   return call.lattice().Of(Kind::kNone);
 }
 
+Value InferRequires(Call& call) {
+  constexpr char kExpectation[] = R"(a constant string such as "N == 8" or "H >= 5")";
+  if (!call[0].Is(Kind::kString) || !call[0].constant()) return call.FailArgument(0, kExpectation);
+  const absl::StatusOr<ir::SizeCondition> condition =
+      ir::ParseCondition(call[0].constant()->text());
+  if (!condition.ok()) return call.FailArgument(0, kExpectation);
+  const bool may_hold = condition->relation == ir::SizeCondition::Relation::kEqual
+                            ? call.RequireEqual(condition->left, condition->right)
+                            : call.RequireAtLeast(condition->left, condition->right);
+  if (!may_hold) return call.Fail(absl::StrCat(condition->ToString(), " can never hold"));
+  return call.lattice().Of(Kind::kNone);
+}
+
 }  // namespace
 
 void AddAssertion(Registry& registry) {
@@ -26,6 +43,13 @@ void AddAssertion(Registry& registry) {
                 .infer = InferAssert,
                 .flow = Flow::kZero,
                 .effect = Effect::kWrites});
+  registry.Add(
+      {.name = "Requires",
+       .params = {"condition"},
+       .summary = "Stops the run unless the named sizes meet a condition, such as `\"N == 8\"`",
+       .infer = InferRequires,
+       .flow = Flow::kZero,
+       .effect = Effect::kWrites});
 }
 
 }  // namespace hypha::ops

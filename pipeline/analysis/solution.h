@@ -129,7 +129,9 @@ struct Solution {
   ir::GraphId entry = ir::kNoGraph;
   std::vector<std::vector<ir::Operand>> captured;  // By graph: see Captures.
 
-  abstract::Lattice lattice;
+  // The compiled module shares it, and may outlive the solution.
+  const std::shared_ptr<abstract::Lattice> shared_lattice = std::make_shared<abstract::Lattice>();
+  abstract::Lattice& lattice = *shared_lattice;
   std::deque<Body> bodies;
   std::deque<Callable> callables;
   std::deque<Context> contexts;  // The first is the entry's.

@@ -30,7 +30,7 @@ Value& Target(const BuiltinCall& call) {
 
 absl::Status CannotTake(const BuiltinCall& call, const Value& value, std::string_view reason) {
   return absl::InvalidArgumentError(
-      absl::StrCat("%", call.context.module().weights[Context::WeightOf(call[0])].name, " is ",
+      absl::StrCat("%", call.context.declarations()[Context::WeightOf(call[0])].name, " is ",
                    Target(call).type().ToShortString(), " and cannot take ",
                    value.type().ToShortString(), ": ", reason));
 }
@@ -93,7 +93,7 @@ Result StateSetItem(const BuiltinCall& call) {
 }
 
 Result MakeRefKey(const BuiltinCall& call) {
-  const std::span<const ir::Weight> weights = call.context.module().weights;
+  const std::span<const ir::Weight> weights = call.context.declarations();
   const auto found = std::ranges::find(weights, call[0].text(), &ir::Weight::name);
   if (found == weights.end()) {
     return absl::InvalidArgumentError(absl::StrCat("no weight is named \"", call[0].text(), "\""));
@@ -103,7 +103,7 @@ Result MakeRefKey(const BuiltinCall& call) {
 
 bool HasSparseGradient(const Context& context, const Value& value) {
   if (value.Is(Kind::kReference)) return value.items()[0].Is(Kind::kSparseKey);
-  return value.Is(Kind::kWeight) && context.module().weights[value.id()].sparse_grad;
+  return value.Is(Kind::kWeight) && context.declarations()[value.id()].sparse_grad;
 }
 
 Value KeyOf(ir::WeightId weight, bool is_sparse) {

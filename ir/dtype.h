@@ -4,25 +4,60 @@
 #define HYPHA_IR_DTYPE_H_
 
 #include <cstdint>
+#include <iterator>
 #include <optional>
 #include <string_view>
 
 namespace hypha::ir {
 
-// In order of promotion.
+// The order of these means nothing. To add one, give it a row in the table below: the compiler then
+// points out each switch that lacks it.
 enum class DType : uint8_t { kBool, kU8, kI8, kI16, kI32, kI64, kF16, kF32, kF64 };
 
-inline constexpr DType kAllDTypes[] = {DType::kBool, DType::kU8,  DType::kI8,
-                                       DType::kI16,  DType::kI32, DType::kI64,
-                                       DType::kF16,  DType::kF32, DType::kF64};
+enum class DTypeKind : uint8_t { kBool, kUnsigned, kSigned, kFloat };
 
-constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16; }
-constexpr bool IsInteger(DType dtype) { return dtype != DType::kBool && !IsFloat(dtype); }
+namespace internal {
 
-constexpr int ByteSize(DType dtype) {
-  constexpr int kSizes[] = {1, 1, 1, 2, 4, 8, 2, 4, 8};
-  return kSizes[static_cast<int>(dtype)];
+struct DTypeRow {
+  DType dtype;
+  std::string_view name;
+  DTypeKind kind;
+  int byte_size;
+};
+
+inline constexpr DTypeRow kDTypeTable[] = {
+    {DType::kBool, "bool", DTypeKind::kBool, 1},  //
+    {DType::kU8, "u8", DTypeKind::kUnsigned, 1},  //
+    {DType::kI8, "i8", DTypeKind::kSigned, 1},    //
+    {DType::kI16, "i16", DTypeKind::kSigned, 2},  //
+    {DType::kI32, "i32", DTypeKind::kSigned, 4},  //
+    {DType::kI64, "i64", DTypeKind::kSigned, 8},  //
+    {DType::kF16, "f16", DTypeKind::kFloat, 2},   //
+    {DType::kF32, "f32", DTypeKind::kFloat, 4},   //
+    {DType::kF64, "f64", DTypeKind::kFloat, 8},
+};
+
+constexpr const DTypeRow& RowOf(DType dtype) { return kDTypeTable[static_cast<int>(dtype)]; }
+
+// The first column of the table.
+struct DTypeList {
+  constexpr DTypeList() {
+    for (const DTypeRow& row : kDTypeTable) dtypes[static_cast<int>(row.dtype)] = row.dtype;
+  }
+  DType dtypes[std::size(kDTypeTable)] = {};
+};
+inline constexpr DTypeList kDTypeList;
+
+}  // namespace internal
+
+inline constexpr const auto& kAllDTypes = internal::kDTypeList.dtypes;
+
+constexpr DTypeKind KindOf(DType dtype) { return internal::RowOf(dtype).kind; }
+constexpr bool IsFloat(DType dtype) { return KindOf(dtype) == DTypeKind::kFloat; }
+constexpr bool IsInteger(DType dtype) {
+  return KindOf(dtype) == DTypeKind::kSigned || KindOf(dtype) == DTypeKind::kUnsigned;
 }
+constexpr int ByteSize(DType dtype) { return internal::RowOf(dtype).byte_size; }
 
 std::string_view DTypeName(DType dtype);
 std::optional<DType> DTypeNamed(std::string_view name);

@@ -29,10 +29,14 @@ int64_t BitsOf(double value) {
                                                   : value);
 }
 
+int UnusedBits(DType dtype) { return 64 - (8 * ByteSize(dtype)); }
+
 int64_t Saturate(double value, DType dtype) {
   if (std::isnan(value)) return 0;
-  const int64_t highest = dtype == DType::kU8 ? UINT8_MAX : INT64_MAX >> (64 - 8 * ByteSize(dtype));
-  const int64_t lowest = dtype == DType::kU8 ? 0 : -highest - 1;
+  const bool is_signed = KindOf(dtype) == DTypeKind::kSigned;
+  const auto highest =
+      static_cast<int64_t>(UINT64_MAX >> (UnusedBits(dtype) + (is_signed ? 1 : 0)));
+  const int64_t lowest = is_signed ? -highest - 1 : 0;
   if (value >= static_cast<double>(highest)) return highest;
   return value <= static_cast<double>(lowest) ? lowest : static_cast<int64_t>(value);
 }
@@ -63,12 +67,19 @@ double DoubleFromHalfBits(uint16_t bits) {
 }
 
 int64_t ElementFromInt(int64_t value, DType dtype) {
-  if (dtype == DType::kBool) return static_cast<int64_t>(value != 0);
-  if (dtype == DType::kU8) return static_cast<uint8_t>(value);
-  if (dtype == DType::kF32) return BitsOf(static_cast<float>(value));  // Rounds only once.
-  if (IsFloat(dtype)) return ElementFromDouble(static_cast<double>(value), dtype);
-  const int unused_bits = 64 - (8 * ByteSize(dtype));
-  return value << unused_bits >> unused_bits;
+  switch (KindOf(dtype)) {
+    case DTypeKind::kBool:
+      return static_cast<int64_t>(value != 0);
+    case DTypeKind::kUnsigned:
+      return static_cast<int64_t>(value & (UINT64_MAX >> UnusedBits(dtype)));
+    case DTypeKind::kSigned:
+      return value << UnusedBits(dtype) >> UnusedBits(dtype);
+    case DTypeKind::kFloat:
+      break;
+  }
+  // Going through a double would round an f32 twice.
+  if (dtype == DType::kF32) return BitsOf(static_cast<float>(value));
+  return ElementFromDouble(static_cast<double>(value), dtype);
 }
 
 int64_t ElementFromDouble(double value, DType dtype) {
@@ -81,9 +92,14 @@ int64_t ElementFromDouble(double value, DType dtype) {
       return BitsOf(static_cast<float>(value));
     case DType::kF64:
       return BitsOf(value);
-    default:
-      return Saturate(value, dtype);
+    case DType::kU8:
+    case DType::kI8:
+    case DType::kI16:
+    case DType::kI32:
+    case DType::kI64:
+      break;
   }
+  return Saturate(value, dtype);
 }
 
 double ElementToDouble(int64_t element, DType dtype) {
@@ -100,15 +116,35 @@ int64_t LoadElement(const std::byte* bytes, DType dtype) {
       return BitsOf(std::bit_cast<float>(static_cast<uint32_t>(stored)));
     case DType::kF64:
       return BitsOf(std::bit_cast<double>(stored));
-    default:
-      return ElementFromInt(stored, dtype);
+    case DType::kBool:
+    case DType::kU8:
+    case DType::kI8:
+    case DType::kI16:
+    case DType::kI32:
+    case DType::kI64:
+      break;
   }
+  return ElementFromInt(stored, dtype);
 }
 
 void AppendElement(int64_t element, DType dtype, std::string& bytes) {
   const double value = ElementToDouble(element, dtype);
-  if (dtype == DType::kF16) element = HalfBitsFromDouble(value);
-  if (dtype == DType::kF32) element = std::bit_cast<uint32_t>(static_cast<float>(value));
+  switch (dtype) {
+    case DType::kF16:
+      element = HalfBitsFromDouble(value);
+      break;
+    case DType::kF32:
+      element = std::bit_cast<uint32_t>(static_cast<float>(value));
+      break;
+    case DType::kF64:
+    case DType::kBool:
+    case DType::kU8:
+    case DType::kI8:
+    case DType::kI16:
+    case DType::kI32:
+    case DType::kI64:
+      break;
+  }
   bytes.append(reinterpret_cast<const char*>(&element), ByteSize(dtype));
 }
 

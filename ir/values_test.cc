@@ -28,6 +28,19 @@ TEST(DTypeTest, Promotes) {
   EXPECT_EQ(PromoteBesideTensor(DType::kBool, DType::kI8), DType::kI64);
 }
 
+// Promotion does not depend on the order or the grouping of the operands.
+TEST(DTypeTest, PromotesInAnyOrder) {
+  for (const DType a : kAllDTypes) {
+    EXPECT_EQ(DTypeNamed(DTypeName(a)), a);
+    for (const DType b : kAllDTypes) {
+      EXPECT_EQ(Promote(a, b), Promote(b, a));
+      for (const DType c : kAllDTypes) {
+        EXPECT_EQ(Promote(Promote(a, b), c), Promote(a, Promote(b, c)));
+      }
+    }
+  }
+}
+
 // Every finite f16 survives widening and printing, and a tie rounds to the even neighbour.
 TEST(DTypeTest, ConvertsEveryHalf) {
   EXPECT_EQ(DoubleFromHalfBits(0x3c00), 1.0);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -53,17 +54,17 @@ absl::Status RunConverted(KernelCall& call, uint32_t operands, ir::DType dtype, 
 KernelFunction WithComputeDType(uint32_t operands, TypedKernels kernels) {
   return [operands, kernels](KernelCall& call) {
     if (!call.result().is_tuple() && call.result().element_count() == 0) return absl::OkStatus();
-    ir::DType narrowest = ir::DType::kF64;
-    ir::DType widest = ir::DType::kBool;
+    std::optional<ir::DType> promoted;
+    bool is_mixed = false;
     for (int index = 0; index < call.size(); ++index) {
-      if (!IsAmong(operands, index)) continue;
-      narrowest = std::min(narrowest, call[index].dtype());
-      widest = std::max(widest, call[index].dtype());
+      if (!IsAmong(operands, index) || call[index].dtype() == promoted) continue;
+      is_mixed = promoted.has_value();
+      promoted = ir::Promote(promoted.value_or(ir::DType::kBool), call[index].dtype());
     }
-    const auto [dtype, run] = widest == ir::DType::kF64 ? std::pair(widest, kernels.f64)
-                              : ir::IsFloat(widest)     ? std::pair(ir::DType::kF32, kernels.f32)
-                                                        : std::pair(ir::DType::kI64, kernels.i64);
-    return narrowest == dtype ? run(call) : RunConverted(call, operands, dtype, run);
+    const auto [dtype, run] = promoted == ir::DType::kF64 ? std::pair(ir::DType::kF64, kernels.f64)
+                              : ir::IsFloat(*promoted)    ? std::pair(ir::DType::kF32, kernels.f32)
+                                                          : std::pair(ir::DType::kI64, kernels.i64);
+    return promoted == dtype && !is_mixed ? run(call) : RunConverted(call, operands, dtype, run);
   };
 }
 

@@ -5,17 +5,25 @@ load("//tools:cc.bzl", "hypha_library")
 # The C++ type of each dtype.
 hypha_library(
     name = "dispatch",
+    srcs = ["dispatch.cc"],
     hdrs = ["dispatch.h"],
     visibility = ["//backend:__subpackages__"],
-    deps = ["//ir"],
+    deps = [
+        "//ir",
+        "@com_github_google_glog//:glog",
+    ],
 )
 
 hypha_library(
     name = "runtime",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["dispatch.cc"],
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//:internal"],
     deps = [
+        ":dispatch",
         "//backend:run_options",
         "//backend/kernels:loops",
         "//ir",

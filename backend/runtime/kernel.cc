@@ -68,10 +68,14 @@ absl::StatusOr<Value*> KernelCall::MutableWeight(int index) const {
 
 int KernelCall::thread_count() const { return context_.parallel_runner().size(); }
 
+bool KernelCall::IsInterrupted() const {
+  return !context_.is_writing_weight() && context_.is_out_of_time();
+}
+
 void KernelCall::RunTasks(int64_t count,
                           absl::FunctionRef<void(int64_t task, int worker)> run) const {
   context_.parallel_runner().Run(count, [&](int64_t task, int worker) {
-    if (context_.is_writing_weight() || !context_.is_out_of_time()) run(task, worker);
+    if (!IsInterrupted()) run(task, worker);
   });
 }
 

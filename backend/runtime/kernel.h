@@ -10,6 +10,7 @@
 #ifndef HYPHA_BACKEND_RUNTIME_KERNEL_H_
 #define HYPHA_BACKEND_RUNTIME_KERNEL_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -31,6 +32,8 @@
 namespace hypha::backend {
 
 class Context;
+struct Builtin;
+struct Elementwise;
 
 // Work that finishes the result's elements at row-major positions [begin, end).
 using Epilogue = absl::FunctionRef<void(int64_t begin, int64_t end)>;
@@ -88,6 +91,19 @@ class KernelCall {
   void ParallelFor(int64_t count, double cost,
                    absl::FunctionRef<void(int64_t begin, int64_t end)> run) const;
 
+  // Whether the run is out of time, so that the kernel may return at once and leave its result
+  // unfinished. It reads the clock: a loop asks through an InterruptPoller.
+  bool IsInterrupted() const;
+  // Covers [0, count) with ranges, in order and on this thread, until the run is interrupted. It is
+  // for items that each take a few cycles, and a task may call it.
+  template <typename Run>
+  void ForEachChunk(int64_t count, const Run& run) const {
+    constexpr int64_t kChunk = 1 << 18;
+    for (int64_t begin = 0; begin < count && (begin == 0 || !IsInterrupted()); begin += kChunk) {
+      run(begin, std::min(count, begin + kChunk));
+    }
+  }
+
   // For a kernel that `accumulates`: when set, output() holds values already, and the kernel adds
   // this multiple of its result to them.
   std::optional<double> accumulation() const { return accumulation_; }
@@ -114,6 +130,32 @@ class KernelCall {
   const Epilogue* epilogue_ = nullptr;
 };
 
+// Lets one thread leave a long loop soon after a timeout, while seldom reading the clock:
+//
+//   InterruptPoller poller(call);
+//   for (int64_t row = 0; row < rows && !poller.ShouldStop(columns); ++row) ...
+class InterruptPoller {
+ public:
+  explicit InterruptPoller(const KernelCall& call) : call_(call) {}
+
+  // `cycles` is roughly the work between this call and the next. Once true, it stays true.
+  bool ShouldStop(int64_t cycles) {
+    budget_ -= cycles;
+    if (budget_ > 0) [[likely]] {
+      return false;
+    }
+    const bool should_stop = call_.IsInterrupted();
+    budget_ = should_stop ? 0 : kCyclesBetweenPolls;
+    return should_stop;
+  }
+
+ private:
+  static constexpr int64_t kCyclesBetweenPolls = 1'000'000;
+
+  const KernelCall& call_;
+  int64_t budget_ = kCyclesBetweenPolls;
+};
+
 // A failure says what is wrong; the backend adds the primitive's name and the place.
 using KernelFunction = std::function<absl::Status(KernelCall&)>;
 
@@ -127,10 +169,17 @@ inline constexpr uint32_t kEveryArgument = UINT32_MAX;
 struct Kernel {
   std::string name;  // The primitive's.
 
-  // Give `run`, or `plan`. A plan is made once, and its function then runs every call that has the
-  // same argument types and options. It must not read other elements, or keep the call.
+  // Give one of `run`, `plan`, `builtin` and `elementwise`. A plan is made once, and its function
+  // then runs every call that has the same argument types and options. It must not read other
+  // elements, or keep the call.
   KernelFunction run;
   std::function<KernelFunction(const KernelCall&)> plan;
+  // For a primitive on tuples, functions, weights or envs, which owns its arguments.
+  const Builtin* builtin = nullptr;
+  // For a primitive whose loops can be fused with those of its neighbours.
+  const Elementwise* elementwise = nullptr;
+
+  // The rest of the fields describe `run` or `plan`.
 
   // Options are the arguments whose values the rule and the plan see: dtypes, strings, scalars,
   // small integer tensors, and tuples of these. Name here those whose numbers are only data, as
@@ -152,7 +201,8 @@ struct Kernel {
   bool takes_epilogue = false;
 };
 
-// A value: copy the standard one to extend it. Copies share their kernels.
+// How each primitive is run. It is a value: copy the standard one to extend it. Copies share their
+// kernels.
 class KernelRegistry {
  public:
   // Requires that the name is free.

@@ -3,6 +3,7 @@
 #ifndef HYPHA_IR_MINDIR_DTYPES_H_
 #define HYPHA_IR_MINDIR_DTYPES_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -29,6 +30,9 @@ inline constexpr DTypeNumbers kDTypeNumbers[] = {
     {DType::kF16, proto::FLOAT16, 42}, {DType::kF32, proto::FLOAT, 43},
     {DType::kF64, proto::DOUBLE, 44},
 };
+
+static_assert(std::ranges::equal(kDTypeNumbers, kAllDTypes, {}, &DTypeNumbers::dtype),
+              "each dtype needs its row");
 
 constexpr const DTypeNumbers& NumbersOf(DType dtype) {
   return kDTypeNumbers[static_cast<int>(dtype)];

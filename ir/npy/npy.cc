@@ -36,7 +36,19 @@ constexpr size_t kDataAlignment = 64;
 
 // NumPy's name for a dtype, without the byte order.
 std::string TypeCode(DType dtype) {
-  if (dtype == DType::kBool) return "b1";
+  switch (dtype) {
+    case DType::kBool:
+      return "b1";
+    case DType::kU8:
+    case DType::kI8:
+    case DType::kI16:
+    case DType::kI32:
+    case DType::kI64:
+    case DType::kF16:
+    case DType::kF32:
+    case DType::kF64:
+      break;
+  }
   return absl::StrCat(DTypeName(dtype).substr(0, 1), ByteSize(dtype));
 }
 

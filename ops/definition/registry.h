@@ -52,6 +52,9 @@ struct Primitive {
   std::function<void(GradientBuilder&)> gradient;
   Flow flow = Flow::kByRule;
   Effect effect = Effect::kNone;
+  // Each element of the result depends only on the operands' elements at the same place, after
+  // broadcasting. Such calls can share one loop.
+  bool is_elementwise = false;
   // A bit for each argument that is passed as it is. References in the others are read first.
   uint32_t keeps_references = 0;
   // Made by the compiler, for gradients mostly, rather than written by people.

@@ -164,7 +164,7 @@ ir::Literal MapNumbers(const ir::Literal& literal,
 
 std::vector<ir::Literal> AsWholeNumbers(const Sample& sample, std::vector<ir::Literal> values,
                                         ir::DType dtype) {
-  const bool is_signed = dtype > ir::DType::kU8;
+  const bool is_signed = ir::IsFloat(dtype) || ir::KindOf(dtype) == ir::DTypeKind::kSigned;
   const auto round = [&](double x, ir::DType) {
     return is_signed ? std::round(x) + 0.0
                      : std::max(std::round(x), 0.0);  // Adding 0 drops the sign of -0.

@@ -62,7 +62,7 @@ std::string Float(double value, ir::DType dtype = ir::DType::kF64) {
   if (std::isnan(value)) return R"("nan")";
   if (std::isinf(value)) return value > 0 ? R"("inf")" : R"("-inf")";
   // The fewest digits that identify an f16 are far from its value for a reader of doubles.
-  std::string digits = ir::SpellFloat(value, std::max(dtype, ir::DType::kF32));
+  std::string digits = ir::SpellFloat(value, ir::Promote(dtype, ir::DType::kF32));
   return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
 }
 

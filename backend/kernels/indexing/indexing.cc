@@ -108,7 +108,8 @@ absl::Status UnsortedSegmentSum(KernelCall& call) {
   const std::vector<int64_t> sizes = call.result_type().shape().Sizes();
   HYPHA_ASSIGN_OR_RETURN(const Value ids, CheckedIndices(call, sizes.front(), INT64_MIN));
   // A sum kept in f16 would stop growing after 2048 like terms.
-  const DType dtype = call[0].dtype() == DType::kF16 ? DType::kF32 : call[0].dtype();
+  const DType given = call[0].dtype();
+  const DType dtype = ir::IsFloat(given) ? ir::Promote(given, DType::kF32) : given;
   HYPHA_ASSIGN_OR_RETURN(const Value rows, call.Convert(call[0], dtype));
   HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(dtype, sizes));
   FillResult(call, Value::Zero(Kind::kScalar, dtype));

@@ -158,8 +158,7 @@ Loop LibraryLoop(Operation operation, ir::DType dtype) {
 ir::DType WorkingDType(Operation operation, ir::DType dtype) {
   if (IsLogical(operation)) return ir::DType::kBool;
   if (operation == Operation::kSelect || operation == Operation::kCast) return dtype;
-  if (dtype == ir::DType::kF16) return ir::DType::kF32;
-  return std::max(dtype, ir::DType::kI32);
+  return ir::Promote(dtype, ir::IsFloat(dtype) ? ir::DType::kF32 : ir::DType::kI32);
 }
 
 Loop FindLoop(Operation operation, ir::DType dtype) {

@@ -237,14 +237,12 @@ void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* inp
 }
 
 DType ComputedIn(DType dtype) {
-  return ir::IsFloat(dtype) ? std::max(dtype, DType::kF32) : DType::kI64;
+  return ir::IsFloat(dtype) ? ir::Promote(dtype, DType::kF32) : DType::kI64;
 }
 
 template <typename Function>
 void DispatchComputed(DType dtype, const Function& function) {
-  if (dtype == DType::kF32) return function.template operator()<float>();
-  if (dtype == DType::kF64) return function.template operator()<double>();
-  return function.template operator()<int64_t>();
+  DispatchAmong<float, double, int64_t>(dtype, function);
 }
 
 template <typename Operation>

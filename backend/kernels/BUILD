@@ -10,10 +10,22 @@ hypha_library(
     copts = KERNEL_COPTS,
     visibility = ["//:internal"],
     deps = [
-        ":dense",
-        ":layout",
+        ":families",
+        ":indexing",
+        ":linalg",
+        ":nn",
+        ":primitives",
+        ":reduce",
+        ":shape",
         "//backend/runtime",
     ],
+)
+
+# Declares the function with which each family adds its kernels to a registry.
+hypha_library(
+    name = "families",
+    hdrs = ["families.h"],
+    deps = ["//backend/runtime"],
 )
 
 # The innermost loops of element-wise work.
@@ -51,6 +63,7 @@ hypha_library(
     ],
     visibility = ["//backend:__subpackages__"],
     deps = [
+        ":families",
         ":loops",
         "//backend/runtime",
         "//ir",
@@ -63,23 +76,54 @@ hypha_library(
     ],
 )
 
-# Kernels that shape, move, index and reduce tensors.
+# Kernels that reshape, reorder, join, slice and pad tensors.
 hypha_library(
-    name = "layout",
-    srcs = glob([
-        "indexing/*",
-        "reduce/*",
-        "shape/*",
-    ]),
-    hdrs = ["layout_kernels.h"],
+    name = "shape",
+    srcs = glob(["shape/*.cc"]),
+    hdrs = glob(["shape/*.h"]),
     copts = KERNEL_COPTS,
     deps = [
+        ":families",
+        "//backend/runtime",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+# Kernels that take or make tensors of indices.
+hypha_library(
+    name = "indexing",
+    srcs = glob(["indexing/*.cc"]),
+    hdrs = glob(["indexing/*.h"]),
+    copts = KERNEL_COPTS,
+    deps = [
+        ":families",
+        ":shape",
         "//backend/runtime",
         "//ir",
         "//ops",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+# Kernels that combine the elements along some axes.
+hypha_library(
+    name = "reduce",
+    srcs = glob(["reduce/*.cc"]),
+    hdrs = glob(["reduce/*.h"]),
+    copts = KERNEL_COPTS,
+    deps = [
+        ":families",
+        ":shape",
+        "//backend/runtime",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
     ],
 )
 
@@ -93,19 +137,46 @@ hypha_library(
     deps = ["@eigen"],
 )
 
-# Products, and the layers of networks.
+# Serves every dtype with kernels that are compiled for only a few.
 hypha_library(
-    name = "dense",
-    srcs = glob([
-        "linalg/*",
-        "nn/*",
-    ]) + [
-        "compute_dtype.cc",
-        "compute_dtype.h",
-    ],
-    hdrs = ["dense_kernels.h"],
+    name = "compute_dtype",
+    srcs = ["compute_dtype.cc"],
+    hdrs = ["compute_dtype.h"],
     copts = KERNEL_COPTS,
     deps = [
+        "//backend/runtime",
+        "//ir",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+# Products of matrices.
+hypha_library(
+    name = "linalg",
+    srcs = glob(["linalg/*.cc"]),
+    hdrs = glob(["linalg/*.h"]),
+    copts = KERNEL_COPTS,
+    deps = [
+        ":compute_dtype",
+        ":families",
+        ":simd",
+        "//backend/runtime",
+        "//ops",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+# The layers of networks, their losses and their optimizers.
+hypha_library(
+    name = "nn",
+    srcs = glob(["nn/*.cc"]),
+    hdrs = glob(["nn/*.h"]),
+    copts = KERNEL_COPTS,
+    deps = [
+        ":compute_dtype",
+        ":families",
+        ":linalg",
         ":simd",
         "//backend/runtime",
         "//ir",
@@ -118,8 +189,8 @@ hypha_library(
 )
 
 hypha_test(
-    name = "dense_kernels_test",
-    srcs = ["dense_kernels_test.cc"],
+    name = "linalg_nn_test",
+    srcs = ["linalg_nn_test.cc"],
     deps = [
         ":kernels",
         "//backend:run_options",

@@ -14,7 +14,7 @@
 #include "ir/dtype.h"
 #include "ir/status_macros.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 // The last member of the set stands for all the later arguments.
@@ -68,4 +68,4 @@ KernelFunction WithComputeDType(uint32_t operands, TypedKernels kernels) {
   };
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "backend/runtime/kernel.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 using TypedKernel = absl::Status (*)(KernelCall&);
 
@@ -22,6 +22,6 @@ struct TypedKernels {
 // arguments. It sees those, and the result, in its own dtype. It is not run for an empty tensor.
 KernelFunction WithComputeDType(uint32_t operands, TypedKernels kernels);
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_COMPUTE_DTYPE_H_

@@ -1,19 +1,28 @@
 #include "backend/kernels/standard_kernels.h"
 
-#include "backend/kernels/dense_kernels.h"
-#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/families.h"
 #include "backend/runtime/kernel.h"
 
 namespace hypha::backend {
 
 KernelRegistry StandardKernels() {
   KernelRegistry kernels;
+  AddBuiltins(kernels);
+  AddElementwise(kernels);
   AddShape(kernels);
   AddLayout(kernels);
   AddIndexing(kernels);
   AddReductions(kernels);
   AddProductDerivative(kernels);
-  dense::AddAll(kernels);
+  AddMatMul(kernels);
+  AddConvolution(kernels);
+  AddPooling(kernels);
+  AddNormalization(kernels);
+  AddActivations(kernels);
+  AddSoftmax(kernels);
+  AddCrossEntropy(kernels);
+  AddOptimizers(kernels);
+  AddRecurrent(kernels);
   return kernels;
 }
 

@@ -7,7 +7,7 @@
 
 namespace hypha::backend {
 
-// Every family. Primitives on tuples, functions, weights and envs need no entry: they are built in.
+// Holds a kernel for every primitive of the language that can be run.
 KernelRegistry StandardKernels();
 
 }  // namespace hypha::backend

@@ -23,7 +23,7 @@ namespace {
 
 // The least work that is worth moving to another core, and the most between looks at the clock.
 constexpr double kLeastTaskCycles = 20'000;
-constexpr double kMostTaskCycles = 1e8;
+constexpr double kMostTaskCycles = 1e7;
 
 // More tasks than threads, so that a thread that starts late does not hold up the rest.
 constexpr int kTasksPerThread = 4;
@@ -44,8 +44,15 @@ absl::StatusOr<Value> KernelCall::Convert(const Value& x, ir::DType dtype) const
   if (x.is_tensor()) {
     HYPHA_ASSIGN_OR_RETURN(converted, heap().Tensor(dtype, x.sizes()));
   }
-  CastLoop(x.dtype(), dtype)(converted.mutable_data(), x.element_count(), x.data(), nullptr,
-                             nullptr);
+  const Loop cast = CastLoop(x.dtype(), dtype);
+  int64_t done = 0;
+  ForEachChunk(x.element_count(), [&](int64_t begin, int64_t end) {
+    cast(converted.mutable_data() + begin * ir::ByteSize(dtype), end - begin,
+         x.data() + begin * ir::ByteSize(x.dtype()), nullptr, nullptr);
+    done = end;
+  });
+  // The caller might use the elements as indices, so it never sees ones that are not initialized.
+  if (done < x.element_count()) return context_.OutOfTime();
   return converted;
 }
 

@@ -110,7 +110,9 @@ class KernelCall {
   // A kernel that `takes_epilogue` calls this exactly once for each element of the result, from
   // any thread, in ranges as long as will stay in cache, when it has done with them.
   void Finish(int64_t begin, int64_t end) const {
-    if (epilogue_ != nullptr) (*epilogue_)(begin, end);
+    if (epilogue_ == nullptr) return;
+    ForEachChunk(end - begin,
+                 [&](int64_t first, int64_t last) { (*epilogue_)(begin + first, begin + last); });
   }
   bool has_epilogue() const { return epilogue_ != nullptr; }
 

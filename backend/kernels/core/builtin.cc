@@ -11,8 +11,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "backend/kernels/families.h"
 #include "backend/runtime/context.h"
 #include "backend/runtime/heap.h"
+#include "backend/runtime/kernel.h"
 #include "backend/runtime/literals.h"
 #include "backend/runtime/value.h"
 #include "ir/binding.h"
@@ -82,6 +84,14 @@ const Builtin* FindBuiltin(std::string_view name) {
     if (found != family.end()) return &*found;
   }
   return nullptr;
+}
+
+void AddBuiltins(KernelRegistry& kernels) {
+  for (const auto family : {ControlBuiltins(), WeightBuiltins(), SensitivityBuiltins()}) {
+    for (const Builtin& builtin : family) {
+      kernels.Add({.name = std::string(builtin.name), .builtin = &builtin});
+    }
+  }
 }
 
 absl::StatusOr<Value> RunBuiltin(const Builtin& builtin, const ops::Primitive& primitive,

@@ -12,7 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/families.h"
 #include "backend/kernels/shape/strided_copy.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
@@ -29,6 +29,9 @@ namespace hypha::backend {
 namespace {
 
 using ir::DType;
+
+// What an element costs when it is not in the cache.
+constexpr int64_t kRandomAccessCycles = 100;
 
 std::span<const int64_t> Elements(const Value& indices) {
   return {indices.data<int64_t>(), static_cast<size_t>(indices.element_count())};
@@ -81,12 +84,14 @@ absl::Status Gather(KernelCall& call) {
 }
 
 // Adds each row to the row of `table` that its index names, unless that is negative.
-void AddRowsTo(Value& table, const Value& indices, const Value& rows) {
+void AddRowsTo(const KernelCall& call, Value& table, const Value& indices, const Value& rows) {
   if (rows.element_count() == 0) return;
   const int64_t width = rows.element_count() / indices.element_count();
   DispatchDType(table.dtype(), [&]<typename T>() {
     const T* row = rows.data<T>();
+    InterruptPoller poller(call);
     for (const int64_t index : Elements(indices)) {
+      if (poller.ShouldStop(kRandomAccessCycles + width)) return;
       if (index >= 0) {
         T* const sum = table.mutable_data<T>() + index * width;
         for (int64_t i = 0; i < width; ++i) {
@@ -100,7 +105,7 @@ void AddRowsTo(Value& table, const Value& indices, const Value& rows) {
 
 absl::Status AddRows(KernelCall& call) {
   HYPHA_ASSIGN_OR_RETURN(const Value indices, CheckedIndices(call, call.result().size(0), 0));
-  AddRowsTo(call.result(), indices, call[2]);
+  AddRowsTo(call, call.result(), indices, call[2]);
   return absl::OkStatus();
 }
 
@@ -113,7 +118,7 @@ absl::Status UnsortedSegmentSum(KernelCall& call) {
   HYPHA_ASSIGN_OR_RETURN(const Value rows, call.Convert(call[0], dtype));
   HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(dtype, sizes));
   FillResult(call, Value::Zero(Kind::kScalar, dtype));
-  AddRowsTo(call.result(), ids, rows);
+  AddRowsTo(call, call.result(), ids, rows);
   HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(call.result(), call[0].dtype()));
   return absl::OkStatus();
 }
@@ -128,8 +133,10 @@ absl::Status OneHot(KernelCall& call) {
   const ops::AxisSplit result = ops::SplitAtAxis(call.result().sizes(), call[4].AsInt());
   const int width = ir::ByteSize(dtype);
   const int64_t* index = indices.data<int64_t>();
+  InterruptPoller poller(call);
   for (int64_t outer = 0; outer < result.outer; ++outer) {
     for (int64_t inner = 0; inner < result.inner; ++inner, ++index) {
+      if (poller.ShouldStop(kRandomAccessCycles)) return absl::OkStatus();
       if (*index < 0 || *index >= result.size) continue;
       const int64_t position = (outer * result.size + *index) * result.inner + inner;
       std::memcpy(call.output() + position * width, on.data(), width);
@@ -145,12 +152,14 @@ absl::Status NonZero(KernelCall& call) {
   HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(DType::kI64, sizes));
   int64_t* output = call.output<int64_t>();
   std::vector<int64_t> place(mask.rank());
-  for (const bool is_listed : is_set) {
-    if (is_listed) output = std::ranges::copy(place, output).out;
-    for (int axis = mask.rank() - 1; axis >= 0 && ++place[axis] == mask.size(axis); --axis) {
-      place[axis] = 0;
+  call.ForEachChunk(mask.element_count(), [&](int64_t begin, int64_t end) {
+    for (const bool is_listed : is_set.subspan(begin, end - begin)) {
+      if (is_listed) output = std::ranges::copy(place, output).out;
+      for (int axis = mask.rank() - 1; axis >= 0 && ++place[axis] == mask.size(axis); --axis) {
+        place[axis] = 0;
+      }
     }
-  }
+  });
   return absl::OkStatus();
 }
 
@@ -163,9 +172,11 @@ absl::Status MakeRange(KernelCall& call, T start, T delta, int64_t length) {
   }
   HYPHA_ASSIGN_OR_RETURN(Value range, call.heap().Tensor(DTypeOf<T>(), std::array{length}));
   T* const elements = range.mutable_data<T>();
-  for (int64_t i = 0; i < length; ++i) {
-    elements[i] = ops::scalar::Add(start, ops::scalar::Mul(static_cast<T>(i), delta));
-  }
+  call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      elements[i] = ops::scalar::Add(start, ops::scalar::Mul(static_cast<T>(i), delta));
+    }
+  });
   HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(range, call.result_type().dtype()));
   return absl::OkStatus();
 }

@@ -7,13 +7,13 @@
 
 #include "absl/status/status.h"
 #include "backend/kernels/compute_dtype.h"
-#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/families.h"
 #include "backend/kernels/linalg/parallel_products.h"
 #include "backend/kernels/simd/matrix.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 // The matrix of `operand` that is broadcast to this row-major position among the `batch` axes.
@@ -79,14 +79,15 @@ absl::Status MultiplyIntegers(KernelCall& call) {
   const Products<uint64_t> products(call);
   const Product<uint64_t> first = products(0);
   const int64_t rows = first.result.rows;
-  const auto cost = static_cast<double>(first.right.rows * first.right.columns);
+  const auto cost = static_cast<double>(50 + (1 + first.right.rows) * first.right.columns);
   call.ParallelFor(products.count() * rows, cost, [&](int64_t begin, int64_t end) {
+    InterruptPoller poller(call);
     for (int64_t row = begin; row < end; ++row) {
       const Product<uint64_t> product = products(row / rows);
       const Matrix<const uint64_t> right = product.right;
       uint64_t* sums = product.result.At(row % rows);
       std::fill_n(sums, right.columns, 0);
-      for (int64_t k = 0; k < right.rows; ++k) {
+      for (int64_t k = 0; k < right.rows && !poller.ShouldStop(right.columns); ++k) {
         const uint64_t factor = *product.left.At(row % rows, k);
         for (int64_t i = 0; i < right.columns; ++i) sums[i] += factor * *right.At(k, i);
       }
@@ -110,4 +111,4 @@ void AddMatMul(KernelRegistry& kernels) {
   }
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

@@ -10,13 +10,21 @@
 #include "backend/runtime/kernel.h"
 #include "ops/nn/window.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 // In multiplications. The shortest task takes a few times as long as handing it to a thread.
 constexpr double kShortestTask = 4e5;
 constexpr double kLongestTask = 2e9;
 constexpr double kMostTasks = 1 << 30;
+
+// This is above the longest task, so only a product that could not be shared evenly is cut again.
+constexpr int64_t kMostUninterruptedCycles = 300'000'000;
+
+template <typename T>
+int64_t CyclesOf(const Product<T>& product) {
+  return ProductCycles(product.result.rows, product.result.columns, product.left.columns);
+}
 
 // One of `pieces` parts of a product. Each reads all of the smaller operand.
 template <typename T>
@@ -51,10 +59,22 @@ int64_t CutsPerItem(int64_t items, int64_t tasks) {
 }
 
 template <typename T>
+void MultiplyInterruptibly(const KernelCall& call, const Product<T>& product) {
+  const int64_t pieces = 1 + CyclesOf(product) / kMostUninterruptedCycles;
+  if (pieces == 1) return Vectorized<T>::Multiply(product);
+  for (int64_t piece = 0; piece < pieces && !call.IsInterrupted(); ++piece) {
+    Vectorized<T>::Multiply(PieceOf(product, piece, pieces));
+  }
+}
+
+template void MultiplyInterruptibly(const KernelCall&, const Product<float>&);
+template void MultiplyInterruptibly(const KernelCall&, const Product<double>&);
+
+template <typename T>
 void MultiplyAll(const KernelCall& call, int64_t count,
                  absl::FunctionRef<Product<T>(int64_t index)> product_at) {
   const auto multiply = [&](const Product<T>& product) {
-    Vectorized<T>::Multiply(product);
+    MultiplyInterruptibly(call, product);
     Finisher(call).Add(product.result);
   };
   const Product<T> first = product_at(0);
@@ -67,9 +87,11 @@ void MultiplyAll(const KernelCall& call, int64_t count,
   }
   const int64_t pieces = CutsPerItem(count, tasks);
   const int64_t per_task = CeilDiv(count * pieces, tasks);
+  const int64_t piece_cycles = CeilDiv(CyclesOf(first), pieces);
   call.RunTasks(CeilDiv(count * pieces, per_task), [&](int64_t task, int) {
     const ops::Interval share = Piece(task, per_task, count * pieces);
-    for (int64_t i = share.begin; i < share.end; ++i) {
+    InterruptPoller poller(call);
+    for (int64_t i = share.begin; i < share.end && !poller.ShouldStop(piece_cycles); ++i) {
       multiply(PieceOf(product_at(i / pieces), i % pieces, pieces));
     }
   });
@@ -78,4 +100,4 @@ void MultiplyAll(const KernelCall& call, int64_t count,
 template void MultiplyAll(const KernelCall&, int64_t, absl::FunctionRef<Product<float>(int64_t)>);
 template void MultiplyAll(const KernelCall&, int64_t, absl::FunctionRef<Product<double>(int64_t)>);
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

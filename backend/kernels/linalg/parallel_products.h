@@ -11,7 +11,7 @@
 #include "backend/runtime/kernel.h"
 #include "ops/nn/window.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 // How many tasks to make of this many multiplications: enough for the threads that would gain,
 // and none so long that a run could not be stopped.
@@ -29,7 +29,7 @@ inline ops::Interval Piece(int64_t index, int64_t size, int64_t total) {
 // still in cache.
 class Finisher {
  public:
-  explicit Finisher(const KernelCall& call) : call_(call) {}
+  explicit Finisher(const KernelCall& call) : call_(call), poller_(call) {}
   Finisher(const Finisher&) = delete;
   Finisher& operator=(const Finisher&) = delete;
   ~Finisher() { Flush(); }
@@ -38,7 +38,7 @@ class Finisher {
   template <typename T>
   void Add(const Matrix<T>& part) {
     if (!call_.has_epilogue()) return;
-    for (int64_t row = 0; row < part.rows; ++row) {
+    for (int64_t row = 0; row < part.rows && !poller_.ShouldStop(part.columns); ++row) {
       const int64_t begin = part.At(row) - call_.output<T>();
       if (begin != end_ || end_ - begin_ >= kLongEnough) {
         Flush();
@@ -56,15 +56,27 @@ class Finisher {
   }
 
   const KernelCall& call_;
+  InterruptPoller poller_;
   int64_t begin_ = 0;
   int64_t end_ = 0;
 };
+
+// Computes a product on this thread, and leaves a long one unfinished if the run is interrupted.
+template <typename T>
+void MultiplyInterruptibly(const KernelCall& call, const Product<T>& product);
+
+// Roughly the cycles that a product with these sizes takes.
+inline int64_t ProductCycles(int64_t rows, int64_t columns, int64_t depth) {
+  const double results = static_cast<double>(rows) * static_cast<double>(columns);
+  return static_cast<int64_t>(
+      std::min(200 + results * (2 + static_cast<double>(depth) / 16), 1e18));
+}
 
 // Computes and finishes `count` products of the same sizes, whose results do not overlap.
 template <typename T>
 void MultiplyAll(const KernelCall& call, int64_t count,
                  absl::FunctionRef<Product<T>(int64_t index)> product_at);
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_LINALG_PARALLEL_PRODUCTS_H_

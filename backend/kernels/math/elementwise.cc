@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <span>
+#include <string>
 #include <string_view>
 
+#include "backend/kernels/families.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/runtime/kernel.h"
 #include "ir/dtype.h"
 #include "ir/type.h"
 
@@ -65,6 +68,12 @@ ir::DType Promoted(const ir::Type& x, const ir::Type& y) {
 const Elementwise* FindElementwise(std::string_view name) {
   const auto* found = std::ranges::find(kPrimitives, name, &Elementwise::name);
   return found == std::end(kPrimitives) ? nullptr : found;
+}
+
+void AddElementwise(KernelRegistry& kernels) {
+  for (const Elementwise& primitive : kPrimitives) {
+    kernels.Add({.name = std::string(primitive.name), .elementwise = &primitive});
+  }
 }
 
 Conversions ConversionsFor(const Elementwise& primitive, std::span<const ir::Type> operands,

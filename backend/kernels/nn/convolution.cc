@@ -7,19 +7,18 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "backend/kernels/compute_dtype.h"
-#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/families.h"
 #include "backend/kernels/linalg/parallel_products.h"
 #include "backend/kernels/nn/direct_convolution.h"
 #include "backend/kernels/nn/windows.h"
 #include "backend/kernels/simd/matrix.h"
-#include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
 #include "ops/nn/window.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 using ops::Interval;
@@ -123,10 +122,14 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
 
   const int64_t chunks = CeilDiv(shape.inputs, channel_step);
   const int64_t bands = CeilDiv(shape.rows.output, row_step);
-  const auto add_bands = [&](int64_t unit, int64_t chunk, int worker) {
+  const int64_t tile_cycles =
+      ProductCycles(shape.outputs, row_step * width, depth) + depth * row_step * width;
+  // Gives false when the run is interrupted.
+  const auto add_bands = [&](int64_t unit, int64_t chunk, int worker, InterruptPoller& poller) {
     const Interval channels = Piece(chunk, channel_step, shape.inputs);
     T* const memory = scratch.mutable_data<T>() + worker * depth * row_step * width;
     for (int64_t index = 0; index < bands; ++index) {
+      if (poller.ShouldStop(tile_cycles)) return false;
       const Interval band = Piece(index, row_step, shape.rows.output);
       add({shape,
            unit,
@@ -134,16 +137,19 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
            band,
            {memory, channels.size() * shape.taps(), band.size() * width}});
     }
+    return true;
   };
   const int64_t owners = target == Target::kFilter ? shape.groups : shape.units();
   const int64_t cuts = target == Target::kOutput ? 1 : chunks;
   const int64_t per_task = CeilDiv(owners * cuts, TaskCount(call, 2 * shape.multiplications()));
   call.RunTasks(CeilDiv(owners * cuts, per_task), [&](int64_t task, int worker) {
     const Interval share = Piece(task, per_task, owners * cuts);
+    InterruptPoller poller(call);
     for (int64_t job = share.begin; job < share.end; ++job) {
       for (int64_t unit = job / cuts; unit < shape.units(); unit += owners) {
-        for (int64_t chunk = job % cuts; chunk < chunks; chunk += cuts)
-          add_bands(unit, chunk, worker);
+        for (int64_t chunk = job % cuts; chunk < chunks; chunk += cuts) {
+          if (!add_bands(unit, chunk, worker, poller)) return;
+        }
       }
     }
   });
@@ -168,7 +174,8 @@ absl::Status Convolve(KernelCall& call) {
     return ConvolveDirectly(call, shape, images, filters);
   }
   HYPHA_RETURN_IF_ERROR(SumTiles<T>(call, shape, Target::kOutput, [&](const Tile<T>& tile) {
-    Vectorized<T>::Multiply({tile.Filter(filters), tile.Unroll(images), tile.Output(outputs), 1});
+    MultiplyInterruptibly<T>(call,
+                             {tile.Filter(filters), tile.Unroll(images), tile.Output(outputs), 1});
   }));
   call.Finish(0, call.result().element_count());
   return absl::OkStatus();
@@ -189,8 +196,8 @@ absl::Status BackpropInput(KernelCall& call) {
     return absl::OkStatus();
   }
   return SumTiles<T>(call, shape, Target::kImage, [&](const Tile<T>& tile) {
-    Vectorized<T>::Multiply(
-        {tile.Filter(filters).Transposed(), tile.Output(outputs), tile.unrolled});
+    MultiplyInterruptibly<T>(
+        call, {tile.Filter(filters).Transposed(), tile.Output(outputs), tile.unrolled});
     tile.Pair(images, [](T element, T& pixel) { pixel += element; });
   });
 }
@@ -200,9 +207,9 @@ absl::Status BackpropFilter(KernelCall& call) {
   const Convolution shape =
       ReadConvolution(call, call[1].sizes(), call.result().sizes(), call[0].sizes());
   return SumTiles<T>(call, shape, Target::kFilter, [&](const Tile<T>& tile) {
-    Vectorized<T>::Multiply({tile.Output(call[0].data<T>()),
-                             tile.Unroll(call[1].data<T>()).Transposed(),
-                             tile.Filter(call.output<T>()), 1});
+    MultiplyInterruptibly<T>(
+        call, {tile.Output(call[0].data<T>()), tile.Unroll(call[1].data<T>()).Transposed(),
+               tile.Filter(call.output<T>()), 1});
   });
 }
 
@@ -220,4 +227,4 @@ void AddConvolution(KernelRegistry& kernels) {
        .run = WithComputeDType(kOperands, {BackpropFilter<float>, BackpropFilter<double>})});
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

@@ -15,7 +15,7 @@
 #include "ir/status_macros.h"
 #include "ops/nn/window.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 using ops::Interval;
@@ -23,6 +23,8 @@ using ops::Interval;
 // In elements: a band stays in the second-level cache, and a strip of sums in the first.
 constexpr int64_t kBandSize = 48 * 1024;
 constexpr int64_t kStripSize = 6 * 1024;
+
+constexpr int64_t kMostPieceCycles = 10'000'000;
 
 // Along one axis, the taps whose positions differ by a multiple of the stride share a phase.
 class Phases {
@@ -159,16 +161,24 @@ struct DirectConvolution {
   const T* images;
   const T* filters;
   const int64_t* offsets;
+  // Roughly the cycles that a strip takes for each kMaxLanes of its columns.
+  int64_t lane_cycles = ProductCycles(kStripRows, kMaxLanes, shape.depth());
+  // How many columns of a strip are computed between two polls for a timeout.
+  int64_t piece_columns = RoundUp(1 + kMostPieceCycles / lane_cycles, 4) * kMaxLanes;
 
   // `scratch` has room for a band, and then for a strip of sums.
   void Run(const Share& share, T* scratch) const {
     const std::vector<Patch> patches = layout.Patches(share.band);
     std::fill_n(scratch, layout.size(), T{0});
     Finisher finisher(call);
+    InterruptPoller poller(call);
+    const int64_t strip_cycles =
+        lane_cycles * std::min(layout.sums_stride(), piece_columns) / kMaxLanes;
     for (int64_t unit = share.units.begin; unit < share.units.end; ++unit) {
       CopyBand(unit, patches, scratch);
       for (int64_t first = share.outputs.begin, count = 0; first < share.outputs.end;
            first += count) {
+        if (poller.ShouldStop(strip_cycles)) return;
         count = NextStripRows(share.outputs.end - first);
         finisher.Add(ConvolveStrip(unit, share.band, {first, first + count}, scratch));
       }
@@ -193,11 +203,13 @@ struct DirectConvolution {
     const int64_t first_filter = unit % shape.groups * shape.outputs + outputs.begin;
     const Matrix<T> sums{scratch + layout.size(), outputs.size(),
                          (band.size() - 1) * layout.pitch() + width, layout.sums_stride()};
-    Vectorized<T>::MultiplyStrip(
-        {{filters + first_filter * shape.depth(), outputs.size(), shape.depth()},
-         scratch,
-         offsets,
-         sums});
+    const Matrix<const T> left{filters + first_filter * shape.depth(), outputs.size(),
+                               shape.depth()};
+    for (int64_t column = 0; column < sums.columns && (column == 0 || !call.IsInterrupted());
+         column += piece_columns) {
+      const int64_t count = std::min(piece_columns, sums.columns - column);
+      Vectorized<T>::MultiplyStrip({left, scratch + column, offsets, sums.Columns(column, count)});
+    }
     const Matrix<T> result{call.output<T>() + band.begin * width +
                                (unit * shape.outputs + outputs.begin) * shape.output_plane(),
                            outputs.size(), band.size() * width, shape.output_plane()};
@@ -254,4 +266,4 @@ template absl::Status ConvolveDirectly(KernelCall&, const Convolution&, const fl
 template absl::Status ConvolveDirectly(KernelCall&, const Convolution&, const double*,
                                        const double*);
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

@@ -12,7 +12,7 @@
 #include "backend/kernels/nn/windows.h"
 #include "backend/runtime/kernel.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 // False when windows are so large beside the result that most of the work would be dropped.
 bool SuitsDirectConvolution(const Convolution& convolution);
@@ -22,6 +22,6 @@ template <typename T>
 absl::Status ConvolveDirectly(KernelCall& call, const Convolution& convolution, const T* images,
                               const T* filters);
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_NN_DIRECT_CONVOLUTION_H_

@@ -16,7 +16,7 @@
 #include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/kernel.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 template <typename T>
 struct Jet {
@@ -49,11 +49,13 @@ enum class Write : uint8_t { kReplace, kAdd };
 
 // The product rule: calls `term(part, left_part, right_part, write)` for each term of each part.
 // A part is first written with the last use of the same part of the left operand.
+// Each term takes about `cycles`.
 template <typename Term>
-void ForEachProductTerm(int parts, Write write, const Term& term) {
-  for (int part = parts - 1; part >= 0; --part) {
+void ForEachProductTerm(InterruptPoller& poller, int64_t cycles, int parts, Write write,
+                        const Term& term) {
+  for (int part = parts - 1; part >= 0 && !poller.ShouldStop(cycles); --part) {
     term(part, part, 0, write);
-    for (int left = part; left != 0;) {
+    for (int left = part; left != 0 && !poller.ShouldStop(cycles);) {
       left = (left - 1) & part;
       term(part, left, part ^ left, Write::kAdd);
     }
@@ -61,9 +63,10 @@ void ForEachProductTerm(int parts, Write write, const Term& term) {
 }
 
 template <typename T>
-void MultiplyMatrices(const KernelCall& call, const Jet<T>& result, Write write, const Jet<T>& left,
-                      const Jet<T>& right) {
-  ForEachProductTerm(result.parts, write, [&](int part, int i, int j, Write mode) {
+void MultiplyMatrices(const KernelCall& call, InterruptPoller& poller, const Jet<T>& result,
+                      Write write, const Jet<T>& left, const Jet<T>& right) {
+  const int64_t cycles = ProductCycles(result.first.rows, result.first.columns, left.first.columns);
+  ForEachProductTerm(poller, cycles, result.parts, write, [&](int part, int i, int j, Write mode) {
     const Product<T> product{left[i].ReadOnly(), right[j].ReadOnly(), result[part],
                              mode == Write::kAdd ? std::optional<T>(1) : std::nullopt};
     MultiplyAll<T>(call, 1, [&](int64_t) { return product; });
@@ -72,9 +75,10 @@ void MultiplyMatrices(const KernelCall& call, const Jet<T>& result, Write write,
 
 // The rest work element by element, on row-major jets. `result` may be `left`.
 template <typename T>
-[[gnu::noinline]] void MultiplyElements(const Jet<T>& result, Write write, const Jet<T>& left,
-                                        const Jet<T>& right, T multiple = 1) {
-  ForEachProductTerm(result.parts, write, [&](int part, int i, int j, Write mode) {
+[[gnu::noinline]] void MultiplyElements(InterruptPoller& poller, const Jet<T>& result, Write write,
+                                        const Jet<T>& left, const Jet<T>& right, T multiple = 1) {
+  const int64_t cycles = result.first.rows * (10 + result.first.columns);
+  ForEachProductTerm(poller, cycles, result.parts, write, [&](int part, int i, int j, Write mode) {
     for (int64_t row = 0; row < result.first.rows; ++row) {
       T* to = result[part].At(row);
       const T* a = left[i].At(row);
@@ -114,27 +118,28 @@ enum class Activation : uint8_t { kSigmoid, kTanh };
 
 // The derivative of an activation where it gave `y`: y - y^2, or 1 - y^2.
 template <typename T>
-void Slope(const Jet<T>& result, Activation activation, const Jet<T>& y) {
+void Slope(InterruptPoller& poller, const Jet<T>& result, Activation activation, const Jet<T>& y) {
   activation == Activation::kSigmoid ? Transfer(result, Write::kReplace, y) : Fill(result, T{1});
-  MultiplyElements(result, Write::kAdd, y, y, T{-1});
+  MultiplyElements(poller, result, Write::kAdd, y, y, T{-1});
 }
 
 // In place. `scratch` has the sizes of `x`.
 template <typename T>
-void Activate(const Jet<T>& x, Activation activation, const Jet<T>& scratch) {
+void Activate(InterruptPoller& poller, const Jet<T>& x, Activation activation,
+              const Jet<T>& scratch) {
   const auto function =
       activation == Activation::kSigmoid ? Vectorized<T>::Sigmoid : Vectorized<T>::Tanh;
-  for (int64_t row = 0; row < x.first.rows; ++row) {
+  for (int64_t row = 0; row < x.first.rows && !poller.ShouldStop(x.first.columns); ++row) {
     function(x.first.At(row), x.first.At(row), x.first.columns);
   }
   // The chain rule, one direction at a time: the parts with it follow from those without.
   for (int known = 1; known < x.parts; known *= 2) {
     const Jet<T> slope = scratch.Parts(0, known);
-    Slope(slope, activation, x.Parts(0, known));
-    MultiplyElements(x.Parts(known, known), Write::kReplace, x.Parts(known, known), slope);
+    Slope(poller, slope, activation, x.Parts(0, known));
+    MultiplyElements(poller, x.Parts(known, known), Write::kReplace, x.Parts(known, known), slope);
   }
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_NN_JET_H_

@@ -9,7 +9,7 @@
 
 #include "backend/runtime/value.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 // The elements before, along and after one axis.
 struct Lines {
@@ -59,6 +59,6 @@ double SumOfSquaresAbout(double center, const T* x, int64_t count) {
               [=](int64_t i) { return (x[i] - center) * (x[i] - center); });
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_NN_LINES_H_

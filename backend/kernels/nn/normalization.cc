@@ -6,13 +6,13 @@
 
 #include "absl/status/status.h"
 #include "backend/kernels/compute_dtype.h"
-#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/families.h"
 #include "backend/kernels/nn/lines.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 struct Moments {
@@ -22,13 +22,17 @@ struct Moments {
 
 // Over `runs` runs of `length` elements, each `stride` after the one before.
 template <typename T>
-Moments MomentsOf(const T* x, int64_t length, int64_t runs = 1, int64_t stride = 0) {
+Moments MomentsOf(const KernelCall& call, const T* x, int64_t length, int64_t runs = 1,
+                  int64_t stride = 0) {
   if (length == 0) runs = 0;
   const auto count = static_cast<double>(runs * length);
   double sum = 0;
-  for (int64_t run = 0; run < runs; ++run) sum += Sum(x + run * stride, length);
+  InterruptPoller poller(call);
+  for (int64_t run = 0; run < runs && !poller.ShouldStop(length); ++run) {
+    sum += Sum(x + run * stride, length);
+  }
   double squares = 0;
-  for (int64_t run = 0; run < runs; ++run) {
+  for (int64_t run = 0; run < runs && !poller.ShouldStop(length); ++run) {
     squares += SumOfSquaresAbout(sum / count, x + run * stride, length);
   }
   return {sum / count, squares / count};
@@ -39,8 +43,8 @@ void MeasureChannels(const KernelCall& call, const Lines& lines, T* mean, T* var
   const auto cost = static_cast<double>(lines.outer * lines.inner);
   call.ParallelFor(lines.length, cost, [&](int64_t begin, int64_t end) {
     for (int64_t channel = begin; channel < end; ++channel) {
-      const Moments moments = MomentsOf(call[0].data<T>() + channel * lines.inner, lines.inner,
-                                        lines.outer, lines.length * lines.inner);
+      const Moments moments = MomentsOf(call, call[0].data<T>() + channel * lines.inner,
+                                        lines.inner, lines.outer, lines.length * lines.inner);
       mean[channel] = static_cast<T>(moments.mean);
       variance[channel] = static_cast<T>(moments.variance);
     }
@@ -93,7 +97,7 @@ absl::Status LayerNorm(KernelCall& call) {
   const int64_t run = std::min(length, parameters);
   call.ParallelFor(lines.outer, 40 + static_cast<double>(length), [&](int64_t begin, int64_t end) {
     for (int64_t layer = begin; layer < end; ++layer) {
-      const Moments moments = MomentsOf(call[0].data<T>() + layer * length, length);
+      const Moments moments = MomentsOf(call, call[0].data<T>() + layer * length, length);
       const auto mean = static_cast<T>(moments.mean);
       const auto inverse = static_cast<T>(1 / std::sqrt(moments.variance + epsilon));
       call.output<T>(1)[layer] = mean;
@@ -122,4 +126,4 @@ void AddNormalization(KernelRegistry& kernels) {
                .data = Arguments(5)});
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "backend/kernels/compute_dtype.h"
-#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/families.h"
 #include "backend/kernels/nn/rows.h"
 #include "backend/kernels/nn/windows.h"
 #include "backend/runtime/kernel.h"
@@ -15,11 +15,13 @@
 #include "ops/math/scalar_math.h"
 #include "ops/nn/window.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 using ops::Interval;
 using ops::scalar::IsNan;
+
+constexpr int64_t kTapCycles = 4;
 
 // The input positions of a window, without its padding. There is at least one.
 Interval Covered(const ops::WindowAxis& axis, int64_t window) {
@@ -79,13 +81,16 @@ template <typename T, typename Visit>
 absl::Status ForEachWindow(const KernelCall& call, const Value& pooled, bool clears,
                            const Visit& visit) {
   const Windows windows = ReadPooling(call, call[0].sizes(), pooled.sizes());
-  ForEachPlane(call, windows, /*cost=*/4, [&](int64_t plane) {
+  ForEachPlane(call, windows, kTapCycles, [&](int64_t plane) {
     const int64_t start = plane * windows.input_plane();
     if (clears) std::fill_n(call.output<T>() + start, windows.input_plane(), T{0});
     int64_t position = plane * windows.output_plane();
+    InterruptPoller poller(call);
     for (int64_t row = 0; row < windows.rows.output; ++row) {
       for (int64_t column = 0; column < windows.columns.output; ++column) {
-        visit(WindowAt(windows, row, column), start, position++);
+        const Window window = WindowAt(windows, row, column);
+        if (poller.ShouldStop(kTapCycles * window.size())) return;
+        visit(window, start, position++);
       }
     }
   });
@@ -105,11 +110,14 @@ absl::Status TakeAtLargest(const KernelCall& call, const T* values) {
 
 // The usual windows, small squares at every second column, in loops that vectorize.
 template <int kTaps>
-void PoolSquares(const Windows& windows, const float* __restrict x, float* __restrict y) {
+void PoolSquares(const KernelCall& call, const Windows& windows, const float* __restrict x,
+                 float* __restrict y) {
   const ops::WindowAxis across = windows.columns;
   const int64_t first = across.WindowsInside(0).begin;
   const int64_t last = std::max(first, across.WindowsInside(kTaps - 1).end);
+  InterruptPoller poller(call);
   for (int64_t row = 0; row < windows.rows.output; ++row, y += across.output) {
+    if (poller.ShouldStop(kTaps * across.input)) return;
     // A row that is read twice, in place of padding, changes no maximum.
     const float* lines[kTaps];
     for (int i = 0; i < kTaps; ++i) {
@@ -145,7 +153,7 @@ absl::Status MaxPool(KernelCall& call) {
     if ((taps == 2 || taps == 3) && windows.columns.taps == taps && windows.columns.stride == 2) {
       const auto pool = taps == 2 ? PoolSquares<2> : PoolSquares<3>;
       ForEachPlane(call, windows, /*cost=*/1, [&](int64_t plane) {
-        pool(windows, call[0].data<T>() + plane * windows.input_plane(),
+        pool(call, windows, call[0].data<T>() + plane * windows.input_plane(),
              call.output<T>() + plane * windows.output_plane());
       });
       return absl::OkStatus();
@@ -209,4 +217,4 @@ void AddPooling(KernelRegistry& kernels) {
   add("AvgPoolGrad", Arguments(0, 1, 2), {AvgPoolGrad<float>, AvgPoolGrad<double>});
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "backend/kernels/compute_dtype.h"
-#include "backend/kernels/dense_kernels.h"
+#include "backend/kernels/families.h"
 #include "backend/kernels/nn/jet.h"
 #include "backend/kernels/simd/matrix.h"
 #include "backend/runtime/dispatch.h"
@@ -16,7 +16,7 @@
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 constexpr int kGates = 4;
@@ -64,7 +64,11 @@ template <typename T>
 class Lstm {
  public:
   Lstm(KernelCall& call, const Sizes& sizes, int parts)
-      : call_(call), sizes_(sizes), parts_(parts), rows_(sizes.steps * sizes.batch) {}
+      : call_(call),
+        poller_(call),
+        sizes_(sizes),
+        parts_(parts),
+        rows_(sizes.steps * sizes.batch) {}
 
   absl::StatusOr<Jet<T>> Zeros(int64_t rows, int64_t columns) {
     const int64_t sizes[] = {parts_, rows, columns};
@@ -83,22 +87,25 @@ class Lstm {
     }
     HYPHA_ASSIGN_OR_RETURN(const std::vector<Cell<T>> cells, CellsOf(values));
     std::vector<Trace<T>> traces;
-    for (int64_t index = 0; index < sizes_.cells(); ++index) {
+    for (int64_t index = 0; index < sizes_.cells() && !ShouldStop(); ++index) {
       if (traces.empty() || sensitivities != nullptr) {
         HYPHA_ASSIGN_OR_RETURN(traces.emplace_back().gates, Zeros(rows_, kGates * hidden));
         HYPHA_ASSIGN_OR_RETURN(traces.back().c, Zeros(rows_, hidden));
       }
       Forward(cells[index], traces.back(), IsReversed(index));
     }
-    if (sensitivities == nullptr) return absl::OkStatus();
+    if (sensitivities == nullptr || ShouldStop()) return absl::OkStatus();
     HYPHA_ASSIGN_OR_RETURN(const std::vector<Cell<T>> dcells, CellsOf(*sensitivities));
-    for (int64_t index = sizes_.cells() - 1; index >= 0; --index) {
+    for (int64_t index = sizes_.cells() - 1; index >= 0 && !ShouldStop(); --index) {
       Backward(cells[index], traces[index], IsReversed(index), dcells[index]);
     }
     return absl::OkStatus();
   }
 
  private:
+  // The operations on jets tell the poller of their own work, so this adds none.
+  bool ShouldStop() { return poller_.ShouldStop(0); }
+
   bool IsReversed(int64_t cell) const { return cell % sizes_.directions == 1; }
 
   // Cuts the tensors up, and makes the series that lie between layers.
@@ -150,27 +157,28 @@ class Lstm {
   // Leaves tanh(c) in squashed_.
   void Squash(const Jet<T>& c) {
     Transfer(squashed_, Write::kReplace, c);
-    Activate(squashed_, Activation::kTanh, slope_);
+    Activate(poller_, squashed_, Activation::kTanh, slope_);
   }
 
   void Forward(const Cell<T>& cell, const Trace<T>& trace, bool reversed) {
-    MultiplyMatrices(call_, trace.gates, Write::kReplace, cell.inputs,
+    MultiplyMatrices(call_, poller_, trace.gates, Write::kReplace, cell.inputs,
                      cell.input_weights.Transposed());
     if (sizes_.has_bias) Transfer(trace.gates, Write::kAdd, cell.bias);
-    for (int64_t turn = 0; turn < sizes_.steps; ++turn) {
+    for (int64_t turn = 0; turn < sizes_.steps && !ShouldStop(); ++turn) {
       const Jet<T> gates = StepOf(trace.gates, turn, reversed);
       const Jet<T> c = StepOf(trace.c, turn, reversed);
-      MultiplyMatrices(call_, gates, Write::kAdd,
+      MultiplyMatrices(call_, poller_, gates, Write::kAdd,
                        Before(cell.outputs, cell.first_h, turn, reversed),
                        cell.recurrent_weights.Transposed());
       for (int gate = 0; gate < kGates; ++gate) {
-        Activate(GateOf(gates, gate), kActivations[gate], slope_);
+        Activate(poller_, GateOf(gates, gate), kActivations[gate], slope_);
       }
-      MultiplyElements(c, Write::kReplace, GateOf(gates, kForgetGate),
+      MultiplyElements(poller_, c, Write::kReplace, GateOf(gates, kForgetGate),
                        Before(trace.c, cell.first_c, turn, reversed));
-      MultiplyElements(c, Write::kAdd, GateOf(gates, kInputGate), GateOf(gates, kCandidate));
+      MultiplyElements(poller_, c, Write::kAdd, GateOf(gates, kInputGate),
+                       GateOf(gates, kCandidate));
       Squash(c);
-      MultiplyElements(StepOf(cell.outputs, turn, reversed), Write::kReplace,
+      MultiplyElements(poller_, StepOf(cell.outputs, turn, reversed), Write::kReplace,
                        GateOf(gates, kOutputGate), squashed_);
     }
     Transfer(cell.last_h, Write::kReplace,
@@ -180,18 +188,18 @@ class Lstm {
 
   // Replaces a gate by the sensitivity of what it was activated from. Its own is `a` times `b`.
   void PassThroughGate(const Jet<T>& gates, Gate gate, const Jet<T>& a, const Jet<T>& b) {
-    Slope(slope_, kActivations[gate], GateOf(gates, gate));
-    MultiplyElements(slope_, Write::kReplace, slope_, a);
-    MultiplyElements(GateOf(gates, gate), Write::kReplace, slope_, b);
+    Slope(poller_, slope_, kActivations[gate], GateOf(gates, gate));
+    MultiplyElements(poller_, slope_, Write::kReplace, slope_, a);
+    MultiplyElements(poller_, GateOf(gates, gate), Write::kReplace, slope_, b);
   }
 
   // Takes dc back over one step, and replaces the gates by their sensitivities.
   void StepBack(const Jet<T>& gates, const Jet<T>& earlier_c, const Jet<T>& c, const Jet<T>& dh,
                 const Jet<T>& dc) {
     Squash(c);
-    Slope(slope_, Activation::kTanh, squashed_);
-    MultiplyElements(slope_, Write::kReplace, slope_, GateOf(gates, kOutputGate));
-    MultiplyElements(dc, Write::kAdd, slope_, dh);
+    Slope(poller_, slope_, Activation::kTanh, squashed_);
+    MultiplyElements(poller_, slope_, Write::kReplace, slope_, GateOf(gates, kOutputGate));
+    MultiplyElements(poller_, dc, Write::kAdd, slope_, dh);
     PassThroughGate(gates, kOutputGate, dh, squashed_);
 
     Transfer(saved_, Write::kReplace, GateOf(gates, kInputGate));
@@ -200,7 +208,7 @@ class Lstm {
 
     Transfer(saved_, Write::kReplace, GateOf(gates, kForgetGate));
     PassThroughGate(gates, kForgetGate, dc, earlier_c);
-    MultiplyElements(dc, Write::kReplace, dc, saved_);
+    MultiplyElements(poller_, dc, Write::kReplace, dc, saved_);
   }
 
   // `d` holds the sensitivities of what `cell` holds.
@@ -209,23 +217,26 @@ class Lstm {
     Transfer(dh, Write::kReplace, d.last_h);
     Transfer(d.first_c, Write::kReplace, d.last_c);
     if (sizes_.steps == 0) return;
-    for (int64_t turn = sizes_.steps - 1; turn >= 0; --turn) {
+    for (int64_t turn = sizes_.steps - 1; turn >= 0 && !ShouldStop(); --turn) {
       const Jet<T> gates = StepOf(trace.gates, turn, reversed);
       const Jet<T> c = StepOf(trace.c, turn, reversed);
       Transfer(dh, Write::kAdd, StepOf(d.outputs, turn, reversed));
       StepBack(gates, Before(trace.c, cell.first_c, turn, reversed), c, dh, d.first_c);
-      MultiplyMatrices(call_, dh, Write::kReplace, gates, cell.recurrent_weights);
+      MultiplyMatrices(call_, poller_, dh, Write::kReplace, gates, cell.recurrent_weights);
       // This step's c is not needed again. In its place goes the h that the gates saw.
       Transfer(c, Write::kReplace, Before(cell.outputs, cell.first_h, turn, reversed));
     }
     const Jet<T>& dgates = trace.gates;
-    MultiplyMatrices(call_, d.recurrent_weights, Write::kReplace, dgates.Transposed(), trace.c);
-    MultiplyMatrices(call_, d.input_weights, Write::kReplace, dgates.Transposed(), cell.inputs);
-    MultiplyMatrices(call_, d.inputs, Write::kAdd, dgates, cell.input_weights);
+    MultiplyMatrices(call_, poller_, d.recurrent_weights, Write::kReplace, dgates.Transposed(),
+                     trace.c);
+    MultiplyMatrices(call_, poller_, d.input_weights, Write::kReplace, dgates.Transposed(),
+                     cell.inputs);
+    MultiplyMatrices(call_, poller_, d.inputs, Write::kAdd, dgates, cell.input_weights);
     Transfer(d.bias, Write::kAdd, dgates);
   }
 
   KernelCall& call_;
+  InterruptPoller poller_;
   Sizes sizes_;
   int parts_;
   int64_t rows_;
@@ -292,4 +303,4 @@ void AddRecurrent(KernelRegistry& kernels) {
                                        {RunDerivative<float>, RunDerivative<double>})});
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

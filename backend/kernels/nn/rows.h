@@ -8,7 +8,7 @@
 #include <cstring>
 #include <utility>
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 // kCount elements of a row, in the compiler's own vector.
 template <typename T, int kCount>
@@ -54,6 +54,6 @@ template <typename T, int kCount = kChunkBytes / sizeof(T), typename Compute>
   }
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_NN_ROWS_H_

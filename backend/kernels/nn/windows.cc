@@ -9,7 +9,7 @@
 #include "backend/runtime/value.h"
 #include "ops/nn/window.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 using Pair = std::array<int64_t, 2>;
@@ -48,4 +48,4 @@ Convolution ReadConvolution(const KernelCall& call, std::span<const int64_t> ima
           image[0], groups, filter[1], filter[0] / groups};
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

@@ -9,7 +9,7 @@
 #include "backend/runtime/kernel.h"
 #include "ops/nn/window.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 struct Windows {
   ops::WindowAxis rows;
@@ -41,6 +41,6 @@ Windows ReadPooling(const KernelCall& call, std::span<const int64_t> image,
 Convolution ReadConvolution(const KernelCall& call, std::span<const int64_t> image,
                             std::span<const int64_t> filter, std::span<const int64_t> output);
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_NN_WINDOWS_H_

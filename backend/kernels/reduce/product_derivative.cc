@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/families.h"
+#include "backend/kernels/reduce/reduced_axes.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
@@ -59,7 +60,8 @@ class Unbounded {
 template <typename T, typename Number>
 absl::Status MultiplyOthers(KernelCall& call, std::span<const Value> operands, T* output) {
   const ops::View whole = ops::WholeView(call[0].sizes());
-  const std::vector<bool> is_reduced = ReducedAxes(call, /*skip_mode=*/false);
+  const std::vector<bool> is_reduced =
+      ReducedAxes(call[0].rank(), call[1].AsInts(), /*skip_mode=*/false);
   ops::View kept;
   ops::View reduced;
   int64_t length = 1;
@@ -86,14 +88,18 @@ absl::Status MultiplyOthers(KernelCall& call, std::span<const Value> operands, T
   };
   HYPHA_ASSIGN_OR_RETURN(Number* const before, call.Scratch<Number>((length + 1) * parts));
   Number* const after = before + length * parts;
+  InterruptPoller poller(call);
+  const int64_t element_cycles = int64_t{50} * parts * (1 + directions);
   for (int64_t line = 0; line < call[0].element_count() / length; ++line) {
     const int64_t first = kept.PositionOf(line);
     start(before);
     for (int64_t i = 0; i + 1 < length; ++i) {
+      if (poller.ShouldStop(element_cycles)) return absl::OkStatus();
       multiply(before + (i + 1) * parts, before + i * parts, first + reduced.PositionOf(i));
     }
     start(after);
     for (int64_t i = length - 1; i >= 0; --i) {
+      if (poller.ShouldStop(element_cycles)) return absl::OkStatus();
       const int64_t position = first + reduced.PositionOf(i);
       Number sum(0);
       for (int part = 0; part < parts; ++part) {

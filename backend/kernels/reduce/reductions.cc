@@ -16,7 +16,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/families.h"
+#include "backend/kernels/reduce/reduced_axes.h"
+#include "backend/kernels/shape/reshape.h"
 #include "backend/kernels/shape/strided_copy.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
@@ -182,9 +184,11 @@ void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* inpu
   call.ParallelFor(layout.results, cost, [&](int64_t begin, int64_t end) {
     ViewCursor kept(layout.kept, begin);
     ViewCursor reduced(layout.reduced, 0);
+    InterruptPoller poller(call);
     for (int64_t i = begin; i < end; ++i, kept.Advance()) {
       Total<T> total = Operation::template kIdentity<T>;
       for (int64_t run = 0; run < layout.runs; ++run, reduced.Advance()) {
+        if (run > 0 && poller.ShouldStop(layout.run_length)) return;
         total = Operation::Combine(
             total,
             ReduceRun<Operation>(input + kept.position() + reduced.position(), layout.run_length));
@@ -195,12 +199,15 @@ void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* inpu
 }
 
 template <typename Operation, typename T>
-void ReduceBand(const Layout& layout, const T* input, int64_t width, T* output) {
+void ReduceBand(const KernelCall& call, const Layout& layout, const T* input, int64_t width,
+                T* output) {
   Total<T> totals[kBandColumns];
   T block[kBandColumns];
   std::fill_n(totals, width, Operation::template kIdentity<T>);
   ViewCursor reduced(layout.reduced, 0);
+  InterruptPoller poller(call);
   for (int64_t left = layout.runs; left > 0; left -= kBlockSteps) {
+    if (poller.ShouldStop(kBlockSteps * width)) return;
     std::fill_n(block, width, Operation::template kIdentity<T>);
     for (int64_t step = std::min(left, kBlockSteps); step > 0; --step, reduced.Advance()) {
       const T* const run = input + reduced.position();
@@ -226,7 +233,7 @@ void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* inp
     T* band = output + begin / bands * length + column;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t width = std::min(kBandColumns, length - column);
-      ReduceBand<Operation>(layout, input + kept.position() + column, width, band);
+      ReduceBand<Operation>(call, layout, input + kept.position() + column, width, band);
       band += width;
       column += width;
       if (column < length) continue;
@@ -275,7 +282,8 @@ KernelFunction PlanReduction(const KernelCall& planned, const Reduction& reducti
   const int64_t count = planned[0].element_count();
   if (count == 0) return PlanReductionOfNothing(std::move(sizes), reduction.of_nothing);
   const bool skip_mode = planned.size() > 3 && planned[3].AsBool();
-  Layout layout = MakeLayout(planned[0].sizes(), ReducedAxes(planned, skip_mode));
+  Layout layout = MakeLayout(planned[0].sizes(),
+                             ReducedAxes(planned[0].rank(), planned[1].AsInts(), skip_mode));
   if (layout.results == count) return PlanReshape(planned);
   if (reduction.is_mean) layout.divisor = count / layout.results;
   return [sizes = std::move(sizes), layout = std::move(layout),
@@ -290,11 +298,12 @@ KernelFunction PlanReduction(const KernelCall& planned, const Reduction& reducti
 
 // Finds the largest of `width` neighbouring columns, each `x.size` long.
 template <typename T>
-void ArgmaxOfBand(const T* input, const ops::AxisSplit& x, int64_t width, int32_t* output) {
+void ArgmaxOfBand(InterruptPoller& poller, const T* input, const ops::AxisSplit& x, int64_t width,
+                  int32_t* output) {
   T best[kBandColumns];
   std::copy_n(input, width, best);
   std::fill_n(output, width, 0);
-  for (int32_t index = 1; index < x.size; ++index) {
+  for (int32_t index = 1; index < x.size && !poller.ShouldStop(width); ++index) {
     const T* const row = input + index * x.inner;
     for (int64_t i = 0; i < width; ++i) {
       const bool is_better = !(row[i] <= best[i]) & !ops::scalar::IsNan(best[i]);
@@ -327,21 +336,23 @@ absl::Status Argmax(KernelCall& call) {
   HYPHA_ASSIGN_OR_RETURN(const Value operand, call.Convert(call[0], ComputedIn(call[0].dtype())));
   const ops::AxisSplit x = ops::SplitAtAxis(operand.sizes(), call[1].AsInt());
   DispatchComputed(operand.dtype(), [&]<typename T>() {
-    call.ParallelFor(x.outer, static_cast<double>(x.size * x.inner),
-                     [&](int64_t begin, int64_t end) {
-                       for (int64_t outer = begin; outer < end; ++outer) {
-                         const T* const input = operand.data<T>() + outer * x.size * x.inner;
-                         int32_t* const output = call.output<int32_t>() + outer * x.inner;
-                         if (x.inner == 1) {
-                           *output = ArgmaxOfRun(input, x.size);
-                           continue;
-                         }
-                         for (int64_t column = 0; column < x.inner; column += kBandColumns) {
-                           ArgmaxOfBand(input + column, x, std::min(kBandColumns, x.inner - column),
-                                        output + column);
-                         }
-                       }
-                     });
+    const auto cost = static_cast<double>(kLanes + x.size * x.inner);
+    call.ParallelFor(x.outer, cost, [&](int64_t begin, int64_t end) {
+      InterruptPoller poller(call);
+      for (int64_t outer = begin; outer < end; ++outer) {
+        const T* const input = operand.data<T>() + outer * x.size * x.inner;
+        int32_t* const output = call.output<int32_t>() + outer * x.inner;
+        if (x.inner == 1) {
+          *output = ArgmaxOfRun(input, x.size);
+          continue;
+        }
+        for (int64_t column = 0; column < x.inner; column += kBandColumns) {
+          if (poller.ShouldStop(kBandColumns)) return;
+          ArgmaxOfBand(poller, input + column, x, std::min(kBandColumns, x.inner - column),
+                       output + column);
+        }
+      }
+    });
   });
   return absl::OkStatus();
 }
@@ -355,14 +366,6 @@ void AddReduction(KernelRegistry& kernels, const char* name, Reduction reduction
 }
 
 }  // namespace
-
-std::vector<bool> ReducedAxes(const KernelCall& call, bool skip_mode) {
-  const int rank = call[0].rank();
-  const std::vector<int64_t> axes = call[1].AsInts();
-  std::vector<bool> is_reduced(rank, axes.empty() && !skip_mode);
-  for (const int64_t axis : axes) is_reduced[axis < 0 ? axis + rank : axis] = true;
-  return is_reduced;
-}
 
 void AddReductions(KernelRegistry& kernels) {
   AddReduction(kernels, "ReduceSum", {.reduce = Reduce<Sum>});

@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/families.h"
+#include "backend/kernels/shape/reshape.h"
 #include "backend/kernels/shape/strided_copy.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"

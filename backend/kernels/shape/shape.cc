@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "backend/kernels/layout_kernels.h"
+#include "backend/kernels/families.h"
+#include "backend/kernels/shape/reshape.h"
 #include "backend/runtime/kernel.h"
 
 namespace hypha::backend {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 // One of the two strides is 1.
 template <typename T>
@@ -49,6 +49,6 @@ constexpr int64_t EvenPiece(int64_t total, int64_t most) {
   return CeilDiv(total, CeilDiv(total, most));
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_SIMD_MATRIX_H_

@@ -9,7 +9,7 @@
 #include "Eigen/Core"
 #include "backend/kernels/simd/vectorized.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 template <typename T>
 using Packet = typename Eigen::internal::packet_traits<T>::type;
@@ -80,6 +80,6 @@ void MultiplyTiles(const Strip<T>& strip) {
   kByRows[strip.left.rows - 1](strip);
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_SIMD_TILE_H_

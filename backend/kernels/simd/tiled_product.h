@@ -12,7 +12,7 @@
 #include "backend/kernels/simd/tile.h"
 #include "backend/kernels/simd/vectorized.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 // A panel is the part of the right operand that stays in the first-level cache.
 inline constexpr int64_t kPanelElements = 4096;
@@ -132,6 +132,6 @@ void MultiplyByTiles(const Product<T>& product) {
   }
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_SIMD_TILED_PRODUCT_H_

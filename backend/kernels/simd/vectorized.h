@@ -9,7 +9,7 @@
 
 #include "backend/kernels/simd/matrix.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 // Six rows of two packets, two packets of the right operand and an element of the left fill the
 // sixteen vector registers of AVX2.
@@ -49,6 +49,6 @@ struct Vectorized {
 extern template struct Vectorized<float>;
 extern template struct Vectorized<double>;
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_SIMD_VECTORIZED_H_

@@ -13,7 +13,7 @@
 #include "backend/kernels/simd/tiled_product.h"
 #include "backend/kernels/simd/vectorized.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 
 template <typename T, int kOrder>
 using EigenMatrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, kOrder>;
@@ -101,6 +101,6 @@ void Vectorized<T>::Sigmoid(const T* from, T* to, int64_t count) {
   ApplyByPackets(from, to, count, [](const auto& x) { return x.logistic(); });
 }
 
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_SIMD_VECTORIZED_IMPL_H_

@@ -26,7 +26,7 @@
 #include "ir/text/parser.h"
 #include "ops/definition/registry.h"
 
-namespace hypha::backend::dense {
+namespace hypha::backend {
 namespace {
 
 using ir::DType;
@@ -47,7 +47,7 @@ struct Array {
   std::vector<double> data;
 };
 
-class DenseTest : public testing::Test {
+class LinalgNnTest : public testing::Test {
  protected:
   int64_t Between(int64_t least, int64_t most) {
     return least + static_cast<int64_t>(random_() % (most - least + 1));
@@ -216,14 +216,14 @@ class DenseTest : public testing::Test {
 };
 
 // Every remainder of rows and columns is right, with each operand transposed or not.
-TEST_F(DenseTest, SmallProducts) {
+TEST_F(LinalgNnTest, SmallProducts) {
   for (int trial = 0; trial < 200; ++trial) {
     CheckProduct(Between(0, 26), Between(0, 20), Between(0, 70), trial % 2 == 1, trial % 4 > 1);
   }
 }
 
 // So are products that are deep or tall enough for blocks, for Eigen's product and for threads.
-TEST_F(DenseTest, LargeProducts) {
+TEST_F(LinalgNnTest, LargeProducts) {
   for (int flips = 0; flips < 4; ++flips) {
     for (const Sizes& sizes : {Sizes{7, 600, 45}, {401, 9, 50}, {90, 300, 53}, {40, 270, 130}}) {
       CheckProduct(sizes[0], sizes[1], sizes[2], flips % 2 == 1, flips > 1);
@@ -232,7 +232,7 @@ TEST_F(DenseTest, LargeProducts) {
 }
 
 // Batch axes broadcast from either side, in every dtype.
-TEST_F(DenseTest, BatchedProducts) {
+TEST_F(LinalgNnTest, BatchedProducts) {
   Array a = Random({2, 1, 3, 4});
   Array b = Random({5, 4, 2});
   Array c({2, 5, 3, 2});
@@ -255,7 +255,7 @@ TEST_F(DenseTest, BatchedProducts) {
 }
 
 // Convolutions and their gradients are right for any stride, dilation, padding and groups.
-TEST_F(DenseTest, SmallConvolutions) {
+TEST_F(LinalgNnTest, SmallConvolutions) {
   const auto axis = [&] {
     Axis drawn{0, Between(1, 4), Between(1, 3), Between(1, 3), Between(0, 3), Between(0, 3)};
     const int64_t needed = (drawn.taps - 1) * drawn.dilation + 1 - drawn.before - drawn.after;
@@ -270,7 +270,7 @@ TEST_F(DenseTest, SmallConvolutions) {
 }
 
 // So are those that are cut into bands, chunks of channels and tasks, and those that are empty.
-TEST_F(DenseTest, LargeAndSpecialConvolutions) {
+TEST_F(LinalgNnTest, LargeAndSpecialConvolutions) {
   CheckConvolution(1, 1, 2, 7, {70, 3}, {61, 3}, /*same=*/true);
   CheckConvolution(1, 1, 70, 26, {7, 3}, {7, 3}, /*same=*/true);
   CheckConvolution(2, 40, 1, 1, {30, 3, 2}, {60, 3, 2}, /*same=*/true);
@@ -284,7 +284,7 @@ TEST_F(DenseTest, LargeAndSpecialConvolutions) {
 }
 
 // Padding never counts, and among equal elements the first is the largest.
-TEST_F(DenseTest, Pooling) {
+TEST_F(LinalgNnTest, Pooling) {
   for (int trial = 0; trial < 60; ++trial) {
     const Axis down{Between(4, 9), Between(1, 4), Between(1, 3)};
     const Axis across = trial % 2 == 0 ? Axis{Between(4, 40), down.taps, 2}
@@ -295,7 +295,7 @@ TEST_F(DenseTest, Pooling) {
 }
 
 // A NaN anywhere in a window is its maximum, whether or not the loop is vectorized.
-TEST_F(DenseTest, MaxPoolKeepsNan) {
+TEST_F(LinalgNnTest, MaxPoolKeepsNan) {
   for (int position = 0; position < 4; ++position) {
     Array x = Random({1, 1, 2, 20});
     x(0, 0, position / 2, 6 + position % 2) = std::nan("");
@@ -307,7 +307,7 @@ TEST_F(DenseTest, MaxPoolKeepsNan) {
 }
 
 // Softmax is right along every axis, for logits whose exponentials would overflow.
-TEST_F(DenseTest, Softmax) {
+TEST_F(LinalgNnTest, Softmax) {
   Array x = Random({3, 37, 5});
   for (double& logit : x.data) logit += 1000;
   for (const auto& [axis, stride] : {std::pair(0, 185), std::pair(1, 5), std::pair(2, 1)}) {
@@ -328,7 +328,7 @@ TEST_F(DenseTest, Softmax) {
 }
 
 // Normalizing does not lose a small variance beside a large mean.
-TEST_F(DenseTest, Normalization) {
+TEST_F(LinalgNnTest, Normalization) {
   Array x = Random({2, 3, 19});
   for (double& element : x.data) element += 1000;
   const auto normalized = [&](int64_t i, const auto& is_together) {
@@ -371,7 +371,7 @@ TEST_F(DenseTest, Normalization) {
 }
 
 // Two layers in two directions take their weights and states in the documented order.
-TEST_F(DenseTest, StackedBidirectionalLstm) {
+TEST_F(LinalgNnTest, StackedBidirectionalLstm) {
   constexpr int64_t kSteps = 3;
   constexpr int64_t kBatch = 2;
   constexpr int64_t kHidden = 9;
@@ -420,7 +420,7 @@ TEST_F(DenseTest, StackedBidirectionalLstm) {
 }
 
 // Each constraint of each rule refuses a call that breaks it, and says which.
-TEST_F(DenseTest, Refusals) {
+TEST_F(LinalgNnTest, Refusals) {
   const std::string prelude = R"(graph @main() {
     %m = Identity(f32[2,3]{1})  %v = Identity(f32[3]{1})  %x = Identity(f32[1,4,5,5]{1})
     %w = Identity(f32[2,4,3,3]{1})  %s = Identity(f32[1,1,1]{1})  %p = Identity(f32[12]{1})
@@ -481,4 +481,4 @@ TEST_F(DenseTest, Refusals) {
 }
 
 }  // namespace
-}  // namespace hypha::backend::dense
+}  // namespace hypha::backend

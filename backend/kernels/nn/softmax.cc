@@ -1,0 +1,87 @@
+// Softmax and LogSoftmax.
+
+#include "backend/kernels/nn/softmax.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "backend/kernels/compute_dtype.h"
+#include "backend/kernels/families.h"
+#include "backend/kernels/nn/lines.h"
+#include "backend/kernels/simd/matrix.h"
+#include "backend/kernels/simd/vectorized.h"
+#include "backend/runtime/kernel.h"
+
+namespace hypha::backend {
+namespace {
+
+// Lines that are not contiguous are done side by side, this many at a time.
+constexpr int64_t kSideBySide = 64;
+
+template <typename T>
+void SoftmaxOfColumns(const KernelCall& call, Matrix<const T> x, T* result, bool logarithm) {
+  T largest[kSideBySide];
+  double sums[kSideBySide] = {};
+  InterruptPoller poller(call);
+  const auto for_each_row = [&](const auto& visit) {
+    for (int64_t row = 0; row < x.rows && !poller.ShouldStop(kSideBySide); ++row) {
+      visit(x.At(row), result + row * x.row_stride);
+    }
+  };
+  std::copy_n(x.data, x.columns, largest);
+  for_each_row([&](const T* logits, T*) {
+    for (int64_t i = 0; i < x.columns; ++i) largest[i] = std::max(largest[i], logits[i]);
+  });
+  for_each_row([&](const T* logits, T* y) {
+    for (int64_t i = 0; i < x.columns; ++i) y[i] = logits[i] - largest[i];
+    Vectorized<T>::Exp(y, y, x.columns);
+    for (int64_t i = 0; i < x.columns; ++i) sums[i] += y[i];
+  });
+  for (int64_t i = 0; logarithm && i < x.columns; ++i) sums[i] = std::log(sums[i]);
+  for_each_row([&](const T* logits, T* y) {
+    for (int64_t i = 0; i < x.columns; ++i) {
+      const auto sum = static_cast<T>(sums[i]);
+      y[i] = logarithm ? logits[i] - largest[i] - sum : y[i] / sum;
+    }
+  });
+}
+
+template <typename T, bool kLogarithm>
+absl::Status Softmax(KernelCall& call) {
+  const Lines lines = LinesAlong(call[0], call[1].AsInts().front());
+  const int64_t pieces = CeilDiv(lines.inner, kSideBySide);
+  const int64_t elements = lines.length * std::min(lines.inner, kSideBySide);
+  const double cost = static_cast<double>(SoftmaxCycles(elements));
+  call.ParallelFor(lines.outer * pieces, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t column = index % pieces * kSideBySide;
+      const int64_t first = index / pieces * lines.length * lines.inner + column;
+      const T* const x = call[0].data<T>() + first;
+      T* const y = call.output<T>() + first;
+      if (lines.inner > 1) {
+        SoftmaxOfColumns<T>(
+            call, {x, lines.length, std::min(kSideBySide, lines.inner - column), lines.inner}, y,
+            kLogarithm);
+        continue;
+      }
+      const Normalizer<T> normalize = SoftmaxOfLine(call, x, y, lines.length);
+      if constexpr (kLogarithm) std::transform(x, x + lines.length, y, normalize);
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddSoftmax(KernelRegistry& kernels) {
+  kernels.Add(
+      {.name = "Softmax",
+       .run = WithComputeDType(Arguments(0), {Softmax<float, false>, Softmax<double, false>})});
+  kernels.Add(
+      {.name = "LogSoftmax",
+       .run = WithComputeDType(Arguments(0), {Softmax<float, true>, Softmax<double, true>})});
+}
+
+}  // namespace hypha::backend

@@ -1,0 +1,48 @@
+// The softmax of one contiguous line, which the cross-entropy kernels also need.
+
+#ifndef HYPHA_BACKEND_KERNELS_NN_SOFTMAX_H_
+#define HYPHA_BACKEND_KERNELS_NN_SOFTMAX_H_
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "backend/kernels/nn/lines.h"
+#include "backend/kernels/simd/vectorized.h"
+#include "backend/runtime/kernel.h"
+
+namespace hypha::backend {
+
+// Roughly the cycles that the softmax of this many elements takes.
+constexpr int64_t SoftmaxCycles(int64_t elements) { return 100 + 3 * elements; }
+
+// What turns a line of logits into its LogSoftmax. The two are subtracted in turn, since their sum
+// would round away the second.
+template <typename T>
+struct Normalizer {
+  T largest;
+  T log_sum;
+
+  T operator()(T logit) const { return logit - largest - log_sum; }
+};
+
+template <typename T>
+Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __restrict y,
+                            int64_t length) {
+  const T largest = Fold(
+      length, -std::numeric_limits<T>::infinity(), [](T a, T b) { return a > b ? a : b; },
+      [x](int64_t i) { return x[i]; });
+  call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) y[i] = x[i] - largest;
+    Vectorized<T>::Exp(y + begin, y + begin, end - begin);
+  });
+  const auto sum = static_cast<T>(Sum(y, length));
+  call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) y[i] /= sum;
+  });
+  return {largest, std::log(sum)};
+}
+
+}  // namespace hypha::backend
+
+#endif  // HYPHA_BACKEND_KERNELS_NN_SOFTMAX_H_

@@ -12,7 +12,10 @@ Registry StandardRegistry() {
   AddMatMul(registry);
   AddConvolution(registry);
   AddNormalization(registry);
-  AddTraining(registry);
+  AddActivations(registry);
+  AddSoftmax(registry);
+  AddCrossEntropy(registry);
+  AddOptimizers(registry);
   AddRecurrent(registry);
   AddBinaryElementwise(registry);
   AddUnaryElementwise(registry);

@@ -11,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
-#include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
@@ -23,6 +22,7 @@
 #include "ops/definition/size_math.h"
 #include "ops/definition/views.h"
 #include "ops/families.h"
+#include "ops/indexing/signatures.h"
 #include "ops/math/scalar_math.h"
 
 namespace hypha::ops {
@@ -30,7 +30,6 @@ namespace {
 
 using ir::Dim;
 using ir::DType;
-using ir::Literal;
 using ir::Shape;
 
 // `shape` with one axis replaced by those of `indices`.
@@ -43,10 +42,10 @@ Shape GatheredShape(const Shape& shape, const Shape& indices, std::optional<int>
 }
 
 Value FoldGather(Call& call, Value result, int axis) {
-  const std::optional<std::vector<int64_t>> elements = FoldableElements(call[0]);
-  const std::optional<std::vector<int64_t>> indices = FoldableElements(call[1]);
+  const std::optional<std::vector<int64_t>> elements = FoldableElements(call[kGather.x]);
+  const std::optional<std::vector<int64_t>> indices = FoldableElements(call[kGather.indices]);
   if (!elements || !indices) return result;
-  const AxisSplit split = SplitAtAxis(call[0].shape().Sizes(), axis);
+  const AxisSplit split = SplitAtAxis(call[kGather.x].shape().Sizes(), axis);
   const auto is_in_range = [&](int64_t index) {
     return index >= -split.size && index < split.size;
   };
@@ -60,9 +59,9 @@ Value FoldGather(Call& call, Value result, int axis) {
 }
 
 Value InferGather(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const Value indices = ReadIndices(call, 1);
-  const std::optional<int> axis = ReadAxis(call, 2, x.shape());
+  const Value x = ReadTensor(call, kGather.x);
+  const Value indices = ReadIndices(call, kGather.indices);
+  const std::optional<int> axis = ReadAxis(call, kGather.axis, x.shape());
   const Value result =
       TensorResult(call, x.dtype(), GatheredShape(x.shape(), indices.shape(), axis));
   return axis && !call.failed() ? FoldGather(call, result, *axis) : result;
@@ -82,18 +81,18 @@ Term FromFront(const Term& indices, const Term& size) {
 
 // Along a later axis: see the sensitivity as [outer, index, inner], and sum it by index.
 void GatherGradient(GradientBuilder& g) {
-  const Term axis = AxisFromFront(g.x(2), g.x());
+  const Term axis = AxisFromFront(g.x(kGather.axis), g.x());
   const Term size = SizeAlong(g.x(), axis);
-  Term indices = FromFront(g.x(1), size);
+  Term indices = FromFront(g.x(kGather.indices), size);
   if (KnownInteger(axis) == 0) {
-    g.PassRows(0, indices, g.dy());
+    g.PassRows(kGather.x, indices, g.dy());
     return;
   }
   const Term sizes = AsVector(g.ShapeOf(g.x()));
   const auto product = [&](const Term& begin, const Term& count) {
     return AsI64(g.Call("ReduceProd", {g.Call("Slice", {sizes, begin, count})}));
   };
-  const Term count = g.Call("Size", {g.x(1)});
+  const Term count = g.Call("Size", {g.x(kGather.indices)});
   if (indices.type().Is(Kind::kScalar)) indices = g.Call("ScalarToTensor", {indices, DType::kI64});
   const Term swap = IntegerTuple(std::array<int64_t, 3>{1, 0, 2});
   const Term dy =
@@ -101,7 +100,7 @@ void GatherGradient(GradientBuilder& g) {
   // An index that is still negative would be dropped, where its magnitude is refused.
   const Term ids = g.Call("Abs", {g.Call("Reshape", {indices, -1})});
   const Term sums = g.Call("UnsortedSegmentSum", {g.Call("Transpose", {dy, swap}), ids, size});
-  g.Pass(0, ReshapeLike(g.Call("Transpose", {sums, swap}), g.x()));
+  g.Pass(kGather.x, ReshapeLike(g.Call("Transpose", {sums, swap}), g.x()));
 }
 
 // The shape of one row of `rows`, whose own shape must start with that of `indices`.
@@ -128,8 +127,9 @@ Shape TableShape(const Dim& row_count, const Shape& row) {
 }
 
 Value FoldSegmentSum(Call& call, Value result) {
-  const std::optional<std::vector<int64_t>> elements = FoldableElements(call[0]);
-  const std::optional<std::vector<int64_t>> ids = FoldableElements(call[1]);
+  const std::optional<std::vector<int64_t>> elements =
+      FoldableElements(call[kUnsortedSegmentSum.x]);
+  const std::optional<std::vector<int64_t>> ids = FoldableElements(call[kUnsortedSegmentSum.ids]);
   if (!elements || !ids || !IsFoldable(result)) return result;
   const AxisSplit table = SplitAtAxis(result.shape().Sizes(), 0);
   if (std::ranges::any_of(*ids, [&](int64_t id) { return id >= table.size; })) return result;
@@ -144,49 +144,56 @@ Value FoldSegmentSum(Call& call, Value result) {
 }
 
 Value InferUnsortedSegmentSum(Call& call) {
-  const DType dtype = ReadTensor(call, 0).dtype();
-  const Shape row = RowShape(call, 0, 1);
-  const Dim count = ReadIntegerAtLeast(call, 2, 0);
+  const DType dtype = ReadTensor(call, kUnsortedSegmentSum.x).dtype();
+  const Shape row = RowShape(call, kUnsortedSegmentSum.x, kUnsortedSegmentSum.ids);
+  const Dim count = ReadIntegerAtLeast(call, kUnsortedSegmentSum.num_segments, 0);
   return FoldSegmentSum(call, TensorResult(call, dtype, TableShape(count, row)));
 }
 
 // A row with a negative id was dropped, so it reads a row of zeros that is put before the others.
 void UnsortedSegmentSumGradient(GradientBuilder& g) {
-  const Term count = AsI64(g.x(2)) + 1;
+  const Term count = AsI64(g.x(kUnsortedSegmentSum.num_segments)) + 1;
   const Term shifted =
       g.Call("UnsortedSegmentSum", {g.dy(), g.Call("Range", {1, count, 1}), count});
-  const Term rows = g.Call("Maximum", {g.Call("Cast", {g.x(1), DType::kI64}) + 1, 0});
-  g.Pass(0, KnownToBeLike(g.Call("Gather", {shifted, rows}), g.x()));
+  const Term rows =
+      g.Call("Maximum", {g.Call("Cast", {g.x(kUnsortedSegmentSum.ids), DType::kI64}) + 1, 0});
+  g.Pass(kUnsortedSegmentSum.x, KnownToBeLike(g.Call("Gather", {shifted, rows}), g.x()));
 }
 
 Value InferAddRows(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const Value rows = ReadTensor(call, 2);
-  const Shape table = TableShape(Dim::Unknown(), RowShape(call, 2, 1));
+  const Value x = ReadTensor(call, kAddRows.x);
+  const Value rows = ReadTensor(call, kAddRows.rows);
+  const Shape table = TableShape(Dim::Unknown(), RowShape(call, kAddRows.rows, kAddRows.indices));
   if (rows.dtype() != x.dtype() || !UnifyShapes(call, x.shape(), table)) {
-    return call.Fail(
-        absl::StrCat(rows.Brief(), " at indices ", call[1].Brief(), " are not rows of ", x.Brief()),
-        {0, 2});
+    return call.Fail(absl::StrCat(rows.Brief(), " at indices ", call[kAddRows.indices].Brief(),
+                                  " are not rows of ", x.Brief()),
+                     {kAddRows.x, kAddRows.rows});
   }
   return TensorResult(call, x.dtype(), x.shape());
 }
 
 void AddRowsGradient(GradientBuilder& g) {
-  g.Pass(0, g.dy());
-  if (g.wants(2)) g.Pass(2, KnownToBeLike(g.Call("Gather", {g.dy(), g.x(1)}), g.x(2)));
+  g.Pass(kAddRows.x, g.dy());
+  if (g.wants(kAddRows.rows))
+    g.Pass(kAddRows.rows,
+           KnownToBeLike(g.Call("Gather", {g.dy(), g.x(kAddRows.indices)}), g.x(kAddRows.rows)));
 }
 
 Value InferOneHot(Call& call) {
-  const Value indices = ReadIndices(call, 0);
-  const Dim depth = ReadIntegerAtLeast(call, 1, 0);
-  const Value values[] = {ReadNumber(call, 2), ReadNumber(call, 3)};
-  return TensorResult(call, PromoteToTensor(values), InsertAxis(call, indices.shape(), 4, depth));
+  const Value indices = ReadIndices(call, kOneHot.indices);
+  const Dim depth = ReadIntegerAtLeast(call, kOneHot.depth, 0);
+  const Value values[] = {ReadNumber(call, kOneHot.on_value), ReadNumber(call, kOneHot.off_value)};
+  return TensorResult(call, PromoteToTensor(values),
+                      InsertAxis(call, indices.shape(), kOneHot.axis, depth));
 }
 
 void OneHotGradient(GradientBuilder& g) {
-  const Term is_on = g.Call("OneHot", {g.x(0), g.x(1), true, false, g.x(4)});
-  if (g.wants(2)) g.Pass(2, g.Call("ReduceSum", {g.Call("Select", {is_on, g.dy(), 0})}));
-  if (g.wants(3)) g.Pass(3, g.Call("ReduceSum", {g.Call("Select", {is_on, 0, g.dy()})}));
+  const Term is_on =
+      g.Call("OneHot", {g.x(kOneHot.indices), g.x(kOneHot.depth), true, false, g.x(kOneHot.axis)});
+  if (g.wants(kOneHot.on_value))
+    g.Pass(kOneHot.on_value, g.Call("ReduceSum", {g.Call("Select", {is_on, g.dy(), 0})}));
+  if (g.wants(kOneHot.off_value))
+    g.Pass(kOneHot.off_value, g.Call("ReduceSum", {g.Call("Select", {is_on, 0, g.dy()})}));
 }
 
 Value InferNonZero(Call& call) {
@@ -202,24 +209,27 @@ std::optional<double> KnownNumber(Value number) {
 }
 
 Value InferFloatRange(Call& call, DType dtype) {
-  const std::optional<double> start = KnownNumber(call[0]);
-  const std::optional<double> limit = KnownNumber(call[1]);
-  const std::optional<double> delta = KnownNumber(call[2]);
+  const std::optional<double> start = KnownNumber(call[kRange.start]);
+  const std::optional<double> limit = KnownNumber(call[kRange.limit]);
+  const std::optional<double> delta = KnownNumber(call[kRange.delta]);
   if (!start || !limit || !delta) return TensorResult(call, dtype, Shape::UnknownSizes(1));
   const std::optional<int64_t> length = FloatRangeLength(*start, *limit, *delta);
-  if (!length) return call.Fail("start, limit and delta must be finite", {0, 1, 2});
+  if (!length)
+    return call.Fail("start, limit and delta must be finite",
+                     {kRange.start, kRange.limit, kRange.delta});
   return TensorResult(call, dtype, Shape({Dim(*length)}));
 }
 
 Value InferRange(Call& call) {
-  const Value bounds[] = {ReadNumber(call, 0), ReadNumber(call, 1), ReadNumber(call, 2)};
-  if (KnownNumber(bounds[2]) == 0.0) call.Fail("delta must not be 0", {2});
+  const Value bounds[] = {ReadNumber(call, kRange.start), ReadNumber(call, kRange.limit),
+                          ReadNumber(call, kRange.delta)};
+  if (KnownNumber(bounds[kRange.delta]) == 0.0) call.Fail("delta must not be 0", {kRange.delta});
   if (call.failed()) return UnlessFailed(call, {});
   const DType dtype = PromoteToTensor(bounds);
   if (ir::IsFloat(dtype)) return InferFloatRange(call, dtype);
-  const Dim start = ReadInteger(call, 0);
-  const Dim limit = ReadInteger(call, 1);
-  const Dim delta = ReadInteger(call, 2);
+  const Dim start = ReadInteger(call, kRange.start);
+  const Dim limit = ReadInteger(call, kRange.limit);
+  const Dim delta = ReadInteger(call, kRange.delta);
   const Value result = TensorResult(call, dtype, Shape({RangeLength(start, limit, delta)}));
   if (!start.is_constant()) return result;
   return FoldElements(call, result, [&](int64_t i) {
@@ -228,10 +238,10 @@ Value InferRange(Call& call) {
 }
 
 void RangeGradient(GradientBuilder& g) {
-  if (g.wants(0)) g.Pass(0, g.Call("ReduceSum", {g.dy()}));
-  if (!g.wants(2)) return;
+  if (g.wants(kRange.start)) g.Pass(kRange.start, g.Call("ReduceSum", {g.dy()}));
+  if (!g.wants(kRange.delta)) return;
   const Term steps = g.Call("Range", {0, g.Call("Size", {g.y()}), 1});
-  g.Pass(2, g.Call("ReduceSum", {g.dy() * steps}));
+  g.Pass(kRange.delta, g.Call("ReduceSum", {g.dy() * steps}));
 }
 
 void AddIndexMakers(Registry& registry) {
@@ -244,7 +254,7 @@ void AddIndexMakers(Registry& registry) {
   });
   registry.Add({
       .name = "Range",
-      .params = {"start", "limit", {"delta", Literal::Int(1)}},
+      .params = kRange.params(),
       .summary = "The vector `start`, `start + delta`, and so on, stopping before `limit`.",
       .infer = InferRange,
       .gradient = RangeGradient,
@@ -257,7 +267,7 @@ void AddIndexMakers(Registry& registry) {
 void AddIndexing(Registry& registry) {
   registry.Add({
       .name = "Gather",
-      .params = {"x", "indices", {"axis", Literal::Int(0)}},
+      .params = kGather.params(),
       .summary =
           "The slices of `x` at `indices` along `axis`; a negative index counts from the end.",
       .infer = InferGather,
@@ -266,7 +276,7 @@ void AddIndexing(Registry& registry) {
   });
   registry.Add({
       .name = "UnsortedSegmentSum",
-      .params = {"x", "ids", "num_segments"},
+      .params = kUnsortedSegmentSum.params(),
       .summary = "Sums the rows of `x` that have the same id, dropping those with a negative one.",
       .infer = InferUnsortedSegmentSum,
       .gradient = UnsortedSegmentSumGradient,
@@ -274,7 +284,7 @@ void AddIndexing(Registry& registry) {
   });
   registry.Add({
       .name = "AddRows",
-      .params = {"x", "indices", "rows"},
+      .params = kAddRows.params(),
       .summary = "`x` with `rows` added at `indices`.",
       .infer = InferAddRows,
       .gradient = AddRowsGradient,
@@ -283,7 +293,7 @@ void AddIndexing(Registry& registry) {
   });
   registry.Add({
       .name = "OneHot",
-      .params = {"indices", "depth", "on_value", "off_value", {"axis", Literal::Int(-1)}},
+      .params = kOneHot.params(),
       .summary =
           "Adds an axis that is `on_value` at each index in range, and `off_value` elsewhere.",
       .infer = InferOneHot,

@@ -26,6 +26,7 @@
 #include "ops/definition/shapes.h"
 #include "ops/definition/views.h"
 #include "ops/families.h"
+#include "ops/indexing/signatures.h"
 #include "ops/indexing/strided_slice.h"
 
 namespace hypha::ops {
@@ -70,8 +71,8 @@ std::optional<Dim> BlockSize(Call& call, const Dim& whole, const Dim& begin, con
 }
 
 Value InferSlice(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const Integers bounds[] = {ReadIntegers(call, 1), ReadIntegers(call, 2)};
+  const Value x = ReadTensor(call, kSlice.x);
+  const Integers bounds[] = {ReadIntegers(call, kSlice.begin), ReadIntegers(call, kSlice.size)};
   const std::optional<int> rank = CommonLength(call, bounds, RankOf(x.shape()),
                                                "begin and size need one item for each axis of x");
   if (!rank) return TensorResult(call, x.dtype(), Shape::UnknownRank());
@@ -84,7 +85,7 @@ Value InferSlice(Call& call) {
       return call.Fail(
           absl::StrCat("begin ", bounds[0].ToString(), " and size ", bounds[1].ToString(),
                        " leave ", x.Brief(), " along axis ", axis),
-          {0, 1, 2});
+          {kSlice.x, kSlice.begin, kSlice.size});
     }
     sizes[axis] = *size;
   }
@@ -110,16 +111,16 @@ std::optional<Literal> KnownPaddings(const Shape& whole, const Integers& begin,
 }
 
 Term SlicePaddings(GradientBuilder& g) {
-  std::optional<Literal> known =
-      KnownPaddings(g.x().type().shape(), *AsIntegers(g.x(1).type()), g.y().type().shape());
+  std::optional<Literal> known = KnownPaddings(
+      g.x().type().shape(), *AsIntegers(g.x(kSlice.begin).type()), g.y().type().shape());
   if (known) return *std::move(known);
-  const Term before = AsVector(g.x(1));
+  const Term before = AsVector(g.x(kSlice.begin));
   const Term after = AsVector(g.ShapeOf(g.x())) - AsVector(g.ShapeOf(g.y())) - before;
   return g.Call("Stack", {g.Tuple({before, after}), 1});
 }
 
 void SliceGradient(GradientBuilder& g) {
-  g.Pass(0, KnownToBeLike(g.Call("Pad", {g.dy(), SlicePaddings(g)}), g.x()));
+  g.Pass(kSlice.x, KnownToBeLike(g.Call("Pad", {g.dy(), SlicePaddings(g)}), g.x()));
 }
 
 // The amounts before and after each axis.
@@ -151,15 +152,17 @@ std::optional<Paddings> MatrixAsPaddings(Call& call, Value matrix) {
 }
 
 Value InferPad(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const std::optional<Paddings> paddings =
-      call[1].Is(Kind::kTuple) ? PairsAsPaddings(call[1]) : MatrixAsPaddings(call, call[1]);
-  if (!paddings) return call.FailArgument(1, "a pair (before, after) of integers for each axis");
+  const Value x = ReadTensor(call, kPad.x);
+  const std::optional<Paddings> paddings = call[kPad.paddings].Is(Kind::kTuple)
+                                               ? PairsAsPaddings(call[kPad.paddings])
+                                               : MatrixAsPaddings(call, call[kPad.paddings]);
+  if (!paddings)
+    return call.FailArgument(kPad.paddings, "a pair (before, after) of integers for each axis");
   const Integers& before = paddings->front();
   if (before.has_length && x.shape().has_rank() && before.size() != x.shape().rank()) {
     return call.Fail(absl::StrCat("paddings needs a pair for each axis of ", x.Brief(),
                                   ", but has ", before.size()),
-                     {0, 1});
+                     {kPad.x, kPad.paddings});
   }
   if (!before.has_length && !x.shape().has_rank()) return TensorResult(call, x.dtype(), x.shape());
   std::vector<Dim> sizes =
@@ -170,7 +173,7 @@ Value InferPad(Call& call) {
       if (!call.RequireAtLeast(amounts[axis], 0)) {
         return call.Fail(absl::StrCat("paddings must not be negative, but axis ", axis, " has ",
                                       amounts[axis].ToString()),
-                         {1}, "use Slice to make a tensor smaller");
+                         {kPad.paddings}, "use Slice to make a tensor smaller");
       }
       sizes[axis] = AddSizes(call, sizes[axis], amounts[axis]);
     }
@@ -190,53 +193,48 @@ Term PaddingBefore(GradientBuilder& g, const Term& paddings) {
 }
 
 void PadGradient(GradientBuilder& g) {
-  const Term inside = g.Call("Slice", {g.dy(), PaddingBefore(g, g.x(1)), g.ShapeOf(g.x())});
-  g.Pass(0, KnownToBeLike(inside, g.x()));
+  const Term inside =
+      g.Call("Slice", {g.dy(), PaddingBefore(g, g.x(kPad.paddings)), g.ShapeOf(g.x())});
+  g.Pass(kPad.x, KnownToBeLike(inside, g.x()));
 }
 
-// StridedSlice and its gradient both end in these parameters.
-constexpr int kStridedSliceOptionCount = 8;
-
-std::vector<ir::Parameter> WithStridedSliceOptions(std::vector<ir::Parameter> parameters) {
-  parameters.insert(parameters.end(), {"begin", "end", "strides"});
-  for (const char* mask :
-       {"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"}) {
-    parameters.emplace_back(mask, Literal::Int(0));
-  }
-  return parameters;
-}
-
-Term CallWithStridedSliceOptions(GradientBuilder& g, const char* name, std::vector<Term> operands) {
-  for (int i = g.size() - kStridedSliceOptionCount; i < g.size(); ++i) operands.push_back(g.x(i));
+// Calls a primitive with `operands`, and then the options of the forward call.
+Term CallWithOptions(GradientBuilder& g, const SubscriptOptions& options, const char* name,
+                     std::vector<Term> operands) {
+  for (int i = options.begin; i < g.size(); ++i) operands.push_back(g.x(i));
   return g.Emit(name, operands);
 }
 
 // Nothing unless the masks and the number of entries are known.
-std::optional<StridedSliceOptions> ReadStridedSliceOptions(Call& call) {
-  const int first = call.size() - kStridedSliceOptionCount;
-  const Integers lists[] = {ReadIntegers(call, first), ReadIntegers(call, first + 1),
-                            ReadIntegers(call, first + 2)};
+std::optional<Subscript> ReadSubscript(Call& call, const SubscriptOptions& options) {
+  const Integers lists[] = {ReadIntegers(call, options.begin), ReadIntegers(call, options.end),
+                            ReadIntegers(call, options.strides)};
   const std::optional<int> length =
       CommonLength(call, lists, std::nullopt, "begin, end and strides must have one length");
-  Integers masks{.has_length = true};
-  for (int i = first + 3; i < call.size(); ++i) masks.items.push_back(ReadInteger(call, i));
-  const std::optional<std::vector<int64_t>> bits = masks.Constants();
-  if (!length || !bits) return std::nullopt;
-  return StridedSliceOptions{.begin = OrUnknown(lists[0], *length),
-                             .end = OrUnknown(lists[1], *length),
-                             .strides = OrUnknown(lists[2], *length),
-                             .begin_mask = (*bits)[0],
-                             .end_mask = (*bits)[1],
-                             .ellipsis_mask = (*bits)[2],
-                             .new_axis_mask = (*bits)[3],
-                             .shrink_axis_mask = (*bits)[4]};
+  bool are_masks_known = true;
+  const auto mask = [&](int index) -> int64_t {
+    const Dim bits = ReadInteger(call, index);
+    are_masks_known &= bits.is_constant();
+    return bits.is_constant() ? bits.value() : 0;
+  };
+  Subscript subscript{.begin_mask = mask(options.begin_mask),
+                      .end_mask = mask(options.end_mask),
+                      .ellipsis_mask = mask(options.ellipsis_mask),
+                      .new_axis_mask = mask(options.new_axis_mask),
+                      .shrink_axis_mask = mask(options.shrink_axis_mask)};
+  if (!length || !are_masks_known) return std::nullopt;
+  subscript.begin = OrUnknown(lists[0], *length);
+  subscript.end = OrUnknown(lists[1], *length);
+  subscript.strides = OrUnknown(lists[2], *length);
+  return subscript;
 }
 
 // What the call's options select of a tensor of this shape, if that can be told.
-std::optional<std::vector<SliceStep>> ReadSteps(Call& call, const Shape& shape) {
-  const std::optional<StridedSliceOptions> options = ReadStridedSliceOptions(call);
-  if (!options || !shape.has_rank()) return std::nullopt;
-  absl::StatusOr<std::vector<SliceStep>> steps = ResolveStridedSlice(*options, shape.dims());
+std::optional<std::vector<SliceStep>> ReadSteps(Call& call, const SubscriptOptions& options,
+                                                const Shape& shape) {
+  const std::optional<Subscript> subscript = ReadSubscript(call, options);
+  if (!subscript || !shape.has_rank()) return std::nullopt;
+  absl::StatusOr<std::vector<SliceStep>> steps = ResolveStridedSlice(*subscript, shape.dims());
   if (!steps.ok()) {
     call.Fail(steps.status().message(), {0});
     return std::nullopt;
@@ -245,7 +243,7 @@ std::optional<std::vector<SliceStep>> ReadSteps(Call& call, const Shape& shape) 
   for (const SliceStep& step : *steps) {
     if (step.kind == SliceStep::Kind::kIndex &&
         !(call.RequireAtLeast(step.first, 0) && call.RequireAtLeast(shape[axis] - 1, step.first))) {
-      call.Fail(absl::StrCat("begin ", Integers{true, options->begin}.ToString(),
+      call.Fail(absl::StrCat("begin ", Integers{true, subscript->begin}.ToString(),
                              " is out of range along axis ", axis, " of ", shape.ToString()),
                 {0});
       return std::nullopt;
@@ -265,8 +263,9 @@ Shape SlicedShape(const std::optional<std::vector<SliceStep>>& steps) {
 }
 
 Value InferStridedSlice(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const std::optional<std::vector<SliceStep>> steps = ReadSteps(call, x.shape());
+  const Value x = ReadTensor(call, kStridedSlice.x);
+  const std::optional<std::vector<SliceStep>> steps =
+      ReadSteps(call, kStridedSlice.options, x.shape());
   const Value result = TensorResult(call, x.dtype(), SlicedShape(steps));
   const auto is_placed = [](const SliceStep& step) { return step.first.is_constant(); };
   if (!steps || !std::ranges::all_of(*steps, is_placed)) return result;
@@ -274,21 +273,25 @@ Value InferStridedSlice(Call& call) {
 }
 
 void StridedSliceGradient(GradientBuilder& g) {
-  g.Pass(0, CallWithStridedSliceOptions(g, "StridedSliceGrad", {g.dy(), g.ShapeOf(g.x())}));
+  g.Pass(kStridedSlice.x,
+         CallWithOptions(g, kStridedSlice.options, "StridedSliceGrad", {g.dy(), g.ShapeOf(g.x())}));
 }
 
 Value InferStridedSliceGrad(Call& call) {
-  const Value dy = ReadTensor(call, 0);
-  const Shape shape = ReadShape(call, 1);
-  const Shape sliced = SlicedShape(ReadSteps(call, shape));
+  const Value dy = ReadTensor(call, kStridedSliceGrad.dy);
+  const Shape shape = ReadShape(call, kStridedSliceGrad.shape);
+  const Shape sliced = SlicedShape(ReadSteps(call, kStridedSliceGrad.options, shape));
   if (!UnifyShapes(call, dy.shape(), sliced)) {
-    return call.FailArgument(0, absl::StrCat("of the slice's shape ", sliced.ToString()));
+    return call.FailArgument(kStridedSliceGrad.dy,
+                             absl::StrCat("of the slice's shape ", sliced.ToString()));
   }
   return TensorResult(call, dy.dtype(), shape);
 }
 
 void StridedSliceGradGradient(GradientBuilder& g) {
-  g.Pass(0, KnownToBeLike(CallWithStridedSliceOptions(g, "StridedSlice", {g.dy()}), g.x()));
+  g.Pass(kStridedSliceGrad.dy,
+         KnownToBeLike(CallWithOptions(g, kStridedSliceGrad.options, "StridedSlice", {g.dy()}),
+                       g.x()));
 }
 
 }  // namespace
@@ -296,21 +299,21 @@ void StridedSliceGradGradient(GradientBuilder& g) {
 void AddSlicing(Registry& registry) {
   registry.Add({
       .name = "Slice",
-      .params = {"x", "begin", "size"},
+      .params = kSlice.params(),
       .summary = "A block of `x`; a size of -1 reaches the end of its axis.",
       .infer = InferSlice,
       .gradient = SliceGradient,
   });
   registry.Add({
       .name = "Pad",
-      .params = {"x", "paddings"},
+      .params = kPad.params(),
       .summary = "Surrounds `x` with zeros, given a pair `(before, after)` for each axis.",
       .infer = InferPad,
       .gradient = PadGradient,
   });
   registry.Add({
       .name = "StridedSlice",
-      .params = WithStridedSliceOptions({"x"}),
+      .params = kStridedSlice.params(),
       .summary =
           "A NumPy subscript. Bit `i` of a mask leaves out a bound of entry `i`, or makes it "
           "`...`, `None` or an index.",
@@ -319,7 +322,7 @@ void AddSlicing(Registry& registry) {
   });
   registry.Add({
       .name = "StridedSliceGrad",
-      .params = WithStridedSliceOptions({"dy", "shape"}),
+      .params = kStridedSliceGrad.params(),
       .summary = "Zeros of `shape`, with `dy` where `StridedSlice` would read.",
       .infer = InferStridedSliceGrad,
       .gradient = StridedSliceGradGradient,

@@ -36,30 +36,30 @@ Dim Clamp(const Dim& place, const Dim& low, const Dim& high) {
   return Smaller(Larger(place, low), high);
 }
 
-SliceStep ResolveRange(const StridedSliceOptions& options, int entry, const Dim& size) {
-  const Dim& stride = options.strides[entry];
+SliceStep ResolveRange(const Subscript& subscript, int entry, const Dim& size) {
+  const Dim& stride = subscript.strides[entry];
   if (!stride.is_constant()) return {.first = {}, .count = {}, .stride = {}};
   const bool is_forward = stride.value() > 0;
   const Dim low = is_forward ? 0 : -1;
   const Dim high = size + low;
-  const Dim first = HasBit(options.begin_mask, entry)
+  const Dim first = HasBit(subscript.begin_mask, entry)
                         ? (is_forward ? low : high)
-                        : Clamp(FromFront(options.begin[entry], size), low, high);
-  const Dim limit = HasBit(options.end_mask, entry)
+                        : Clamp(FromFront(subscript.begin[entry], size), low, high);
+  const Dim limit = HasBit(subscript.end_mask, entry)
                         ? (is_forward ? high : low)
-                        : Clamp(FromFront(options.end[entry], size), low, high);
+                        : Clamp(FromFront(subscript.end[entry], size), low, high);
   return {.first = first, .count = RangeLength(first, limit, stride), .stride = stride};
 }
 
 // How many axes are left for the ellipsis, written or implied at the end.
-absl::StatusOr<int> CountSkippedAxes(const StridedSliceOptions& options, int rank) {
+absl::StatusOr<int> CountSkippedAxes(const Subscript& subscript, int rank) {
   int ellipses = 0;
   int taken = 0;
-  for (int entry = 0; entry < std::ssize(options.begin); ++entry) {
-    if (options.strides[entry] == 0) return absl::InvalidArgumentError("a stride must not be 0");
-    if (HasBit(options.ellipsis_mask, entry)) {
+  for (int entry = 0; entry < std::ssize(subscript.begin); ++entry) {
+    if (subscript.strides[entry] == 0) return absl::InvalidArgumentError("a stride must not be 0");
+    if (HasBit(subscript.ellipsis_mask, entry)) {
       ++ellipses;
-    } else if (!HasBit(options.new_axis_mask, entry)) {
+    } else if (!HasBit(subscript.new_axis_mask, entry)) {
       ++taken;
     }
   }
@@ -73,20 +73,20 @@ absl::StatusOr<int> CountSkippedAxes(const StridedSliceOptions& options, int ran
 
 }  // namespace
 
-absl::StatusOr<std::vector<SliceStep>> ResolveStridedSlice(const StridedSliceOptions& options,
+absl::StatusOr<std::vector<SliceStep>> ResolveStridedSlice(const Subscript& subscript,
                                                            std::span<const Dim> sizes) {
-  HYPHA_ASSIGN_OR_RETURN(const int skipped, CountSkippedAxes(options, std::ssize(sizes)));
+  HYPHA_ASSIGN_OR_RETURN(const int skipped, CountSkippedAxes(subscript, std::ssize(sizes)));
   std::vector<SliceStep> steps;
   size_t axis = 0;
-  for (int entry = 0; entry < std::ssize(options.begin); ++entry) {
-    if (HasBit(options.ellipsis_mask, entry)) {
+  for (int entry = 0; entry < std::ssize(subscript.begin); ++entry) {
+    if (HasBit(subscript.ellipsis_mask, entry)) {
       for (int i = 0; i < skipped; ++i) steps.push_back({.count = sizes[axis++]});
-    } else if (HasBit(options.new_axis_mask, entry)) {
+    } else if (HasBit(subscript.new_axis_mask, entry)) {
       steps.push_back({.kind = SliceStep::Kind::kNewAxis});
-    } else if (HasBit(options.shrink_axis_mask, entry)) {
-      steps.push_back({SliceStep::Kind::kIndex, FromFront(options.begin[entry], sizes[axis++])});
+    } else if (HasBit(subscript.shrink_axis_mask, entry)) {
+      steps.push_back({SliceStep::Kind::kIndex, FromFront(subscript.begin[entry], sizes[axis++])});
     } else {
-      steps.push_back(ResolveRange(options, entry, sizes[axis++]));
+      steps.push_back(ResolveRange(subscript, entry, sizes[axis++]));
     }
   }
   while (axis < sizes.size()) steps.push_back({.count = sizes[axis++]});

@@ -15,7 +15,7 @@ namespace hypha::ops {
 
 // One entry for each item of a subscript such as `x[1:5:2, ..., None, 3]`. Bit i of a mask speaks
 // of entry i, and later bits are ignored. Axes that no entry reaches are taken whole.
-struct StridedSliceOptions {
+struct Subscript {
   std::vector<ir::Dim> begin;  // All three have one length, of at most 64.
   std::vector<ir::Dim> end;
   std::vector<ir::Dim> strides;
@@ -40,7 +40,7 @@ struct SliceStep {
 };
 
 // A range is clamped to its axis, as in Python; an index is not, and the caller checks it.
-absl::StatusOr<std::vector<SliceStep>> ResolveStridedSlice(const StridedSliceOptions& options,
+absl::StatusOr<std::vector<SliceStep>> ResolveStridedSlice(const Subscript& subscript,
                                                            std::span<const ir::Dim> sizes);
 
 // Requires that the steps hold only numbers.

@@ -10,7 +10,6 @@
 #include "ir/binding.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
-#include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
@@ -20,6 +19,7 @@
 #include "ops/definition/registry.h"
 #include "ops/definition/shapes.h"
 #include "ops/families.h"
+#include "ops/linalg/signatures.h"
 
 namespace hypha::ops {
 namespace {
@@ -42,17 +42,18 @@ ir::Shape BatchOf(const ir::Shape& shape) {
 }
 
 Value InferProduct(Call& call, const ir::Shape& x, const ir::Shape& y) {
-  const ir::DType dtype = ReadTensorLike(call, 1, 0).dtype();
-  if (dtype == ir::DType::kBool) call.FailArgument(0, "a tensor of integers or floats");
-  const std::optional<bool> transpose_a = ReadBool(call, 2);
-  const std::optional<bool> transpose_b = ReadBool(call, 3);
+  const ir::DType dtype = ReadTensorLike(call, kMatMul.y, kMatMul.x).dtype();
+  if (dtype == ir::DType::kBool) call.FailArgument(kMatMul.x, "a tensor of integers or floats");
+  const std::optional<bool> transpose_a = ReadBool(call, kMatMul.transpose_a);
+  const std::optional<bool> transpose_b = ReadBool(call, kMatMul.transpose_b);
   const MatrixSizes left = SizesOf(x, transpose_a);
   const MatrixSizes right = SizesOf(y, transpose_b);
   const auto cannot_multiply = [&](const std::string& reason) {
-    return call.Fail(absl::StrCat("cannot multiply ", call[0].Brief(),
-                                  transpose_a == true ? " transposed" : "", " by ", call[1].Brief(),
-                                  transpose_b == true ? " transposed" : "", ": ", reason),
-                     {0, 1});
+    return call.Fail(
+        absl::StrCat("cannot multiply ", call[kMatMul.x].Brief(),
+                     transpose_a == true ? " transposed" : "", " by ", call[kMatMul.y].Brief(),
+                     transpose_b == true ? " transposed" : "", ": ", reason),
+        {kMatMul.x, kMatMul.y});
   };
   if (!call.RequireEqual(left.columns, right.rows)) {
     return cannot_multiply(absl::StrCat("the first has ", left.columns.ToString(),
@@ -68,13 +69,13 @@ Value InferProduct(Call& call, const ir::Shape& x, const ir::Shape& y) {
 }
 
 Value InferMatMul(Call& call) {
-  const ir::Shape x = ReadShapeOfRank(call, 0, 2);
-  return InferProduct(call, x, ReadShapeOfRank(call, 1, 2));
+  const ir::Shape x = ReadShapeOfRank(call, kMatMul.x, 2);
+  return InferProduct(call, x, ReadShapeOfRank(call, kMatMul.y, 2));
 }
 
 Value InferBatchMatMul(Call& call) {
-  const ir::Shape x = ReadShapeOfLeastRank(call, 0, 2);
-  return InferProduct(call, x, ReadShapeOfLeastRank(call, 1, 2));
+  const ir::Shape x = ReadShapeOfLeastRank(call, kMatMul.x, 2);
+  return InferProduct(call, x, ReadShapeOfLeastRank(call, kMatMul.y, 2));
 }
 
 Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term& on_false) {
@@ -88,8 +89,9 @@ Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term&
 // the operand is itself transposed. Batch axes are not summed yet.
 Term OperandSensitivity(GradientBuilder& g, const char* product, int operand) {
   const Term other = g.x(1 - operand);
-  const Term swapped = g.x(2 + operand);
-  const Term other_transposed = g.x(3 - operand);
+  const Term swapped = g.x(operand == kMatMul.x ? kMatMul.transpose_a : kMatMul.transpose_b);
+  const Term other_transposed =
+      g.x(operand == kMatMul.x ? kMatMul.transpose_b : kMatMul.transpose_a);
   // Operand 0 gives dy * other', and operand 1 gives other' * dy.
   const Term flipped = Pick(g, other_transposed, false, true);
   const Term first = operand == 0 ? g.dy() : other;
@@ -125,20 +127,16 @@ void BatchMatMulGradient(GradientBuilder& g) {
 }  // namespace
 
 void AddMatMul(Registry& registry) {
-  const std::vector<ir::Parameter> params = {"x",
-                                             "y",
-                                             {"transpose_a", ir::Literal::Bool(false)},
-                                             {"transpose_b", ir::Literal::Bool(false)}};
   registry.Add({
       .name = "MatMul",
-      .params = params,
+      .params = kMatMul.params(),
       .summary = "The product of two matrices of one dtype.",
       .infer = InferMatMul,
       .gradient = MatMulGradient,
   });
   registry.Add({
       .name = "BatchMatMul",
-      .params = params,
+      .params = kMatMul.params(),
       .summary = "Products of the matrices in the last two axes; the other axes broadcast.",
       .infer = InferBatchMatMul,
       .gradient = BatchMatMulGradient,

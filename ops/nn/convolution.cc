@@ -19,6 +19,7 @@
 #include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
 #include "ops/families.h"
+#include "ops/nn/signatures.h"
 #include "ops/nn/window.h"
 
 namespace hypha::ops {
@@ -144,15 +145,15 @@ void CheckChannels(Call& call, const Operand& image, const Operand& filter, cons
   }
 }
 
-// The options, from `stride` to `group`, start at argument `first`.
-ir::Shape ConvolvedShape(Call& call, const Operand& image, const Operand& filter, int first) {
-  Windows windows{.stride = ReadPair(call, first),
-                  .dilation = ReadPair(call, first + 3),
-                  .mode = ReadPadMode(call, first + 1, /*takes_explicit=*/true)};
-  windows.padding = ReadPadding(call, first + 2, windows.mode);
-  const ir::Dim groups = ReadIntegerAtLeast(call, first + 4, 1);
+ir::Shape ConvolvedShape(Call& call, const Operand& image, const Operand& filter,
+                         const ConvolutionOptions& options) {
+  Windows windows{.stride = ReadPair(call, options.stride),
+                  .dilation = ReadPair(call, options.dilation),
+                  .mode = ReadPadMode(call, options.pad_mode, /*takes_explicit=*/true)};
+  windows.padding = ReadPadding(call, options.pad, windows.mode);
+  const ir::Dim groups = ReadIntegerAtLeast(call, options.group, 1);
   if (!RequireWithinLimits(call, groups, 1)) {
-    call.FailArgument(first + 4, absl::StrCat("at most ", kMaxWindowOption));
+    call.FailArgument(options.group, absl::StrCat("at most ", kMaxWindowOption));
   }
   CheckChannels(call, image, filter, groups);
   if (RequireWithinLimits(call, filter.shape[2], 1) &&
@@ -173,25 +174,27 @@ ir::DType ReadConvolutionDType(Call& call) {
 
 Value InferConv2D(Call& call) {
   const ir::DType dtype = ReadConvolutionDType(call);
-  const Operand image = ReadOperand(call, 0);
-  return TensorResult(call, dtype, ConvolvedShape(call, image, ReadOperand(call, 1), 2));
+  const Operand image = ReadOperand(call, kConv2D.x);
+  return TensorResult(call, dtype,
+                      ConvolvedShape(call, image, ReadOperand(call, kConv2D.w), kConv2D.options));
 }
 
-// Both gradients take dy, one operand, and the shape of the other, which is that of their result.
 Value InferBackprop(Call& call, bool of_filter) {
+  const BackpropSignature& signature = of_filter ? kBackpropFilter : kBackpropInput;
   const ir::DType dtype = ReadConvolutionDType(call);
-  const Operand given = ReadOperand(call, 1);
-  const Operand wanted = ReadOperandShape(call, 2);
-  ReadExpectedShape(call, 0,
-                    ConvolvedShape(call, of_filter ? given : wanted, of_filter ? wanted : given, 3),
-                    "like the result of the convolution", 1);
+  const Operand given = ReadOperand(call, signature.operand);
+  const Operand wanted = ReadOperandShape(call, signature.shape);
+  ReadExpectedShape(call, signature.dy,
+                    ConvolvedShape(call, of_filter ? given : wanted, of_filter ? wanted : given,
+                                   signature.options),
+                    "like the result of the convolution", signature.operand);
   return TensorResult(call, dtype, wanted.shape);
 }
 
-// Calls `primitive` with `arguments`, and then the last `options` arguments of the forward call.
-Term WithOptions(GradientBuilder& g, int options, const char* primitive,
+// Calls `primitive` with `arguments`, and then the forward call's from `first_option` on.
+Term WithOptions(GradientBuilder& g, int first_option, const char* primitive,
                  std::vector<Term> arguments) {
-  for (int index = g.size() - options; index < g.size(); ++index) arguments.push_back(g.x(index));
+  for (int index = first_option; index < g.size(); ++index) arguments.push_back(g.x(index));
   return g.Emit(primitive, arguments);
 }
 
@@ -199,7 +202,7 @@ Term WithOptions(GradientBuilder& g, int options, const char* primitive,
 // is linear in each of its three operands. So the gradient of each is made of the other two.
 class Convolution {
  public:
-  explicit Convolution(GradientBuilder& g) : g_(g) {}
+  Convolution(GradientBuilder& g, const ConvolutionOptions& options) : g_(g), options_(options) {}
 
   Term Output(const Term& image, const Term& filter) { return Emit("Conv2D", {image, filter}); }
   Term Image(const Term& output, const Term& filter, const Term& like) {
@@ -211,80 +214,87 @@ class Convolution {
 
  private:
   Term Emit(const char* primitive, std::vector<Term> operands) {
-    return WithOptions(g_, 5, primitive, std::move(operands));
+    return WithOptions(g_, options_.stride, primitive, std::move(operands));
   }
 
   GradientBuilder& g_;
+  ConvolutionOptions options_;
 };
 
 void Conv2DGradient(GradientBuilder& g) {
-  if (g.wants(0)) g.Pass(0, Convolution(g).Image(g.dy(), g.x(1), g.x(0)));
-  if (g.wants(1)) g.Pass(1, Convolution(g).Filter(g.dy(), g.x(0), g.x(1)));
+  Convolution convolution(g, kConv2D.options);
+  const Term x = g.x(kConv2D.x);
+  const Term w = g.x(kConv2D.w);
+  if (g.wants(kConv2D.x)) g.Pass(kConv2D.x, convolution.Image(g.dy(), w, x));
+  if (g.wants(kConv2D.w)) g.Pass(kConv2D.w, convolution.Filter(g.dy(), x, w));
 }
 
 void BackpropInputGradient(GradientBuilder& g) {
-  if (g.wants(0)) g.Pass(0, Convolution(g).Output(g.dy(), g.x(1)));
-  if (g.wants(1)) g.Pass(1, Convolution(g).Filter(g.x(0), g.dy(), g.x(1)));
+  Convolution convolution(g, kBackpropInput.options);
+  const int output = kBackpropInput.dy;
+  const int filter = kBackpropInput.operand;
+  if (g.wants(output)) g.Pass(output, convolution.Output(g.dy(), g.x(filter)));
+  if (g.wants(filter)) g.Pass(filter, convolution.Filter(g.x(output), g.dy(), g.x(filter)));
 }
 
 void BackpropFilterGradient(GradientBuilder& g) {
-  if (g.wants(0)) g.Pass(0, Convolution(g).Output(g.x(1), g.dy()));
-  if (g.wants(1)) g.Pass(1, Convolution(g).Image(g.x(0), g.dy(), g.x(1)));
+  Convolution convolution(g, kBackpropFilter.options);
+  const int output = kBackpropFilter.dy;
+  const int image = kBackpropFilter.operand;
+  if (g.wants(output)) g.Pass(output, convolution.Output(g.x(image), g.dy()));
+  if (g.wants(image)) g.Pass(image, convolution.Image(g.x(output), g.dy(), g.x(image)));
 }
 
-// Of argument 0, by the last three arguments.
-ir::Shape PooledShape(Call& call) {
+// The image is the first argument of every pooling and of its gradients.
+ir::Shape PooledShape(Call& call, const PoolOptions& options) {
   const ir::Shape image = ReadShapeOfRank(call, 0, 4);
-  const int first = call.size() - 3;
-  const Windows windows{.taps = ReadPair(call, first),
-                        .stride = ReadPair(call, first + 1),
-                        .mode = ReadPadMode(call, first + 2, /*takes_explicit=*/false)};
+  const Windows windows{.taps = ReadPair(call, options.kernel_size),
+                        .stride = ReadPair(call, options.strides),
+                        .mode = ReadPadMode(call, options.pad_mode, /*takes_explicit=*/false)};
   return WindowedShape(call, windows, image, image[1], 0);
 }
 
 template <Value (*kReadImage)(Call&, int)>
 Value InferPool(Call& call) {
-  const ir::DType dtype = kReadImage(call, 0).dtype();
-  return TensorResult(call, dtype, PooledShape(call));
+  const ir::DType dtype = kReadImage(call, kPool.x).dtype();
+  return TensorResult(call, dtype, PooledShape(call, kPool.options));
 }
 
 // The gradients take x, y and a sensitivity: that of y for one of x or, `forward`, the reverse.
 template <Value (*kReadImage)(Call&, int), bool kForward = false>
 Value InferPoolGradient(Call& call) {
-  const ir::DType dtype = kReadImage(call, 0).dtype();
-  ReadTensorLike(call, 1, 0);
-  ReadTensorLike(call, 2, 0);
-  const ir::Shape image = ReadShapeOfRank(call, 0, 4);
-  const ir::Shape pooled = PooledShape(call);
-  ReadExpectedShape(call, 1, pooled, "like the pooled image", 0);
-  ReadExpectedShape(call, 2, kForward ? image : pooled,
-                    kForward ? "like the image" : "like the pooled image", 0);
+  const ir::DType dtype = kReadImage(call, kPoolGrad.x).dtype();
+  ReadTensorLike(call, kPoolGrad.y, kPoolGrad.x);
+  ReadTensorLike(call, kPoolGrad.sensitivity, kPoolGrad.x);
+  const ir::Shape image = ReadShapeOfRank(call, kPoolGrad.x, 4);
+  const ir::Shape pooled = PooledShape(call, kPoolGrad.options);
+  ReadExpectedShape(call, kPoolGrad.y, pooled, "like the pooled image", kPoolGrad.x);
+  ReadExpectedShape(call, kPoolGrad.sensitivity, kForward ? image : pooled,
+                    kForward ? "like the image" : "like the pooled image", kPoolGrad.x);
   return TensorResult(call, dtype, kForward ? pooled : image);
 }
 
-Term Pool(GradientBuilder& g, const char* primitive, std::vector<Term> operands) {
-  return WithOptions(g, 3, primitive, std::move(operands));
+void PoolGradient(GradientBuilder& g, const char* primitive) {
+  g.Pass(kPool.x, WithOptions(g, kPool.options.kernel_size, primitive, {g.x(), g.y(), g.dy()}));
+}
+
+// A gradient of a pooling is linear in its sensitivity, and `transpose` is the transposed map.
+void PoolGradGradient(GradientBuilder& g, const char* transpose, std::vector<Term> operands) {
+  g.Pass(kPoolGrad.sensitivity,
+         WithOptions(g, kPoolGrad.options.kernel_size, transpose, std::move(operands)));
 }
 
 void AddConv2D(Registry& registry) {
-  const auto params = [](std::vector<ir::Parameter> operands) {
-    operands.insert(operands.end(), {{"stride", ir::Literal::Int(1)},
-                                     {"pad_mode", ir::Literal::String("valid")},
-                                     {"pad", ir::Literal::Int(0)},
-                                     {"dilation", ir::Literal::Int(1)},
-                                     {"group", ir::Literal::Int(1)}});
-    return operands;
-  };
   registry.Add({
       .name = "Conv2D",
-      .params = params({"x", "w"}),
+      .params = kConv2D.params(),
       .summary = "Correlates NCHW images with OIHW filters; `pad` is top, bottom, left, right.",
       .infer = InferConv2D,
       .gradient = Conv2DGradient,
   });
   registry.Add({
       .name = "Conv2DBackpropInput",
-      .params = params({"dy", "w", "x_shape"}),
+      .params = kBackpropInput.params(),
       .summary = "The sensitivity of the images of `Conv2D`: a transposed convolution.",
       .infer = [](Call& call) { return InferBackprop(call, /*of_filter=*/false); },
       .gradient = BackpropInputGradient,
@@ -292,7 +302,7 @@ void AddConv2D(Registry& registry) {
   });
   registry.Add({
       .name = "Conv2DBackpropFilter",
-      .params = params({"dy", "x", "w_shape"}),
+      .params = kBackpropFilter.params(),
       .summary = "The sensitivity of the filters of `Conv2D`.",
       .infer = [](Call& call) { return InferBackprop(call, /*of_filter=*/true); },
       .gradient = BackpropFilterGradient,
@@ -300,40 +310,34 @@ void AddConv2D(Registry& registry) {
   });
 }
 
-std::vector<ir::Parameter> PoolParams(std::vector<ir::Parameter> operands) {
-  operands.insert(operands.end(), {"kernel_size",
-                                   {"strides", ir::Literal::Int(1)},
-                                   {"pad_mode", ir::Literal::String("valid")}});
-  return operands;
-}
-
 void AddMaxPool(Registry& registry) {
   registry.Add({
       .name = "MaxPool",
-      .params = PoolParams({"x"}),
+      .params = kPool.params(),
       .summary = "The largest element of each window of NCHW images.",
       .infer = InferPool<ReadTensor>,
-      .gradient =
-          [](GradientBuilder& g) { g.Pass(0, Pool(g, "MaxPoolGrad", {g.x(), g.y(), g.dy()})); },
+      .gradient = [](GradientBuilder& g) { PoolGradient(g, "MaxPoolGrad"); },
   });
   registry.Add({
       .name = "MaxPoolGrad",
-      .params = PoolParams({"x", "y", "dy"}),
+      .params = kPoolGrad.params(),
       .summary = "Sends each element of `dy` to the first largest element of its window of `x`.",
       .infer = InferPoolGradient<ReadTensor>,
       .gradient =
           [](GradientBuilder& g) {
-            g.Pass(2, Pool(g, "MaxPoolGradGrad", {g.x(0), g.x(1), g.dy()}));
+            PoolGradGradient(g, "MaxPoolGradGrad", {g.x(kPoolGrad.x), g.x(kPoolGrad.y), g.dy()});
           },
       .is_helper = true,
   });
   registry.Add({
       .name = "MaxPoolGradGrad",
-      .params = PoolParams({"x", "y", "dx"}),
+      .params = kPoolGradGrad.params(),
       .summary = "Takes from `dx` the element where each window of `x` has its first largest.",
       .infer = InferPoolGradient<ReadTensor, /*kForward=*/true>,
       .gradient =
-          [](GradientBuilder& g) { g.Pass(2, Pool(g, "MaxPoolGrad", {g.x(0), g.x(1), g.dy()})); },
+          [](GradientBuilder& g) {
+            PoolGradGradient(g, "MaxPoolGrad", {g.x(kPoolGrad.x), g.x(kPoolGrad.y), g.dy()});
+          },
       .is_helper = true,
   });
 }
@@ -341,18 +345,17 @@ void AddMaxPool(Registry& registry) {
 void AddAvgPool(Registry& registry) {
   registry.Add({
       .name = "AvgPool",
-      .params = PoolParams({"x"}),
+      .params = kPool.params(),
       .summary = "The mean of each window of NCHW images; padding does not count.",
       .infer = InferPool<ReadFloatTensor>,
-      .gradient =
-          [](GradientBuilder& g) { g.Pass(0, Pool(g, "AvgPoolGrad", {g.x(), g.y(), g.dy()})); },
+      .gradient = [](GradientBuilder& g) { PoolGradient(g, "AvgPoolGrad"); },
   });
   registry.Add({
       .name = "AvgPoolGrad",
-      .params = PoolParams({"x", "y", "dy"}),
+      .params = kPoolGrad.params(),
       .summary = "Shares each element of `dy` equally among the elements of its window of `x`.",
       .infer = InferPoolGradient<ReadFloatTensor>,
-      .gradient = [](GradientBuilder& g) { g.Pass(2, Pool(g, "AvgPool", {g.dy()})); },
+      .gradient = [](GradientBuilder& g) { PoolGradGradient(g, "AvgPool", {g.dy()}); },
       .is_helper = true,
   });
 }

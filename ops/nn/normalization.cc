@@ -17,6 +17,7 @@
 #include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
 #include "ops/families.h"
+#include "ops/nn/signatures.h"
 
 namespace hypha::ops {
 namespace {
@@ -45,14 +46,15 @@ Value InferBiasAdd(Call& call) {
 }
 
 Value InferBatchNorm(Call& call) {
-  const ir::DType dtype = ReadFloatTensor(call, 0).dtype();
-  const ir::Shape x = ReadShapeOfLeastRank(call, 0, 2);
-  const ir::DType statistics_dtype = ReadFloatTensor(call, 1).dtype();
-  for (const int index : {2, 3, 4}) ReadTensorLike(call, index, 1);
-  const ir::Shape channels = ReadChannelVectors(call, x, 4);
-  ReadBool(call, 5);
-  ReadNumber(call, 6);
-  ReadNumber(call, 7);
+  const ir::DType dtype = ReadFloatTensor(call, kBatchNorm.x).dtype();
+  const ir::Shape x = ReadShapeOfLeastRank(call, kBatchNorm.x, 2);
+  const ir::DType statistics_dtype = ReadFloatTensor(call, kBatchNorm.scale).dtype();
+  for (const int index : {kBatchNorm.bias, kBatchNorm.mean, kBatchNorm.variance})
+    ReadTensorLike(call, index, kBatchNorm.scale);
+  const ir::Shape channels = ReadChannelVectors(call, x, kBatchNorm.variance);
+  ReadBool(call, kBatchNorm.is_training);
+  ReadNumber(call, kBatchNorm.epsilon);
+  ReadNumber(call, kBatchNorm.momentum);
   const Value y = TensorResult(call, dtype, WithSizes(x, 1, channels));
   if (call.failed()) return y;
   const Value statistic = call.lattice().Tensor(statistics_dtype, channels);
@@ -70,20 +72,20 @@ ir::Shape StatisticsShape(const ir::Shape& x, std::optional<int> first) {
 }
 
 Value InferLayerNorm(Call& call) {
-  const ir::DType dtype = ReadFloatTensor(call, 0).dtype();
-  const ir::Shape x = ReadShapeOfLeastRank(call, 0, 1);
-  const ir::DType statistics_dtype = ReadFloatTensor(call, 1).dtype();
-  ReadTensorLike(call, 2, 1);
-  const std::optional<int> first_normalized = ReadAxis(call, 3, x);
+  const ir::DType dtype = ReadFloatTensor(call, kLayerNorm.x).dtype();
+  const ir::Shape x = ReadShapeOfLeastRank(call, kLayerNorm.x, 1);
+  const ir::DType statistics_dtype = ReadFloatTensor(call, kLayerNorm.gamma).dtype();
+  ReadTensorLike(call, kLayerNorm.beta, kLayerNorm.gamma);
+  const std::optional<int> first_normalized = ReadAxis(call, kLayerNorm.begin_norm_axis, x);
   ir::Shape parameters = ir::Shape::UnknownRank();
-  if (const std::optional<int> first = ReadAxis(call, 4, x)) {
+  if (const std::optional<int> first = ReadAxis(call, kLayerNorm.begin_params_axis, x)) {
     parameters = ir::Shape({x.dims().begin() + *first, x.dims().end()});
   }
-  for (const int index : {1, 2}) {
-    parameters =
-        ReadExpectedShape(call, index, parameters, "like the axes from begin_params_axis on", 0);
+  for (const int index : {kLayerNorm.gamma, kLayerNorm.beta}) {
+    parameters = ReadExpectedShape(call, index, parameters,
+                                   "like the axes from begin_params_axis on", kLayerNorm.x);
   }
-  ReadNumber(call, 5);
+  ReadNumber(call, kLayerNorm.epsilon);
   const Value y = TensorResult(call, dtype, x);
   const Value statistic =
       TensorResult(call, statistics_dtype, StatisticsShape(x, first_normalized));
@@ -165,53 +167,55 @@ void BatchNormGradient(GradientBuilder& g) {
   Channels channels(g);
   const Term dy = g.Item(g.dy(), 0);
   const Term mean = g.Item(g.y(), 1);
-  const Term inverse = g.Call("Rsqrt", {g.Item(g.y(), 2) + g.x(6)});
-  const Term gain = g.x(1) * inverse;
+  const Term inverse = g.Call("Rsqrt", {g.Item(g.y(), 2) + g.x(kBatchNorm.epsilon)});
+  const Term gain = g.x(kBatchNorm.scale) * inverse;
   const Term centered = g.x() - channels.Spread(mean);
   const Term dbias = channels.Sum(g.Call("Cast", {dy, mean.type().dtype()}));
   const Term dscale = channels.Sum(dy * centered) * inverse;
   const Term dradicand = -0.5 * dscale * gain * inverse;
   const Term dmean = PlusItems(g, -(dbias * gain), {1, 3});
   const Term dvariance = PlusItems(g, dradicand, {2, 4});
-  g.Pass(1, dscale);
-  g.Pass(2, dbias);
-  if (g.wants(6)) g.Pass(6, g.Call("ReduceSum", {dradicand}));
+  g.Pass(kBatchNorm.scale, dscale);
+  g.Pass(kBatchNorm.bias, dbias);
+  if (g.wants(kBatchNorm.epsilon)) g.Pass(kBatchNorm.epsilon, g.Call("ReduceSum", {dradicand}));
 
   // The statistics come from x when training, and otherwise from the arguments.
-  const std::optional<int64_t> training = KnownInteger(g.x(5));
+  const std::optional<int64_t> training = KnownInteger(g.x(kBatchNorm.is_training));
   const auto when = [&](const Term& flag, const Term& term) {
     return training ? term : term * flag;
   };
   Term dx = dy * channels.Spread(gain);
   if (training != 0) {
-    dx = dx + when(g.x(5), ThroughStatistics(centered, channels.Spread(dmean),
-                                             channels.Spread(dvariance), CountPer(g, g.x(), mean)));
+    dx = dx + when(g.x(kBatchNorm.is_training),
+                   ThroughStatistics(centered, channels.Spread(dmean), channels.Spread(dvariance),
+                                     CountPer(g, g.x(), mean)));
   }
   if (training != 1) {
-    const Term inferring = g.Call("LogicalNot", {g.x(5)});
-    g.Pass(3, when(inferring, dmean));
-    g.Pass(4, when(inferring, dvariance));
+    const Term inferring = g.Call("LogicalNot", {g.x(kBatchNorm.is_training)});
+    g.Pass(kBatchNorm.mean, when(inferring, dmean));
+    g.Pass(kBatchNorm.variance, when(inferring, dvariance));
   }
-  g.Pass(0, KnownToBeLike(dx, g.x()));
+  g.Pass(kBatchNorm.x, KnownToBeLike(dx, g.x()));
 }
 
 void LayerNormGradient(GradientBuilder& g) {
-  const Term axes = AxesFrom(g, AxisFromFront(g.x(3), g.x()), g.x());
+  const Term axes = AxesFrom(g, AxisFromFront(g.x(kLayerNorm.begin_norm_axis), g.x()), g.x());
   const auto sum = [&](const Term& tensor) { return g.Call("ReduceSum", {tensor, axes, true}); };
   const Term dy = g.Item(g.dy(), 0);
   const Term mean = g.Item(g.y(), 1);
-  const Term inverse = g.Call("Rsqrt", {g.Item(g.y(), 2) + g.x(5)});
+  const Term inverse = g.Call("Rsqrt", {g.Item(g.y(), 2) + g.x(kLayerNorm.epsilon)});
   const Term centered = g.x() - mean;
-  if (g.wants(1)) g.Pass(1, SumOverBroadcast(dy * centered * inverse, g.x(1)));
-  if (g.wants(2)) g.Pass(2, SumOverBroadcast(dy, g.x(2)));
+  if (g.wants(kLayerNorm.gamma))
+    g.Pass(kLayerNorm.gamma, SumOverBroadcast(dy * centered * inverse, g.x(kLayerNorm.gamma)));
+  if (g.wants(kLayerNorm.beta)) g.Pass(kLayerNorm.beta, SumOverBroadcast(dy, g.x(kLayerNorm.beta)));
 
-  const Term dcentered = dy * g.x(1) * inverse;
+  const Term dcentered = dy * g.x(kLayerNorm.gamma) * inverse;
   const Term dradicand = -0.5 * sum(dcentered * centered) * inverse * inverse;
-  if (g.wants(5)) g.Pass(5, g.Call("ReduceSum", {dradicand}));
+  if (g.wants(kLayerNorm.epsilon)) g.Pass(kLayerNorm.epsilon, g.Call("ReduceSum", {dradicand}));
   const Term dx =
       dcentered + ThroughStatistics(centered, PlusItems(g, -sum(dcentered), {1}),
                                     PlusItems(g, dradicand, {2}), CountPer(g, g.x(), mean));
-  g.Pass(0, KnownToBeLike(dx, g.x()));
+  g.Pass(kLayerNorm.x, KnownToBeLike(dx, g.x()));
 }
 
 }  // namespace
@@ -226,14 +230,7 @@ void AddNormalization(Registry& registry) {
   });
   registry.Add({
       .name = "BatchNorm",
-      .params = {"x",
-                 "scale",
-                 "bias",
-                 "mean",
-                 "variance",
-                 {"is_training", ir::Literal::Bool(false)},
-                 {"epsilon", ir::Literal::Float(1e-5)},
-                 {"momentum", ir::Literal::Float(0.1)}},
+      .params = kBatchNorm.params(),
       .summary = "Normalizes each channel (axis 1), giving `(y, mean, variance, mean, variance)`. "
                  "Training uses the batch's mean and biased variance; it writes no weight, so "
                  "`Assign` the running statistics.",
@@ -242,12 +239,7 @@ void AddNormalization(Registry& registry) {
   });
   registry.Add({
       .name = "LayerNorm",
-      .params = {"x",
-                 "gamma",
-                 "beta",
-                 {"begin_norm_axis", ir::Literal::Int(1)},
-                 {"begin_params_axis", ir::Literal::Int(1)},
-                 {"epsilon", ir::Literal::Float(1e-7)}},
+      .params = kLayerNorm.params(),
       .summary = "Normalizes over the last axes, giving `(y, mean, biased variance)`.",
       .infer = InferLayerNorm,
       .gradient = LayerNormGradient,

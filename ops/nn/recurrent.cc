@@ -19,7 +19,6 @@
 #include "ir/binding.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
-#include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
@@ -27,12 +26,12 @@
 #include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
 #include "ops/families.h"
+#include "ops/nn/signatures.h"
 
 namespace hypha::ops {
 namespace {
 
 constexpr int kOperands = 4;  // x, h, c and w.
-constexpr int kOptions = 5;   // From input_size to bidirectional.
 constexpr int kPointSize = 7;
 // Each direction triples the work.
 constexpr int kMaxDirections = 8;
@@ -52,18 +51,18 @@ ir::Dim ReadFlag(Call& call, int index) {
 }
 
 // Checks x, h, c and w, from argument `x` on, and gives the shapes of a point.
-std::vector<ir::Shape> ReadPoint(Call& call, int x, int first_option) {
-  const ir::Dim inputs = ReadSize(call, first_option);
-  const ir::Dim hidden = ReadSize(call, first_option + 1);
-  const ir::Dim layers = ReadSize(call, first_option + 2);
-  const ir::Dim biases = ReadFlag(call, first_option + 3);
-  const ir::Dim directions = ReadFlag(call, first_option + 4) + 1;
+std::vector<ir::Shape> ReadPoint(Call& call, int x, const LstmOptions& options) {
+  const ir::Dim inputs = ReadSize(call, options.input_size);
+  const ir::Dim hidden = ReadSize(call, options.hidden_size);
+  const ir::Dim layers = ReadSize(call, options.num_layers);
+  const ir::Dim biases = ReadFlag(call, options.has_bias);
+  const ir::Dim directions = ReadFlag(call, options.bidirectional) + 1;
   ReadFloatTensor(call, x);
   for (int operand = 1; operand < kOperands; ++operand) ReadTensorLike(call, x + operand, x);
 
   const ir::Shape series =
       ReadExpectedShape(call, x, ir::Shape({ir::Dim::Unknown(), ir::Dim::Unknown(), inputs}),
-                        "as (time, batch, input_size)", first_option);
+                        "as (time, batch, input_size)", options.input_size);
   ir::Shape state({layers * directions, series[1], hidden});
   for (const int index : {x + 1, x + 2}) {
     state =
@@ -88,34 +87,34 @@ Value TupleOf(Call& call, int model, std::span<const ir::Shape> shapes) {
 
 // Dropout acts between layers, so with one layer any rate has no effect.
 void CheckDropout(Call& call) {
-  constexpr int kLayers = kOperands + 2;
-  constexpr int kDropout = kOperands + kOptions;
-  const Value rate = ReadNumber(call, kDropout);
+  const Value rate = ReadNumber(call, kLstm.dropout);
   const bool is_zero = rate.Is(Kind::kScalar) && rate.constant() && !rate.constant()->AsBool();
-  if (is_zero || ReadInteger(call, kLayers) == 1) return;
-  call.Fail("dropout between layers is not supported", {kDropout},
+  if (is_zero || ReadInteger(call, kLstm.options.num_layers) == 1) return;
+  call.Fail("dropout between layers is not supported", {kLstm.dropout},
             "give dropout=0.0, or num_layers=1");
 }
 
 Value InferLstm(Call& call) {
-  std::vector<ir::Shape> shapes = ReadPoint(call, 0, kOperands);
+  std::vector<ir::Shape> shapes = ReadPoint(call, kLstm.x, kLstm.options);
   CheckDropout(call);
   shapes.insert(shapes.end(), 2, ir::Shape({1, 1}));
-  return TupleOf(call, 0, std::span(shapes).subspan(kOperands));
+  return TupleOf(call, kLstm.x, std::span(shapes).subspan(kOperands));
 }
 
 Value InferDerivative(Call& call) {
-  const int tensors = call.size() - kOptions;
+  const int tensors = call.size() - kLstmDerivative.tensors;
   if (tensors == 0 || tensors % kPointSize != 0 || tensors / kPointSize > 1 + kMaxDirections) {
     return call.Fail(absl::StrCat("takes a point and at most ", kMaxDirections, " directions, of ",
                                   kPointSize, " tensors each, but was given ", tensors));
   }
-  const std::vector<ir::Shape> shapes = ReadPoint(call, kOptions, 0);
+  const std::vector<ir::Shape> shapes =
+      ReadPoint(call, kLstmDerivative.tensors, kLstmDerivative.options);
   for (int i = kOperands; i < tensors; ++i) {
-    ReadTensorLike(call, kOptions + i, kOptions);
-    ReadExpectedShape(call, kOptions + i, shapes[i % kPointSize], "to fit the point", kOptions);
+    ReadTensorLike(call, kLstmDerivative.tensors + i, kLstmDerivative.tensors);
+    ReadExpectedShape(call, kLstmDerivative.tensors + i, shapes[i % kPointSize], "to fit the point",
+                      kLstmDerivative.tensors);
   }
-  return TupleOf(call, kOptions, shapes);
+  return TupleOf(call, kLstmDerivative.tensors, shapes);
 }
 
 void Append(GradientBuilder& g, int first, int count, std::vector<Term>& arguments) {
@@ -132,19 +131,19 @@ void PassDerivative(GradientBuilder& g, std::span<const Term> arguments, int fir
 
 void LstmGradient(GradientBuilder& g) {
   std::vector<Term> arguments;
-  Append(g, kOperands, kOptions, arguments);
-  Append(g, 0, kOperands, arguments);
+  Append(g, kLstm.options.input_size, /*count=*/kLstmDerivative.tensors, arguments);
+  Append(g, kLstm.x, kOperands, arguments);
   for (int item = 0; item < kPointSize - kOperands; ++item) {
     arguments.push_back(g.Item(g.dy(), item));
   }
-  PassDerivative(g, arguments, 0, kOperands);
+  PassDerivative(g, arguments, kLstm.x, kOperands);
 }
 
 void DerivativeGradient(GradientBuilder& g) {
-  for (int first = kOptions; first < g.size(); first += kPointSize) {
+  for (int first = kLstmDerivative.tensors; first < g.size(); first += kPointSize) {
     std::vector<Term> arguments;
     Append(g, 0, g.size(), arguments);
-    if (first != kOptions) {
+    if (first != kLstmDerivative.tensors) {
       arguments.erase(arguments.begin() + first, arguments.begin() + first + kPointSize);
     }
     for (int item = 0; item < kPointSize; ++item) arguments.push_back(g.Item(g.dy(), item));
@@ -157,16 +156,7 @@ void DerivativeGradient(GradientBuilder& g) {
 void AddRecurrent(Registry& registry) {
   registry.Add({
       .name = "LSTM",
-      .params = {"x",
-                 "h",
-                 "c",
-                 "w",
-                 "input_size",
-                 "hidden_size",
-                 {"num_layers", ir::Literal::Int(1)},
-                 {"has_bias", ir::Literal::Bool(true)},
-                 {"bidirectional", ir::Literal::Bool(false)},
-                 {"dropout", ir::Literal::Float(0)}},
+      .params = kLstm.params(),
       .summary = "Runs over `x[time,batch,input_size]`, giving `(y, last h, last c)` and two "
                  "placeholders. `w` holds each input matrix, by layer and then direction, each "
                  "recurrent matrix, and each bias; gates are i, f, g, o. `dropout` "
@@ -176,8 +166,7 @@ void AddRecurrent(Registry& registry) {
   });
   registry.Add({
       .name = "LSTMDerivative",
-      .params = {"input_size", "hidden_size", "num_layers", "has_bias", "bidirectional",
-                 ir::Parameter::Rest("tensors")},
+      .params = kLstmDerivative.params(),
       .summary = "Given `x, h, c, w` and the sensitivities of the results of `LSTM`, the "
                  "sensitivities of those four and the results. Each seven tensors more are a "
                  "direction to differentiate that along.",

@@ -13,7 +13,6 @@
 #include "ir/binding.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
-#include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
@@ -25,18 +24,14 @@
 #include "ops/definition/size_math.h"
 #include "ops/families.h"
 #include "ops/math/scalar_math.h"
+#include "ops/reduce/signatures.h"
 
 namespace hypha::ops {
 namespace {
 
 using ir::Dim;
 using ir::DType;
-using ir::Literal;
 using ir::Shape;
-
-constexpr int kAxis = 1;
-constexpr int kKeepDims = 2;
-constexpr int kSkipMode = 3;  // Of ReduceSum only.
 
 struct Reduction {
   int64_t (*combine)(int64_t, int64_t) = nullptr;  // For folding.
@@ -55,7 +50,7 @@ Value Reduce(Call& call, const Reduction& reduction, Value x, std::span<const in
     if (reduction.needs_an_element && !call.RequireAtLeast(x.shape()[axis], 1)) {
       return call.Fail(
           absl::StrCat("axis ", axis, " of ", x.Brief(), " is empty, so there is nothing to pick"),
-          {0});
+          {kReduce.x});
     }
     if (keep_dims) sizes.emplace_back(1);
   }
@@ -84,9 +79,9 @@ Shape LooselyReduced(const Shape& shape, const Integers& axes, bool keep_dims) {
 }
 
 Value InferWithOptions(Call& call, const Reduction& reduction, bool keep_dims, bool skip_mode) {
-  const Value x = ReadTensor(call, 0);
-  const Integers given = ReadIntegers(call, kAxis);
-  std::optional<std::vector<int>> axes = ReadAxes(call, kAxis, x.shape());
+  const Value x = ReadTensor(call, kReduce.x);
+  const Integers given = ReadIntegers(call, kReduce.axis);
+  std::optional<std::vector<int>> axes = ReadAxes(call, kReduce.axis, x.shape());
   if (given.has_length && given.items.empty()) {
     if (skip_mode) return TensorResult(call, x.dtype(), x.shape());
     if (!axes) return TensorResult(call, x.dtype(), keep_dims ? x.shape() : Shape());
@@ -99,8 +94,9 @@ Value InferWithOptions(Call& call, const Reduction& reduction, bool keep_dims, b
 
 // Joins the results for every setting that the options may have.
 Value InferReduction(Call& call, const Reduction& reduction) {
-  const std::optional<bool> keep_dims = ReadBool(call, kKeepDims);
-  const std::optional<bool> skip_mode = call.size() > kSkipMode ? ReadBool(call, kSkipMode) : false;
+  const std::optional<bool> keep_dims = ReadBool(call, kReduce.keep_dims);
+  const std::optional<bool> skip_mode =
+      call.size() > kReduceSum.skip_mode ? ReadBool(call, kReduceSum.skip_mode) : false;
   Value joined;
   for (const bool keep : {false, true}) {
     for (const bool skip : {false, true}) {
@@ -115,15 +111,16 @@ Value InferReduction(Call& call, const Reduction& reduction) {
 
 // Calls a reduction on the forward call's axes, and keeps them.
 Term ReduceAlike(GradientBuilder& g, const char* name, const Term& x) {
-  if (g.size() > kSkipMode) return g.Call(name, {x, g.x(kAxis), true, g.x(kSkipMode)});
-  return g.Call(name, {x, g.x(kAxis), true});
+  if (g.size() > kReduceSum.skip_mode)
+    return g.Call(name, {x, g.x(kReduce.axis), true, g.x(kReduceSum.skip_mode)});
+  return g.Call(name, {x, g.x(kReduce.axis), true});
 }
 
 // `reduced`, which has the result's shape, in a shape that broadcasts against the operand.
 Term Unreduced(GradientBuilder& g, Term reduced) {
-  const std::optional<int64_t> keep_dims = KnownInteger(g.x(kKeepDims));
+  const std::optional<int64_t> keep_dims = KnownInteger(g.x(kReduce.keep_dims));
   if (keep_dims == 1 || g.y().type().shape() == Shape()) return reduced;
-  std::optional<std::vector<int64_t>> axes = AsIntegers(g.x(kAxis).type())->Constants();
+  std::optional<std::vector<int64_t>> axes = AsIntegers(g.x(kReduce.axis).type())->Constants();
   if (axes && axes->empty()) return reduced;
   const Shape shape = g.x().type().shape();
   if (!keep_dims || !axes || (!shape.has_rank() && axes->size() > 1)) {
@@ -145,7 +142,7 @@ Term Unreduced(GradientBuilder& g, Term reduced) {
 
 // Gives each element of the operand the sensitivity of the result that it went into.
 void Spread(GradientBuilder& g, const Term& sensitivity) {
-  g.Pass(0, g.Call("BroadcastTo", {Unreduced(g, sensitivity), g.ShapeOf(g.x())}));
+  g.Pass(kReduce.x, g.Call("BroadcastTo", {Unreduced(g, sensitivity), g.ShapeOf(g.x())}));
 }
 
 // A tensor in a float dtype that can hold a count of elements.
@@ -168,29 +165,28 @@ void ExtremumGradient(GradientBuilder& g) {
   const Term is_picked = g.Call("Equal", {g.x(), Unreduced(g, g.y())});
   const Term count = ReduceAlike(g, "ReduceSum", ForCounting(g, is_picked));
   const Term share = Unreduced(g, g.dy()) / count;
-  g.Pass(0, KnownToBeLike(g.Call("Select", {is_picked, share, 0}), g.x()));
+  g.Pass(kReduce.x, KnownToBeLike(g.Call("Select", {is_picked, share, 0}), g.x()));
 }
 
 // Each element's derivative is the product of the others. Dividing the whole product would fail at
 // a zero and on overflow, so one helper stands for all the derivatives: given directions, it is
 // that product of the others, differentiated along each.
-constexpr int kFirstDirection = 2;
 constexpr int kMaxDirections = 16;  // Each doubles the work.
 
 void ProductGradient(GradientBuilder& g) {
-  const Term others = g.Call("ReduceProdDerivative", {WidenHalf(g.x()), g.x(kAxis)});
-  g.Pass(0, KnownToBeLike(Unreduced(g, g.dy()) * others, g.x()));
+  const Term others = g.Call("ReduceProdDerivative", {WidenHalf(g.x()), g.x(kReduce.axis)});
+  g.Pass(kReduce.x, KnownToBeLike(Unreduced(g, g.dy()) * others, g.x()));
 }
 
 Value InferProductDerivative(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  ReadAxes(call, kAxis, x.shape());
-  if (call.size() > kFirstDirection + kMaxDirections) {
+  const Value x = ReadTensor(call, kProductDerivative.x);
+  ReadAxes(call, kProductDerivative.axis, x.shape());
+  if (call.size() > kProductDerivative.directions + kMaxDirections) {
     return call.Fail(absl::StrCat("takes at most ", kMaxDirections, " directions"));
   }
-  for (int index = kFirstDirection; index < call.size(); ++index) {
-    ReadTensorLike(call, index, 0);
-    ReadExpectedShape(call, index, x.shape(), "like x", 0);
+  for (int index = kProductDerivative.directions; index < call.size(); ++index) {
+    ReadTensorLike(call, index, kProductDerivative.x);
+    ReadExpectedShape(call, index, x.shape(), "like x", kProductDerivative.x);
   }
   return TensorResult(call, x.dtype(), x.shape());
 }
@@ -199,10 +195,11 @@ Value InferProductDerivative(Call& call) {
 // other operand.
 void ProductDerivativeGradient(GradientBuilder& g) {
   for (int operand = 0; operand < g.size(); ++operand) {
-    if (operand == kAxis || !g.wants(operand)) continue;
+    if (operand == kProductDerivative.axis || !g.wants(operand)) continue;
     std::vector<Term> arguments;
     for (int index = 0; index < g.size(); ++index) {
-      if (index < kFirstDirection || index != operand) arguments.push_back(g.x(index));
+      if (index < kProductDerivative.directions || index != operand)
+        arguments.push_back(g.x(index));
     }
     arguments.push_back(g.dy());
     g.Pass(operand, KnownToBeLike(g.Emit("ReduceProdDerivative", arguments), g.x(operand)));
@@ -213,7 +210,7 @@ Primitive MakeReduction(const char* name, const char* summary, Reduction reducti
                         void (*gradient)(GradientBuilder&)) {
   return {
       .name = name,
-      .params = {"x", {"axis", Literal::Tuple({})}, {"keep_dims", Literal::Bool(false)}},
+      .params = kReduce.params(),
       .summary = summary,
       .infer = [reduction](Call& call) { return InferReduction(call, reduction); },
       .gradient = gradient,
@@ -221,13 +218,14 @@ Primitive MakeReduction(const char* name, const char* summary, Reduction reducti
 }
 
 Value InferArgmax(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const std::optional<int> axis = ReadAxis(call, kAxis, x.shape());
+  const Value x = ReadTensor(call, kArgmax.x);
+  const std::optional<int> axis = ReadAxis(call, kArgmax.axis, x.shape());
   if (!axis) {
     return TensorResult(call, DType::kI32, LooselyReduced(x.shape(), {true, {Dim()}}, false));
   }
   if (IsAtLeast(INT32_MAX, x.shape()[*axis]) == false) {
-    return call.Fail(absl::StrCat("an i32 cannot index axis ", *axis, " of ", x.Brief()), {0});
+    return call.Fail(absl::StrCat("an i32 cannot index axis ", *axis, " of ", x.Brief()),
+                     {kArgmax.x});
   }
   const Value largest = Reduce(call, {.needs_an_element = true}, x, std::array{*axis}, false);
   return TensorResult(call, DType::kI32, largest.shape());
@@ -239,7 +237,7 @@ void AddReductions(Registry& registry) {
   Primitive sum = MakeReduction(
       "ReduceSum", "The sum along some axes. No axes means all or, in `skip_mode`, none.",
       {.combine = scalar::Add}, [](GradientBuilder& g) { Spread(g, g.dy()); });
-  sum.params.emplace_back("skip_mode", Literal::Bool(false));
+  sum.params = kReduceSum.params();
   registry.Add(std::move(sum));
   registry.Add(MakeReduction(
       "ReduceMean", "The mean along some axes; that of integers is truncated.", {}, MeanGradient));
@@ -253,7 +251,7 @@ void AddReductions(Registry& registry) {
                              {.combine = scalar::Mul, .of_nothing = 1}, ProductGradient));
   registry.Add({
       .name = "ReduceProdDerivative",
-      .params = {"x", "axis", ir::Parameter::Rest("directions")},
+      .params = kProductDerivative.params(),
       .summary = "For each element, the product of the others along some axes, differentiated "
                  "along each direction.",
       .infer = InferProductDerivative,
@@ -262,7 +260,7 @@ void AddReductions(Registry& registry) {
   });
   registry.Add({
       .name = "Argmax",
-      .params = {"x", {"axis", Literal::Int(-1)}},
+      .params = kArgmax.params(),
       .summary = "The first index of the largest element along `axis`, or of a NaN, as an `i32`.",
       .infer = InferArgmax,
       .flow = Flow::kZero,

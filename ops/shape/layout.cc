@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
-#include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
@@ -21,29 +20,29 @@
 #include "ops/definition/shapes.h"
 #include "ops/definition/views.h"
 #include "ops/families.h"
+#include "ops/shape/signatures.h"
 
 namespace hypha::ops {
 namespace {
 
 using ir::Dim;
 using ir::DType;
-using ir::Literal;
 using ir::Shape;
 
 // Split makes a value for each part while compiling.
 constexpr int64_t kMaxParts = 1 << 20;
 
 Value InferTranspose(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const Integers given = ReadIntegers(call, 1);
+  const Value x = ReadTensor(call, kTranspose.x);
+  const Integers given = ReadIntegers(call, kTranspose.perm);
   if (!given.has_length && !x.shape().has_rank()) return TensorResult(call, x.dtype(), x.shape());
   const Shape shape = x.shape().has_rank() ? x.shape() : Shape::UnknownSizes(given.size());
   if (given.has_length && given.size() != shape.rank()) {
     return call.Fail(
         absl::StrCat("perm ", given.ToString(), " must name every axis of ", x.Brief(), " once"),
-        {0, 1});
+        {kTranspose.x, kTranspose.perm});
   }
-  const std::optional<std::vector<int>> axes = ReadAxes(call, 1, shape);
+  const std::optional<std::vector<int>> axes = ReadAxes(call, kTranspose.perm, shape);
   if (!axes) return TensorResult(call, x.dtype(), Shape::UnknownSizes(shape.rank()));
   std::vector<Dim> sizes;
   for (const int axis : *axes) sizes.push_back(shape[axis]);
@@ -52,11 +51,12 @@ Value InferTranspose(Call& call) {
 }
 
 void TransposeGradient(GradientBuilder& g) {
-  const Term permutation = AsVector(g.x(1));
+  const Term permutation = AsVector(g.x(kTranspose.perm));
   const Term rank = g.Call("Size", {permutation});
   const Term inverse = g.Call("UnsortedSegmentSum", {g.Call("Range", {0, rank, 1}),
                                                      g.Call("Mod", {permutation, rank}), rank});
-  g.Pass(0, KnownToBeLike(g.Call("Transpose", {g.dy(), AsTupleIfKnown(inverse)}), g.x()));
+  g.Pass(kTranspose.x,
+         KnownToBeLike(g.Call("Transpose", {g.dy(), AsTupleIfKnown(inverse)}), g.x()));
 }
 
 // The size that BroadcastTo gives an axis. Nothing when `size` cannot be stretched to `target`.
@@ -71,8 +71,8 @@ std::optional<Dim> StretchedSize(Call& call, const Dim& size, const Dim& target)
 }
 
 Value InferBroadcastTo(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const Integers target = ReadIntegers(call, 1);
+  const Value x = ReadTensor(call, kBroadcastTo.x);
+  const Integers target = ReadIntegers(call, kBroadcastTo.shape);
   if (!target.has_length) return TensorResult(call, x.dtype(), Shape::UnknownRank());
   const Shape shape = x.shape().has_rank() ? x.shape() : Shape::UnknownSizes(target.size());
   const int added = target.size() - shape.rank();
@@ -86,15 +86,16 @@ Value InferBroadcastTo(Call& call) {
     sizes.push_back(*size);
   }
   if (added < 0 || std::ssize(sizes) < target.size()) {
-    return call.Fail(absl::StrCat(x.Brief(), " does not broadcast to ", target.ToString()), {0, 1},
+    return call.Fail(absl::StrCat(x.Brief(), " does not broadcast to ", target.ToString()),
+                     {kBroadcastTo.x, kBroadcastTo.shape},
                      "counting from the last axis, each size of x must be 1 or the one asked for");
   }
   return FoldView(call, TensorResult(call, x.dtype(), Shape(std::move(sizes))), x, BroadcastView);
 }
 
 Value InferTile(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const Shape multiples = ReadShape(call, 1);
+  const Value x = ReadTensor(call, kTile.x);
+  const Shape multiples = ReadShape(call, kTile.multiples);
   if (!x.shape().has_rank() || !multiples.has_rank()) {
     return TensorResult(call, x.dtype(), Shape::UnknownRank());
   }
@@ -116,17 +117,17 @@ void TileGradient(GradientBuilder& g) {
     const Term ones = g.Call("Fill", {DType::kI64, rank - g.Call("Size", {vector}), 1});
     return g.Call("Concat", {g.Tuple({ones, vector})});
   };
-  const Term pairs =
-      g.Call("Stack", {g.Tuple({at_full_rank(g.x(1)), at_full_rank(g.ShapeOf(g.x()))}), 1});
+  const Term pairs = g.Call(
+      "Stack", {g.Tuple({at_full_rank(g.x(kTile.multiples)), at_full_rank(g.ShapeOf(g.x()))}), 1});
   const Term split = g.Call("Reshape", {g.dy(), AsTupleIfKnown(g.Call("Reshape", {pairs, -1}))});
   const Term repeats = AsTupleIfKnown(g.Call("Range", {0, 2 * rank, 2}));
-  g.Pass(0, ReshapeLike(g.Call("ReduceSum", {split, repeats}), g.x()));
+  g.Pass(kTile.x, ReshapeLike(g.Call("ReduceSum", {split, repeats}), g.x()));
 }
 
 Value InferFill(Call& call) {
-  const DType dtype = ReadDType(call, 0);
-  Shape shape = ReadShape(call, 1);
-  const Value value = ReadNumber(call, 2);
+  const DType dtype = ReadDType(call, kFill.dtype);
+  Shape shape = ReadShape(call, kFill.shape);
+  const Value value = ReadNumber(call, kFill.value);
   return FoldView(call, TensorResult(call, dtype, std::move(shape)),
                   value.Is(Kind::kScalar) ? FoldScalarCast(call, value, dtype) : value,
                   BroadcastView);
@@ -150,12 +151,12 @@ Value FoldJoin(Call& call, Value result, std::span<const Value> items, int64_t a
 }
 
 Value InferConcat(Call& call) {
-  const std::vector<Value> items = ReadItems(call, 0);
+  const std::vector<Value> items = ReadItems(call, kJoin.items);
   const DType dtype = items.front().dtype();
   const auto ranked = std::ranges::find_if(items, [](Value x) { return x.shape().has_rank(); });
   const Shape rank =
       ranked == items.end() ? Shape::UnknownRank() : Shape::UnknownSizes(ranked->shape().rank());
-  const std::optional<int> axis = ReadAxis(call, 1, rank);
+  const std::optional<int> axis = ReadAxis(call, kJoin.axis, rank);
   if (!axis) return TensorResult(call, dtype, rank);
   std::vector<Dim> sizes = CommonShape(call, items, axis).dims();
   if (call.failed()) return TensorResult(call, dtype, rank);
@@ -181,7 +182,7 @@ Term PlaceAlong(const Term& tensor, const Term& axis, const Term& offset) {
 }
 
 void ConcatGradient(GradientBuilder& g) {
-  const Term axis = AxisFromFront(g.x(1), g.y());
+  const Term axis = AxisFromFront(g.x(kJoin.axis), g.y());
   std::vector<Term> parts;
   Term offset = 0;
   for (int i = 0; i < std::ssize(g.x().type().items()); ++i) {
@@ -190,31 +191,33 @@ void ConcatGradient(GradientBuilder& g) {
     parts.push_back(KnownToBeLike(g.Call("Slice", {g.dy(), begin, g.ShapeOf(item)}), item));
     offset = i == 0 ? SizeAlong(item, axis) : offset + SizeAlong(item, axis);
   }
-  g.Pass(0, g.Tuple(parts));
+  g.Pass(kJoin.items, g.Tuple(parts));
 }
 
 Value InferStack(Call& call) {
-  const std::vector<Value> items = ReadItems(call, 0);
-  Shape shape = InsertAxis(call, CommonShape(call, items), 1, std::ssize(items));
+  const std::vector<Value> items = ReadItems(call, kJoin.items);
+  Shape shape = InsertAxis(call, CommonShape(call, items), kJoin.axis, std::ssize(items));
   const Value result = TensorResult(call, items.front().dtype(), std::move(shape));
-  const Dim axis = ReadInteger(call, 1);
+  const Dim axis = ReadInteger(call, kJoin.axis);
   return axis.is_constant() ? FoldJoin(call, result, items, axis.value()) : result;
 }
 
 void StackGradient(GradientBuilder& g) {
   std::vector<Term> parts;
   for (int i = 0; i < std::ssize(g.x().type().items()); ++i) {
-    parts.push_back(KnownToBeLike(g.Call("Gather", {g.dy(), i, g.x(1)}), g.Item(g.x(), i)));
+    parts.push_back(
+        KnownToBeLike(g.Call("Gather", {g.dy(), i, g.x(kJoin.axis)}), g.Item(g.x(), i)));
   }
-  g.Pass(0, g.Tuple(parts));
+  g.Pass(kJoin.items, g.Tuple(parts));
 }
 
 Value InferSplit(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const std::optional<int> axis = ReadAxis(call, 1, x.shape());
-  const Dim count = ReadIntegerAtLeast(call, 2, 1);
+  const Value x = ReadTensor(call, kSplit.x);
+  const std::optional<int> axis = ReadAxis(call, kSplit.axis, x.shape());
+  const Dim count = ReadIntegerAtLeast(call, kSplit.output_num, 1);
   if (!count.is_constant() || count.value() > kMaxParts) {
-    return call.FailArgument(2, absl::StrCat("known at compile time and at most ", kMaxParts));
+    return call.FailArgument(kSplit.output_num,
+                             absl::StrCat("known at compile time and at most ", kMaxParts));
   }
   Shape shape = x.shape().has_rank() ? Shape::UnknownSizes(x.shape().rank()) : x.shape();
   if (axis) {
@@ -223,7 +226,7 @@ Value InferSplit(Call& call) {
     if (!call.RequireEqual(sizes[*axis] * count, x.shape()[*axis])) {
       return call.Fail(absl::StrCat("axis ", *axis, " of ", x.Brief(), " does not divide into ",
                                     count.value(), " equal parts"),
-                       {0, 2});
+                       {kSplit.x, kSplit.output_num});
     }
     shape = Shape(std::move(sizes));
   }
@@ -235,26 +238,26 @@ Value InferSplit(Call& call) {
 void AddJoins(Registry& registry) {
   registry.Add({
       .name = "Concat",
-      .params = {"items", {"axis", Literal::Int(0)}},
+      .params = kJoin.params(),
       .summary = "Joins tensors of one dtype along an axis that they have.",
       .infer = InferConcat,
       .gradient = ConcatGradient,
   });
   registry.Add({
       .name = "Stack",
-      .params = {"items", {"axis", Literal::Int(0)}},
+      .params = kJoin.params(),
       .summary = "Joins tensors of one type along a new axis.",
       .infer = InferStack,
       .gradient = StackGradient,
   });
   registry.Add({
       .name = "Split",
-      .params = {"x", {"axis", Literal::Int(0)}, {"output_num", Literal::Int(1)}},
+      .params = kSplit.params(),
       .summary = "Cuts `x` into a tuple of equal parts.",
       .infer = InferSplit,
       .gradient =
           [](GradientBuilder& g) {
-            g.Pass(0, KnownToBeLike(g.Call("Concat", {g.dy(), g.x(1)}), g.x()));
+            g.Pass(kSplit.x, KnownToBeLike(g.Call("Concat", {g.dy(), g.x(kSplit.axis)}), g.x()));
           },
   });
 }
@@ -264,31 +267,32 @@ void AddJoins(Registry& registry) {
 void AddLayout(Registry& registry) {
   registry.Add({
       .name = "Transpose",
-      .params = {"x", "perm"},
+      .params = kTranspose.params(),
       .summary = "Reorders axes: axis `i` of the result is axis `perm[i]` of `x`.",
       .infer = InferTranspose,
       .gradient = TransposeGradient,
   });
   registry.Add({
       .name = "BroadcastTo",
-      .params = {"x", "shape"},
+      .params = kBroadcastTo.params(),
       .summary = "Stretches `x` to `shape`, in which -1 keeps a size.",
       .infer = InferBroadcastTo,
-      .gradient = [](GradientBuilder& g) { g.Pass(0, SumOverBroadcast(g.dy(), g.x())); },
+      .gradient =
+          [](GradientBuilder& g) { g.Pass(kBroadcastTo.x, SumOverBroadcast(g.dy(), g.x())); },
   });
   registry.Add({
       .name = "Tile",
-      .params = {"x", "multiples"},
+      .params = kTile.params(),
       .summary = "Repeats `x` along each axis; `multiples` lines up with the last axes.",
       .infer = InferTile,
       .gradient = TileGradient,
   });
   registry.Add({
       .name = "Fill",
-      .params = {"dtype", "shape", "value"},
+      .params = kFill.params(),
       .summary = "A tensor whose every element is `value`.",
       .infer = InferFill,
-      .gradient = [](GradientBuilder& g) { g.Pass(2, g.Call("ReduceSum", {g.dy()})); },
+      .gradient = [](GradientBuilder& g) { g.Pass(kFill.value, g.Call("ReduceSum", {g.dy()})); },
   });
   AddJoins(registry);
 }

@@ -11,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
-#include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
@@ -21,13 +20,13 @@
 #include "ops/definition/registry.h"
 #include "ops/definition/shapes.h"
 #include "ops/families.h"
+#include "ops/shape/signatures.h"
 
 namespace hypha::ops {
 namespace {
 
 using ir::Dim;
 using ir::DType;
-using ir::Literal;
 using ir::Shape;
 
 Value InferShape(Call& call) {
@@ -85,13 +84,13 @@ std::optional<Dim> WorkOutSize(Call& call, const Dim& count, const Dim& rest) {
 }
 
 Value InferReshape(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  const Integers target = ReadIntegers(call, 1);
+  const Value x = ReadTensor(call, kReshape.x);
+  const Integers target = ReadIntegers(call, kReshape.shape);
   if (!target.has_length) return Reshaped(call, x, Shape::UnknownRank());
   const auto fail = [&](std::string_view reason) {
     return call.Fail(
         absl::StrCat("cannot give ", x.Brief(), " the shape ", target.ToString(), ": ", reason),
-        {0, 1});
+        {kReshape.x, kReshape.shape});
   };
 
   std::vector<Dim> sizes = target.items;
@@ -129,8 +128,8 @@ Value InferFlatten(Call& call) {
 }
 
 Value InferExpandDims(Call& call) {
-  const Value x = ReadTensor(call, 0);
-  return Reshaped(call, x, InsertAxis(call, x.shape(), 1, 1));
+  const Value x = ReadTensor(call, kExpandDims.x);
+  return Reshaped(call, x, InsertAxis(call, x.shape(), kExpandDims.axis, 1));
 }
 
 Shape WithoutOnes(const Shape& shape) {
@@ -145,10 +144,10 @@ Shape WithoutOnes(const Shape& shape) {
 }
 
 Value InferSqueeze(Call& call) {
-  const Value x = ReadTensor(call, 0);
+  const Value x = ReadTensor(call, kSqueeze.x);
   const Shape& shape = x.shape();
-  const Integers given = ReadIntegers(call, 1);
-  const std::optional<std::vector<int>> axes = ReadAxes(call, 1, shape);
+  const Integers given = ReadIntegers(call, kSqueeze.axis);
+  const std::optional<std::vector<int>> axes = ReadAxes(call, kSqueeze.axis, shape);
   if (call.failed() || !given.has_length || !shape.has_rank()) {
     return Reshaped(call, x, Shape::UnknownRank());
   }
@@ -159,7 +158,8 @@ Value InferSqueeze(Call& call) {
     if (std::ranges::count(*axes, axis) == 0) {
       sizes.push_back(shape[axis]);
     } else if (!call.RequireEqual(shape[axis], 1)) {
-      return call.Fail(absl::StrCat("axis ", axis, " of ", x.Brief(), " must have size 1"), {0, 1});
+      return call.Fail(absl::StrCat("axis ", axis, " of ", x.Brief(), " must have size 1"),
+                       {kSqueeze.x, kSqueeze.axis});
     }
   }
   return Reshaped(call, x, Shape(std::move(sizes)));
@@ -206,7 +206,7 @@ void AddShape(Registry& registry) {
   AddQueries(registry);
   registry.Add({
       .name = "Reshape",
-      .params = {"x", "shape"},
+      .params = kReshape.params(),
       .summary = "The elements of `x` in another shape; one -1 is worked out.",
       .infer = InferReshape,
       .gradient = ReshapeGradient,
@@ -220,14 +220,14 @@ void AddShape(Registry& registry) {
   });
   registry.Add({
       .name = "ExpandDims",
-      .params = {"x", "axis"},
+      .params = kExpandDims.params(),
       .summary = "Adds an axis of size 1.",
       .infer = InferExpandDims,
       .gradient = ReshapeGradient,
   });
   registry.Add({
       .name = "Squeeze",
-      .params = {"x", {"axis", Literal::Tuple({})}},
+      .params = kSqueeze.params(),
       .summary = "Drops axes of size 1: those named, or all of them.",
       .infer = InferSqueeze,
       .gradient = ReshapeGradient,

@@ -23,12 +23,18 @@
 #include "ir/status_macros.h"
 #include "ops/definition/size_math.h"
 #include "ops/definition/views.h"
+#include "ops/indexing/signatures.h"
 #include "ops/math/scalar_math.h"
 
 namespace hypha::backend {
 namespace {
 
 using ir::DType;
+using ops::kAddRows;
+using ops::kGather;
+using ops::kOneHot;
+using ops::kRange;
+using ops::kUnsortedSegmentSum;
 
 // What an element costs when it is not in the cache.
 constexpr int64_t kRandomAccessCycles = 100;
@@ -38,8 +44,9 @@ std::span<const int64_t> Elements(const Value& indices) {
 }
 
 // The indices as i64, each of them at least `least` and below `size`.
-absl::StatusOr<Value> CheckedIndices(const KernelCall& call, int64_t size, int64_t least) {
-  HYPHA_ASSIGN_OR_RETURN(Value indices, call.Convert(call[1], DType::kI64));
+absl::StatusOr<Value> CheckedIndices(const KernelCall& call, int argument, int64_t size,
+                                     int64_t least) {
+  HYPHA_ASSIGN_OR_RETURN(Value indices, call.Convert(call[argument], DType::kI64));
   for (const int64_t index : Elements(indices)) {
     if (index >= least && index < size) continue;
     return absl::InvalidArgumentError(
@@ -70,14 +77,15 @@ void GatherSlices(T* output, const T* input, const ops::AxisSplit& x,
 }
 
 absl::Status Gather(KernelCall& call) {
-  const ops::AxisSplit x = ops::SplitAtAxis(call[0].sizes(), call[2].AsInt());
-  HYPHA_ASSIGN_OR_RETURN(const Value indices, CheckedIndices(call, x.size, -x.size));
+  const ops::AxisSplit x = ops::SplitAtAxis(call[kGather.x].sizes(), call[kGather.axis].AsInt());
+  HYPHA_ASSIGN_OR_RETURN(const Value indices,
+                         CheckedIndices(call, kGather.indices, x.size, -x.size));
   if (call.result().element_count() == 0) return absl::OkStatus();
-  DispatchWidth(call[0].dtype(), [&]<typename T>() {
+  DispatchWidth(call[kGather.x].dtype(), [&]<typename T>() {
     call.ParallelFor(x.outer * indices.element_count(), 2 + static_cast<double>(x.inner) / 4,
                      [&](int64_t begin, int64_t end) {
-                       GatherSlices(call.output<T>(), call[0].data<T>(), x, Elements(indices),
-                                    begin, end);
+                       GatherSlices(call.output<T>(), call[kGather.x].data<T>(), x,
+                                    Elements(indices), begin, end);
                      });
   });
   return absl::OkStatus();
@@ -104,33 +112,36 @@ void AddRowsTo(const KernelCall& call, Value& table, const Value& indices, const
 }
 
 absl::Status AddRows(KernelCall& call) {
-  HYPHA_ASSIGN_OR_RETURN(const Value indices, CheckedIndices(call, call.result().size(0), 0));
-  AddRowsTo(call, call.result(), indices, call[2]);
+  HYPHA_ASSIGN_OR_RETURN(const Value indices,
+                         CheckedIndices(call, kAddRows.indices, call.result().size(0), 0));
+  AddRowsTo(call, call.result(), indices, call[kAddRows.rows]);
   return absl::OkStatus();
 }
 
 absl::Status UnsortedSegmentSum(KernelCall& call) {
   const std::vector<int64_t> sizes = call.result_type().shape().Sizes();
-  HYPHA_ASSIGN_OR_RETURN(const Value ids, CheckedIndices(call, sizes.front(), INT64_MIN));
+  HYPHA_ASSIGN_OR_RETURN(const Value ids,
+                         CheckedIndices(call, kUnsortedSegmentSum.ids, sizes.front(), INT64_MIN));
   // A sum kept in f16 would stop growing after 2048 like terms.
-  const DType given = call[0].dtype();
+  const DType given = call[kUnsortedSegmentSum.x].dtype();
   const DType dtype = ir::IsFloat(given) ? ir::Promote(given, DType::kF32) : given;
-  HYPHA_ASSIGN_OR_RETURN(const Value rows, call.Convert(call[0], dtype));
+  HYPHA_ASSIGN_OR_RETURN(const Value rows, call.Convert(call[kUnsortedSegmentSum.x], dtype));
   HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(dtype, sizes));
   FillResult(call, Value::Zero(Kind::kScalar, dtype));
   AddRowsTo(call, call.result(), ids, rows);
-  HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(call.result(), call[0].dtype()));
+  HYPHA_ASSIGN_OR_RETURN(call.result(),
+                         call.Convert(call.result(), call[kUnsortedSegmentSum.x].dtype()));
   return absl::OkStatus();
 }
 
 absl::Status OneHot(KernelCall& call) {
   if (call.result().element_count() == 0) return absl::OkStatus();
   const DType dtype = call.result().dtype();
-  HYPHA_ASSIGN_OR_RETURN(const Value indices, call.Convert(call[0], DType::kI64));
-  HYPHA_ASSIGN_OR_RETURN(const Value on, call.Convert(call[2], dtype));
-  HYPHA_ASSIGN_OR_RETURN(const Value off, call.Convert(call[3], dtype));
+  HYPHA_ASSIGN_OR_RETURN(const Value indices, call.Convert(call[kOneHot.indices], DType::kI64));
+  HYPHA_ASSIGN_OR_RETURN(const Value on, call.Convert(call[kOneHot.on_value], dtype));
+  HYPHA_ASSIGN_OR_RETURN(const Value off, call.Convert(call[kOneHot.off_value], dtype));
   FillResult(call, off);
-  const ops::AxisSplit result = ops::SplitAtAxis(call.result().sizes(), call[4].AsInt());
+  const ops::AxisSplit result = ops::SplitAtAxis(call.result().sizes(), call[kOneHot.axis].AsInt());
   const int width = ir::ByteSize(dtype);
   const int64_t* index = indices.data<int64_t>();
   InterruptPoller poller(call);
@@ -182,27 +193,31 @@ absl::Status MakeRange(KernelCall& call, T start, T delta, int64_t length) {
 }
 
 absl::Status Range(KernelCall& call) {
-  if (!call[2].AsBool()) return absl::InvalidArgumentError("delta must not be 0");
+  if (!call[kRange.delta].AsBool()) return absl::InvalidArgumentError("delta must not be 0");
   if (!ir::IsFloat(call.result_type().dtype())) {
-    const ir::Dim length = ops::RangeLength(call[0].AsInt(), call[1].AsInt(), call[2].AsInt());
-    return MakeRange(call, call[0].AsInt(), call[2].AsInt(), length.value());
+    const ir::Dim length = ops::RangeLength(call[kRange.start].AsInt(), call[kRange.limit].AsInt(),
+                                            call[kRange.delta].AsInt());
+    return MakeRange(call, call[kRange.start].AsInt(), call[kRange.delta].AsInt(), length.value());
   }
-  const std::optional<int64_t> length =
-      ops::FloatRangeLength(call[0].AsDouble(), call[1].AsDouble(), call[2].AsDouble());
+  const std::optional<int64_t> length = ops::FloatRangeLength(
+      call[kRange.start].AsDouble(), call[kRange.limit].AsDouble(), call[kRange.delta].AsDouble());
   if (!length) return absl::InvalidArgumentError("start, limit and delta must be finite");
-  return MakeRange(call, call[0].AsDouble(), call[2].AsDouble(), *length);
+  return MakeRange(call, call[kRange.start].AsDouble(), call[kRange.delta].AsDouble(), *length);
 }
 
 }  // namespace
 
 void AddIndexing(KernelRegistry& kernels) {
-  kernels.Add({.name = "Gather", .run = Gather, .data = Arguments(0, 1)});
-  kernels.Add({.name = "AddRows", .run = AddRows, .data = kEveryArgument, .starts_from = 0});
+  kernels.Add({.name = "Gather", .run = Gather, .data = Arguments(kGather.x, kGather.indices)});
+  kernels.Add(
+      {.name = "AddRows", .run = AddRows, .data = kEveryArgument, .starts_from = kAddRows.x});
   kernels.Add({.name = "UnsortedSegmentSum",
                .run = UnsortedSegmentSum,
-               .data = Arguments(0, 1),
+               .data = Arguments(kUnsortedSegmentSum.x, kUnsortedSegmentSum.ids),
                .makes_result = true});
-  kernels.Add({.name = "OneHot", .run = OneHot, .data = Arguments(0, 2, 3)});
+  kernels.Add({.name = "OneHot",
+               .run = OneHot,
+               .data = Arguments(kOneHot.indices, kOneHot.on_value, kOneHot.off_value)});
   kernels.Add({.name = "NonZero", .run = NonZero, .data = kEveryArgument, .makes_result = true});
   kernels.Add({.name = "Range", .run = Range, .data = kEveryArgument, .makes_result = true});
 }

@@ -12,9 +12,12 @@
 #include "backend/kernels/simd/matrix.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
+#include "ops/linalg/signatures.h"
 
 namespace hypha::backend {
 namespace {
+
+using ops::kMatMul;
 
 // The matrix of `operand` that is broadcast to this row-major position among the `batch` axes.
 template <typename T>
@@ -38,18 +41,19 @@ class Products {
   explicit Products(const KernelCall& call)
       : call_(call),
         batch_(call.result().sizes().first(call.result().rank() - 2)),
-        transpose_left_(call[2].AsBool()),
-        transpose_right_(call[3].AsBool()) {
+        transpose_left_(call[kMatMul.transpose_a].AsBool()),
+        transpose_right_(call[kMatMul.transpose_b].AsBool()) {
     for (const int64_t size : batch_) count_ *= size;
     // A stack of matrices times one matrix is one tall product.
-    if (call[1].rank() == 2 && !transpose_left_) std::swap(count_, stacked_);
+    if (call[kMatMul.y].rank() == 2 && !transpose_left_) std::swap(count_, stacked_);
   }
 
   int64_t count() const { return count_; }
 
   Product<T> operator()(int64_t position) const {
-    Product<T> product{MatrixOf<T>(call_[0], batch_, position).Transposed(transpose_left_),
-                       MatrixOf<T>(call_[1], batch_, position).Transposed(transpose_right_)};
+    Product<T> product{
+        MatrixOf<T>(call_[kMatMul.x], batch_, position).Transposed(transpose_left_),
+        MatrixOf<T>(call_[kMatMul.y], batch_, position).Transposed(transpose_right_)};
     product.left.rows *= stacked_;
     const int64_t rows = product.left.rows;
     const int64_t columns = product.right.columns;
@@ -102,9 +106,9 @@ void AddMatMul(KernelRegistry& kernels) {
   for (const char* name : {"MatMul", "BatchMatMul"}) {
     kernels.Add({
         .name = name,
-        .run = WithComputeDType(Arguments(0, 1),
+        .run = WithComputeDType(Arguments(kMatMul.x, kMatMul.y),
                                 {MultiplyFloats<float>, MultiplyFloats<double>, MultiplyIntegers}),
-        .data = Arguments(0, 1),
+        .data = Arguments(kMatMul.x, kMatMul.y),
         .accumulates = true,
         .takes_epilogue = true,
     });

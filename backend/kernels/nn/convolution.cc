@@ -16,12 +16,16 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
+#include "ops/nn/signatures.h"
 #include "ops/nn/window.h"
 
 namespace hypha::backend {
 namespace {
 
 using ops::Interval;
+using ops::kBackpropFilter;
+using ops::kBackpropInput;
+using ops::kConv2D;
 
 // The rows and elements to aim for in a matrix of unrolled windows.
 constexpr int64_t kUnrolledRows = 256;
@@ -158,10 +162,10 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
 
 template <typename T>
 absl::Status Convolve(KernelCall& call) {
-  const Convolution shape =
-      ReadConvolution(call, call[0].sizes(), call[1].sizes(), call.result().sizes());
-  const T* const images = call[0].data<T>();
-  const T* const filters = call[1].data<T>();
+  const Convolution shape = ReadConvolution(call, kConv2D.options, call[kConv2D.x].sizes(),
+                                            call[kConv2D.w].sizes(), call.result().sizes());
+  const T* const images = call[kConv2D.x].data<T>();
+  const T* const filters = call[kConv2D.w].data<T>();
   T* const outputs = call.output<T>();
   if (IsPointwise(shape)) {
     MultiplyAll<T>(call, shape.units(), [&](int64_t unit) {
@@ -184,9 +188,10 @@ absl::Status Convolve(KernelCall& call) {
 template <typename T>
 absl::Status BackpropInput(KernelCall& call) {
   const Convolution shape =
-      ReadConvolution(call, call.result().sizes(), call[1].sizes(), call[0].sizes());
-  const T* const outputs = call[0].data<T>();
-  const T* const filters = call[1].data<T>();
+      ReadConvolution(call, kBackpropInput.options, call.result().sizes(),
+                      call[kBackpropInput.operand].sizes(), call[kBackpropInput.dy].sizes());
+  const T* const outputs = call[kBackpropInput.dy].data<T>();
+  const T* const filters = call[kBackpropInput.operand].data<T>();
   T* const images = call.output<T>();
   if (IsPointwise(shape)) {
     MultiplyAll<T>(call, shape.units(), [&](int64_t unit) {
@@ -205,11 +210,13 @@ absl::Status BackpropInput(KernelCall& call) {
 template <typename T>
 absl::Status BackpropFilter(KernelCall& call) {
   const Convolution shape =
-      ReadConvolution(call, call[1].sizes(), call.result().sizes(), call[0].sizes());
+      ReadConvolution(call, kBackpropFilter.options, call[kBackpropFilter.operand].sizes(),
+                      call.result().sizes(), call[kBackpropFilter.dy].sizes());
   return SumTiles<T>(call, shape, Target::kFilter, [&](const Tile<T>& tile) {
-    MultiplyInterruptibly<T>(
-        call, {tile.Output(call[0].data<T>()), tile.Unroll(call[1].data<T>()).Transposed(),
-               tile.Filter(call.output<T>()), 1});
+    MultiplyInterruptibly<T>(call,
+                             {tile.Output(call[kBackpropFilter.dy].data<T>()),
+                              tile.Unroll(call[kBackpropFilter.operand].data<T>()).Transposed(),
+                              tile.Filter(call.output<T>()), 1});
   });
 }
 

@@ -12,18 +12,22 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
+#include "ops/nn/signatures.h"
 
 namespace hypha::backend {
 namespace {
 
+using ops::kCrossEntropy;
+using ops::kSparseCrossEntropy;
+
 template <typename T>
 absl::Status CrossEntropy(KernelCall& call) {
-  const int64_t classes = call[0].size(1);
+  const int64_t classes = call[kCrossEntropy.logits].size(1);
   const double cost = static_cast<double>(SoftmaxCycles(classes));
-  call.ParallelFor(call[0].size(0), cost, [&](int64_t begin, int64_t end) {
+  call.ParallelFor(call[kCrossEntropy.logits].size(0), cost, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      const T* const logits = call[0].data<T>() + row * classes;
-      const T* const labels = call[1].data<T>() + row * classes;
+      const T* const logits = call[kCrossEntropy.logits].data<T>() + row * classes;
+      const T* const labels = call[kCrossEntropy.labels].data<T>() + row * classes;
       T* const dlogits = call.output<T>(1) + row * classes;
       const Normalizer<T> normalize = SoftmaxOfLine(call, logits, dlogits, classes);
       // A class that is masked by a logit of -inf adds nothing.
@@ -38,16 +42,16 @@ absl::Status CrossEntropy(KernelCall& call) {
 
 template <typename T>
 absl::Status SparseCrossEntropy(KernelCall& call) {
-  const int64_t rows = call[0].size(0);
-  const int64_t classes = call[0].size(1);
-  const bool is_grad = call[2].AsBool();
+  const int64_t rows = call[kSparseCrossEntropy.logits].size(0);
+  const int64_t classes = call[kSparseCrossEntropy.logits].size(1);
+  const bool is_grad = call[kSparseCrossEntropy.is_grad].AsBool();
   HYPHA_ASSIGN_OR_RETURN(T* const scratch, call.Scratch<T>(classes));
   double loss = 0;
   InterruptPoller poller(call);
   for (int64_t row = 0; row < rows && !poller.ShouldStop(SoftmaxCycles(classes)); ++row) {
-    const T* const logits = call[0].data<T>() + row * classes;
+    const T* const logits = call[kSparseCrossEntropy.logits].data<T>() + row * classes;
     T* const softmax = is_grad ? call.output<T>() + row * classes : scratch;
-    const int64_t label = call[1].AsInt(row);
+    const int64_t label = call[kSparseCrossEntropy.labels].AsInt(row);
     loss -= SoftmaxOfLine(call, logits, softmax, classes)(logits[label]);
     if (!is_grad) continue;
     softmax[label] -= 1;
@@ -70,18 +74,20 @@ absl::Status CheckLabels(const Value& labels, int64_t classes) {
 }  // namespace
 
 void AddCrossEntropy(KernelRegistry& kernels) {
-  kernels.Add(
-      {.name = "SoftmaxCrossEntropyWithLogits",
-       .run = WithComputeDType(Arguments(0, 1), {CrossEntropy<float>, CrossEntropy<double>})});
+  kernels.Add({.name = "SoftmaxCrossEntropyWithLogits",
+               .run = WithComputeDType(Arguments(kCrossEntropy.logits, kCrossEntropy.labels),
+                                       {CrossEntropy<float>, CrossEntropy<double>})});
   kernels.Add({
       .name = "SparseSoftmaxCrossEntropyWithLogits",
       .run =
-          [run = WithComputeDType(Arguments(0), {SparseCrossEntropy<float>,
-                                                 SparseCrossEntropy<double>})](KernelCall& call) {
-            HYPHA_RETURN_IF_ERROR(CheckLabels(call[1], call[0].size(1)));
+          [run = WithComputeDType(Arguments(kSparseCrossEntropy.logits),
+                                  {SparseCrossEntropy<float>, SparseCrossEntropy<double>})](
+              KernelCall& call) {
+            HYPHA_RETURN_IF_ERROR(CheckLabels(call[kSparseCrossEntropy.labels],
+                                              call[kSparseCrossEntropy.logits].size(1)));
             return run(call);
           },
-      .data = Arguments(1),
+      .data = Arguments(kSparseCrossEntropy.labels),
   });
 }
 

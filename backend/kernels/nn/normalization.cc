@@ -11,9 +11,13 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
+#include "ops/nn/signatures.h"
 
 namespace hypha::backend {
 namespace {
+
+using ops::kBatchNorm;
+using ops::kLayerNorm;
 
 struct Moments {
   double mean;
@@ -43,7 +47,7 @@ void MeasureChannels(const KernelCall& call, const Lines& lines, T* mean, T* var
   const auto cost = static_cast<double>(lines.outer * lines.inner);
   call.ParallelFor(lines.length, cost, [&](int64_t begin, int64_t end) {
     for (int64_t channel = begin; channel < end; ++channel) {
-      const Moments moments = MomentsOf(call, call[0].data<T>() + channel * lines.inner,
+      const Moments moments = MomentsOf(call, call[kBatchNorm.x].data<T>() + channel * lines.inner,
                                         lines.inner, lines.outer, lines.length * lines.inner);
       mean[channel] = static_cast<T>(moments.mean);
       variance[channel] = static_cast<T>(moments.variance);
@@ -53,29 +57,29 @@ void MeasureChannels(const KernelCall& call, const Lines& lines, T* mean, T* var
 
 template <typename T>
 absl::Status BatchNorm(KernelCall& call) {
-  const Lines lines = LinesAlong(call[0], 1);
+  const Lines lines = LinesAlong(call[kBatchNorm.x], 1);
   const int64_t channels = lines.length;
   T* const mean = call.output<T>(1);
   T* const variance = call.output<T>(2);
-  if (call[5].AsBool()) {
+  if (call[kBatchNorm.is_training].AsBool()) {
     MeasureChannels(call, lines, mean, variance);
   } else {
-    std::copy_n(call[3].data<T>(), channels, mean);
-    std::copy_n(call[4].data<T>(), channels, variance);
+    std::copy_n(call[kBatchNorm.mean].data<T>(), channels, mean);
+    std::copy_n(call[kBatchNorm.variance].data<T>(), channels, variance);
   }
   std::copy_n(mean, channels, call.output<T>(3));
   std::copy_n(variance, channels, call.output<T>(4));
-  if (call[0].element_count() == 0) return absl::OkStatus();
+  if (call[kBatchNorm.x].element_count() == 0) return absl::OkStatus();
 
   HYPHA_ASSIGN_OR_RETURN(T* const gain, call.Scratch<T>(channels));
-  const auto epsilon = static_cast<T>(call[6].AsDouble());
-  const T* const scale = call[1].data<T>();
-  const T* const bias = call[2].data<T>();
+  const auto epsilon = static_cast<T>(call[kBatchNorm.epsilon].AsDouble());
+  const T* const scale = call[kBatchNorm.scale].data<T>();
+  const T* const bias = call[kBatchNorm.bias].data<T>();
   for (int64_t i = 0; i < channels; ++i) gain[i] = scale[i] / std::sqrt(variance[i] + epsilon);
   const int64_t plane = lines.inner;
   const double cost = 4 + 0.3 * static_cast<double>(plane);
   call.ParallelFor(lines.outer * channels, cost, [&](int64_t begin, int64_t end) {
-    const T* __restrict x = call[0].data<T>() + begin * plane;
+    const T* __restrict x = call[kBatchNorm.x].data<T>() + begin * plane;
     T* __restrict y = call.output<T>(0) + begin * plane;
     int64_t channel = begin % channels;
     for (int64_t index = begin; index < end; ++index, x += plane, y += plane) {
@@ -89,23 +93,24 @@ absl::Status BatchNorm(KernelCall& call) {
 
 template <typename T>
 absl::Status LayerNorm(KernelCall& call) {
-  const Lines lines = LinesAlong(call[0], call[3].AsInt());
+  const Lines lines = LinesAlong(call[kLayerNorm.x], call[kLayerNorm.begin_norm_axis].AsInt());
   const int64_t length = lines.length * lines.inner;
-  const double epsilon = call[5].AsDouble();
+  const double epsilon = call[kLayerNorm.epsilon].AsDouble();
   // Both cover trailing axes, so that one of the two lengths divides the other.
-  const int64_t parameters = call[1].element_count();
+  const int64_t parameters = call[kLayerNorm.gamma].element_count();
   const int64_t run = std::min(length, parameters);
   call.ParallelFor(lines.outer, 40 + static_cast<double>(length), [&](int64_t begin, int64_t end) {
     for (int64_t layer = begin; layer < end; ++layer) {
-      const Moments moments = MomentsOf(call, call[0].data<T>() + layer * length, length);
+      const Moments moments =
+          MomentsOf(call, call[kLayerNorm.x].data<T>() + layer * length, length);
       const auto mean = static_cast<T>(moments.mean);
       const auto inverse = static_cast<T>(1 / std::sqrt(moments.variance + epsilon));
       call.output<T>(1)[layer] = mean;
       call.output<T>(2)[layer] = static_cast<T>(moments.variance);
       for (int64_t first = layer * length; first < (layer + 1) * length; first += run) {
-        const T* __restrict x = call[0].data<T>() + first;
-        const T* __restrict gamma = call[1].data<T>() + first % parameters;
-        const T* __restrict beta = call[2].data<T>() + first % parameters;
+        const T* __restrict x = call[kLayerNorm.x].data<T>() + first;
+        const T* __restrict gamma = call[kLayerNorm.gamma].data<T>() + first % parameters;
+        const T* __restrict beta = call[kLayerNorm.beta].data<T>() + first % parameters;
         T* __restrict y = call.output<T>(0) + first;
         for (int64_t i = 0; i < run; ++i) y[i] = (x[i] - mean) * inverse * gamma[i] + beta[i];
       }
@@ -117,13 +122,15 @@ absl::Status LayerNorm(KernelCall& call) {
 }  // namespace
 
 void AddNormalization(KernelRegistry& kernels) {
-  kernels.Add(
-      {.name = "BatchNorm",
-       .run = WithComputeDType(Arguments(0, 1, 2, 3, 4), {BatchNorm<float>, BatchNorm<double>}),
-       .data = Arguments(6, 7)});
+  kernels.Add({.name = "BatchNorm",
+               .run = WithComputeDType(Arguments(kBatchNorm.x, kBatchNorm.scale, kBatchNorm.bias,
+                                                 kBatchNorm.mean, kBatchNorm.variance),
+                                       {BatchNorm<float>, BatchNorm<double>}),
+               .data = Arguments(kBatchNorm.epsilon, kBatchNorm.momentum)});
   kernels.Add({.name = "LayerNorm",
-               .run = WithComputeDType(Arguments(0, 1, 2), {LayerNorm<float>, LayerNorm<double>}),
-               .data = Arguments(5)});
+               .run = WithComputeDType(Arguments(kLayerNorm.x, kLayerNorm.gamma, kLayerNorm.beta),
+                                       {LayerNorm<float>, LayerNorm<double>}),
+               .data = Arguments(kLayerNorm.epsilon)});
 }
 
 }  // namespace hypha::backend

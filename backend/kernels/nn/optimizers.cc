@@ -8,19 +8,23 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
+#include "ops/nn/signatures.h"
 
 namespace hypha::backend {
 namespace {
 
+using ops::kApplyMomentum;
+
 absl::Status ApplyMomentum(KernelCall& call) {
-  HYPHA_ASSIGN_OR_RETURN(Value* const variable, call.MutableWeight(0));
-  HYPHA_ASSIGN_OR_RETURN(Value* const accumulation, call.MutableWeight(1));
-  const bool use_nesterov = call[5].AsBool();
+  HYPHA_ASSIGN_OR_RETURN(Value* const variable, call.MutableWeight(kApplyMomentum.variable));
+  HYPHA_ASSIGN_OR_RETURN(Value* const accumulation,
+                         call.MutableWeight(kApplyMomentum.accumulation));
+  const bool use_nesterov = call[kApplyMomentum.use_nesterov].AsBool();
   DispatchFloat(variable->dtype(), [&]<typename T>() {
     using Wide = Widened<T>;
-    const auto rate = static_cast<Wide>(call[2].AsDouble());
-    const auto momentum = static_cast<Wide>(call[4].AsDouble());
-    const T* const gradient = call[3].data<T>();
+    const auto rate = static_cast<Wide>(call[kApplyMomentum.learning_rate].AsDouble());
+    const auto momentum = static_cast<Wide>(call[kApplyMomentum.momentum].AsDouble());
+    const T* const gradient = call[kApplyMomentum.gradient].data<T>();
     T* const weights = variable->mutable_data<T>();
     T* const velocity = accumulation->mutable_data<T>();
     call.ParallelFor(variable->element_count(), /*cost=*/0.5, [=](int64_t begin, int64_t end) {
@@ -42,7 +46,7 @@ absl::Status ApplyMomentum(KernelCall& call) {
 void AddOptimizers(KernelRegistry& kernels) {
   kernels.Add({.name = "ApplyMomentum",
                .run = ApplyMomentum,
-               .data = Arguments(2, 4),
+               .data = Arguments(kApplyMomentum.learning_rate, kApplyMomentum.momentum),
                .makes_result = true});
 }
 

@@ -13,12 +13,16 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ops/math/scalar_math.h"
+#include "ops/nn/signatures.h"
 #include "ops/nn/window.h"
 
 namespace hypha::backend {
 namespace {
 
 using ops::Interval;
+using ops::kPool;
+using ops::kPoolGrad;
+using ops::kPoolGradGrad;
 using ops::scalar::IsNan;
 
 constexpr int64_t kTapCycles = 4;
@@ -78,9 +82,9 @@ void ForEachPlane(const KernelCall& call, const Windows& windows, double cost,
 // Calls `visit` with each window, the position of its plane in the images, and its own position in
 // the pooled images. With `clears`, the call's result is like the images, and starts as zero.
 template <typename T, typename Visit>
-absl::Status ForEachWindow(const KernelCall& call, const Value& pooled, bool clears,
-                           const Visit& visit) {
-  const Windows windows = ReadPooling(call, call[0].sizes(), pooled.sizes());
+absl::Status ForEachWindow(const KernelCall& call, const ops::PoolOptions& options,
+                           const Value& pooled, bool clears, const Visit& visit) {
+  const Windows windows = ReadPooling(call, options, call[0].sizes(), pooled.sizes());
   ForEachPlane(call, windows, kTapCycles, [&](int64_t plane) {
     const int64_t start = plane * windows.input_plane();
     if (clears) std::fill_n(call.output<T>() + start, windows.input_plane(), T{0});
@@ -99,10 +103,11 @@ absl::Status ForEachWindow(const KernelCall& call, const Value& pooled, bool cle
 
 // For each window, the element of `values` where that of the images is the largest.
 template <typename T>
-absl::Status TakeAtLargest(const KernelCall& call, const T* values) {
+absl::Status TakeAtLargest(const KernelCall& call, const ops::PoolOptions& options,
+                           const T* values) {
   const T* const x = call[0].data<T>();
   T* const y = call.output<T>();
-  return ForEachWindow<T>(call, call.result(), /*clears=*/false,
+  return ForEachWindow<T>(call, options, call.result(), /*clears=*/false,
                           [=](const Window& window, int64_t plane, int64_t position) {
                             y[position] = values[plane + window.FirstLargest(x + plane)];
                           });
@@ -148,26 +153,27 @@ void PoolSquares(const KernelCall& call, const Windows& windows, const float* __
 template <typename T>
 absl::Status MaxPool(KernelCall& call) {
   if constexpr (std::is_same_v<T, float>) {
-    const Windows windows = ReadPooling(call, call[0].sizes(), call.result().sizes());
+    const Windows windows =
+        ReadPooling(call, kPool.options, call[kPool.x].sizes(), call.result().sizes());
     const int64_t taps = windows.rows.taps;
     if ((taps == 2 || taps == 3) && windows.columns.taps == taps && windows.columns.stride == 2) {
       const auto pool = taps == 2 ? PoolSquares<2> : PoolSquares<3>;
       ForEachPlane(call, windows, /*cost=*/1, [&](int64_t plane) {
-        pool(call, windows, call[0].data<T>() + plane * windows.input_plane(),
+        pool(call, windows, call[kPool.x].data<T>() + plane * windows.input_plane(),
              call.output<T>() + plane * windows.output_plane());
       });
       return absl::OkStatus();
     }
   }
-  return TakeAtLargest(call, call[0].data<T>());
+  return TakeAtLargest(call, kPool.options, call[kPool.x].data<T>());
 }
 
 template <typename T>
 absl::Status MaxPoolGrad(KernelCall& call) {
-  const T* const x = call[0].data<T>();
-  const T* const dy = call[2].data<T>();
+  const T* const x = call[kPoolGrad.x].data<T>();
+  const T* const dy = call[kPoolGrad.sensitivity].data<T>();
   T* const dx = call.output<T>();
-  return ForEachWindow<T>(call, call[1], /*clears=*/true,
+  return ForEachWindow<T>(call, kPoolGrad.options, call[kPoolGrad.y], /*clears=*/true,
                           [=](const Window& window, int64_t plane, int64_t position) {
                             T& sum = dx[plane + window.FirstLargest(x + plane)];
                             sum = ops::scalar::Add(sum, dy[position]);
@@ -176,14 +182,14 @@ absl::Status MaxPoolGrad(KernelCall& call) {
 
 template <typename T>
 absl::Status MaxPoolGradGrad(KernelCall& call) {
-  return TakeAtLargest(call, call[2].data<T>());
+  return TakeAtLargest(call, kPoolGradGrad.options, call[kPoolGradGrad.sensitivity].data<T>());
 }
 
 template <typename T>
 absl::Status AvgPool(KernelCall& call) {
-  const T* const x = call[0].data<T>();
+  const T* const x = call[kPool.x].data<T>();
   T* const y = call.output<T>();
-  return ForEachWindow<T>(call, call.result(), /*clears=*/false,
+  return ForEachWindow<T>(call, kPool.options, call.result(), /*clears=*/false,
                           [=](const Window& window, int64_t plane, int64_t position) {
                             double sum = 0;
                             window.ForEach([&](int64_t at) { sum += x[plane + at]; });
@@ -193,9 +199,9 @@ absl::Status AvgPool(KernelCall& call) {
 
 template <typename T>
 absl::Status AvgPoolGrad(KernelCall& call) {
-  const T* const dy = call[2].data<T>();
+  const T* const dy = call[kPoolGrad.sensitivity].data<T>();
   T* const dx = call.output<T>();
-  return ForEachWindow<T>(call, call[1], /*clears=*/true,
+  return ForEachWindow<T>(call, kPoolGrad.options, call[kPoolGrad.y], /*clears=*/true,
                           [=](const Window& window, int64_t plane, int64_t position) {
                             const T share = dy[position] / static_cast<T>(window.size());
                             window.ForEach([&](int64_t at) { dx[plane + at] += share; });
@@ -205,16 +211,17 @@ absl::Status AvgPoolGrad(KernelCall& call) {
 }  // namespace
 
 void AddPooling(KernelRegistry& kernels) {
+  constexpr uint32_t kGradOperands = Arguments(kPoolGrad.x, kPoolGrad.y, kPoolGrad.sensitivity);
   const auto add = [&](const char* name, uint32_t operands, TypedKernels typed) {
     kernels.Add({.name = name, .run = WithComputeDType(operands, typed), .data = operands});
   };
-  add("MaxPool", Arguments(0), {MaxPool<float>, MaxPool<double>, MaxPool<int64_t>});
-  add("MaxPoolGrad", Arguments(0, 1, 2),
+  add("MaxPool", Arguments(kPool.x), {MaxPool<float>, MaxPool<double>, MaxPool<int64_t>});
+  add("MaxPoolGrad", kGradOperands,
       {MaxPoolGrad<float>, MaxPoolGrad<double>, MaxPoolGrad<int64_t>});
-  add("MaxPoolGradGrad", Arguments(0, 1, 2),
+  add("MaxPoolGradGrad", kGradOperands,
       {MaxPoolGradGrad<float>, MaxPoolGradGrad<double>, MaxPoolGradGrad<int64_t>});
-  add("AvgPool", Arguments(0), {AvgPool<float>, AvgPool<double>});
-  add("AvgPoolGrad", Arguments(0, 1, 2), {AvgPoolGrad<float>, AvgPoolGrad<double>});
+  add("AvgPool", Arguments(kPool.x), {AvgPool<float>, AvgPool<double>});
+  add("AvgPoolGrad", kGradOperands, {AvgPoolGrad<float>, AvgPoolGrad<double>});
 }
 
 }  // namespace hypha::backend

@@ -15,9 +15,13 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
+#include "ops/nn/signatures.h"
 
 namespace hypha::backend {
 namespace {
+
+using ops::kLstm;
+using ops::kLstmDerivative;
 
 constexpr int kGates = 4;
 constexpr std::array<Activation, kGates> kActivations = {Activation::kSigmoid, Activation::kSigmoid,
@@ -36,14 +40,14 @@ struct Sizes {
   int64_t cells() const { return layers * directions; }
 };
 
-Sizes ReadSizes(const KernelCall& call, const Value& x, int first_option) {
+Sizes ReadSizes(const KernelCall& call, const Value& x, const ops::LstmOptions& options) {
   return {.steps = x.size(0),
           .batch = x.size(1),
           .inputs = x.size(2),
-          .hidden = call[first_option + 1].AsInt(),
-          .layers = call[first_option + 2].AsInt(),
-          .directions = call[first_option + 4].AsBool() ? 2 : 1,
-          .has_bias = call[first_option + 3].AsBool()};
+          .hidden = call[options.hidden_size].AsInt(),
+          .layers = call[options.num_layers].AsInt(),
+          .directions = call[options.bidirectional].AsBool() ? 2 : 1,
+          .has_bias = call[options.has_bias].AsBool()};
 }
 
 // What one direction of one layer reads and writes. A series has a row for each step and sample.
@@ -257,27 +261,25 @@ absl::Status RunLstm(KernelCall& call) {
     values[item] = AsRow<T>(item < kY ? call[item] : call.result().items()[item - kY]);
   }
   *call.output<T>(3) = *call.output<T>(4) = 0;
-  const Sizes sizes = ReadSizes(call, call[kX], kY);
+  const Sizes sizes = ReadSizes(call, call[kLstm.x], kLstm.options);
   return sizes.batch == 0 ? absl::OkStatus() : Lstm<T>(call, sizes, 1).Run(values, nullptr);
 }
 
-constexpr int kFirstTensor = 5;  // Of LSTMDerivative.
-
 template <typename T>
 absl::Status RunDerivative(KernelCall& call) {
-  const int directions = (call.size() - kFirstTensor) / kItems - 1;
-  Sizes sizes = ReadSizes(call, call[kFirstTensor], 0);
+  const int directions = (call.size() - kLstmDerivative.tensors) / kItems - 1;
+  Sizes sizes = ReadSizes(call, call[kLstmDerivative.tensors], kLstmDerivative.options);
   if (sizes.batch == 0) sizes.steps = 0;
   Lstm<T> lstm(call, sizes, 1 << directions);
   // The operands and the sensitivities of the results are given; the others are found.
   Tensors<T> given;
   Tensors<T> found;
   for (int item = kX; item < kItems; ++item) {
-    const int64_t count = call[kFirstTensor + item].element_count();
+    const int64_t count = call[kLstmDerivative.tensors + item].element_count();
     HYPHA_ASSIGN_OR_RETURN(given[item], lstm.Zeros(1, count));
     HYPHA_ASSIGN_OR_RETURN(found[item], lstm.Zeros(1, count));
     for (int direction = 0; direction <= directions; ++direction) {
-      std::copy_n(call[kFirstTensor + direction * kItems + item].data<T>(), count,
+      std::copy_n(call[kLstmDerivative.tensors + direction * kItems + item].data<T>(), count,
                   given[item][(1 << direction) / 2].data);
     }
   }
@@ -295,11 +297,11 @@ absl::Status RunDerivative(KernelCall& call) {
 }  // namespace
 
 void AddRecurrent(KernelRegistry& kernels) {
-  kernels.Add(
-      {.name = "LSTM",
-       .run = WithComputeDType(Arguments(kX, kH, kC, kW), {RunLstm<float>, RunLstm<double>})});
+  kernels.Add({.name = "LSTM",
+               .run = WithComputeDType(Arguments(kLstm.x, kLstm.h, kLstm.c, kLstm.w),
+                                       {RunLstm<float>, RunLstm<double>})});
   kernels.Add({.name = "LSTMDerivative",
-               .run = WithComputeDType(kEveryArgument << kFirstTensor,
+               .run = WithComputeDType(kEveryArgument << kLstmDerivative.tensors,
                                        {RunDerivative<float>, RunDerivative<double>})});
 }
 

@@ -13,9 +13,12 @@
 #include "backend/kernels/simd/matrix.h"
 #include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/kernel.h"
+#include "ops/nn/signatures.h"
 
 namespace hypha::backend {
 namespace {
+
+using ops::kSoftmax;
 
 // Lines that are not contiguous are done side by side, this many at a time.
 constexpr int64_t kSideBySide = 64;
@@ -50,7 +53,7 @@ void SoftmaxOfColumns(const KernelCall& call, Matrix<const T> x, T* result, bool
 
 template <typename T, bool kLogarithm>
 absl::Status Softmax(KernelCall& call) {
-  const Lines lines = LinesAlong(call[0], call[1].AsInts().front());
+  const Lines lines = LinesAlong(call[kSoftmax.x], call[kSoftmax.axis].AsInts().front());
   const int64_t pieces = CeilDiv(lines.inner, kSideBySide);
   const int64_t elements = lines.length * std::min(lines.inner, kSideBySide);
   const double cost = static_cast<double>(SoftmaxCycles(elements));
@@ -58,7 +61,7 @@ absl::Status Softmax(KernelCall& call) {
     for (int64_t index = begin; index < end; ++index) {
       const int64_t column = index % pieces * kSideBySide;
       const int64_t first = index / pieces * lines.length * lines.inner + column;
-      const T* const x = call[0].data<T>() + first;
+      const T* const x = call[kSoftmax.x].data<T>() + first;
       T* const y = call.output<T>() + first;
       if (lines.inner > 1) {
         SoftmaxOfColumns<T>(
@@ -76,12 +79,12 @@ absl::Status Softmax(KernelCall& call) {
 }  // namespace
 
 void AddSoftmax(KernelRegistry& kernels) {
-  kernels.Add(
-      {.name = "Softmax",
-       .run = WithComputeDType(Arguments(0), {Softmax<float, false>, Softmax<double, false>})});
-  kernels.Add(
-      {.name = "LogSoftmax",
-       .run = WithComputeDType(Arguments(0), {Softmax<float, true>, Softmax<double, true>})});
+  kernels.Add({.name = "Softmax",
+               .run = WithComputeDType(Arguments(kSoftmax.x),
+                                       {Softmax<float, false>, Softmax<double, false>})});
+  kernels.Add({.name = "LogSoftmax",
+               .run = WithComputeDType(Arguments(kSoftmax.x),
+                                       {Softmax<float, true>, Softmax<double, true>})});
 }
 
 }  // namespace hypha::backend

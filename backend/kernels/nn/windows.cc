@@ -7,6 +7,7 @@
 
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
+#include "ops/nn/signatures.h"
 #include "ops/nn/window.h"
 
 namespace hypha::backend {
@@ -31,20 +32,20 @@ Windows PlaceWindows(std::span<const int64_t> image, std::span<const int64_t> ou
 
 }  // namespace
 
-Windows ReadPooling(const KernelCall& call, std::span<const int64_t> image,
-                    std::span<const int64_t> output) {
-  const int first = call.size() - 3;
-  return PlaceWindows(image, output, ReadPair(call[first]), ReadPair(call[first + 1]), {1, 1},
-                      call[first + 2], {0, 0});
+Windows ReadPooling(const KernelCall& call, const ops::PoolOptions& options,
+                    std::span<const int64_t> image, std::span<const int64_t> output) {
+  return PlaceWindows(image, output, ReadPair(call[options.kernel_size]),
+                      ReadPair(call[options.strides]), {1, 1}, call[options.pad_mode], {0, 0});
 }
 
-Convolution ReadConvolution(const KernelCall& call, std::span<const int64_t> image,
-                            std::span<const int64_t> filter, std::span<const int64_t> output) {
-  const int first = call.size() - 5;
-  const std::vector<int64_t> pad = call[first + 2].AsInts();
-  const int64_t groups = call[first + 4].AsInt();
-  return {PlaceWindows(image, output, {filter[2], filter[3]}, ReadPair(call[first]),
-                       ReadPair(call[first + 3]), call[first + 1], {pad[0], pad[2 % pad.size()]}),
+Convolution ReadConvolution(const KernelCall& call, const ops::ConvolutionOptions& options,
+                            std::span<const int64_t> image, std::span<const int64_t> filter,
+                            std::span<const int64_t> output) {
+  const std::vector<int64_t> pad = call[options.pad].AsInts();
+  const int64_t groups = call[options.group].AsInt();
+  return {PlaceWindows(image, output, {filter[2], filter[3]}, ReadPair(call[options.stride]),
+                       ReadPair(call[options.dilation]), call[options.pad_mode],
+                       {pad[0], pad[2 % pad.size()]}),
           image[0], groups, filter[1], filter[0] / groups};
 }
 

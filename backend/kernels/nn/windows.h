@@ -7,6 +7,7 @@
 #include <span>
 
 #include "backend/runtime/kernel.h"
+#include "ops/nn/signatures.h"
 #include "ops/nn/window.h"
 
 namespace hypha::backend {
@@ -35,11 +36,11 @@ struct Convolution : Windows {
   }
 };
 
-// The options of both are the last arguments of the call.
-Windows ReadPooling(const KernelCall& call, std::span<const int64_t> image,
-                    std::span<const int64_t> output);
-Convolution ReadConvolution(const KernelCall& call, std::span<const int64_t> image,
-                            std::span<const int64_t> filter, std::span<const int64_t> output);
+Windows ReadPooling(const KernelCall& call, const ops::PoolOptions& options,
+                    std::span<const int64_t> image, std::span<const int64_t> output);
+Convolution ReadConvolution(const KernelCall& call, const ops::ConvolutionOptions& options,
+                            std::span<const int64_t> image, std::span<const int64_t> filter,
+                            std::span<const int64_t> output);
 
 }  // namespace hypha::backend
 

@@ -16,11 +16,13 @@
 #include "ir/dtype.h"
 #include "ir/status_macros.h"
 #include "ops/definition/views.h"
+#include "ops/reduce/signatures.h"
 
 namespace hypha::backend {
 namespace {
 
 using ir::DType;
+using ops::kProductDerivative;
 
 // A double whose exponent has no bounds, so that a part of a product cannot overflow or underflow.
 class Unbounded {
@@ -59,9 +61,10 @@ class Unbounded {
 // derivative along all of them.
 template <typename T, typename Number>
 absl::Status MultiplyOthers(KernelCall& call, std::span<const Value> operands, T* output) {
-  const ops::View whole = ops::WholeView(call[0].sizes());
+  const ops::View whole = ops::WholeView(call[kProductDerivative.x].sizes());
   const std::vector<bool> is_reduced =
-      ReducedAxes(call[0].rank(), call[1].AsInts(), /*skip_mode=*/false);
+      ReducedAxes(call[kProductDerivative.x].rank(), call[kProductDerivative.axis].AsInts(),
+                  /*skip_mode=*/false);
   ops::View kept;
   ops::View reduced;
   int64_t length = 1;
@@ -90,7 +93,7 @@ absl::Status MultiplyOthers(KernelCall& call, std::span<const Value> operands, T
   Number* const after = before + length * parts;
   InterruptPoller poller(call);
   const int64_t element_cycles = int64_t{50} * parts * (1 + directions);
-  for (int64_t line = 0; line < call[0].element_count() / length; ++line) {
+  for (int64_t line = 0; line < call[kProductDerivative.x].element_count() / length; ++line) {
     const int64_t first = kept.PositionOf(line);
     start(before);
     for (int64_t i = 0; i + 1 < length; ++i) {
@@ -113,14 +116,15 @@ absl::Status MultiplyOthers(KernelCall& call, std::span<const Value> operands, T
 }
 
 absl::Status ReduceProdDerivative(KernelCall& call) {
-  const bool is_float = ir::IsFloat(call[0].dtype());
+  const bool is_float = ir::IsFloat(call[kProductDerivative.x].dtype());
   const DType dtype = is_float ? DType::kF64 : DType::kI64;
   std::vector<Value> operands;
   for (int index = 0; index < call.size(); ++index) {
-    if (index == 1) continue;
+    if (index == kProductDerivative.axis) continue;
     HYPHA_ASSIGN_OR_RETURN(operands.emplace_back(), call.Convert(call[index], dtype));
   }
-  HYPHA_ASSIGN_OR_RETURN(Value result, call.heap().Tensor(dtype, call[0].sizes()));
+  HYPHA_ASSIGN_OR_RETURN(Value result,
+                         call.heap().Tensor(dtype, call[kProductDerivative.x].sizes()));
   if (result.element_count() > 0) {
     // Unsigned integers wrap.
     const absl::Status status =
@@ -129,7 +133,7 @@ absl::Status ReduceProdDerivative(KernelCall& call) {
             : MultiplyOthers<int64_t, uint64_t>(call, operands, result.mutable_data<int64_t>());
     HYPHA_RETURN_IF_ERROR(status);
   }
-  HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(result, call[0].dtype()));
+  HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(result, call[kProductDerivative.x].dtype()));
   return absl::OkStatus();
 }
 
@@ -138,7 +142,7 @@ absl::Status ReduceProdDerivative(KernelCall& call) {
 void AddProductDerivative(KernelRegistry& kernels) {
   kernels.Add({.name = "ReduceProdDerivative",
                .run = ReduceProdDerivative,
-               .data = ~Arguments(1),
+               .data = ~Arguments(kProductDerivative.axis),
                .makes_result = true});
 }
 

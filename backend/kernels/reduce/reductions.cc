@@ -27,11 +27,15 @@
 #include "ir/status_macros.h"
 #include "ops/definition/views.h"
 #include "ops/math/scalar_math.h"
+#include "ops/reduce/signatures.h"
 
 namespace hypha::backend {
 namespace {
 
 using ir::DType;
+using ops::kArgmax;
+using ops::kReduce;
+using ops::kReduceSum;
 
 constexpr int64_t kLanes = 32;         // Enough to hide the latency of a vector addition.
 constexpr int64_t kBlockSteps = 32;    // Elements that one lane takes before it is emptied.
@@ -270,7 +274,7 @@ struct Reduction {
 KernelFunction PlanReductionOfNothing(std::vector<int64_t> sizes, double value) {
   return [sizes = std::move(sizes), value](KernelCall& call) -> absl::Status {
     HYPHA_ASSIGN_OR_RETURN(const Value element,
-                           call.Convert(Value::Scalar(value), call[0].dtype()));
+                           call.Convert(Value::Scalar(value), call[kReduce.x].dtype()));
     HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(element.dtype(), sizes));
     FillResult(call, element);
     return absl::OkStatus();
@@ -279,19 +283,22 @@ KernelFunction PlanReductionOfNothing(std::vector<int64_t> sizes, double value) 
 
 KernelFunction PlanReduction(const KernelCall& planned, const Reduction& reduction) {
   std::vector<int64_t> sizes = planned.result_type().shape().Sizes();
-  const int64_t count = planned[0].element_count();
+  const int64_t count = planned[kReduce.x].element_count();
   if (count == 0) return PlanReductionOfNothing(std::move(sizes), reduction.of_nothing);
-  const bool skip_mode = planned.size() > 3 && planned[3].AsBool();
-  Layout layout = MakeLayout(planned[0].sizes(),
-                             ReducedAxes(planned[0].rank(), planned[1].AsInts(), skip_mode));
+  const bool skip_mode =
+      planned.size() > kReduceSum.skip_mode && planned[kReduceSum.skip_mode].AsBool();
+  Layout layout =
+      MakeLayout(planned[kReduce.x].sizes(),
+                 ReducedAxes(planned[kReduce.x].rank(), planned[kReduce.axis].AsInts(), skip_mode));
   if (layout.results == count) return PlanReshape(planned);
   if (reduction.is_mean) layout.divisor = count / layout.results;
   return [sizes = std::move(sizes), layout = std::move(layout),
           reduce = reduction.reduce](KernelCall& call) -> absl::Status {
-    HYPHA_ASSIGN_OR_RETURN(const Value x, call.Convert(call[0], ComputedIn(call[0].dtype())));
+    HYPHA_ASSIGN_OR_RETURN(const Value x,
+                           call.Convert(call[kReduce.x], ComputedIn(call[kReduce.x].dtype())));
     HYPHA_ASSIGN_OR_RETURN(Value result, call.heap().Tensor(x.dtype(), sizes));
     reduce(call, layout, x, result);
-    HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(result, call[0].dtype()));
+    HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(result, call[kReduce.x].dtype()));
     return absl::OkStatus();
   };
 }
@@ -333,8 +340,9 @@ int32_t ArgmaxOfRun(const T* run, int64_t length) {
 
 absl::Status Argmax(KernelCall& call) {
   if (call.result().element_count() == 0) return absl::OkStatus();
-  HYPHA_ASSIGN_OR_RETURN(const Value operand, call.Convert(call[0], ComputedIn(call[0].dtype())));
-  const ops::AxisSplit x = ops::SplitAtAxis(operand.sizes(), call[1].AsInt());
+  HYPHA_ASSIGN_OR_RETURN(const Value operand,
+                         call.Convert(call[kArgmax.x], ComputedIn(call[kArgmax.x].dtype())));
+  const ops::AxisSplit x = ops::SplitAtAxis(operand.sizes(), call[kArgmax.axis].AsInt());
   DispatchComputed(operand.dtype(), [&]<typename T>() {
     const auto cost = static_cast<double>(kLanes + x.size * x.inner);
     call.ParallelFor(x.outer, cost, [&](int64_t begin, int64_t end) {
@@ -361,7 +369,7 @@ void AddReduction(KernelRegistry& kernels, const char* name, Reduction reduction
   kernels.Add(
       {.name = name,
        .plan = [reduction](const KernelCall& call) { return PlanReduction(call, reduction); },
-       .data = Arguments(0),
+       .data = Arguments(kReduce.x),
        .makes_result = true});
 }
 
@@ -376,7 +384,7 @@ void AddReductions(KernelRegistry& kernels) {
   AddReduction(kernels, "ReduceProd", {.reduce = Reduce<Product>, .of_nothing = 1});
   AddReduction(kernels, "ReduceMax", {.reduce = Reduce<Largest>});
   AddReduction(kernels, "ReduceMin", {.reduce = Reduce<Smallest>});
-  kernels.Add({.name = "Argmax", .run = Argmax, .data = Arguments(0)});
+  kernels.Add({.name = "Argmax", .run = Argmax, .data = Arguments(kArgmax.x)});
 }
 
 }  // namespace hypha::backend

@@ -16,10 +16,21 @@
 #include "ir/status_macros.h"
 #include "ir/type.h"
 #include "ops/definition/views.h"
+#include "ops/indexing/signatures.h"
 #include "ops/indexing/strided_slice.h"
+#include "ops/shape/signatures.h"
 
 namespace hypha::backend {
 namespace {
+
+using ops::kFill;
+using ops::kJoin;
+using ops::kPad;
+using ops::kSlice;
+using ops::kSplit;
+using ops::kStridedSlice;
+using ops::kStridedSliceGrad;
+using ops::kTranspose;
 
 std::vector<int64_t> ResultSizes(const KernelCall& call) {
   return call.result_type().shape().Sizes();
@@ -57,24 +68,30 @@ KernelFunction PlanWrite(const KernelCall& planned, const ops::View& view) {
       };
 }
 
-// What the options that start at argument `first` select of a tensor of these sizes.
-ops::View SlicedView(const KernelCall& call, int first, std::span<const int64_t> sizes) {
-  const auto list = [&](int i) { return ir::Shape::Of(call[first + i].AsInts()).dims(); };
-  const auto mask = [&](int i) { return call[first + 3 + i].AsInt(); };
-  const ops::StridedSliceOptions options{list(0), list(1), list(2), mask(0),
-                                         mask(1), mask(2), mask(3), mask(4)};
+// What the call's options select of a tensor of these sizes.
+ops::View SlicedView(const KernelCall& call, const ops::SubscriptOptions& options,
+                     std::span<const int64_t> sizes) {
+  const auto list = [&](int index) { return ir::Shape::Of(call[index].AsInts()).dims(); };
+  const ops::Subscript subscript{.begin = list(options.begin),
+                                 .end = list(options.end),
+                                 .strides = list(options.strides),
+                                 .begin_mask = call[options.begin_mask].AsInt(),
+                                 .end_mask = call[options.end_mask].AsInt(),
+                                 .ellipsis_mask = call[options.ellipsis_mask].AsInt(),
+                                 .new_axis_mask = call[options.new_axis_mask].AsInt(),
+                                 .shrink_axis_mask = call[options.shrink_axis_mask].AsInt()};
   return ops::StridedSliceView(
-      sizes, ops::ResolveStridedSlice(options, ir::Shape::Of(sizes).dims()).value());
+      sizes, ops::ResolveStridedSlice(subscript, ir::Shape::Of(sizes).dims()).value());
 }
 
 ops::View PaddedView(const KernelCall& call) {
-  const Value& paddings = call[1];
-  std::vector<int64_t> before(call[0].rank());
+  const Value& paddings = call[kPad.paddings];
+  std::vector<int64_t> before(call[kPad.x].rank());
   for (int64_t axis = 0; axis < std::ssize(before); ++axis) {
     before[axis] =
         paddings.is_tuple() ? paddings.items()[axis].AsInts().front() : paddings.AsInt(2 * axis);
   }
-  return ops::BlockView(ResultSizes(call), before, call[0].sizes());
+  return ops::BlockView(ResultSizes(call), before, call[kPad.x].sizes());
 }
 
 // Columns [first, first + width) of a tensor seen as a matrix that is cut before an axis.
@@ -84,10 +101,10 @@ ops::View Columns(const ops::AxisSplit& whole, int64_t first, int64_t width) {
 
 // Concat and Stack differ only in the shape that they give the same elements.
 KernelFunction PlanJoin(const KernelCall& planned) {
-  const ops::AxisSplit whole = ops::SplitAtAxis(ResultSizes(planned), planned[1].AsInt());
+  const ops::AxisSplit whole = ops::SplitAtAxis(ResultSizes(planned), planned[kJoin.axis].AsInt());
   std::vector<StridedCopy> copies;
   int64_t first = 0;
-  for (const Value& item : planned[0].items()) {
+  for (const Value& item : planned[kJoin.items].items()) {
     const int64_t width = whole.outer == 0 ? 0 : item.element_count() / whole.outer;
     const ops::View columns = Columns(whole, first, width);
     copies.emplace_back(columns, ops::WholeView(columns.sizes), item.dtype());
@@ -95,7 +112,7 @@ KernelFunction PlanJoin(const KernelCall& planned) {
   }
   return [copies = std::move(copies)](KernelCall& call) {
     for (size_t i = 0; i < copies.size(); ++i) {
-      const std::byte* item = call[0].items()[i].data();
+      const std::byte* item = call[kJoin.items].items()[i].data();
       if (i > 0 || item != call.output()) copies[i].Run(call, call.output(), item);
     }
     return absl::OkStatus();
@@ -103,20 +120,23 @@ KernelFunction PlanJoin(const KernelCall& planned) {
 }
 
 KernelFunction PlanSplit(const KernelCall& planned) {
-  const ops::AxisSplit whole = ops::SplitAtAxis(planned[0].sizes(), planned[1].AsInt());
-  const int64_t count = planned[2].AsInt();
+  const ops::AxisSplit whole =
+      ops::SplitAtAxis(planned[kSplit.x].sizes(), planned[kSplit.axis].AsInt());
+  const int64_t count = planned[kSplit.output_num].AsInt();
   const int64_t width = whole.size / count * whole.inner;
   const ops::View columns = Columns(whole, 0, width);
-  return [count, step = whole.outer == 0 ? 0 : width * ir::ByteSize(planned[0].dtype()),
-          copy = StridedCopy(ops::WholeView(columns.sizes), columns, planned[0].dtype())](
+  return [count, step = whole.outer == 0 ? 0 : width * ir::ByteSize(planned[kSplit.x].dtype()),
+          copy = StridedCopy(ops::WholeView(columns.sizes), columns, planned[kSplit.x].dtype())](
              KernelCall& call) {
-    for (int i = 0; i < count; ++i) copy.Run(call, call.output(i), call[0].data() + i * step);
+    for (int i = 0; i < count; ++i)
+      copy.Run(call, call.output(i), call[kSplit.x].data() + i * step);
     return absl::OkStatus();
   };
 }
 
 absl::Status Fill(KernelCall& call) {
-  HYPHA_ASSIGN_OR_RETURN(const Value element, call.Convert(call[2], call.result().dtype()));
+  HYPHA_ASSIGN_OR_RETURN(const Value element,
+                         call.Convert(call[kFill.value], call.result().dtype()));
   FillResult(call, element);
   return absl::OkStatus();
 }
@@ -140,7 +160,7 @@ void AddWrite(KernelRegistry& kernels, const char* name, ViewPlanner view) {
 
 void AddLayout(KernelRegistry& kernels) {
   AddRead(kernels, "Transpose", [](const KernelCall& call) {
-    return ops::TransposedView(call[0].sizes(), call[1].AsInts());
+    return ops::TransposedView(call[0].sizes(), call[kTranspose.perm].AsInts());
   });
   AddRead(kernels, "BroadcastTo", [](const KernelCall& call) {
     return ops::BroadcastView(call[0].sizes(), ResultSizes(call));
@@ -149,17 +169,20 @@ void AddLayout(KernelRegistry& kernels) {
     return ops::TiledView(call[0].sizes(), ResultSizes(call));
   });
   AddRead(kernels, "Slice", [](const KernelCall& call) {
-    return ops::BlockView(call[0].sizes(), call[1].AsInts(), ResultSizes(call));
+    return ops::BlockView(call[0].sizes(), call[kSlice.begin].AsInts(), ResultSizes(call));
   });
-  AddRead(kernels, "StridedSlice",
-          [](const KernelCall& call) { return SlicedView(call, 1, call[0].sizes()); });
-  AddWrite(kernels, "StridedSliceGrad",
-           [](const KernelCall& call) { return SlicedView(call, 2, ResultSizes(call)); });
+  AddRead(kernels, "StridedSlice", [](const KernelCall& call) {
+    return SlicedView(call, kStridedSlice.options, call[0].sizes());
+  });
+  AddWrite(kernels, "StridedSliceGrad", [](const KernelCall& call) {
+    return SlicedView(call, kStridedSliceGrad.options, ResultSizes(call));
+  });
   AddWrite(kernels, "Pad", PaddedView);
-  kernels.Add({.name = "Concat", .plan = PlanJoin, .data = Arguments(0), .appends = true});
-  kernels.Add({.name = "Stack", .plan = PlanJoin, .data = Arguments(0)});
-  kernels.Add({.name = "Split", .plan = PlanSplit, .data = Arguments(0)});
-  kernels.Add({.name = "Fill", .run = Fill, .data = Arguments(2)});
+  kernels.Add(
+      {.name = "Concat", .plan = PlanJoin, .data = Arguments(kJoin.items), .appends = true});
+  kernels.Add({.name = "Stack", .plan = PlanJoin, .data = Arguments(kJoin.items)});
+  kernels.Add({.name = "Split", .plan = PlanSplit, .data = Arguments(kSplit.x)});
+  kernels.Add({.name = "Fill", .run = Fill, .data = Arguments(kFill.value)});
 }
 
 }  // namespace hypha::backend

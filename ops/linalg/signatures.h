@@ -1,0 +1,21 @@
+// The parameters of the products of matrices.
+
+#ifndef HYPHA_OPS_LINALG_SIGNATURES_H_
+#define HYPHA_OPS_LINALG_SIGNATURES_H_
+
+#include "ops/definition/signature.h"
+
+namespace hypha::ops {
+
+// MatMul and BatchMatMul share this.
+struct MatMulSignature : Signature {
+  int x = Add("x");
+  int y = Add("y");
+  int transpose_a = Add("transpose_a", false);
+  int transpose_b = Add("transpose_b", false);
+};
+inline constexpr MatMulSignature kMatMul;
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_LINALG_SIGNATURES_H_

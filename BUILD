@@ -39,7 +39,7 @@ hypha_test(
     srcs = ["hypha_test.cc"],
     deps = [
         ":hypha",
-        "//ir/mindir:writer",
+        "//pipeline/formats/mindir",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

@@ -17,7 +17,7 @@
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/mindir/writer.h"
+#include "pipeline/formats/mindir/mindir.h"
 
 namespace hypha {
 namespace {
@@ -227,9 +227,9 @@ TEST(Hypha, TakesAPrimitiveFromOutside) {
 
 // A saved model reaches such a primitive by its name.
 TEST(Hypha, TakesAPrimitiveFromOutsideInASavedModel) {
-  std::string bytes = ir::mindir::WriteModel(
-                          Compile(Parse("graph @main(%x: f32[2]) { return Tanh(%x) }"))->module())
-                          .value();
+  std::string bytes =
+      pipeline::WriteMindIr(Compile(Parse("graph @main(%x: f32[2]) { return Tanh(%x) }"))->module())
+          .value();
   const std::string path = testing::TempDir() + "/cube.mindir";
   std::ofstream(path, std::ios::binary) << absl::StrReplaceAll(bytes, {{"Tanh", "Cube"}});
   EXPECT_EQ(Compile(LoadModule(path).value(), {.primitives = {Cube()}})

@@ -15,6 +15,7 @@ hypha_library(
         "//ir",
         "//ir/load",
         "//ir/text",
+        "//pipeline/formats",
     ],
     visibility = ["//visibility:public"],
     deps = [

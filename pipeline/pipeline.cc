@@ -13,11 +13,12 @@
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
 #include "pipeline/driver.h"
+#include "pipeline/formats/formats.h"
 #include "pipeline/options.h"
 
 namespace hypha {
 
-absl::StatusOr<Module> LoadModule(const std::string& path) { return ir::LoadModule(path); }
+absl::StatusOr<Module> LoadModule(const std::string& path) { return pipeline::LoadModule(path); }
 
 absl::StatusOr<Literal> LoadTensor(const std::string& path) {
   HYPHA_ASSIGN_OR_RETURN(ir::Tensor tensor, ir::LoadTensor(path));

@@ -65,12 +65,24 @@ hypha_test(
     deps = [
         "//:hypha",
         "//ir",
-        "//ir/mindir:reader",
-        "//ir/mindir:writer",
         "//ir/text",
         "//ops",
         "//pipeline:driver",
+        "//pipeline/formats/mindir",
         "//tools/cli",
         "@com_google_absl//absl/status:statusor",
+    ],
+)
+
+hypha_test(
+    name = "mindir_rules_test",
+    srcs = ["mindir_rules_test.cc"],
+    data = glob(["cases/mindspore/*"]),
+    deps = [
+        "//ir",
+        "//ir/mindir:reader",
+        "//ops/composite",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
     ],
 )

@@ -86,11 +86,13 @@ absl::StatusOr<Literal> PrintedAndRun(const cli::Job& job, int64_t repeat) {
   return Literal::Tuple(std::move(outcome));
 }
 
-// The interpreter expands no gradient, and holds the source to the types that it declares.
+// The interpreter expands no gradient or composite, and holds the source to its declared types.
 bool CanInterpretSource(const cli::Request& request) {
-  const std::vector<std::string>& primitives = request.module->primitives;
-  return request.analysis.input_types.empty() && std::ranges::count(primitives, "J") == 0 &&
-         std::ranges::count(primitives, "Grad") == 0;
+  const auto needs_expanding = [](const std::string& name) {
+    return name == "J" || name == "Grad" || absl::StrContains(name, '.');
+  };
+  return request.analysis.input_types.empty() &&
+         std::ranges::none_of(request.module->primitives, needs_expanding);
 }
 
 void ExpectOneAnswer(const cli::Job& job, int64_t repeat) {

@@ -1,6 +1,8 @@
 // Programs written as MindIR and read again, and saved models as parts of new programs.
 // tools/mindspore/compare checks the written files against MindSpore itself.
 
+#include "pipeline/formats/mindir/mindir.h"
+
 #include <fstream>
 #include <sstream>
 #include <string>
@@ -12,8 +14,6 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "hypha.h"
-#include "ir/mindir/reader.h"
-#include "ir/mindir/writer.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
 #include "ops/definition/registry.h"
@@ -31,8 +31,8 @@ absl::StatusOr<Program> CompileText(std::string text, const Options& options = {
 }
 
 absl::StatusOr<Module> WrittenAndRead(const Program& program) {
-  HYPHA_ASSIGN_OR_RETURN(const std::string bytes, ir::mindir::WriteModel(program.module()));
-  return ir::mindir::ParseModel(bytes, "test.mindir");
+  HYPHA_ASSIGN_OR_RETURN(const std::string bytes, pipeline::WriteMindIr(program.module()));
+  return pipeline::ParseMindIr(bytes, "test.mindir");
 }
 
 // The results of runs in a row, which show the writes of the earlier ones.
@@ -170,7 +170,7 @@ TEST(MindIrTest, WhatCannotBeWrittenIsNamed) {
     ASSERT_TRUE(analysis.ok()) << analysis.status().message();
     const absl::StatusOr<Module> specialized = analysis->Compile();
     ASSERT_TRUE(specialized.ok()) << specialized.status().message();
-    EXPECT_THAT(ir::mindir::WriteModel(*specialized).status().message(), ContainsRegex(message));
+    EXPECT_THAT(pipeline::WriteMindIr(*specialized).status().message(), ContainsRegex(message));
   }
 }
 

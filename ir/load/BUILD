@@ -1,4 +1,4 @@
-# Modules and tensors from files.
+# Programs in text form, and tensors from files.
 
 load("//tools:cc.bzl", "hypha_library")
 
@@ -9,7 +9,6 @@ hypha_library(
     visibility = ["//:internal"],
     deps = [
         "//ir",
-        "//ir/mindir:reader",
         "//ir/npy",
         "//ir/text",
         "@com_google_absl//absl/status",

@@ -10,11 +10,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ir/diagnostic.h"
 #include "ir/limits.h"
-#include "ir/mindir/reader.h"
 #include "ir/npy/npy.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
@@ -51,11 +49,7 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, uintmax_t max_byte
 
 }  // namespace
 
-absl::StatusOr<Module> LoadModule(const std::string& path) {
-  // The MindIR reader knows an ONNX file for what it is, and says so.
-  if (absl::EndsWithIgnoreCase(path, ".mindir") || absl::EndsWithIgnoreCase(path, ".onnx")) {
-    return mindir::ReadModel(path);
-  }
+absl::StatusOr<Module> LoadText(const std::string& path) {
   HYPHA_ASSIGN_OR_RETURN(std::string text, ReadFile(path, kMaxTextBytes));
   return ParseModule(std::move(text), path);
 }

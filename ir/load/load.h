@@ -11,9 +11,8 @@
 
 namespace hypha::ir {
 
-// Reads a path that ends in `.mindir` as a saved model, and any other as text. The module passes
-// Verify.
-absl::StatusOr<Module> LoadModule(const std::string& path);
+// Reads a program in text form. The module passes Verify.
+absl::StatusOr<Module> LoadText(const std::string& path);
 
 // Reads a NumPy .npy file.
 absl::StatusOr<Tensor> LoadTensor(const std::string& path);

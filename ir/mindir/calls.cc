@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "ir/mindir/import_rules.h"
+#include "ir/mindir/operators.h"
 
 namespace hypha::ir::mindir {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ir/mindir/expander.h"
+#include "ir/mindir/nodes.h"
 
 namespace hypha::ir::mindir {
 

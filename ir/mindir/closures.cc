@@ -12,7 +12,7 @@
 #include "ir/builder.h"
 #include "ir/diagnostic.h"
 #include "ir/mindir/closure_flow.h"
-#include "ir/mindir/expander.h"
+#include "ir/mindir/nodes.h"
 #include "ir/status_macros.h"
 
 namespace hypha::ir::mindir {

@@ -1,7 +1,6 @@
 #include "ir/mindir/reader.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,12 +14,13 @@
 #include "absl/strings/strip.h"
 #include "ir/builder.h"
 #include "ir/diagnostic.h"
+#include "ir/mindir/attributes.h"
 #include "ir/mindir/container.h"
 #include "ir/mindir/decode.h"
-#include "ir/mindir/expander.h"
-#include "ir/mindir/import_rules.h"
 #include "ir/mindir/in_place.h"
 #include "ir/mindir/mindir.pb.h"
+#include "ir/mindir/nodes.h"
+#include "ir/mindir/operators.h"
 #include "ir/mindir/outline.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
@@ -30,46 +30,14 @@ namespace hypha::ir::mindir {
 namespace {
 
 using Kind = Symbol::Kind;
-using Options = std::map<std::string, absl::StatusOr<Literal>, std::less<>>;
 
-// Attributes that tell MindSpore how to schedule an operator, not what it computes.
-constexpr std::string_view kBookkeeping[] = {
-    "input_names",
-    "output_names",
-    "cust_aicpu",
-    "inputNums",
-    "is_load",
-    "primitive_target",
-    "side_effect_mem",
-    "side_effect_io",
-    "side_effect_propagate",
-    "variable_length_inputs",
-    "output_is_dynamic_shape",
-};
+// A rule with a parameter of this name is told how many results the node was saved with.
+constexpr std::string_view kResultCount = "result_count";
 
-// The names that older releases, or some operators, have for an option.
-constexpr std::pair<std::string_view, std::string_view> kOtherOptionNames[] = {
-    {"format", "data_format"}, {"kernel_size", "ksize"}, {"pad_mode", "padding"},
-    {"dst_type", "DstT"},      {"dtype", "dst_type"},
-};
-
-Options TakeOptions(google::protobuf::RepeatedPtrField<proto::Attribute>& attributes,
-                    bool on_node) {
-  Options options;
-  for (proto::Attribute& attribute : attributes) {
-    if (on_node && IsStoredType(attribute)) continue;
-    if (std::ranges::count(kBookkeeping, attribute.name()) != 0) continue;
-    options.emplace(attribute.name(), TakeValue(attribute));
-  }
-  return options;
-}
-
-const absl::StatusOr<Literal>* FindOption(const Options& options, std::string_view name) {
-  auto found = options.find(name);
-  for (const auto& [usual, other] : kOtherOptionNames) {
-    if (found == options.end() && usual == name) found = options.find(other);
-  }
-  return found == options.end() ? nullptr : &found->second;
+// Undetermined when the file has none, or one that Hypha cannot express.
+Type StoredType(const Symbol& call) {
+  const auto stored = std::ranges::find_if(call.node->attribute(), IsStoredType);
+  return stored == call.node->attribute().end() ? Type() : DecodeType(*stored).value_or(Type());
 }
 
 // These only order other nodes, which the outline has done.
@@ -77,8 +45,11 @@ bool OnlyOrders(std::string_view op) { return op == "UpdateState" || op == "Cont
 
 class Importer {
  public:
-  explicit Importer(Outline outline)
-      : outline_(std::move(outline)), values_(symbols_.size()), graph_ids_(outline_.graphs.size()) {
+  Importer(Outline outline, RuleFinder find_rule)
+      : outline_(std::move(outline)),
+        find_rule_(find_rule),
+        values_(symbols_.size()),
+        graph_ids_(outline_.graphs.size()) {
     source_->path = outline_.path;
     builder_.module().source = source_;
   }
@@ -249,11 +220,9 @@ class Importer {
     if (value.kind != OperandKind::kNode || value.index < first_new_node) return absl::OkStatus();
     Node& node = builder_.node(value);
     node.name = ShortName(call.name);
-    const auto stored = std::ranges::find_if(call.node->attribute(), IsStoredType);
-    if (stored == call.node->attribute().end()) return absl::OkStatus();
-    if (const absl::StatusOr<Type> type = DecodeType(*stored); type.ok()) {
-      node.annotation = {TypeRole::kHint, *type};
-      if (type->kind() == TypeKind::kMonad) values_[id] = monad_;
+    if (const Type type = StoredType(call); type.kind() != TypeKind::kUndetermined) {
+      node.annotation = {TypeRole::kHint, type};
+      if (type.kind() == TypeKind::kMonad) values_[id] = monad_;
     }
     return absl::OkStatus();
   }
@@ -276,45 +245,73 @@ class Importer {
     return outline_.ErrorAt(id, absl::StrCat(call.op, ": ", value.status().message()));
   }
 
-  const Options& OptionsOf(SymbolId id) {
+  const Attributes& AttributesOf(SymbolId id) {
     const Symbol& call = symbols_[id];
     const bool on_node = call.callee == kNoSymbol;
-    const auto [entry, is_new] = options_.try_emplace(on_node ? id : call.callee);
+    const auto [entry, is_new] = attributes_.try_emplace(on_node ? id : call.callee);
     if (is_new) {
-      entry->second = TakeOptions(on_node ? *call.node->mutable_attribute()
-                                          : *symbols_[call.callee].primitive->mutable_attribute(),
-                                  on_node);
+      entry->second =
+          TakeAttributes(on_node ? *call.node->mutable_attribute()
+                                 : *symbols_[call.callee].primitive->mutable_attribute(),
+                         on_node);
     }
     return entry->second;
   }
 
+  Operand AddCall(std::string_view callee, std::vector<Operand> arguments,
+                  std::vector<std::string> keywords = {}) {
+    const Operand call = builder_.Call(graph_, callee, std::move(arguments), location_);
+    builder_.node(call).keywords = std::move(keywords);
+    return call;
+  }
+
   absl::StatusOr<Operand> ImportOperator(SymbolId id, std::string_view op,
                                          std::vector<Operand> inputs) {
-    if (IsSameAsPrimitive(op)) return builder_.Call(graph_, op, std::move(inputs), location_);
-    const Options& options = OptionsOf(id);
-    const Graph* rule = expander_.Find(op);
-    if (rule == nullptr) return ImportForeign(op, std::move(inputs), options);
-    while (inputs.size() < rule->signature.size()) {
-      const Parameter& parameter = rule->signature[inputs.size()];
-      const absl::StatusOr<Literal>* option = FindOption(options, parameter.name);
-      if (option == nullptr && !parameter.default_value) break;
-      HYPHA_ASSIGN_OR_RETURN(Literal value, option ? *option : *parameter.default_value);
-      inputs.push_back(builder_.AddLiteral(std::move(value)));
+    const Attributes& attributes = AttributesOf(id);
+    if (IsSameAsPrimitive(op)) {
+      HYPHA_RETURN_IF_ERROR(CheckAllRead(op, attributes, {}));
+      return AddCall(op, std::move(inputs));
     }
-    return expander_.Expand(*rule, std::move(inputs), graph_, location_);
+    const Rule rule = find_rule_(op);
+    if (rule.parameters == nullptr)
+      return ImportForeign(rule.callee, std::move(inputs), attributes);
+    HYPHA_RETURN_IF_ERROR(CheckAllRead(op, attributes, *rule.parameters));
+    std::vector<std::string> keywords;
+    for (size_t i = inputs.size(); i < rule.parameters->size(); ++i) {
+      const Parameter& parameter = (*rule.parameters)[i];
+      HYPHA_ASSIGN_OR_RETURN(std::optional<Literal> value, OptionFor(id, parameter.name));
+      if (!value && !parameter.default_value && parameter.kind == ParameterKind::kPlain) {
+        return absl::InvalidArgumentError(parameter.name + " is missing");
+      }
+      if (!value && rule.takes_keywords) continue;
+      inputs.push_back(builder_.AddLiteral(value ? *value : *parameter.default_value));
+      if (rule.takes_keywords) keywords.push_back(parameter.name);
+    }
+    return AddCall(rule.callee, std::move(inputs), std::move(keywords));
+  }
+
+  // What the node says of a parameter for which it has no input.
+  absl::StatusOr<std::optional<Literal>> OptionFor(SymbolId id, std::string_view parameter) {
+    if (parameter == kResultCount) {
+      const Type results = StoredType(symbols_[id]);
+      if (results.kind() == TypeKind::kTuple) return Literal::Int(std::ssize(results.items()));
+    }
+    const absl::StatusOr<Literal>* attribute = FindAttribute(AttributesOf(id), parameter);
+    if (attribute == nullptr) return std::nullopt;
+    HYPHA_RETURN_IF_ERROR(attribute->status());
+    return **attribute;
   }
 
   // An embedder may have registered it, so its attributes are passed too, as keywords.
-  Operand ImportForeign(std::string_view op, std::vector<Operand> inputs, const Options& options) {
+  Operand ImportForeign(std::string_view callee, std::vector<Operand> inputs,
+                        const Attributes& attributes) {
     std::vector<std::string> keywords;
-    for (const auto& [name, value] : options) {
+    for (const auto& [name, value] : attributes) {
       if (!value.ok() || !IsWord(name)) continue;
       keywords.push_back(name);
       inputs.push_back(builder_.AddLiteral(*value));
     }
-    const Operand call = builder_.Call(graph_, op, std::move(inputs), location_);
-    builder_.node(call).keywords = std::move(keywords);
-    return call;
+    return AddCall(callee, std::move(inputs), std::move(keywords));
   }
 
   // A weight is written. Any other tensor is a value, which the new one replaces from here on.
@@ -327,15 +324,11 @@ class Importer {
       return ImportOperator(id, op, std::move(inputs));
     }
     const std::string_view pure = op == "Assign" ? "Copy" : absl::StripPrefix(op, "Assign");
-    if (!IsSameAsPrimitive(pure) && expander_.Find(pure) == nullptr) {
+    if (!IsSameAsPrimitive(pure) && find_rule_(pure).parameters == nullptr) {
       return ImportOperator(id, call.op, std::move(inputs));
     }
     HYPHA_ASSIGN_OR_RETURN(Operand value, ImportOperator(id, pure, std::move(inputs)));
-    const Type type = RecordedType(builder_.module(), target);
-    if (type.kind() == TypeKind::kTensor || type.kind() == TypeKind::kRef) {
-      const Operand dtype = builder_.AddLiteral(Literal::OfDType(type.dtype()));
-      value = builder_.Call(graph_, "Cast", {value, dtype}, location_);
-    }
+    value = AddCall(find_rule_("TypeAs").callee, {value, target});
     if (!is_weight) return overwritten_[storage_.Of(id)] = value;
     builder_.Call(graph_, "Assign", {target, value}, location_);
     return target;  // It may be written again.
@@ -378,16 +371,16 @@ class Importer {
   }
 
   Outline outline_;
+  RuleFinder find_rule_;
   const std::vector<Symbol>& symbols_ = outline_.symbols;
   Storage storage_{outline_};
   std::shared_ptr<Source> source_ = std::make_shared<Source>();
   Builder builder_;
-  Expander expander_{ImportRules(), builder_};
   Operand monad_ = builder_.AddLiteral(Literal::Monad());
   std::vector<std::optional<Operand>> values_;  // For each symbol.
   std::vector<bool> is_used_;
   std::vector<GraphId> graph_ids_;
-  std::map<SymbolId, Options> options_;
+  std::map<SymbolId, Attributes> attributes_;
   absl::flat_hash_map<SymbolId, SymbolId> raises_;  // By graph.
 
   // Where the import has got to.
@@ -397,24 +390,25 @@ class Importer {
 };
 
 absl::StatusOr<Module> Import(const absl::Status& loaded, proto::Model& model,
-                              const std::string& path) {
+                              const std::string& path, RuleFinder find_rule) {
   if (!loaded.ok()) {
     return ErrorAt({.path = path}, {}, std::string(loaded.message()), "", loaded.code());
   }
   HYPHA_ASSIGN_OR_RETURN(Outline outline, MakeOutline(model, path));
-  return Importer(std::move(outline)).Run();
+  return Importer(std::move(outline), find_rule).Run();
 }
 
 }  // namespace
 
-absl::StatusOr<Module> ReadModel(const std::string& path) {
+absl::StatusOr<Module> ReadModel(const std::string& path, RuleFinder find_rule) {
   proto::Model model;
-  return Import(LoadMessage(path, model), model, path);
+  return Import(LoadMessage(path, model), model, path, find_rule);
 }
 
-absl::StatusOr<Module> ParseModel(std::string_view bytes, const std::string& path) {
+absl::StatusOr<Module> ParseModel(std::string_view bytes, const std::string& path,
+                                  RuleFinder find_rule) {
   proto::Model model;
-  return Import(ParseMessage(bytes, model), model, path);
+  return Import(ParseMessage(bytes, model), model, path, find_rule);
 }
 
 }  // namespace hypha::ir::mindir

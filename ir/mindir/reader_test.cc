@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,19 @@ using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using Names = std::vector<std::string>;
+
+// Stands in for the library of composites.
+Rule FindRule(std::string_view op) {
+  static const auto& kSoftmax = *new std::vector<Parameter>{"x", {"axis", Literal::Int(-1)}};
+  static const auto& kSplit = *new std::vector<Parameter>{"x", {"result_count", Literal()}};
+  static const auto& kUnary = *new std::vector<Parameter>{"x"};
+  static const auto& kBinary = *new std::vector<Parameter>{"x", "other"};
+  if (op == "Softmax") return {"Softmax", &kSoftmax};
+  if (op == "Log") return {"Log", &kUnary};
+  if (op == "Unstack") return {"mindspore.Unstack", &kSplit, /*takes_keywords=*/true};
+  if (op == "TypeAs") return {"mindspore.TypeAs", &kBinary, /*takes_keywords=*/true};
+  return {std::string(op)};
+}
 
 void SetFloats(proto::Tensor& tensor, const std::vector<int64_t>& sizes) {
   tensor.set_data_type(proto::FLOAT);
@@ -76,13 +90,15 @@ class ReaderTest : public testing::Test {
   static std::string Show(const absl::StatusOr<Module>& module) {
     return module.ok() ? PrintModule(*module) : std::string(module.status().message());
   }
-  std::string Read() const { return Show(ParseModel(model_.SerializeAsString(), "m.mindir")); }
+  std::string Read() const {
+    return Show(ParseModel(model_.SerializeAsString(), "m.mindir", FindRule));
+  }
   std::string Save(const std::string& name, const std::string& bytes) const {
     std::ofstream(folder_ + name, std::ios::binary) << bytes;
     return folder_ + name;
   }
   std::string ReadSaved(const std::string& name = "model/m.mindir") const {
-    return Show(ReadModel(Save(name, model_.SerializeAsString())));
+    return Show(ReadModel(Save(name, model_.SerializeAsString()), FindRule));
   }
 
   proto::Model model_;
@@ -99,7 +115,7 @@ TEST_F(ReaderTest, GenerationsFoldIntoOneForm) {
   old_axis.set_type(proto::INT64);
   old_axis.add_ints(0);
   const std::string first = Read();
-  EXPECT_THAT(first, HasSubstr("Softmax(%x, 0)"));
+  EXPECT_THAT(first, HasSubstr("Softmax(%x, (0,))"));
 
   main_.clear_node();
   AddNode(main_, "y", "REF::Softmax:1", {"main:x"});
@@ -154,7 +170,7 @@ TEST_F(ReaderTest, GraphsNestByWhatTheyCapture) {
   AddNode(outer, "called", "REF::inner");
   AddNode(main_, "y", "REF::outer", {"main:x"});
   AddNode(main_, "late", "Neg", {"main:x"});
-  const absl::StatusOr<Module> module = ParseModel(model_.SerializeAsString(), "");
+  const absl::StatusOr<Module> module = ParseModel(model_.SerializeAsString(), "", FindRule);
   ASSERT_TRUE(module.ok()) << module.status();
   ASSERT_EQ(module->graphs.size(), 3);
   EXPECT_EQ(module->graphs[2].name, "inner");
@@ -211,17 +227,38 @@ TEST_F(ReaderTest, ForeignOperatorKeepsWhatWasStored) {
   type.set_name("shape");
   type.set_type(proto::TENSORS);
   SetFloats(*type.add_tensors(), {5});
-  const absl::StatusOr<Module> module = ParseModel(model_.SerializeAsString(), "");
+  const absl::StatusOr<Module> module = ParseModel(model_.SerializeAsString(), "", FindRule);
   ASSERT_THAT(Show(module), HasSubstr("Shift(%x, by=3)"));
   EXPECT_EQ(module->nodes.back().annotation.role, TypeRole::kHint);
   EXPECT_EQ(module->nodes.back().annotation.type.ToString(), "f32[5]");
 }
 
-// An option that Hypha cannot honour is an error at its node, and is not ignored.
-TEST_F(ReaderTest, UnsupportedOptionIsRefused) {
-  AddConstant(main_, "nhwc", proto::INT64).set_i(1);
-  AddNode(main_, "y", "BiasAdd", {"main:x", "main:x", "nhwc"});
-  EXPECT_THAT(Read(), ContainsRegex("m.mindir.*graph main, node y.*BiasAdd: only the NCHW"));
+// An attribute that the rule does not read is an error at its node, unless it is harmless.
+TEST_F(ReaderTest, UnreadAttributeIsRefused) {
+  proto::Attribute& base = *AddNode(main_, "y", "Log", {"main:x"}).add_attribute();
+  base.set_name("base");
+  base.set_type(proto::FLOAT);
+  base.set_f(-1);
+  EXPECT_THAT(Read(), HasSubstr("Log(%x)"));
+  base.set_f(10);
+  EXPECT_THAT(Read(), ContainsRegex("m.mindir.*graph main, node y.*Log: its attribute base=.*10"));
+  main_.mutable_node(0)->set_op_type("Neg");
+  EXPECT_THAT(Read(), HasSubstr("Neg: its attribute base"));
+}
+
+// A composite is given only the options that the file has, by name.
+TEST_F(ReaderTest, CompositeTakesKeywords) {
+  proto::Node& node = AddNode(main_, "y", "Unstack", {"main:x"});
+  EXPECT_THAT(Read(), HasSubstr("mindspore.Unstack(%x)"));
+  proto::Attribute& type = *node.add_attribute();
+  type.set_name("shape");
+  type.set_type(proto::TUPLE);
+  for (int i = 0; i < 2; ++i) {
+    proto::Attribute& item = *type.add_values();
+    item.set_type(proto::TENSORS);
+    SetFloats(*item.add_tensors(), {});
+  }
+  EXPECT_THAT(Read(), HasSubstr("mindspore.Unstack(%x, result_count=2)"));
 }
 
 // Files of other kinds are named for what they are.
@@ -236,9 +273,9 @@ TEST_F(ReaderTest, OtherFilesAreNamed) {
       {whole.substr(0, whole.size() - 3), "cut short"},
   };
   for (const auto& [bytes, cause] : files) {
-    EXPECT_THAT(Show(ReadModel(Save("m.mindir", bytes))), HasSubstr(cause));
+    EXPECT_THAT(Show(ReadModel(Save("m.mindir", bytes), FindRule)), HasSubstr(cause));
   }
-  EXPECT_THAT(Show(ReadModel(folder_ + "absent.mindir")), HasSubstr("No such file"));
+  EXPECT_THAT(Show(ReadModel(folder_ + "absent.mindir", FindRule)), HasSubstr("No such file"));
 }
 
 // Names that are missing or repeated, and nodes that need themselves, are errors with a place.
@@ -266,13 +303,6 @@ TEST_F(ReaderTest, ImpossibleTensorsAreRefused) {
     SetFloats(weight, sizes);
     EXPECT_THAT(Read(), HasSubstr(cause));
   }
-}
-
-// A count in a small file cannot make a huge program.
-TEST_F(ReaderTest, TooManyPartsAreRefused) {
-  AddInput(main_, "rows", {int64_t{1} << 40});
-  AddNode(main_, "y", "Unstack", {"rows"});
-  EXPECT_THAT(Read(), ContainsRegex("node y.*parts pass the limit"));
 }
 
 // Weights stored apart are read from the model's folder, and from nowhere else.

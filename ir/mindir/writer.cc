@@ -13,11 +13,9 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "ir/diagnostic.h"
-#include "ir/mindir/closures.h"
 #include "ir/mindir/encode.h"
-#include "ir/mindir/expander.h"
-#include "ir/mindir/lowering.h"
 #include "ir/mindir/mindir.pb.h"
+#include "ir/mindir/nodes.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
 
@@ -338,10 +336,6 @@ class Writer {
 
 }  // namespace
 
-absl::StatusOr<std::string> WriteModel(const Module& module) {
-  HYPHA_ASSIGN_OR_RETURN(const Module packed, PackClosures(module));
-  HYPHA_ASSIGN_OR_RETURN(const Module lowered, Lower(packed));
-  return Writer(lowered).Run();
-}
+absl::StatusOr<std::string> WriteModel(const Module& lowered) { return Writer(lowered).Run(); }
 
 }  // namespace hypha::ir::mindir

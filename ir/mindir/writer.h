@@ -10,9 +10,10 @@
 
 namespace hypha::ir::mindir {
 
-// The bytes of a .mindir file. `module` is one that the compiler made, and each weight needs a
-// value. What the format or MindSpore's operators cannot express is an error that names it.
-absl::StatusOr<std::string> WriteModel(const Module& module);
+// The bytes of a .mindir file. `lowered` calls MindSpore's operators, with keyword arguments for
+// their attributes, and each of its weights needs a value. pipeline::WriteMindIr makes such a
+// module.
+absl::StatusOr<std::string> WriteModel(const Module& lowered);
 
 }  // namespace hypha::ir::mindir
 

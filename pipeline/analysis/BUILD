@@ -11,6 +11,7 @@ hypha_library(
         "//abstract",
         "//ir",
         "//ops",
+        "//ops/composite",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",

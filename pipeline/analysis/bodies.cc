@@ -4,7 +4,10 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
+
+#include "glog/logging.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -59,6 +62,7 @@ Bodies::Bodies(Solution& solution, Callables& callables)
       callables_(callables),
       module_(*solution.module),
       graphs_(module_.graphs.size()),
+      composites_(solution.registry, solution.lattice, solution.weights),
       slots_(module_.nodes.size()) {
   for (const std::string& name : module_.primitives) {
     primitives_.push_back(solution.registry.Find(name));
@@ -127,8 +131,9 @@ Use Bodies::LowerCall(Body& body, ir::NodeId id) {
   if (step.kind != StepKind::kPrimitive) return body.Append(step, uses);
   step.primitive = primitives_[node.callee.index];
   if (step.primitive != nullptr) return body.AppendPrimitive(step, uses, solution_.lattice);
-  step.kind = StepKind::kUnknownPrimitive;
   step.unknown_name = &module_.primitives[node.callee.index];
+  const bool is_composite = composites_.library().FindOperator(*step.unknown_name) != nullptr;
+  step.kind = is_composite ? StepKind::kComposite : StepKind::kUnknownPrimitive;
   return body.Append(step, uses);
 }
 
@@ -248,6 +253,34 @@ const Body& Bodies::OfHyperMap(const Step& call, std::span<const Value> argument
   }
   body.result = Apply(body, "MakeTuple", results);
   return *(known = &body);
+}
+
+std::variant<const Body*, ops::Failure> Bodies::OfComposite(const Step& call,
+                                                            std::span<const Value> arguments) {
+  const Body*& known = expansions_[{call.node, {arguments.begin(), arguments.end()}}];
+  if (known != nullptr) return known;
+  ops::Expansion expansion = composites_.Expand(
+      *composites_.library().FindOperator(*call.unknown_name), arguments, call.keywords);
+  if (expansion.failure) return *std::move(expansion.failure);
+  Body& body = NewGenerated(*call.unknown_name, call.location, /*capture_count=*/0,
+                            static_cast<int>(arguments.size()));
+  const auto use_of = [&](const ops::Expansion::Operand& operand) -> Use {
+    if (operand.slot >= 0) return {.slot = operand.slot};
+    return {.constant =
+                operand.primitive ? callables_.OfPrimitive(*operand.primitive) : operand.type};
+  };
+  std::vector<Use> uses;
+  for (const ops::Expansion::Step& step : expansion.steps) {
+    CHECK(step.foreign.empty()) << *call.unknown_name << " calls " << step.foreign;
+    uses.clear();
+    for (const ops::Expansion::Operand& operand : step.operands) uses.push_back(use_of(operand));
+    body.Append({.kind = step.primitive != nullptr ? StepKind::kPrimitive : StepKind::kCall,
+                 .location = call.location,
+                 .primitive = step.primitive},
+                uses);
+  }
+  body.result = use_of(expansion.result);
+  return known = &body;
 }
 
 }  // namespace hypha::pipeline

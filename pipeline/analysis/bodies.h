@@ -8,9 +8,13 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "ops/composite/composites.h"
+#include "ops/definition/call.h"
 #include "pipeline/analysis/callables.h"
 #include "pipeline/analysis/solution.h"
 
@@ -26,6 +30,10 @@ class Bodies {
   const Body& OfFunction(const Callable& callable, const Step& call, int argument_count);
   // One level of a HyperMap, whose arguments are the inputs.
   const Body& OfHyperMap(const Step& call, std::span<const Value> arguments);
+  // The expansion of a composite for exactly these arguments, which are the inputs. Each of its
+  // steps has the location of the call.
+  std::variant<const Body*, ops::Failure> OfComposite(const Step& call,
+                                                      std::span<const Value> arguments);
 
  private:
   // The place, what is called there, the counts of captures and inputs, keywords and an option.
@@ -48,6 +56,8 @@ class Bodies {
   std::vector<const ops::Primitive*> primitives_;  // By the module's index; null when unknown.
   std::vector<const Body*> graphs_;
   absl::flat_hash_map<GeneratedKey, const Body*> generated_;
+  ops::Composites composites_;
+  absl::flat_hash_map<std::pair<ir::NodeId, std::vector<Value>>, const Body*> expansions_;
 
   // For the graph being lowered.
   std::vector<int32_t> slots_;  // By node.

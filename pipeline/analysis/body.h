@@ -36,6 +36,7 @@ enum class StepKind : uint8_t {
   kDifferentiate,  // As kCall, giving (result, backpropagator).
   kRefine,         // Applies `annotation` to its one use.
   kBodiless,       // Stands for the body of `graph`. Uses: its parameters.
+  kComposite,      // Uses: the arguments as written. It calls a body made for their values.
   kUnknownPrimitive,
   kMisbound,  // A call of `primitive` whose arguments do not fit its parameters.
 };
@@ -49,8 +50,8 @@ struct Step {
   int32_t use_count = 0;
   const ops::Primitive* primitive = nullptr;
   const ir::Type* annotation = nullptr;
-  const std::string* unknown_name = nullptr;
-  std::span<const std::string> keywords;  // The names of the last uses.
+  const std::string* unknown_name = nullptr;  // Of a composite, or an unknown primitive.
+  std::span<const std::string> keywords;      // The names of the last uses.
 };
 
 // Slots are the inputs (captures, then parameters), then one for each step.

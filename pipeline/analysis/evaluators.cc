@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -70,6 +71,19 @@ Outcome Evaluators::CallGraph(ir::GraphId id, std::span<const Value> captures, c
     if (const auto excess = ExcessOf(inputs.back())) return Fail(excess->message);
   }
   return {.body = &bodies_.OfGraph(id), .inputs = std::move(inputs)};
+}
+
+Outcome Evaluators::CallComposite(const Step& call, std::span<const Value> arguments) {
+  if (Any(arguments, Kind::kPoison)) return {.result = lattice_.Of(Kind::kPoison)};
+  if (std::ranges::any_of(arguments,
+                          [](Value value) { return value.parts().holds_undetermined; })) {
+    return {.result = lattice_.Of(Kind::kUndetermined)};
+  }
+  std::variant<const Body*, ops::Failure> expanded = bodies_.OfComposite(call, arguments);
+  if (auto* failure = std::get_if<ops::Failure>(&expanded)) {
+    return {.result = lattice_.Of(Kind::kPoison), .failure = std::move(*failure)};
+  }
+  return {.body = std::get<const Body*>(expanded), .inputs = {arguments.begin(), arguments.end()}};
 }
 
 Outcome Evaluators::CallGenerated(const Callable& callable, const Step& call,

@@ -36,6 +36,7 @@ class Evaluators {
                     std::span<const Value> arguments);
   Outcome CallFunction(const Callable& callable, const Step& call,
                        std::span<const Value> arguments);
+  Outcome CallComposite(const Step& call, std::span<const Value> arguments);
   // What a call of this graph gives when its body cannot tell.
   Value DeclaredResult(ir::GraphId graph);
 

@@ -119,21 +119,16 @@ class Storyteller {
     std::string loss;
   };
 
-  std::span<const Target> TargetsAt(Point point) const {
-    const Context& context = solution_.contexts[point.context];
-    return context.TargetsOf(point.slot - context.body->input_count());
-  }
-
   std::optional<Point> Earlier(Point point) const {
     const Step* step = provenance_.StepAt(point);
     if (step == nullptr) return provenance_.ArgumentFor(point);
     std::vector<Point> candidates;
-    for (const Target& target : TargetsAt(point)) {
+    for (const Target& target : provenance_.TargetsAt(point)) {
       // The way out of a loop explains more than the way round it.
       const auto result = provenance_.ResultOf(target.context);
       if (result && !LeadsBack(*result, point.context)) candidates.push_back(*result);
     }
-    if (TargetsAt(point).empty()) {
+    if (provenance_.TargetsAt(point).empty()) {
       for (const Use& use : solution_.contexts[point.context].body->UsesOf(*step)) {
         if (use.slot >= 0) candidates.push_back({point.context, use.slot});
       }
@@ -145,7 +140,7 @@ class Storyteller {
 
   bool LeadsBack(Point result, ContextId loop) const {
     return provenance_.StepAt(result) != nullptr &&
-           std::ranges::count(TargetsAt(result), loop, &Target::context) > 0;
+           std::ranges::count(provenance_.TargetsAt(result), loop, &Target::context) > 0;
   }
 
   // The join or widening that loses something here, or an empty string.
@@ -159,7 +154,7 @@ class Storyteller {
       loses |= side != provenance_.ValueAt(point) && !side.Is(Kind::kFunction);
       if (sides.size() < kMaxStories) sides.push_back(absl::StrCat(side.ToString(), origin));
     };
-    for (const Target& target : TargetsAt(point)) {
+    for (const Target& target : provenance_.TargetsAt(point)) {
       add(target.result,
           target.context == kNoContext
               ? ""

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "ops/composite/library.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -48,6 +49,11 @@ Value InferWithoutRule(Solution& solution, Context& context, int32_t index) {
   PendingDiagnostic& pending = context.diagnostics.emplace_back(PendingDiagnostic{.step = index});
   const ir::Annotation stored =
       step.node == kNoNode ? ir::Annotation() : solution.module->nodes[step.node].annotation;
+  if (step.node == kNoNode && ops::CompositeLibrary().FindOperator(name) != nullptr) {
+    pending.failure.message = absl::StrCat(name, " is a composite, which can only be called");
+    pending.failure.hint = "pass a graph that calls it";
+    return solution.lattice.Of(Kind::kPoison);
+  }
   if (stored.role != ir::TypeRole::kHint) {
     pending.failure.message = absl::StrCat("there is no primitive named ", name);
     pending.failure.hint = Suggestion(solution.registry, name);

@@ -47,6 +47,13 @@ std::string Provenance::MakerOf(Point point) const {
   return step->kind == StepKind::kRefine ? "an annotation" : "a call";
 }
 
+std::span<const Target> Provenance::TargetsAt(Point point) const {
+  const Step* step = StepAt(point);
+  if (step == nullptr || step->kind == StepKind::kComposite) return {};
+  const Context& context = solution_.contexts[point.context];
+  return context.TargetsOf(point.slot - context.body->input_count());
+}
+
 std::optional<Point> Provenance::ArgumentFor(Point input) const {
   const Context& callee = solution_.contexts[input.context];
   if (callee.caller == kNoContext) return std::nullopt;
@@ -85,8 +92,7 @@ std::optional<Point> Provenance::Predecessor(Point point) const {
   const Step* step = StepAt(point);
   if (step == nullptr) return ArgumentFor(point);
   const Context& context = solution_.contexts[point.context];
-  const std::span<const Target> targets =
-      context.TargetsOf(point.slot - context.body->input_count());
+  const std::span<const Target> targets = TargetsAt(point);
   if (!targets.empty()) return targets.size() == 1 ? ResultOf(targets[0].context) : std::nullopt;
   for (const Use& use : context.body->UsesOf(*step)) {
     if (HaveOneShape(ValueAt(point), context.ValueOf(use))) return PointOf(point.context, use);

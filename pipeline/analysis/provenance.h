@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "pipeline/analysis/solution.h"
@@ -32,6 +33,9 @@ class Provenance {
   ir::Location LocationOf(Point point) const;
   // What gives the value: a primitive's name, `@graph`, `a call` and so on.
   std::string MakerOf(Point point) const;
+
+  // The functions that the step calls. A composite has none, since users see it as one operation.
+  std::span<const Target> TargetsAt(Point point) const;
 
   // What the first caller passed for an input. Nothing for a constant, or an input of the entry.
   std::optional<Point> ArgumentFor(Point input) const;

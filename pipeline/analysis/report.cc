@@ -292,7 +292,9 @@ class Reporter {
           NoteOrigin({held.context, uses[blamed].slot}, diagnostic);
         }
       }
-      if (step.kind == StepKind::kPrimitive) NoteBakedSize(held.context, step, diagnostic);
+      if (step.kind == StepKind::kPrimitive || step.kind == StepKind::kComposite) {
+        NoteBakedSize(held.context, step, diagnostic);
+      }
     }
     for (const int32_t target : pending.blamed_targets) {
       NoteBranch(context.targets[target], diagnostic);

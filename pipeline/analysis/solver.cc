@@ -171,6 +171,10 @@ class Solver final : public ops::InferenceHost {
         return EvaluateAnnotation(*step.annotation);
       case StepKind::kBodiless:
         return evaluators_.DeclaredResult(step.graph);
+      case StepKind::kComposite:
+        return CallEach(1, [&](size_t) {
+          return std::pair(kNoCallable, evaluators_.CallComposite(step, operands_));
+        });
       case StepKind::kUnknownPrimitive:
         return InferWithoutRule(solution_, context(), step_index());
       case StepKind::kMisbound:

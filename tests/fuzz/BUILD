@@ -10,11 +10,11 @@ hypha_binary(
     tags = ["manual"],
     deps = [
         "//ir",
-        "//ir/mindir:reader",
         "//ir/npy",
         "//ir/text",
         "//ops",
         "//pipeline:driver",
+        "//pipeline/formats/mindir",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings:string_view",

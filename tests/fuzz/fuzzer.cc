@@ -14,7 +14,6 @@
 #include "absl/strings/string_view.h"
 #include "glog/logging.h"
 #include "ir/literal.h"
-#include "ir/mindir/reader.h"
 #include "ir/module.h"
 #include "ir/npy/npy.h"
 #include "ir/tensor.h"
@@ -24,6 +23,7 @@
 #include "ir/verifier.h"
 #include "ops/definition/registry.h"
 #include "pipeline/driver.h"
+#include "pipeline/formats/mindir/mindir.h"
 
 namespace hypha::fuzz {
 namespace {
@@ -70,7 +70,7 @@ void CheckModule(absl::StatusOr<ir::Module> module) {
 
 void Text(const std::string& bytes) { CheckModule(ir::ParseModule(bytes)); }
 
-void Mindir(const std::string& bytes) { CheckModule(ir::mindir::ParseModel(bytes, "")); }
+void Mindir(const std::string& bytes) { CheckModule(pipeline::ParseMindIr(bytes, "")); }
 
 void Npy(const std::string& bytes) {
   const absl::StatusOr<ir::Tensor> tensor = ir::ParseNpy(bytes);

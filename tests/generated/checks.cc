@@ -26,14 +26,13 @@
 #include "backend/runtime/value.h"
 #include "ir/diagnostic.h"
 #include "ir/literal.h"
-#include "ir/mindir/reader.h"
-#include "ir/mindir/writer.h"
 #include "ir/module.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
 #include "ir/text/printer.h"
 #include "ir/type.h"
 #include "pipeline/driver.h"
+#include "pipeline/formats/mindir/mindir.h"
 #include "tests/generated/choices.h"
 #include "tests/generated/generator.h"
 #include "tests/generated/outcome.h"
@@ -252,14 +251,14 @@ class Checker {
   }
 
   absl::Status CheckMindir() {
-    const absl::StatusOr<std::string> bytes = ir::mindir::WriteModel(*compiled_);
+    const absl::StatusOr<std::string> bytes = pipeline::WriteMindIr(*compiled_);
     if (!bytes.ok()) {
       program_.features.insert("refused by the MindIR writer");
       return absl::OkStatus();
     }
     program_.features.insert("compared through MindIR");
     HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis imported,
-                           Analyze(ir::mindir::ParseModel(*bytes, "exported")));
+                           Analyze(pipeline::ParseMindIr(*bytes, "exported")));
     return CompileAndCompare(imported).status();
   }
 

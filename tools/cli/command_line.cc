@@ -13,10 +13,10 @@
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
 #include "ir/dot/dot.h"
-#include "ir/mindir/writer.h"
 #include "ir/npy/npy.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
+#include "pipeline/formats/mindir/mindir.h"
 #include "tools/cli/files.h"
 #include "tools/cli/job.h"
 #include "tools/cli/json_report.h"
@@ -83,7 +83,7 @@ absl::StatusOr<std::string> MainOutput(const Options& options, const Job& job, b
     case Emit::kDot:
       return ir::PrintDot(*job.specialized);
     case Emit::kMindIr:
-      return ir::mindir::WriteModel(*job.specialized);
+      return pipeline::WriteMindIr(*job.specialized);
     case Emit::kIr:
       break;
   }

@@ -16,6 +16,7 @@
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
+#include "pipeline/formats/formats.h"
 #include "pipeline/rebatch/rebatch.h"
 #include "tools/cli/fit.h"
 #include "tools/cli/random.h"
@@ -273,7 +274,7 @@ absl::Status CheckBatchSize(const Request& request, const ir::Dim& size) {
 }  // namespace
 
 absl::StatusOr<Request> ReadRequest(const Options& options, const ops::Registry& registry) {
-  HYPHA_ASSIGN_OR_RETURN(ir::Module module, ir::LoadModule(options.file));
+  HYPHA_ASSIGN_OR_RETURN(ir::Module module, pipeline::LoadModule(options.file));
   const absl::StatusOr<ir::GraphId> entry = ir::FindEntry(module, options.entry);
   if (!entry.ok()) {
     // A library of graphs has no entry, and can still be printed.

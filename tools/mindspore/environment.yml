@@ -6,3 +6,4 @@ dependencies:
   - python=3.11
   - pip:
       - mindspore==2.10.0
+      - numpy<2  # With NumPy 2, the eager mode of MindSpore 2.10 fails.

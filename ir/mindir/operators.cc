@@ -1,4 +1,4 @@
-#include "ir/mindir/import_rules.h"
+#include "ir/mindir/operators.h"
 
 #include <algorithm>
 #include <utility>
@@ -55,17 +55,13 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
 constexpr std::string_view kSameAsPrimitives[] = {
     "Abs", "Add", "Assign", "AssignAdd", "AssignSub", "BroadcastGradientArgs", "Cos", "Div",
     "EnvAdd", "EnvGetItem", "EnvSetItem", "Equal", "Erf", "Flatten", "FloorDiv", "GeLU", "Greater",
-    "GreaterEqual", "Identity", "Less", "LessEqual", "Load", "LogicalAnd", "LogicalNot",
+    "GreaterEqual", "Identity", "J", "RefToEmbed", "Less", "LessEqual", "Load", "LogicalAnd", "LogicalNot",
     "LogicalOr", "MakeTuple", "Maximum", "Minimum", "Mul", "Neg", "NewEnv", "NonZero", "NotEqual",
     "OnesLike", "Partial", "Pow", "Rank", "ReLU", "ReLU6", "Rsqrt", "ScatterAdd", "Select", "Shape",
     "Sigmoid", "Sin", "Size", "Sqrt", "Square", "StopGradient", "Sub", "Switch", "SwitchLayer",
     "Tanh", "TensorToScalar", "TupleGetItem", "TupleLen", "TupleSetItem", "ZerosLike",
 };
 // clang-format on
-
-constexpr std::string_view kRules =
-#include "ir/mindir/import_rules.inc"
-    ;
 
 }  // namespace
 
@@ -78,7 +74,5 @@ std::string_view CanonicalOperator(std::string_view name) {
 bool IsSameAsPrimitive(std::string_view name) {
   return std::ranges::count(kSameAsPrimitives, name) != 0;
 }
-
-std::string_view ImportRules() { return kRules; }
 
 }  // namespace hypha::ir::mindir

@@ -1,7 +1,9 @@
-#include "ir/mindir/lowering.h"
+#include "pipeline/formats/mindir/lowering.h"
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -10,17 +12,42 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "abstract/lattice.h"
 #include "ir/builder.h"
 #include "ir/diagnostic.h"
-#include "ir/mindir/expander.h"
+#include "ir/mindir/nodes.h"
 #include "ir/status_macros.h"
+#include "ops/composite/composites.h"
+#include "ops/composite/library.h"
+#include "ops/definition/registry.h"
 
-namespace hypha::ir::mindir {
+namespace hypha::pipeline {
 namespace {
 
-constexpr std::string_view kRules =
-#include "ir/mindir/export_rules.inc"
-    ;
+using abstract::Value;
+using ir::Annotation;
+using ir::Builder;
+using ir::DType;
+using ir::Graph;
+using ir::GraphId;
+using ir::Literal;
+using ir::Location;
+using ir::Module;
+using ir::Node;
+using ir::NodeId;
+using ir::Operand;
+using ir::OperandKind;
+using ir::Parameter;
+using ir::Shape;
+using ir::Type;
+using ir::TypeKind;
+using ir::TypeRole;
+using ir::mindir::PrimitiveOf;
+using ir::mindir::RecordedType;
+
+constexpr std::string_view kFolder = "export/mindspore";
+constexpr std::string_view kOperatorPrefix = "mindspore.";
 
 bool IsNumeric(const Type& type) {
   return type.kind() == TypeKind::kScalar || type.kind() == TypeKind::kTensor ||
@@ -34,6 +61,16 @@ Type Boxed(const Type& type) {
   std::vector<Type> items;
   for (const Type& item : type.items()) items.push_back(Boxed(item));
   return Type::Tuple(std::move(items));
+}
+
+// A tuple with -1 for each unknown size, or none when the type has no rank.
+Literal SizesOf(const Type& type) {
+  if (!IsNumeric(type) || !type.shape().has_rank()) return {};
+  std::vector<int64_t> sizes;
+  for (const ir::Dim& size : type.shape().dims()) {
+    sizes.push_back(size.is_constant() ? size.value() : -1);
+  }
+  return Literal::Ints(sizes);
 }
 
 // The dtype in which an operation on these two is carried out.
@@ -89,7 +126,10 @@ class Lowerer {
     HYPHA_ASSIGN_OR_RETURN(const Operand result, LowerBody(entry));
     const Type type = RecordedType(source_, *entry.result);
     const absl::StatusOr<Operand> unboxed = Convert("UnboxResult", result, type);
-    if (!unboxed.ok()) return Refuse(entry.result_location, unboxed.status().message());
+    if (!unboxed.ok()) {
+      return Refuse(entry.result_location,
+                    absl::StripPrefix(unboxed.status().message(), "UnboxResult: "));
+    }
     builder_.Return(graph_, *unboxed, location_);
     return absl::OkStatus();
   }
@@ -101,15 +141,82 @@ class Lowerer {
     if (annotation.role == TypeRole::kAbsent) annotation = {TypeRole::kProven, type};
   }
 
-  absl::StatusOr<Operand> Apply(std::string_view rule, std::vector<Operand> arguments) {
-    return expander_.Expand(*expander_.Find(rule), std::move(arguments), graph_, location_);
+  const ops::Composite* FindRule(std::string_view name) {
+    return ops::IsHelperName(name) ? nullptr : composites_.library().Find(kFolder, name);
+  }
+
+  // Null unless the operand is a call of MakeTuple.
+  const Node* TupleMaker(Operand operand) {
+    if (operand.kind != OperandKind::kNode) return nullptr;
+    const Node& node = builder_.node(operand);
+    return PrimitiveOf(builder_.module(), node) == "MakeTuple" ? &node : nullptr;
+  }
+
+  // What a rule may know of a lowered operand: its type, and which of its parts are constants.
+  Value KnowledgeOf(Operand operand) {
+    const Module& module = builder_.module();
+    if (operand.kind == OperandKind::kLiteral) {
+      return lattice_.Constant(module.literals[operand.index]);
+    }
+    const Type type = RecordedType(module, operand);
+    const Node* tuple = TupleMaker(operand);
+    if (tuple == nullptr && type.kind() != TypeKind::kTuple) return lattice_.FromType(type);
+    // A tuple is remembered, or else taking each of its items would cost quadratic time.
+    if (const auto known = tuples_.find(operand.index); known != tuples_.end())
+      return known->second;
+    if (tuple == nullptr) return tuples_[operand.index] = lattice_.FromType(type);
+    std::vector<Value> items;
+    for (const Operand item : tuple->arguments) items.push_back(KnowledgeOf(item));
+    return tuples_[operand.index] = lattice_.Tuple(std::move(items));
+  }
+
+  Operand AddStep(const ops::Expansion::Step& step, std::vector<Operand> operands) {
+    if (step.type.constant()) return builder_.AddLiteral(*step.type.constant());
+    const std::string_view name =
+        step.primitive ? step.primitive->name : absl::StripPrefix(step.foreign, kOperatorPrefix);
+    if (name == "TupleGetItem" && step.operands[1].type.constant()) {
+      if (const Node* tuple = TupleMaker(operands[0])) {
+        const int64_t index = step.operands[1].type.constant()->AsInt();
+        return tuple->arguments[index < 0 ? index + std::ssize(tuple->arguments) : index];
+      }
+    }
+    const Operand call = builder_.Call(graph_, name, std::move(operands), location_);
+    builder_.node(call).keywords.assign(step.keywords.begin(), step.keywords.end());
+    if (!step.type.parts().holds_undetermined && name == "TupleGetItem") {
+      Annotate(call, step.type.type());
+    }
+    return call;
+  }
+
+  // Appends the expansion of a rule. An error has no place.
+  absl::StatusOr<Operand> Apply(std::string_view rule, std::vector<Operand> slots) {
+    std::vector<Value> arguments;
+    for (const Operand argument : slots) arguments.push_back(KnowledgeOf(argument));
+    const ops::Expansion expansion = composites_.Expand(*FindRule(rule), arguments);
+    if (expansion.failure) return absl::InvalidArgumentError(expansion.failure->message);
+    const auto lowered = [&](const ops::Expansion::Operand& operand) {
+      return operand.slot >= 0 ? slots[operand.slot]
+                               : builder_.AddLiteral(*operand.type.constant());
+    };
+    for (const ops::Expansion::Step& step : expansion.steps) {
+      std::vector<Operand> operands;
+      if (!step.type.constant()) {
+        std::ranges::transform(step.operands, std::back_inserter(operands), lowered);
+      }
+      slots.push_back(AddStep(step, std::move(operands)));
+    }
+    return lowered(expansion.result);
   }
 
   // Applies a rule to each leaf of `value`, with the kind and the sizes that `type` has there.
   absl::StatusOr<Operand> Convert(std::string_view rule, Operand value, const Type& type) {
     if (type.kind() != TypeKind::kTuple) {
-      return Apply(rule, {value, builder_.AddLiteral(QueryType("kind", type)),
-                          builder_.AddLiteral(QueryType("sizes", type))});
+      const char* kind = type.kind() == TypeKind::kScalar     ? "scalar"
+                         : type.kind() == TypeKind::kIntTuple ? "tuple"
+                         : type.kind() == TypeKind::kRef      ? "ref"
+                                                              : "other";
+      return Apply(rule, {value, builder_.AddLiteral(Literal::String(kind)),
+                          builder_.AddLiteral(SizesOf(type))});
     }
     std::vector<Operand> items;
     for (const Type& item_type : type.items()) {
@@ -252,10 +359,10 @@ class Lowerer {
   }
 
   absl::StatusOr<Operand> LowerByRule(std::string_view name, const Node& node) {
-    const Graph* rule = expander_.Find(name);
+    const ops::Composite* rule = FindRule(name);
     if (rule == nullptr) return Refuse(location_, absl::StrCat("the primitive ", name));
     std::vector<Operand> arguments;
-    for (const Parameter& parameter : rule->signature) {
+    for (const Parameter& parameter : rule->graph().signature) {
       if (const std::optional<Literal> fact = Fact(parameter.name, node)) {
         arguments.push_back(builder_.AddLiteral(*fact));
       }
@@ -263,15 +370,18 @@ class Lowerer {
     for (const Operand argument : node.arguments) arguments.push_back(ValueOf(argument));
     // What Depend and UpdateState wait for has been settled by the order of statements.
     if (name == "Depend" || name == "UpdateState") arguments.resize(1);
-    const absl::StatusOr<Operand> value = expander_.Expand(*rule, arguments, graph_, location_);
+    const absl::StatusOr<Operand> value = Apply(name, std::move(arguments));
     if (value.ok()) return value;
-    return Refuse(location_, absl::StrCat("this ", name, ": ", value.status().message()));
+    return Refuse(location_, absl::StrCat("this ", value.status().message()));
   }
 
   // The value of a rule's parameter that asks about the call's types.
   std::optional<Literal> Fact(std::string_view parameter, const Node& node) const {
-    if (parameter == "result_dtype") return QueryType("dtype", node.annotation.type);
-    if (parameter == "result_sizes") return QueryType("sizes", node.annotation.type);
+    const Type& result = node.annotation.type;
+    if (parameter == "result_dtype") {
+      return IsNumeric(result) ? Literal::OfDType(result.dtype()) : Literal();
+    }
+    if (parameter == "result_sizes") return SizesOf(result);
     if (parameter != "common_dtype") return std::nullopt;
     const Type a = RecordedType(source_, node.arguments[0]);
     const Type b = RecordedType(source_, node.arguments[1]);
@@ -280,16 +390,19 @@ class Lowerer {
 
   const Module& source_;
   Builder builder_;
-  Expander expander_{kRules, builder_};
-  std::vector<Operand> values_;  // For each node of the source.
+  const ops::Registry registry_ = ops::StandardRegistry();
+  abstract::Lattice lattice_;
+  ops::Composites composites_{registry_, lattice_, source_.weights};
+  std::map<NodeId, Value> tuples_;  // By lowered node.
+  std::vector<Operand> values_;     // For each node of the source.
   std::vector<bool> is_named_ = std::vector<bool>(source_.graphs.size());
   std::vector<GraphId> pending_;
-  GraphId graph_ = kNoGraph;
+  GraphId graph_ = ir::kNoGraph;
   Location location_;
 };
 
 }  // namespace
 
-absl::StatusOr<Module> Lower(const Module& module) { return Lowerer(module).Run(); }
+absl::StatusOr<Module> LowerToMindSpore(const Module& module) { return Lowerer(module).Run(); }
 
-}  // namespace hypha::ir::mindir
+}  // namespace hypha::pipeline

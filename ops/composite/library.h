@@ -1,0 +1,77 @@
+// The graphs of the .anf files under ops/composite, which are built into the program.
+//
+// A folder is a namespace: `mindspore.Conv2D` is the graph @Conv2D of some file in mindspore/. A
+// graph whose name starts in lower case is a helper, which only other composites can call. Those of
+// common/ are visible from every folder.
+
+#ifndef HYPHA_OPS_COMPOSITE_LIBRARY_H_
+#define HYPHA_OPS_COMPOSITE_LIBRARY_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/module.h"
+
+namespace hypha::ops {
+
+struct CompositeFile {
+  std::string_view folder;
+  std::string_view text;  // Each graph starts at the beginning of a line, after the first line.
+};
+
+// The files that are built in.
+std::span<const CompositeFile> StandardCompositeFiles();
+
+struct Composite {
+  std::string_view folder;
+  // The first graph is the composite. The others have no body, and stand for the ones it names.
+  ir::Module module;
+  // The statements that have a name or whose value is unused. These are expanded in order, and the
+  // calls nested in them only when their value is needed.
+  std::vector<ir::NodeId> statements;
+
+  const ir::Graph& graph() const { return module.graphs.front(); }
+  // The primitive to which it only hands its parameters, in order, or else an empty string.
+  std::string_view ForwardsTo() const;
+};
+
+// Parses a graph when it is first asked for, so a model pays only for the operators that it uses.
+// Not thread-safe.
+class CompositeLibrary {
+ public:
+  explicit CompositeLibrary(std::span<const CompositeFile> files = StandardCompositeFiles())
+      : files_(files) {}
+
+  // The composite that a program calls as `folder.Name`, or null. It is never a helper.
+  const Composite* FindOperator(std::string_view qualified_name);
+  // The graph that `@name` means in a file of this folder, or null.
+  const Composite* Find(std::string_view folder, std::string_view name);
+  // The names of a folder's graphs, helpers included, in order.
+  std::vector<std::string_view> Names(std::string_view folder);
+
+ private:
+  struct Entry {
+    const CompositeFile* file = nullptr;
+    std::string_view text;
+    std::unique_ptr<const Composite> parsed;
+  };
+  using Index = absl::flat_hash_map<std::string_view, Entry>;
+
+  Index& IndexOf(std::string_view folder);
+
+  std::span<const CompositeFile> files_;
+  std::map<std::string, Index, std::less<>> folders_;
+};
+
+// Whether a graph of this name is only for other composites to call.
+bool IsHelperName(std::string_view name);
+
+}  // namespace hypha::ops
+
+#endif  // HYPHA_OPS_COMPOSITE_LIBRARY_H_

@@ -1,0 +1,153 @@
+#include "ops/composite/questions.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/tensor.h"
+
+namespace hypha::ops {
+namespace {
+
+using abstract::Kind;
+using abstract::Value;
+using ir::Literal;
+using ir::LiteralKind;
+using Answer = std::optional<Literal>;
+using Arguments = std::span<const Value>;
+
+bool HasShape(Value x) { return x.is_numeric() || x.Is(Kind::kRef); }
+bool HasRank(Value x) { return HasShape(x) && x.shape().has_rank(); }
+
+// Files spell one option as 1 or true, and as "same" or "SAME".
+bool Matches(const Literal& a, const Literal& b) {
+  if (a.kind() != b.kind()) return false;
+  if (a.kind() == LiteralKind::kScalar) return a.AsDouble() == b.AsDouble();
+  if (a.kind() == LiteralKind::kString) return absl::EqualsIgnoreCase(a.text(), b.text());
+  if (a.kind() == LiteralKind::kTuple) return std::ranges::equal(a.items(), b.items(), Matches);
+  return a == b;
+}
+
+Answer IsKnown(Arguments x) { return Literal::Bool(x[0].constant().has_value()); }
+
+Answer IsOneOf(Arguments x) {
+  return Literal::Bool(x[0].constant() && std::ranges::any_of(x.subspan(1), [&](Value choice) {
+                         return choice.constant() && Matches(*x[0].constant(), *choice.constant());
+                       }));
+}
+
+Answer Lookup(Arguments x) {
+  if (!x[0].constant()) return std::nullopt;
+  for (const Literal& pair : x[1].constant()->items()) {
+    if (Matches(*x[0].constant(), pair.items()[0])) return pair.items()[1];
+  }
+  return Literal();
+}
+
+Answer KindOf(Arguments x) {
+  switch (x[0].kind()) {
+    case Kind::kScalar:
+      return Literal::String("scalar");
+    case Kind::kTensor:
+      // A composite that writes to references must not pass over a value that may be one.
+      return Literal::String(x[0].parts().may_be_reference ? "ref" : "tensor");
+    case Kind::kRef:
+      return Literal::String("ref");
+    case Kind::kTuple:
+    case Kind::kIntTuple:
+      return Literal::String("tuple");
+    case Kind::kDType:
+      return Literal::String("dtype");
+    case Kind::kNone:
+      return Literal::String("none");
+    default:
+      return Literal::String("other");
+  }
+}
+
+Answer DTypeOf(Arguments x) { return HasShape(x[0]) ? Literal::OfDType(x[0].dtype()) : Literal(); }
+
+Answer IsFloat(Arguments x) { return Literal::Bool(HasShape(x[0]) && ir::IsFloat(x[0].dtype())); }
+
+Answer RankOf(Arguments x) { return HasRank(x[0]) ? Literal::Int(x[0].shape().rank()) : Literal(); }
+
+Answer SizesOf(Arguments x) {
+  if (!HasRank(x[0])) return Literal();
+  std::vector<int64_t> sizes;
+  for (const ir::Dim& size : x[0].shape().dims()) {
+    sizes.push_back(size.is_constant() ? size.value() : -1);
+  }
+  return Literal::Ints(sizes);
+}
+
+Answer LengthOf(Arguments x) {
+  return x[0].Is(Kind::kTuple) ? Literal::Int(std::ssize(x[0].items())) : Literal();
+}
+
+Literal WithTensors(const Literal& value, std::optional<ir::DType> dtype) {
+  if (value.kind() == LiteralKind::kTuple) {
+    std::vector<Literal> items;
+    for (const Literal& item : value.items()) items.push_back(WithTensors(item, dtype));
+    return Literal::Tuple(std::move(items));
+  }
+  if (value.kind() != LiteralKind::kScalar) return value;
+  const ir::DType wanted = dtype.value_or(value.dtype());
+  return Literal::OfTensor(ir::IsFloat(value.dtype())
+                               ? ir::Tensor::FromDoubles(wanted, {}, {{value.AsDouble()}})
+                               : ir::Tensor::FromInts(wanted, {}, {{value.AsInt()}}));
+}
+
+Answer AsTensors(Arguments x) {
+  if (!x[0].constant()) return std::nullopt;
+  const bool has_dtype = x.size() > 1 && x[1].Is(Kind::kDType);
+  return WithTensors(*x[0].constant(),
+                     has_dtype ? std::optional(x[1].constant()->dtype()) : std::nullopt);
+}
+
+Literal WithScalars(const Literal& value) {
+  std::vector<Literal> items;
+  if (value.kind() == LiteralKind::kTuple) {
+    for (const Literal& item : value.items()) items.push_back(WithScalars(item));
+    return Literal::Tuple(std::move(items));
+  }
+  if (value.kind() == LiteralKind::kScalar && ir::IsInteger(value.dtype())) {
+    return Literal::Int(value.AsInt());
+  }
+  if (value.kind() != LiteralKind::kTensor || value.tensor().sizes().size() > 1) return value;
+  const ir::Tensor& tensor = value.tensor();
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    items.push_back(ir::IsInteger(tensor.dtype())
+                        ? Literal::Int(tensor.IntAt(i))
+                        : Literal::Float(tensor.DoubleAt(i), tensor.dtype()));
+  }
+  return tensor.sizes().empty() ? items.front() : Literal::Tuple(std::move(items));
+}
+
+Answer AsScalars(Arguments x) {
+  return x[0].constant() ? Answer(WithScalars(*x[0].constant())) : std::nullopt;
+}
+
+constexpr std::pair<std::string_view, Question> kQuestions[] = {
+    {"IsOneOf", IsOneOf},     {"IsKnown", IsKnown},     {"IsFloat", IsFloat},
+    {"KindOf", KindOf},       {"DTypeOf", DTypeOf},     {"RankOf", RankOf},
+    {"SizesOf", SizesOf},     {"LengthOf", LengthOf},   {"Lookup", Lookup},
+    {"AsTensors", AsTensors}, {"AsScalars", AsScalars},
+};
+
+}  // namespace
+
+Question FindQuestion(std::string_view name) {
+  for (const auto& [known, question] : kQuestions) {
+    if (known == name) return question;
+  }
+  return nullptr;
+}
+
+}  // namespace hypha::ops

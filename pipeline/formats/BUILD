@@ -1,0 +1,17 @@
+# The table of the formats of saved models.
+
+load("//tools:cc.bzl", "hypha_library")
+
+hypha_library(
+    name = "formats",
+    srcs = ["formats.cc"],
+    hdrs = ["formats.h"],
+    visibility = ["//:internal"],
+    deps = [
+        "//ir",
+        "//ir/load",
+        "//pipeline/formats/mindir",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,221 @@
+"""The table of calls that tests each of MindSpore's operators, by family.
+
+Each family is exported as one model, tests/cases/mindspore/calls_FAMILY.mindir, which returns the
+results of its calls in order. A call may use the inputs below, and weights w0, w1 and so on, which
+are its own and are doubled and returned after it has run. `op` holds every primitive, the private
+ones too. In `a => b`, the call `a` is exported, and `b` gives the result: MindSpore has no CPU kernel
+for `a`, or one that contradicts its documentation.
+"""
+
+import numpy as np
+
+_random = np.random.default_rng(7)
+
+
+def _floats(*shape: int) -> np.ndarray:
+    """Multiples of 1/64 that all differ, so that no maximum is a tie."""
+    values = (_random.permutation(255)[: int(np.prod(shape))] - 127.0) / 64
+    return np.where(values == 0, 2, values).reshape(shape).astype(np.float32)
+
+
+INPUTS: dict[str, np.ndarray] = {
+    "x": _floats(2, 3),
+    "y": _floats(2, 3),
+    "unit": np.array([[0.25, 0.5, 0.875], [0.125, 0.75, 0.375]], np.float32),
+    "v": _floats(3),
+    "pair": _floats(2),
+    "m": _floats(3, 3),
+    "t": _floats(2, 3, 2),
+    "image": _floats(1, 2, 4, 4),
+    "other": _floats(1, 2, 4, 4),
+    "filters": _floats(2, 2, 2, 2),
+    "volume": _floats(1, 2, 3, 4, 3),
+    "edges": np.array([-np.inf, -3, -2.5, -0.5, 0, 0.5, 1.5, 3, 6, np.inf, np.nan], np.float32),
+    "kinks": np.array([-4, -3, -1, 0, 1, 3, 6, 7], np.float32),
+    "i": np.array([-7, 7, 6, -(2**31), 5], np.int32),
+    "j": np.array([2, -2, 3, 7, -(2**31)], np.int32),
+    "rows": np.array([1, 0], np.int32),
+    "labels": np.array([2, 0], np.int64),
+    "points": np.array([[0, 2], [1, 0]], np.int32),
+    "mask": np.array([[True, False, True], [False, False, True]]),
+}
+
+# What each weight holds at first.
+WEIGHT = np.array([[0.5, 1.25, 2.0], [0.75, 1.5, 0.25]], np.float32)
+
+CALLS: dict[str, list[str]] = {
+    "scalars": [
+        "op.ScalarToTensor()(op.ScalarCast()(op.TensorToScalar()(x[0, 0]), ms.int64), ms.int32)",
+        "op.TensorShape()(x)",
+        "op.TupleToTensor()(op.TensorToTuple()(labels), ms.int64)",
+        "op.DynamicBroadcastGradientArgs()(op.TensorShape()(x), op.TensorShape()(v))[1]",
+        "op.Cast()(x, ms.int32)",
+        "op.Contiguous()(x)",
+        "(x * 2).copy_(v) => v.broadcast_to((2, 3))",
+        "ops.Primitive('ScalarBool')(op.TensorToScalar()(labels[0]))",
+    ],
+    "elementwise": [
+        "op.AddExt()(x, y, 2)",
+        "op.SubExt()(x, y, 3)",
+        "op.AddN()((x, y, unit))",
+        "op.Sign()(kinks)",
+        "op.Floor()(x)",
+        "op.Ceil()(x)",
+        "op.FloorMod()(i[:3], j[:3])",
+        "op.Mod()(i[:3], j[:3])",
+        "op.TruncateDiv()(i[:3], j[:3])",
+        "op.RealDiv()(i[:3], j[:3])",
+        "op.RealDiv()(x, y)",
+        "op.DivMod()(x, y, 'floor')",
+        "op.DivMod()(x, y, 'trunc')",
+        "op.Reciprocal()(x)",
+        "op.Exp()(x)",
+        "op.Log()(unit)",
+        "op.Erfc()(x)",
+        "op.SquaredDifference()(x, v)",
+        "op.ClampScalar()(x, -0.5, None)",
+        "op.MaskedFill()(x, mask, v[0])",
+        "op.IsNan()(edges)",
+        "op.IsFinite()(edges)",
+    ],
+    "activations": [
+        "op.SiLU()(x)",
+        "op.HSigmoid()(kinks)",
+        "op.HSwish()(kinks)",
+        "op.FastGeLU()(x)",
+        "op.GeluExt()(x, 'none') => ops.gelu(x)",
+        "op.CeLU(0.5)(x)",
+        "op.Elu()(x)",
+        "op.LeakyReLUExt()(x, 0.25) => ops.leaky_relu(x, 0.25)",
+        "op.PReLU()(t, v)",
+        "op.Softmax(0)(x)",
+        "op.LogSoftmax(0)(x)",
+        "op.LogSoftmaxExt()(x, 1)",
+    ],
+    "creation": [
+        "ops.Primitive('Fill')(ms.float32, (2, 2), v[0]) => op.FillV2()((2, 2), v[0])",
+        "op.FillV2()((2, 2), v[1])",
+        "op.Zeros()(op.TensorToTuple()(labels + 1), ms.int32)",
+        "op.Ones()(op.TensorToTuple()(labels + 1), ms.float32)",
+        "op.ZerosLikeExt()(x, ms.int32)",
+        "op.OnesLikeExt()(x, ms.float16)",
+        "op.Range()(1, op.TensorToScalar()(labels[0]) + 6, 3)",
+        "op.Arange()(1, op.TensorToScalar()(labels[0]) + 6, 3, ms.float32)"
+        " => ops.arange(1, 8, 3).float()",
+        "op.OneHot(0)(labels, 3, v[0], v[1])",
+        "op.Triu(1)(m)",
+        "op.Tril(-1)(m)",
+        "op.TrilExt()(m, 1) => op.Tril(1)(m)",
+    ],
+    "layout": [
+        "op.Reshape()(x, (3, -1))",
+        "op.Squeeze(0)(op.ExpandDims()(image, 2))",
+        "op.Transpose()(t, (2, 0, 1))",
+        "op.TransposeExtView()(t, -1, 1)",
+        "op.BroadcastTo((2, 3))(v)",
+        "op.ExpandAs()(v, x) => v.broadcast_to((2, 3))",
+        "op.Tile()(x, (2, 1))",
+        "op.Concat(1)((x, y))",
+        "op.Stack(2)((x, y))",
+        "op.Split(1, 3)(x)",
+        "op.Pad(((1, 0), (0, 2)))(x)",
+        "ops.pad(x, (1, 0, 0, 1), value=3.0)",
+        "op.ReverseV2((0, -1))(t)",
+    ],
+    "indexing": [
+        "op.Slice()(m, (1, 0), (2, 2))",
+        "op.StridedSlice(shrink_axis_mask=1)(m, (1, 2), (2, 0), (1, -1))",
+        "op.NarrowView()(m, 1, 1, 2)",
+        "op.SliceExtView()(m, 1, 0, 3, 2)",
+        "op.SplitWithSizeView()(m, (1, 2), 1)",
+        "op.SplitTensorView()(m, 2, 0)",
+        "op.ChunkView()(m, 2, 1)",
+        "op.Unstack(1)(x)",
+        "op.Gather()(m, points, 1)",
+        "op.IndexSelect()(m, 1, labels) => op.Gather()(m, labels, 1)",
+        "op.SelectExtView()(t, 1, -1)",
+        "op.UnsortedSegmentSum()(x, rows, 3)",
+        "op.GatherD()(x, 1, points)",
+    ],
+    "reductions": [
+        "op.ReduceSum(True)(t, (0, 2))",
+        "op.ReduceMean()(t, 1)",
+        "op.ReduceMax()(t, -1)",
+        "op.ReduceMin(True)(t, 0)",
+        "op.ReduceProd()(x, 1)",
+        "op.ReduceAny()(mask, 0)",
+        "op.ReduceAll()(mask, 0)",
+        "op.SumExt()(mask, (1,))",
+        "op.ProdExt()(x, 0, True)",
+        "op.MeanExt()(t, (0, 1))",
+        "op.Max()(x)",
+        "op.Min()(x)",
+        "op.Argmax(0)(x)",
+        "op.Argmin(1, ms.int64)(x)",
+        "op.ArgMaxExt()(x, 1, True)",
+        "op.ArgMaxWithValue(1)(x)",
+        "op.ArgMinWithValue(0, True)(x)",
+    ],
+    "layers": [
+        "op.MatMul(True, False)(x, y)",
+        "op.BatchMatMul(False, True)(t, t)",
+        "op.MatMulExt()(v, t)",
+        "op.Dense()(x, m, v)",
+        "op.BiasAdd()(t, v)",
+        "op.Conv2D(2, 2, pad_mode='pad', pad=(1, 0, 0, 1), stride=2)(image, filters)",
+        "op.MaxPool(2, 2)(image)",
+        "op.AvgPool(3, 2, 'same')(image)",
+        "op.AdaptiveAvgPool2D((1, 1))(image)",
+        "op.BatchNorm()(x, v, m[0], m[1], unit[0])[0]",
+        "op.LayerNorm(1, 1)(x, v, m[0])",
+        "op.LSTM(2, 1, 1, True, False, 0.0)(t, v.view(1, 3, 1), m[:1].view(1, 3, 1),"
+        " filters.view(16, 1, 1))[:3]",
+        "op.ResizeNearestNeighborV2()(image, (3, 5))",
+        "op.ResizeBilinearV2(False, True)(image, (3, 5))",
+    ],
+    "losses": [
+        "op.SoftmaxCrossEntropyWithLogits()(x, unit)",
+        "op.SparseSoftmaxCrossEntropyWithLogits()(x, labels)",
+        "op.MSELossExt()(x, y, 'sum') => ops.mse_loss(x, y, 'sum')",
+        "op.L1LossExt()(x, y, 'mean') => ops.l1_loss(x, y)",
+    ],
+    "gradients": [
+        "op.ReluGrad()(x, y)",
+        "op.ReLU6Grad()(kinks + 9, kinks)",
+        "op.TanhGrad()(unit, x)",
+        "op.SigmoidGrad()(unit, x)",
+        "op.SqrtGrad()(unit, x)",
+        "op.RsqrtGrad()(unit, x)",
+        "op.ReciprocalGrad()(unit, x)",
+        "op.AbsGrad()(kinks, kinks + 9)",
+        "op.EluGrad()(x, y)",
+        "op.SiLUGrad()(x, y)",
+        "op.HSigmoidGrad()(kinks + 9, kinks)",
+        "op.HSwishGrad()(x, y)",
+        "op.GeLUGrad()(x, y, y)",
+        "op.MaximumGrad()(x, v, y)",
+        "op.MinimumGrad()(x, v, y)",
+        "op.SoftmaxBackward()(x, unit, 1)",
+        "op.LogSoftmaxGrad(0)(-unit, x)",
+        "op.BiasAddGrad()(t)",
+        "op.StridedSliceGrad()(x, (3, 5), (0, 4), (2, 1), (1, -1))",
+        "op.SliceGrad()(x, m, (1, 0), (2, 3))",
+        "op.GatherDGradV2()(x, 1, points, t[0, :2])",
+    ],
+    "layer_gradients": [
+        "ms.grad(lambda a, w: (op.Conv2D(2, 2, stride=2)(a, w) ** 2).sum(), (0, 1))(image, filters)",
+        "ms.grad(lambda a: (op.MaxPool(2, 2)(a) ** 2).sum())(image)",
+        "op.MaxPoolGradGrad(2, 2)(image, op.MaxPool(2, 2)(image), other)",
+        "ms.grad(lambda a: (op.AvgPool(2, 2)(a) ** 2).sum())(image)",
+        "ms.grad(lambda a, g: (op.LayerNorm(1, 1)(a, g, g)[0] ** 3).sum(), (0, 1))(x, v)",
+        "ms.grad(lambda a, h, w: op.LSTM(2, 1, 1, True, False, 0.0)(a, h, h, w)[0].sum(), (0, 1))"
+        "(t, v.view(1, 3, 1), filters.view(16, 1, 1))",
+        "op.ResizeNearestNeighborV2Grad()(image, (2, 3))",
+    ],
+    "optimizers": [
+        "op.ApplyMomentum()(w0, w1, 0.25, x, 0.5)",
+        "op.Adam(use_nesterov=True)(w0, w1, w2, 0.5, 0.75, 0.25, 0.5, 0.75, 0.125, x)",
+        "op.AdamWeightDecay()(w0, w1, w2, 0.25, 0.5, 0.75, 0.125, 0.375, x)",
+        "op.SGD(0.25, 0.125)(w0, x, unit[0, 0], w1, unit[0, 1], w2)",
+    ],
+}

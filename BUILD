@@ -2,10 +2,15 @@
 
 load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
-# Every package of this repository. Other workspaces see only what is marked public.
+# Every package of this repository but those of the command line. Like other workspaces, they see
+# only what is marked public.
 package_group(
     name = "internal",
-    packages = ["//..."],
+    packages = [
+        "-//tools",
+        "-//tools/cli",
+        "//...",
+    ],
 )
 
 hypha_library(
@@ -13,6 +18,7 @@ hypha_library(
     srcs = [
         "hypha.cc",
         "kernel_call.cc",
+        "weight_files.cc",
     ],
     hdrs = ["hypha.h"],
     implementation_deps = [
@@ -20,8 +26,8 @@ hypha_library(
         "//backend/kernels",
         "//backend/runtime",
         "//ir",
-        "//pipeline:driver",
-        "//pipeline:options",
+        "//pipeline:stages",
+        "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],
     visibility = ["//visibility:public"],
@@ -39,7 +45,6 @@ hypha_test(
     srcs = ["hypha_test.cc"],
     deps = [
         ":hypha",
-        "//pipeline/formats/mindir",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

@@ -1,10 +1,10 @@
 #include "hypha.h"
 
 #include <algorithm>
-#include <map>
 #include <memory>
 #include <optional>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "backend/executable.h"
@@ -16,8 +16,9 @@
 #include "ir/limits.h"
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
-#include "pipeline/driver.h"
-#include "pipeline/options.h"
+#include "pipeline/bind.h"
+#include "pipeline/fit.h"
+#include "pipeline/stages.h"
 
 namespace hypha {
 namespace {
@@ -40,16 +41,82 @@ backend::KernelRegistry KernelsWith(const std::vector<Primitive>& primitives) {
   return kernels;
 }
 
-absl::StatusOr<size_t> FindWeight(const Module& module, std::string_view name) {
-  const auto found = std::ranges::find(module.weights, name, &ir::Weight::name);
-  if (found != module.weights.end()) return found - module.weights.begin();
-  return absl::NotFoundError(absl::StrCat("no weight is called ", ir::QuoteString(name)));
+// The names of a program's weights, which all of its Weights share.
+struct WeightNames {
+  explicit WeightNames(std::span<const ir::Weight> weights) {
+    for (const ir::Weight& weight : weights) {
+      positions.emplace(weight.name, list.size());
+      list.push_back(weight.name);
+    }
+  }
+
+  absl::StatusOr<size_t> Find(std::string_view name) const {
+    if (const auto found = positions.find(name); found != positions.end()) return found->second;
+    return absl::NotFoundError(absl::StrCat("no weight is called ", ir::QuoteString(name)));
+  }
+
+  std::vector<std::string> list;
+  absl::flat_hash_map<std::string, size_t> positions;
+};
+
+// A run takes weights by position, so other names would pair a value with the wrong weight.
+absl::Status CheckSameNames(const WeightNames& wanted, const WeightNames& given) {
+  if (&wanted == &given || wanted.list == given.list) return absl::OkStatus();
+  const auto [ours, theirs] = std::ranges::mismatch(wanted.list, given.list);
+  const auto spell = [](auto name, const WeightNames& names) {
+    return name == names.list.end() ? "no more weights" : ir::SpellName('%', *name);
+  };
+  return Invalid("these weights belong to another program: they have ", spell(theirs, given),
+                 " where this one has ", spell(ours, wanted));
+}
+
+absl::StatusOr<std::vector<backend::Value>> InitialValues(const pipeline::RunInterface& interface) {
+  const int64_t max_memory = interface.max_memory.value_or(backend::PhysicalMemory());
+  std::vector<backend::Value> values;
+  for (const ir::Weight& weight : interface.weights) {
+    absl::StatusOr<backend::Value> value = backend::Value();
+    if (weight.value) value = backend::FromTensor(*weight.value, max_memory);
+    if (!value.ok()) {
+      return ir::ErrorAt(*interface.source, weight.location, std::string(value.status().message()),
+                         "", value.status().code());
+    }
+    values.push_back(*std::move(value));
+  }
+  return values;
+}
+
+std::optional<ir::Tensor> TensorOrNothing(const backend::Value& value) {
+  return value.is_tensor() ? std::optional(backend::ToTensor(value)) : std::nullopt;
+}
+
+// Gives each element its own place, so that no run has to.
+absl::StatusOr<Literal> WriteOutSplats(const Literal& literal, int64_t max_memory) {
+  if (literal.kind() == ir::LiteralKind::kTensor && literal.tensor().is_splat()) {
+    HYPHA_ASSIGN_OR_RETURN(const backend::Value value, backend::FromLiteral(literal, max_memory));
+    return Literal::OfTensor(backend::ToTensor(value));
+  }
+  if (literal.kind() != ir::LiteralKind::kTuple) return literal;
+  std::vector<Literal> items;
+  for (const Literal& item : literal.items()) {
+    HYPHA_ASSIGN_OR_RETURN(items.emplace_back(), WriteOutSplats(item, max_memory));
+  }
+  return Literal::Tuple(std::move(items));
+}
+
+Literal DescribeOpaque(const backend::Value& value, std::span<const ir::Weight> weights) {
+  if (!value.is_tuple()) {
+    if (std::optional<Literal> literal = backend::ToLiteral(value, weights)) return *literal;
+    return Literal::String(absl::StrCat("<", value.type().ToShortString(), ">"));
+  }
+  std::vector<Literal> items;
+  for (const backend::Value& item : value.items()) items.push_back(DescribeOpaque(item, weights));
+  return Literal::Tuple(std::move(items));
 }
 
 }  // namespace
 
 struct Weights::State {
-  backend::Executable program;  // Its module names the weights.
+  std::shared_ptr<const WeightNames> names;
   std::vector<backend::Value> values;
 };
 
@@ -62,14 +129,16 @@ Weights& Weights::operator=(const Weights& other) {
   return *this;
 }
 
+const std::vector<std::string>& Weights::names() const { return state_->names->list; }
+
 absl::StatusOr<Literal> Weights::Get(std::string_view name) const {
-  HYPHA_ASSIGN_OR_RETURN(const size_t index, FindWeight(state_->program.module(), name));
+  HYPHA_ASSIGN_OR_RETURN(const size_t index, state_->names->Find(name));
   if (!state_->values[index].is_tensor()) return Invalid("the weight ", name, " has no value");
   return Literal::OfTensor(backend::ToTensor(state_->values[index]));
 }
 
 absl::Status Weights::Set(std::string_view name, const Literal& tensor) {
-  HYPHA_ASSIGN_OR_RETURN(const size_t index, FindWeight(state_->program.module(), name));
+  HYPHA_ASSIGN_OR_RETURN(const size_t index, state_->names->Find(name));
   if (tensor.kind() != ir::LiteralKind::kTensor) {
     return Invalid("the weight ", name, " needs a tensor, not ", tensor.type().ToShortString());
   }
@@ -77,18 +146,78 @@ absl::Status Weights::Set(std::string_view name, const Literal& tensor) {
   return absl::OkStatus();
 }
 
+absl::Status Weights::CopyTo(Module& module) const {
+  HYPHA_RETURN_IF_ERROR(CheckSameNames(WeightNames(module.weights), *state_->names));
+  std::vector<ir::Weight> weights = module.weights;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    ir::Weight& weight = weights[i];
+    weight.value = TensorOrNothing(state_->values[i]);
+    if (weight.value && !pipeline::Fits(weight.value->type(), weight.type)) {
+      return Invalid("the weight ", ir::SpellName('%', weight.name), " is ",
+                     weight.type.ToShortString(), ", but its value is ",
+                     weight.value->type().ToShortString());
+    }
+  }
+  module.weights = std::move(weights);
+  return absl::OkStatus();
+}
+
 struct Program::State {
-  backend::Executable program;
+  Specialization specialization;
+  std::shared_ptr<const pipeline::RunInterface> interface;
+  backend::Executable executable;
+  std::shared_ptr<const WeightNames> weight_names;
   std::vector<backend::Value> initial_weights;
-  std::map<int, Literal> constants;  // By the position of an input.
+  double prepare_seconds = 0;
 };
+
+absl::StatusOr<Program> Prepare(const Specialization& specialization) {
+  const pipeline::Stopwatch stopwatch;
+  const pipeline::Specialized& specialized = *specialization.state_;
+  const pipeline::RunInterface& interface = *specialized.interface;
+  HYPHA_ASSIGN_OR_RETURN(
+      backend::Executable executable,
+      backend::Executable::Compile(specialized.module, interface.registry,
+                                   KernelsWith(interface.primitives), interface.conditions));
+  HYPHA_ASSIGN_OR_RETURN(std::vector<backend::Value> weights, InitialValues(interface));
+  return Program({.specialization = specialization,
+                  .interface = specialized.interface,
+                  .executable = std::move(executable),
+                  .weight_names = std::make_shared<const WeightNames>(interface.weights),
+                  .initial_weights = std::move(weights),
+                  .prepare_seconds = stopwatch.seconds()});
+}
+
+absl::StatusOr<Program> Compile(Module module, const Options& options) {
+  HYPHA_ASSIGN_OR_RETURN(Analysis analysis, Analyze(std::move(module), options));
+  HYPHA_ASSIGN_OR_RETURN(const Specialization specialization, Specialize(std::move(analysis)));
+  return Prepare(specialization);
+}
 
 Program::Program(State state) : state_(std::make_shared<const State>(std::move(state))) {}
 
-const Module& Program::module() const { return state_->program.module(); }
+const Module& Program::module() const { return state_->specialization.module(); }
 
 Weights Program::InitialWeights() const {
-  return Weights(Weights::State{state_->program, state_->initial_weights});
+  return Weights(Weights::State{state_->weight_names, state_->initial_weights});
+}
+
+Statistics Program::statistics() const {
+  Statistics statistics = state_->specialization.statistics();
+  statistics.compile_seconds += state_->prepare_seconds;
+  return statistics;
+}
+
+absl::StatusOr<std::vector<Literal>> Program::Bind(const NamedValues& named,
+                                                   const std::vector<Literal>& first) const {
+  const pipeline::RunInterface& interface = *state_->interface;
+  HYPHA_ASSIGN_OR_RETURN(std::vector<Literal> inputs,
+                         pipeline::BindInputs(interface, named, first));
+  const int64_t max_memory = interface.max_memory.value_or(backend::PhysicalMemory());
+  for (Literal& input : inputs) {
+    HYPHA_ASSIGN_OR_RETURN(input, WriteOutSplats(input, max_memory));
+  }
+  return inputs;
 }
 
 absl::StatusOr<Literal> Program::Run(const std::vector<Literal>& inputs,
@@ -99,40 +228,24 @@ absl::StatusOr<Literal> Program::Run(const std::vector<Literal>& inputs,
 
 absl::StatusOr<Literal> Program::Run(const std::vector<Literal>& inputs, Weights& weights,
                                      const RunOptions& options) const {
-  for (const auto& [position, constant] : state_->constants) {
-    if (position < std::ssize(inputs) && inputs[position] != constant) {
-      constexpr int kElementsShown = 16;
-      return Invalid("input ", position, " was compiled as the constant ",
-                     constant.ToString(kElementsShown), " but is ",
-                     inputs[position].ToString(kElementsShown));
-    }
+  const pipeline::RunInterface& interface = *state_->interface;
+  if (inputs.size() < interface.inputs.size()) {
+    HYPHA_ASSIGN_OR_RETURN(const std::vector<Literal> all,
+                           pipeline::WithDefaults(interface, inputs));
+    return Run(all, weights, options);
   }
+  HYPHA_RETURN_IF_ERROR(CheckSameNames(*state_->weight_names, *weights.state_->names));
+  HYPHA_RETURN_IF_ERROR(pipeline::CheckConstants(interface, inputs));
   const int64_t max_memory = options.max_memory.value_or(backend::PhysicalMemory());
   HYPHA_ASSIGN_OR_RETURN(const std::vector<backend::Value> values,
                          backend::InputValues(inputs, max_memory));
   HYPHA_ASSIGN_OR_RETURN(const backend::Value result,
-                         state_->program.Run(values, weights.state_->values, options));
-  std::optional<Literal> literal = backend::ToLiteral(result, module().weights);
+                         state_->executable.Run(values, weights.state_->values, options));
+  std::optional<Literal> literal = backend::ToLiteral(result, interface.weights);
   if (literal) return *std::move(literal);
+  if (interface.allow_opaque_results) return DescribeOpaque(result, interface.weights);
   return Invalid("the result, of type ", result.type().ToShortString(),
                  ", cannot leave the program: return scalars, tensors and tuples of them");
-}
-
-absl::StatusOr<Program> Compile(Module module, const Options& options) {
-  HYPHA_ASSIGN_OR_RETURN(auto resolved, pipeline::ResolveOptions(module, options));
-  HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis,
-                         pipeline::Analyze(std::make_shared<const Module>(std::move(module)),
-                                           resolved.registry, resolved.analysis));
-  HYPHA_ASSIGN_OR_RETURN(Module specialized, analysis.Compile());
-  HYPHA_ASSIGN_OR_RETURN(auto weights,
-                         backend::WeightValues(specialized, backend::PhysicalMemory()));
-  HYPHA_ASSIGN_OR_RETURN(
-      backend::Executable program,
-      backend::Executable::Compile(std::make_shared<const Module>(std::move(specialized)),
-                                   resolved.registry, KernelsWith(options.primitives),
-                                   analysis.conditions()));
-  return Program(Program::State{std::move(program), std::move(weights),
-                                std::move(resolved.analysis.input_constants)});
 }
 
 absl::StatusOr<Literal> Borrow(DType dtype, std::span<const std::byte> bytes,

@@ -12,6 +12,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -41,10 +42,19 @@ class Weights {
   Weights& operator=(const Weights& other);
   ~Weights();
 
+  // In the module's order.
+  const std::vector<std::string>& names() const;
   // The value now: later runs leave it as it is.
   absl::StatusOr<Literal> Get(std::string_view name) const;
   // Shares the tensor's elements and never writes to them. The next run checks its type.
   absl::Status Set(std::string_view name, const Literal& tensor);
+
+  // Makes these the initial values of a module's weights, as for saving a model that was trained.
+  // The module may be the source or the specialized one. A failure changes nothing.
+  absl::Status CopyTo(Module& module) const;
+  // Makes `folder`, and writes `weight.NAME.npy` there for each weight that has a value: all at
+  // once or, given `files`, when they commit.
+  absl::Status Save(const std::string& folder, PendingFiles* files = nullptr) const;
 
  private:
   friend class Program;
@@ -62,18 +72,27 @@ class Program {
   const Module& module() const;
   // The values that the module gave its weights.
   Weights InitialWeights() const;
+  Statistics statistics() const;
 
-  // Runs from the initial weights and forgets any writes. The result may share memory with an
-  // input.
+  // Puts inputs in order for Run: `first` by position, and the others by name. One that is left out
+  // takes its constant or its default. A plain number is converted to its input's type.
+  //
+  //   auto inputs = program.Bind({{"x", x}, {"rate", Literal::Float(0.1)}});
+  absl::StatusOr<std::vector<Literal>> Bind(const NamedValues& named,
+                                            const std::vector<Literal>& first = {}) const;
+
+  // Runs from the initial weights and forgets any writes. Inputs that are left off the end take
+  // their constants or defaults. The result may share memory with an input.
   absl::StatusOr<Literal> Run(const std::vector<Literal>& inputs,
                               const RunOptions& options = {}) const;
-  // Reads and updates `weights`, which no other thread may use meanwhile. A run that fails leaves
-  // the writes made before it.
+  // Reads and updates `weights`, which no other thread may use meanwhile. They may come from
+  // another program only if its weights have the same names, in the same order. A run that fails
+  // leaves the writes made before it.
   absl::StatusOr<Literal> Run(const std::vector<Literal>& inputs, Weights& weights,
                               const RunOptions& options = {}) const;
 
  private:
-  friend absl::StatusOr<Program> Compile(Module module, const Options& options);
+  friend absl::StatusOr<Program> Prepare(const Specialization& specialization);
   struct State;
 
   explicit Program(State state);
@@ -81,7 +100,10 @@ class Program {
   std::shared_ptr<const State> state_;
 };
 
-// Analyzes, specializes and prepares to run.
+// Finds a kernel for each primitive, generates the code, and writes out the initial weights.
+absl::StatusOr<Program> Prepare(const Specialization& specialization);
+
+// Analyze, Specialize and Prepare in one call.
 absl::StatusOr<Program> Compile(Module module, const Options& options = {});
 
 // A row-major tensor on the caller's memory, which is neither copied nor written. The memory must

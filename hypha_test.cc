@@ -1,6 +1,7 @@
 #include "hypha.h"
 
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 #include <functional>
 #include <mutex>
@@ -17,7 +18,6 @@
 #include "absl/strings/str_replace.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "pipeline/formats/mindir/mindir.h"
 
 namespace hypha {
 namespace {
@@ -144,6 +144,159 @@ TEST(Hypha, KeepsWeightsBetweenRuns) {
   EXPECT_THAT(Text(program.Run(ones, weights)), HasSubstr("total"));
 }
 
+// Weights pass between two compilations of one module, and never land on a weight of another name.
+TEST(Hypha, RefusesAnotherProgramsWeights) {
+  const auto with_weights = [](const std::string& first, const std::string& second) {
+    return Compile(Parse("weight %" + first + ": f32[] = f32[]{1}\nweight %" + second +
+                         ": f32[] = f32[]{2}\ngraph @main() { return Sub(%a, 0) }"))
+        .value();
+  };
+  const Program program = with_weights("a", "b");
+  Weights same = with_weights("a", "b").InitialWeights();
+  ASSERT_TRUE(same.Set("a", Value("f32[]{7}")).ok());
+  EXPECT_EQ(program.Run({}, same).value(), Value("f32[]{7}"));
+  Weights swapped = with_weights("b", "a").InitialWeights();
+  EXPECT_THAT(Text(program.Run({}, swapped)), HasSubstr("they have %b where this one has %a"));
+  Weights renamed = with_weights("a", "c").InitialWeights();
+  EXPECT_THAT(Text(program.Run({}, renamed)), HasSubstr("another program"));
+  Module module = program.module();
+  EXPECT_FALSE(renamed.CopyTo(module).ok());
+}
+
+constexpr char kAffine[] = R"(
+    graph @main(%x: f32[N], %scale: f32 = 2, %shift: f32[] = 1) {
+      %y = Mul(%x, %scale)
+      return Add(%y, %shift)
+    })";
+
+// Inputs go by name or by position, and those that are left out take their defaults.
+TEST(Hypha, BindsInputs) {
+  const Program program = Compile(Parse(kAffine)).value();
+  const Literal x = Value("f32[2]{1, 2}");
+  const auto run = [&](const NamedValues& named, const std::vector<Literal>& first = {}) {
+    const auto inputs = program.Bind(named, first);
+    return Text(inputs.ok() ? program.Run(*inputs) : inputs.status());
+  };
+  EXPECT_EQ(Text(program.Run({x})), "f32[2]{3, 5}");
+  EXPECT_EQ(Text(program.Run({x, Value("f32(3)")})), "f32[2]{4, 7}");
+  EXPECT_EQ(run({{"x", x}, {"shift", Value("10")}}), "f32[2]{12, 14}");
+  EXPECT_EQ(run({{"2", Value("0")}}, {x, Value("0.5")}), "f32[2]{0.5, 1}");
+  EXPECT_THAT(Text(program.Run({})), HasSubstr("needs a value for the input x"));
+  EXPECT_THAT(run({{"x", x}}, {x}), HasSubstr("x is given two values"));
+  EXPECT_THAT(run({{"y", x}}), HasSubstr("the inputs are x, scale, shift"));
+  EXPECT_THAT(run({}, {x, x, x, x}), HasSubstr("takes 3 inputs"));
+  EXPECT_THAT(run({{"scale", Value("1e300")}}, {x}), HasSubstr("out of range for f32"));
+
+  const Options constant = {.constants = {{"scale", Value("f32(5)")}}};
+  EXPECT_EQ(Text(Compile(Parse(kAffine), constant)->Run({x})), "f32[2]{6, 11}");
+}
+
+// A value keeps the declared type only if whole numbers for the names give its sizes.
+TEST(Hypha, FitsValuesToDeclaredTypes) {
+  const Module module = Parse("graph @main(%x: f32[2*N], %y: f32[N+1]) { return (%x, %y) }");
+  const auto type = [&](const NamedValues& values) {
+    const absl::StatusOr<Analysis> analysis = Analyze(module, {.values = values});
+    return analysis.ok() ? analysis->result_type().ToString()
+                         : std::string(analysis.status().message());
+  };
+  EXPECT_EQ(type({{"x", Value("f32[4]{0}")}}), "(f32[2*N], f32[N+1])");
+  EXPECT_EQ(type({{"x", Value("f32[3]{0}")}}), "(f32[3], f32[N+1])");
+  EXPECT_EQ(type({{"y", Value("f32[0]{}")}}), "(f32[2*N], f32[0])");
+  EXPECT_THAT(type({{"x", Value("f32[4]{0}")}, {"y", Value("f32[4]{0}")}}),
+              HasSubstr("N+1 is 4 in y, but 2*N is 4 in x"));
+  EXPECT_EQ(SignatureOf(module, {.values = {{"x", Value("f32[4]{0}")}}})->sizes.at("N"), 2);
+
+  const Program program =
+      Compile(Parse(kCounter), {.values = {{"total", Value("f32[2]{5, 6}")}}}).value();
+  EXPECT_EQ(Text(program.Run({Value("f32[2]{1}")})), "f32[2]{6, 7}");
+}
+
+// The functions that take a module refuse one that is not well formed.
+TEST(Hypha, RefusesABrokenModuleEverywhere) {
+  Module module = Parse(kAffine);
+  module.graphs[0].parameters[0] = 99;
+  EXPECT_FALSE(SignatureOf(module).ok());
+  EXPECT_FALSE(FindInput(module, "x").ok());
+  EXPECT_FALSE(Rebatch(module, 2).ok());
+  EXPECT_FALSE(SerializeModule(module).ok());
+}
+
+// Each stage can be inspected, and only the last needs a kernel.
+TEST(Hypha, CompilesInStages) {
+  const Analysis analysis = Analyze(Parse(kAffine)).value();
+  const Specialization specialization = Specialize(analysis).value();
+  EXPECT_THAT(analysis.Explain("y").value(), HasSubstr("%y is f32[N]"));
+  EXPECT_THAT(analysis.PrintSignature(), HasSubstr("input %scale: f32\n"));
+  EXPECT_THAT(analysis.PrintContexts(), HasSubstr("@main"));
+  EXPECT_THAT(Analyze(Parse(kCounter))->WrittenWeights(), ElementsAre("total"));
+  EXPECT_THAT(SerializeModule(specialization.module()).value(), HasSubstr("%y: f32[N] = Mul("));
+
+  const Statistics statistics = Prepare(specialization)->statistics();
+  EXPECT_EQ(statistics.contexts, 1);
+  EXPECT_EQ(statistics.nodes, 2);
+  EXPECT_EQ(statistics.graphs, 1);
+  EXPECT_GT(statistics.compile_seconds, statistics.analyze_seconds);
+
+  const Primitive opaque = {.name = "Opaque",
+                            .parameters = {"x"},
+                            .infer = [](const auto& arguments) { return arguments[0].type; }};
+  const auto unrunnable = Specialize(
+      Analyze(Parse("graph @main(%x: f32[2]) { return Opaque(%x) }"), {.primitives = {opaque}})
+          .value());
+  EXPECT_THAT(Prepare(unrunnable.value()).status().message(), HasSubstr("Opaque"));
+}
+
+// A rebatched module runs at the new size, and says what was rewritten.
+TEST(Hypha, Rebatches) {
+  Rebatched rebatched = Rebatch(Parse("graph @main(%x: f32[4,1,2]) { return Reshape(%x, (4, 2)) }"),
+                                ir::Dim::Named("N"))
+                            .value();
+  ASSERT_EQ(rebatched.warnings.size(), 1);
+  EXPECT_THAT(rebatched.warnings[0].message, HasSubstr("(4, 2)"));
+  EXPECT_EQ(Text(Compile(std::move(rebatched.module))->Run({Value("f32[1,1,2]{3, 4}")})),
+            "f32[1,2]{3, 4}");
+}
+
+// What training gave can be read back from each kind of file.
+TEST(Hypha, SavesWhatWasTrained) {
+  const std::string folder = testing::TempDir() + "/trained";
+  const Program program = Compile(Parse(kCounter)).value();
+  Weights weights = program.InitialWeights();
+  ASSERT_TRUE(program.Run({Value("f32[2]{10}")}, weights).ok());
+  ASSERT_TRUE(weights.Save(folder).ok());
+  EXPECT_EQ(Text(LoadTensor(folder + "/weight.total.npy")), "f32[2]{11, 12}");
+
+  Module trained = Parse(kCounter);
+  ASSERT_TRUE(weights.CopyTo(trained).ok());
+  for (const std::string& path : {folder + "/model.anf", folder + "/model.mindir"}) {
+    ASSERT_TRUE(SaveModule(trained, path).ok());
+    EXPECT_EQ(Text(Compile(LoadModule(path).value())->Run({Value("f32[2]{1}")})), "f32[2]{12, 13}");
+  }
+  EXPECT_THAT(SerializeModule(trained, {.format = Format::kDot}).value(), HasSubstr("digraph"));
+  EXPECT_THAT(SaveModule(trained, folder + "/model.txt").message(), HasSubstr(".mindir"));
+  EXPECT_THAT(SaveTensor(Value("(1, 2)"), folder + "/x.npy").message(), HasSubstr("(i64, i64)"));
+  EXPECT_THAT(SaveTensor(Value("f32[1000000,1000000]{0}"), folder + "/x.npy").message(),
+              HasSubstr("limit"));
+  ASSERT_TRUE(weights.Set("total", Value("f32[3]{0}")).ok());
+  EXPECT_THAT(weights.CopyTo(trained).message(), HasSubstr("f32[3]"));
+}
+
+// Files that are not committed leave nothing behind, and two sets in one folder do not collide.
+TEST(Hypha, WritesFilesTogether) {
+  const std::string folder = testing::TempDir() + "/together";
+  std::filesystem::create_directories(folder);
+  {
+    PendingFiles kept;
+    PendingFiles dropped;
+    ASSERT_TRUE(SaveTensor(Value("1"), folder + "/kept.npy", &kept).ok());
+    ASSERT_TRUE(SaveTensor(Value("2"), folder + "/dropped.npy", &dropped).ok());
+    EXPECT_FALSE(std::filesystem::exists(folder + "/kept.npy"));
+    ASSERT_TRUE(kept.Commit().ok());
+  }
+  EXPECT_EQ(Text(LoadTensor(folder + "/kept.npy")), "i64[]{1}");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+}
+
 // Threads that share one program and one pool each get their own answer.
 TEST(Hypha, RunsFromManyThreads) {
   const Program program = Compile(Parse(R"(
@@ -227,9 +380,9 @@ TEST(Hypha, TakesAPrimitiveFromOutside) {
 
 // A saved model reaches such a primitive by its name.
 TEST(Hypha, TakesAPrimitiveFromOutsideInASavedModel) {
-  std::string bytes =
-      pipeline::WriteMindIr(Compile(Parse("graph @main(%x: f32[2]) { return Tanh(%x) }"))->module())
-          .value();
+  const std::string bytes = SerializeModule(Parse("graph @main(%x: f32[2]) { return Tanh(%x) }"),
+                                            {.format = Format::kMindIr})
+                                .value();
   const std::string path = testing::TempDir() + "/cube.mindir";
   std::ofstream(path, std::ios::binary) << absl::StrReplaceAll(bytes, {{"Tanh", "Cube"}});
   EXPECT_EQ(Compile(LoadModule(path).value(), {.primitives = {Cube()}})

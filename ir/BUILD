@@ -34,6 +34,7 @@ hypha_library(
         "dtype_of.h",
         "literal.h",
         "module.h",
+        "status_macros.h",
         "tensor.h",
         "type.h",
     ],

@@ -34,7 +34,7 @@ absl::Status NoEntry(const Module& module, const std::vector<GraphId>& choices,
   return ErrorAt(*module.source, {},
                  absl::StrCat("no top-level graph is called ", SpellName('@', wanted),
                               "; the choices are ", absl::StrJoin(names, ", ")),
-                 "choose the entry graph with --entry=NAME");
+                 "choose the entry graph in the options");
 }
 
 }  // namespace

@@ -2,21 +2,17 @@
 
 load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
+PUBLIC_HEADERS = [
+    "output.h",
+    "pipeline.h",
+    "primitive.h",
+]
+
+# The public API for all that comes before running. `stages` holds its code.
 hypha_library(
     name = "pipeline",
-    srcs = ["pipeline.cc"],
-    hdrs = [
-        "pipeline.h",
-        "primitive.h",
-    ],
-    implementation_deps = [
-        ":driver",
-        ":options",
-        "//ir",
-        "//ir/load",
-        "//ir/text",
-        "//pipeline/formats",
-    ],
+    hdrs = PUBLIC_HEADERS,
+    implementation_deps = [":stages"],
     visibility = ["//visibility:public"],
     deps = [
         "//ir:public_headers",
@@ -25,27 +21,44 @@ hypha_library(
     ],
 )
 
-# What the public API for analysis shares with the one for running.
 hypha_library(
-    name = "options",
+    name = "stages",
     srcs = [
+        "bind.cc",
+        "fit.cc",
         "options.cc",
-        "primitive.cc",
-    ],
-    hdrs = [
         "options.h",
-        "pipeline.h",
-        "primitive.h",
+        "output.cc",
+        "pending_files.cc",
+        "pipeline.cc",
+        "primitive.cc",
+        "signature.cc",
+        "stages.cc",
     ],
+    hdrs = PUBLIC_HEADERS + [
+        "bind.h",
+        "fit.h",
+        "stages.h",
+    ],
+    # Little of a compilation is spent here, so the time to build it matters more.
+    copts = ["-O1"],
     visibility = ["//:__pkg__"],
     deps = [
         ":driver",
         "//ir",
+        "//ir/dot",
+        "//ir/load",
+        "//ir/npy",
         "//ir/text",
         "//ops",
+        "//pipeline/formats",
+        "//pipeline/rebatch",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/numeric:int128",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )
 

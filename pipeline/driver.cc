@@ -36,7 +36,7 @@ absl::StatusOr<EntryInput> InputAt(const ir::Module& module, const ir::Graph& en
   }
   return ir::ErrorAt(*module.source, node.location,
                      absl::StrCat("the input %", node.name, " has no type"),
-                     absl::StrCat("declare one, or give one as in ", node.name, "='f32[2,3]'"));
+                     "declare one, or give one in the options");
 }
 
 absl::Status ReplaceWeightTypes(const AnalysisOptions& options, Solution& solution) {

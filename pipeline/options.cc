@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -20,6 +21,7 @@
 #include "ir/verifier.h"
 #include "ops/definition/call.h"
 #include "ops/definition/concrete.h"
+#include "pipeline/fit.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -107,7 +109,7 @@ ops::Primitive Adapt(const Primitive& primitive) {
 }
 
 absl::StatusOr<AnalysisOptions> ResolveNames(const ir::Module& module, const Options& options) {
-  AnalysisOptions resolved;
+  AnalysisOptions resolved = {.max_call_depth = options.max_call_depth};
   HYPHA_ASSIGN_OR_RETURN(resolved.entry, ir::FindEntry(module, options.entry));
   for (const auto& [name, text] : options.types) {
     HYPHA_ASSIGN_OR_RETURN(const auto input, ir::FindInput(module, resolved.entry, name));
@@ -122,16 +124,37 @@ absl::StatusOr<AnalysisOptions> ResolveNames(const ir::Module& module, const Opt
   return resolved;
 }
 
+absl::Status ApplyValues(const Options& options, ir::Module& module, AnalysisOptions& resolved) {
+  HYPHA_ASSIGN_OR_RETURN(const Signature signature, SignatureOf(module, options));
+  for (const Input& input : signature.inputs) {
+    const ir::NodeId node = module.graphs[resolved.entry].parameters[input.position];
+    if (input.type && input.type != DeclaredType(module.nodes[node])) {
+      resolved.input_types[input.position] = *input.type;
+    }
+  }
+  for (const Input& input : signature.weights) {
+    ir::Weight& weight = module.weights[input.position];
+    weight.type = *input.type;
+    weight.value = input.value ? std::optional(input.value->tensor()) : std::nullopt;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<ResolvedOptions> ResolveOptions(const ir::Module& module, const Options& options) {
-  HYPHA_RETURN_IF_ERROR(ir::Verify(module));
-  ResolvedOptions resolved = {.registry = ops::StandardRegistry()};
-  HYPHA_ASSIGN_OR_RETURN(resolved.analysis, ResolveNames(module, options));
-  for (const Primitive& primitive : options.primitives) {
-    HYPHA_RETURN_IF_ERROR(CheckPrimitive(primitive, resolved.registry));
-    resolved.registry.Add(Adapt(primitive));
+absl::StatusOr<ops::Registry> RegistryWith(const std::vector<Primitive>& primitives) {
+  ops::Registry registry = ops::StandardRegistry();
+  for (const Primitive& primitive : primitives) {
+    HYPHA_RETURN_IF_ERROR(CheckPrimitive(primitive, registry));
+    registry.Add(Adapt(primitive));
   }
+  return registry;
+}
+
+absl::StatusOr<AnalysisOptions> ApplyOptions(const Options& options, ir::Module& module) {
+  HYPHA_RETURN_IF_ERROR(ir::Verify(module));
+  HYPHA_ASSIGN_OR_RETURN(AnalysisOptions resolved, ResolveNames(module, options));
+  if (!options.values.empty()) HYPHA_RETURN_IF_ERROR(ApplyValues(options, module, resolved));
   return resolved;
 }
 

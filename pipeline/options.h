@@ -3,6 +3,8 @@
 #ifndef HYPHA_PIPELINE_OPTIONS_H_
 #define HYPHA_PIPELINE_OPTIONS_H_
 
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "ir/module.h"
 #include "ops/definition/registry.h"
@@ -11,12 +13,11 @@
 
 namespace hypha::pipeline {
 
-struct ResolvedOptions {
-  AnalysisOptions analysis;
-  ops::Registry registry;
-};
+// The primitives of the language, and these.
+absl::StatusOr<ops::Registry> RegistryWith(const std::vector<Primitive>& primitives);
 
-absl::StatusOr<ResolvedOptions> ResolveOptions(const ir::Module& module, const Options& options);
+// Verifies `module`, and gives its weights the values that `options` has for them.
+absl::StatusOr<AnalysisOptions> ApplyOptions(const Options& options, ir::Module& module);
 
 }  // namespace hypha::pipeline
 

@@ -1,22 +1,39 @@
+// The parts of pipeline.h that need no analysis to be kept. stages.cc and signature.cc have the
+// rest.
+
 #include "pipeline/pipeline.h"
 
-#include <memory>
-#include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "ir/load/load.h"
+#include "ir/spelling.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
-#include "pipeline/driver.h"
+#include "ir/verifier.h"
+#include "ops/definition/registry.h"
 #include "pipeline/formats/formats.h"
 #include "pipeline/options.h"
+#include "pipeline/rebatch/rebatch.h"
 
 namespace hypha {
+namespace {
+
+std::string ParameterText(const ir::Parameter& parameter) {
+  const char* stars = parameter.kind == ir::ParameterKind::kRest       ? "*"
+                      : parameter.kind == ir::ParameterKind::kKeywords ? "**"
+                                                                       : "";
+  if (!parameter.default_value) return stars + parameter.name;
+  return absl::StrCat(parameter.name, "=", parameter.default_value->ToString());
+}
+
+}  // namespace
 
 absl::StatusOr<Module> LoadModule(const std::string& path) { return pipeline::LoadModule(path); }
 
@@ -31,46 +48,40 @@ absl::StatusOr<Module> ParseModule(std::string text, std::string path) {
 
 absl::StatusOr<Literal> ParseLiteral(std::string_view text) { return ir::ParseLiteral(text); }
 
-// Copied out of the solver, whose own tables fill as they are read and so cannot be shared.
-struct Analysis::Facts {
-  std::shared_ptr<const Module> module;
-  std::vector<Type> input_types;
-  Type result_type;
-  std::optional<Literal> result_constant;
-  std::vector<std::vector<Type>> node_types;
-  std::vector<ir::SizeCondition> conditions;
-  std::vector<Diagnostic> warnings;
-};
+absl::StatusOr<Type> ParseType(std::string_view text) { return ir::ParseType(text); }
 
-Analysis::Analysis(Facts facts) : facts_(std::make_shared<const Facts>(std::move(facts))) {}
-
-const Module& Analysis::module() const { return *facts_->module; }
-const std::vector<Type>& Analysis::input_types() const { return facts_->input_types; }
-const Type& Analysis::result_type() const { return facts_->result_type; }
-const std::optional<Literal>& Analysis::result_constant() const { return facts_->result_constant; }
-const std::vector<ir::SizeCondition>& Analysis::conditions() const { return facts_->conditions; }
-const std::vector<Diagnostic>& Analysis::warnings() const { return facts_->warnings; }
-
-std::span<const Type> Analysis::TypesOf(ir::NodeId node) const {
-  if (node < 0 || node >= std::ssize(facts_->node_types)) return {};
-  return facts_->node_types[node];
+absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
+                                  const Options& options) {
+  if (size.name() && !ir::IsWord(*size.name())) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a batch size is a positive number or a name, not ", ir::QuoteString(*size.name())));
+  }
+  HYPHA_RETURN_IF_ERROR(ir::Verify(module));
+  HYPHA_ASSIGN_OR_RETURN(const ir::GraphId entry, ir::FindEntry(module, options.entry));
+  HYPHA_ASSIGN_OR_RETURN(const ops::Registry registry, pipeline::RegistryWith(options.primitives));
+  HYPHA_ASSIGN_OR_RETURN(pipeline::Rebatched done,
+                         pipeline::Rebatch(module, entry, size, registry));
+  Rebatched rebatched = {.module = std::move(done.module)};
+  for (const ir::Note& rewrite : done.rewrites) {
+    rebatched.warnings.push_back({.place = rewrite.place,
+                                  .message = rewrite.message,
+                                  .severity = Diagnostic::Severity::kWarning});
+  }
+  return rebatched;
 }
 
-absl::StatusOr<Analysis> Analyze(Module module, const Options& options) {
-  HYPHA_ASSIGN_OR_RETURN(const auto resolved, pipeline::ResolveOptions(module, options));
-  const auto shared = std::make_shared<const Module>(std::move(module));
-  HYPHA_ASSIGN_OR_RETURN(const pipeline::Analysis solved,
-                         pipeline::Analyze(shared, resolved.registry, resolved.analysis));
-  Analysis::Facts facts = {.module = shared,
-                           .input_types = solved.input_types(),
-                           .result_type = solved.result_type(),
-                           .result_constant = solved.result_constant(),
-                           .conditions = solved.conditions(),
-                           .warnings = solved.warnings()};
-  for (ir::NodeId node = 0; node < std::ssize(shared->nodes); ++node) {
-    facts.node_types.push_back(solved.TypesOf(node));
+std::string PrintPrimitives() {
+  const ops::Registry registry = ops::StandardRegistry();
+  std::string text;
+  for (const ops::Primitive* primitive : registry.All()) {
+    std::vector<std::string> parameters;
+    for (const ir::Parameter& parameter : primitive->params) {
+      parameters.push_back(ParameterText(parameter));
+    }
+    absl::StrAppend(&text, primitive->name, "(", absl::StrJoin(parameters, ", "), ")  # ",
+                    primitive->summary, "\n");
   }
-  return Analysis(std::move(facts));
+  return text;
 }
 
 }  // namespace hypha

@@ -1,16 +1,21 @@
-// The public API for loading and analyzing a module. It links no kernel; hypha.h adds running.
+// The public API for loading, analyzing and specializing a module. It links no kernel; hypha.h adds
+// running.
+//
+//   Module --Analyze--> Analysis --Specialize--> Specialization --Prepare--> Program
 //
 // A failure is a status whose message is ready to show; DiagnosticsOf gives its parts.
 
 #ifndef HYPHA_PIPELINE_PIPELINE_H_
 #define HYPHA_PIPELINE_PIPELINE_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,9 +26,18 @@
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ir/type.h"
+#include "pipeline/output.h"
 #include "pipeline/primitive.h"
 
 namespace hypha {
+
+namespace pipeline {
+struct Analyzed;
+struct Specialized;
+}  // namespace pipeline
+
+class Program;  // In hypha.h.
+class Specialization;
 
 // NOLINTBEGIN(misc-unused-using-decls)
 using ir::Builder;
@@ -43,6 +57,10 @@ absl::StatusOr<Literal> LoadTensor(const std::string& path);
 // These read the text form. `path` is only for messages.
 absl::StatusOr<Module> ParseModule(std::string text, std::string path = "");
 absl::StatusOr<Literal> ParseLiteral(std::string_view text);
+absl::StatusOr<Type> ParseType(std::string_view text);
+
+// By the name of an input or a weight. An input may also be named by its position, as in "0".
+using NamedValues = std::map<std::string, Literal>;
 
 struct Options {
   // The entry graph. By default `main`, the only top-level graph, or a saved model's root.
@@ -50,9 +68,68 @@ struct Options {
   // By the name of an input or a weight: a type, such as "f32[N,784]", to replace the declared one.
   std::map<std::string, std::string> types;
   // By the name of an input: a value that analysis may rely on. Each run must pass the same value.
-  std::map<std::string, Literal> constants;
+  NamedValues constants;
   // Beside those of the language.
   std::vector<Primitive> primitives;
+  // For a weight, its initial value. For an input, an example, of which only the type is used. A
+  // value that does not fit the declared type replaces that type by its own, but it must fit a type
+  // given in `types`. A plain number is first converted to a declared scalar or rank-0 type.
+  NamedValues values;
+  // Analysis fails when calls nest deeper. A run has its own limit, in RunOptions.
+  int64_t max_call_depth = 100'000'000;
+  // A tensor such as f32[1000,1000]{0} stores one element until Prepare or Program::Bind writes it
+  // out. This is the most bytes that one may then take; by default, the machine's memory.
+  std::optional<int64_t> max_memory;
+  // A run fails if its result holds a value that is no literal, such as a function. With this, the
+  // result holds a string with that value's type in its place, such as "<fn>".
+  bool allow_opaque_results = false;
+  // Checks the compiler's own work after each pass, and ends the process at a fault. For tests.
+  bool verify = false;
+};
+
+// A parameter of the entry graph, or a weight.
+struct Input {
+  std::string name;
+  ir::Location location;
+  bool is_weight = false;
+  int position = 0;  // Among the parameters, or among the module's weights.
+  std::optional<Type> type;
+  std::optional<Literal> value;  // From Options::values, or else the module's own.
+};
+
+struct Signature {
+  std::vector<Input> inputs;
+  std::vector<Input> weights;
+  ir::SizeBindings sizes;  // The named sizes that the values fix.
+};
+
+// What a module takes, once the entry, types and values of `options` are applied. It needs no
+// analysis. Fails when values disagree about a named size.
+absl::StatusOr<Signature> SignatureOf(const Module& module, const Options& options = {});
+// One input or weight, as the module declares it. The error lists the right names.
+absl::StatusOr<Input> FindInput(const Module& module, std::string_view name,
+                                std::string_view entry = "");
+
+struct Rebatched {
+  Module module;
+  std::vector<Diagnostic> warnings;  // One for each constant that was rewritten.
+};
+
+// Makes `size`, a positive number or a name, the first size of every tensor input, and rewrites the
+// shapes that hold the old one. Of `options`, it uses the entry and the primitives.
+absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
+                                  const Options& options = {});
+
+// A line for each primitive of the language, with its parameters and what it does.
+std::string PrintPrimitives();
+
+// What compiling has cost so far. What a later stage measures is 0.
+struct Statistics {
+  int64_t contexts = 0;  // How many times a graph was analyzed for different arguments.
+  int64_t nodes = 0;     // The calls in the specialized program.
+  int64_t graphs = 0;    // Of the specialized program.
+  double analyze_seconds = 0;
+  double compile_seconds = 0;  // Of every stage, analysis included.
 };
 
 // What is known about a module for one set of input types. Immutable and cheap to copy.
@@ -68,18 +145,50 @@ class Analysis {
   // What must hold of the named sizes for any run to succeed.
   const std::vector<ir::SizeCondition>& conditions() const;
   const std::vector<Diagnostic>& warnings() const;
+  // The names of the weights that a run can write.
+  std::vector<std::string> WrittenWeights() const;
+  Statistics statistics() const;
+
+  // These give text for people, whose layout may change.
+  // The inputs, the weights, the conditions and the result type.
+  std::string PrintSignature() const;
+  // Every graph in every context, with the reason for each widening.
+  std::string PrintContexts() const;
+  // Why the values called `name` have their types.
+  absl::StatusOr<std::string> Explain(std::string_view name) const;
 
  private:
   friend absl::StatusOr<Analysis> Analyze(Module module, const Options& options);
-  struct Facts;
+  friend absl::StatusOr<Specialization> Specialize(Analysis analysis);
 
-  explicit Analysis(Facts facts);
+  explicit Analysis(std::shared_ptr<pipeline::Analyzed> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<const Facts> facts_;
+  std::shared_ptr<pipeline::Analyzed> state_;
 };
 
 // Infers the type of every value. A failure carries each independent error.
 absl::StatusOr<Analysis> Analyze(Module module, const Options& options = {});
+
+// An optimized program with its gradients expanded, which can be printed and saved even if one of
+// its primitives has no kernel. Immutable and cheap to copy.
+class Specialization {
+ public:
+  // It has a type on every statement. How it is laid out may change.
+  const Module& module() const;
+  Statistics statistics() const;
+
+ private:
+  friend absl::StatusOr<Specialization> Specialize(Analysis analysis);
+  friend absl::StatusOr<Program> Prepare(const Specialization& specialization);
+
+  explicit Specialization(std::shared_ptr<const pipeline::Specialized> state)
+      : state_(std::move(state)) {}
+
+  std::shared_ptr<const pipeline::Specialized> state_;
+};
+
+// Move the last copy of `analysis` in, so that its memory is free for the stages that follow.
+absl::StatusOr<Specialization> Specialize(Analysis analysis);
 
 }  // namespace hypha
 

@@ -19,10 +19,20 @@ hypha_test(
         "//backend/reference",
         "//backend/runtime",
         "//ir",
-        "//ir/text",
         "//ops",
         "//tools/cli",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+# file_test and docs_test must fail when they should.
+sh_test(
+    name = "runners_test",
+    size = "small",
+    srcs = ["runners_test.sh"],
+    data = [
+        "docs_test.sh",
+        ":file_test",
     ],
 )
 

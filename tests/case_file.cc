@@ -2,9 +2,12 @@
 
 #include <fstream>
 #include <set>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
@@ -26,7 +29,8 @@ void AppendCommands(const std::filesystem::path& file, std::vector<Command>& com
       commands.push_back({.file = file, .line = number, .arguments = std::move(arguments)});
     } else if (absl::ConsumePrefix(&line, "#= ") && commands.size() > first) {
       std::pair<std::string, std::string> parts = absl::StrSplit(line, absl::MaxSplits(' ', 1));
-      commands.back().expectations.push_back({std::move(parts.first), std::move(parts.second)});
+      commands.back().expectations.push_back(
+          {std::move(parts.first), std::move(parts.second), number});
     }
   }
   for (size_t i = first; i < commands.size(); ++i) commands[i].marked_lines = marked_lines;
@@ -44,6 +48,16 @@ std::vector<Command> ReadCommands(const std::filesystem::path& place) {
     if (file.extension() == ".anf" || file.extension() == ".case") AppendCommands(file, commands);
   }
   return commands;
+}
+
+bool RewriteExpectation(const std::filesystem::path& file, const Expectation& expectation) {
+  const std::string contents = (std::ostringstream() << std::ifstream(file).rdbuf()).str();
+  std::vector<std::string> lines = absl::StrSplit(contents, '\n');
+  if (expectation.line > std::ssize(lines)) return false;
+  std::string& line = lines[expectation.line - 1];
+  line = absl::StrCat("#= ", expectation.kind, " ", expectation.text,
+                      line.ends_with('\r') ? "\r" : "");
+  return (std::ofstream(file) << absl::StrJoin(lines, "\n") << std::flush).good();
 }
 
 std::vector<std::string> SplitWords(std::string_view text) {

@@ -14,6 +14,7 @@ namespace hypha::tests {
 struct Expectation {
   std::string kind;
   std::string text;
+  int line = 0;
 };
 
 // `#$ ARGUMENTS`, and the expectations under it.
@@ -27,6 +28,9 @@ struct Command {
 
 // The commands of each .anf and .case file at or under `place`, in order of path.
 std::vector<Command> ReadCommands(const std::filesystem::path& place);
+
+// Replaces the expectation on its line of `file`, and leaves every other byte. False on failure.
+bool RewriteExpectation(const std::filesystem::path& file, const Expectation& expectation);
 
 // Splits at spaces that are not in single or double quotes, and drops the quotes.
 std::vector<std::string> SplitWords(std::string_view text);

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The samples in the named Markdown files are true:
-# - each `$ COMMAND` in a `console` block prints the lines under it, where `...` is any text;
+# - each `$ COMMAND` in a `console` block prints the lines under it, where `...` is any text,
+#   and fails if and only if they show an error;
 # - each `anf` block parses;
 # - a block under `<!-- from PATH -->` is part of that file.
 set -uo pipefail
@@ -18,12 +19,19 @@ fail() {
 }
 
 check_command() {
-  local command=$1 wanted=${2%$'\n'} got pattern
+  local command=$1 wanted=${2%$'\n'} got pattern status
   checked=$((checked + 1))
   command=$(sed -E 's,tools/bazel run //(\w+):(\w+)( --)?,"'"$root"'/\1/\2",' <<<"$command")
-  got=$(bash -c "$command" 2>&1 </dev/null)
+  got=$(bash -o pipefail -c "$command" 2>&1 </dev/null)
+  status=$?
   pattern=$(sed -E 's/[][*?\\()]/\\&/g; s/\.\.\./*/g' <<<"$wanted")
   [[ $got == $pattern ]] || fail "$1"$'\nshould print\n'"$wanted"$'\nbut prints\n'"$got"
+  [[ -z $wanted || $wanted == *[^.[:space:]]* ]] || fail "$1"$'\nshows nothing of its output'
+  if [[ $wanted == *"error: "* ]]; then
+    ((status == 1)) || fail "$1"$'\n'"shows an error, but ends with status $status"
+  else
+    ((status == 0)) || fail "$1"$'\n'"ends with status $status"
+  fi
 }
 
 check_console() {

@@ -1,7 +1,9 @@
 // Runs each command of each case file as a test. A command that runs its program also proves that
 // the virtual machine, the reference interpreter and the printed program all give one answer.
 //
-//   file_test [--gtest_filter=...] FILE_OR_FOLDER...
+//   file_test [--gtest_filter=...] [--update] FILE_OR_FOLDER...
+//
+// With --update, an expected type, value or count that is wrong is rewritten in its file.
 
 #include <algorithm>
 #include <filesystem>
@@ -9,6 +11,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,13 +26,13 @@
 #include "gtest/gtest.h"
 #include "hypha.h"
 #include "ir/status_macros.h"
-#include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "ops/definition/registry.h"
 #include "tests/case_file.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/job.h"
 #include "tools/cli/matches.h"
-#include "tools/cli/options.h"
+#include "tools/cli/request.h"
 
 namespace hypha::tests {
 namespace {
@@ -58,10 +61,18 @@ absl::StatusOr<Literal> Outcome(const Module& module, const backend::Value& resu
   return AsLiteral(backend::ToLiteral(backend::Value::Tuple(weights), module.weights));
 }
 
-absl::StatusOr<Literal> Interpreted(const Module& module, ir::GraphId entry, const cli::Job& job,
-                                    int64_t repeat) {
+Literal Outcome(const Literal& result, const Weights& weights) {
+  std::vector<Literal> outcome = {result};
+  for (const std::string& name : weights.names()) {
+    outcome.push_back(weights.Get(name).value_or(Literal()));
+  }
+  return Literal::Tuple(std::move(outcome));
+}
+
+absl::StatusOr<Literal> Interpreted(const Module& module, ir::GraphId entry,
+                                    const std::vector<Literal>& arguments, int64_t repeat) {
   const int64_t memory = backend::PhysicalMemory();
-  HYPHA_ASSIGN_OR_RETURN(const auto inputs, backend::InputValues(job.request.inputs, memory));
+  HYPHA_ASSIGN_OR_RETURN(const auto inputs, backend::InputValues(arguments, memory));
   HYPHA_ASSIGN_OR_RETURN(auto weights, backend::WeightValues(module, memory));
   backend::Value result;
   for (int64_t i = 0; i < repeat; ++i) {
@@ -72,37 +83,46 @@ absl::StatusOr<Literal> Interpreted(const Module& module, ir::GraphId entry, con
   return Outcome(module, result, std::move(weights));
 }
 
-absl::StatusOr<Literal> PrintedAndRun(const cli::Job& job, int64_t repeat) {
-  HYPHA_ASSIGN_OR_RETURN(Module module, ParseModule(ir::PrintModule(*job.specialized), "printed"));
-  HYPHA_ASSIGN_OR_RETURN(const Program program, Compile(std::move(module)));
+absl::StatusOr<Literal> PrintedAndRun(const Module& specialized, const std::vector<Literal>& inputs,
+                                      int64_t repeat) {
+  HYPHA_ASSIGN_OR_RETURN(std::string text, SerializeModule(specialized));
+  HYPHA_ASSIGN_OR_RETURN(Module module, ParseModule(std::move(text), "printed"));
+  HYPHA_ASSIGN_OR_RETURN(const Program program, Compile(std::move(module), {.verify = true}));
   Weights weights = program.InitialWeights();
-  std::vector<Literal> outcome(1);
+  Literal result;
   for (int64_t i = 0; i < repeat; ++i) {
-    HYPHA_ASSIGN_OR_RETURN(outcome[0], program.Run(job.request.inputs, weights));
+    HYPHA_ASSIGN_OR_RETURN(result, program.Run(inputs, weights));
   }
-  for (const ir::Weight& weight : program.module().weights) {
-    outcome.push_back(weights.Get(weight.name).value_or(Literal()));
-  }
-  return Literal::Tuple(std::move(outcome));
+  return Outcome(result, weights);
 }
 
 // The interpreter expands no gradient or composite, and holds the source to its declared types.
 bool CanInterpretSource(const cli::Request& request) {
+  const auto keeps_its_type = [&](const Input& input) {
+    const std::optional<Type> declared =
+        FindInput(request.module, input.name, request.options.entry)->type;
+    return !declared || declared == input.type;
+  };
   const auto needs_expanding = [](const std::string& name) {
     return name == "J" || name == "Grad" || absl::StrContains(name, '.');
   };
-  return request.analysis.input_types.empty() &&
-         std::ranges::none_of(request.module->primitives, needs_expanding);
+  return std::ranges::all_of(request.inputs, keeps_its_type) &&
+         std::ranges::none_of(request.module.primitives, needs_expanding);
 }
 
-void ExpectOneAnswer(const cli::Job& job, int64_t repeat) {
-  const absl::StatusOr<Literal> outcome = Outcome(*job.specialized, *job.result, job.weights);
-  EXPECT_TRUE(Agrees(outcome, Interpreted(*job.specialized, ir::kNoGraph, job, repeat)))
+void ExpectOneAnswer(const cli::Flags& flags, const cli::Job& job) {
+  const Literal outcome = Outcome(*job.result, *job.weights);
+  const Module& specialized = job.specialization->module();
+  std::vector<Literal> inputs;
+  for (const Input& input : job.inputs) inputs.push_back(*input.value);
+  EXPECT_TRUE(Agrees(outcome, Interpreted(specialized, ir::kNoGraph, inputs, flags.repeat)))
       << "\nfrom the interpreter, on the specialized program";
-  EXPECT_TRUE(Agrees(outcome, PrintedAndRun(job, repeat))) << "\nfrom the printed program";
-  if (CanInterpretSource(job.request)) {
-    EXPECT_TRUE(
-        Agrees(outcome, Interpreted(*job.request.module, job.request.analysis.entry, job, repeat)))
+  EXPECT_TRUE(Agrees(outcome, PrintedAndRun(specialized, inputs, flags.repeat)))
+      << "\nfrom the printed program";
+  const cli::Request source = cli::ReadRequest(flags).value();
+  if (CanInterpretSource(source)) {
+    const ir::GraphId entry = ir::FindEntry(source.module, flags.entry).value();
+    EXPECT_TRUE(Agrees(outcome, Interpreted(source.module, entry, inputs, flags.repeat)))
         << "\nfrom the interpreter, on the source";
   }
 }
@@ -124,76 +144,94 @@ void ExpectError(const Command& command, const std::string& words, const absl::S
   }
 }
 
-void ExpectWeight(const std::string& name, const std::string& value, const cli::Job& job) {
-  const std::vector<ir::Weight>& weights = job.specialized->weights;
-  const auto weight = std::ranges::find(weights, name, &ir::Weight::name);
-  ASSERT_TRUE(job.result && weight != weights.end()) << "no run gave " << name << " a value";
-  EXPECT_TRUE(Agrees(ParseLiteral(value),
-                     AsLiteral(backend::ToLiteral(job.weights[weight - weights.begin()]))));
+struct Verdict {
+  testing::AssertionResult holds;
+  std::optional<std::string> right_text;  // What would make the expectation hold.
+};
+
+Verdict Unmendable(std::string_view reason) { return {testing::AssertionFailure() << reason}; }
+
+// `prefix` is what stands before the value in the expectation.
+Verdict JudgeValue(const std::string& want, const absl::StatusOr<Literal>& got,
+                   const std::string& prefix = "") {
+  if (!got.ok()) return Unmendable(got.status().message());
+  return {Agrees(ParseLiteral(want), got), prefix + got->ToString()};
 }
 
-void ExpectAtMost(const std::string& name, const std::string& limit_text, const cli::Job& job) {
-  const std::map<std::string, int64_t> counts = {{"nodes", cli::CountCalls(*job.specialized)},
-                                                 {"graphs", job.specialized->graphs.size()},
-                                                 {"contexts", job.analysis->context_count()}};
+Verdict JudgeCount(const std::string& name, const std::string& limit_text, const Statistics& got) {
+  const std::map<std::string, int64_t> counts = {
+      {"nodes", got.nodes}, {"graphs", got.graphs}, {"contexts", got.contexts}};
   int64_t limit = 0;
-  ASSERT_TRUE(counts.contains(name) && absl::SimpleAtoi(limit_text, &limit));
-  EXPECT_LE(counts.at(name), limit);
+  if (!counts.contains(name) || !absl::SimpleAtoi(limit_text, &limit)) {
+    return Unmendable("at_most takes nodes, graphs or contexts, and a number");
+  }
+  const int64_t count = counts.at(name);
+  return {testing::AssertionResult(count <= limit) << "got " << count,
+          absl::StrCat(name, " ", count)};
 }
 
-void Expect(const Command& command, const Expectation& expectation, const cli::Job& job) {
-  const auto& [kind, text] = expectation;
-  SCOPED_TRACE(absl::StrCat("#= ", kind, " ", text.substr(0, 100)));
-  if (kind == "error") return ExpectError(command, text, job.status);
-  ASSERT_TRUE(job.specialized) << job.status.message();
-  const std::pair<std::string, std::string> words = absl::StrSplit(text, absl::MaxSplits(' ', 1));
+Verdict Judge(const Expectation& expectation, const cli::Job& job) {
+  if (!job.specialization) return Unmendable(absl::StrCat("no program: ", job.status.message()));
+  const std::string& kind = expectation.kind;
+  const std::string& text = expectation.text;
+  const std::optional<Literal>& constant = job.findings->result_constant;
+  const auto [name, rest] =
+      std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits(' ', 1)));
   if (kind == "type") {
-    EXPECT_EQ(job.analysis->result_type().ToString(), text);
-  } else if (kind == "constant") {
-    EXPECT_TRUE(Agrees(ParseLiteral(text), AsLiteral(job.analysis->result_constant())));
-  } else if (kind == "unknown") {
-    EXPECT_FALSE(job.analysis->result_constant().has_value());
-  } else if (kind == "result" && job.result) {
-    EXPECT_TRUE(Agrees(ParseLiteral(text),
-                       AsLiteral(backend::ToLiteral(*job.result, job.specialized->weights))));
-  } else if (kind == "weight") {
-    ExpectWeight(words.first, words.second, job);
-  } else if (kind == "at_most") {
-    ExpectAtMost(words.first, words.second, job);
-  } else {
-    ADD_FAILURE() << "this expectation is unknown, or needs --run";
+    const std::string type = job.findings->result_type.ToString();
+    return {testing::AssertionResult(type == text) << "got " << type, type};
   }
+  if (kind == "constant") return JudgeValue(text, AsLiteral(constant));
+  if (kind == "unknown") return {testing::AssertionResult(!constant) << "the result is known"};
+  if (kind == "at_most") return JudgeCount(name, rest, job.statistics);
+  if (kind == "result" && job.result) return JudgeValue(text, *job.result);
+  if (kind == "weight" && job.result) return JudgeValue(rest, job.weights->Get(name), name + " ");
+  return Unmendable("this expectation is unknown, or needs --run");
 }
 
 class CommandTest : public testing::Test {
  public:
-  explicit CommandTest(Command command) : command_(std::move(command)) {}
+  CommandTest(Command command, bool updates) : command_(std::move(command)), updates_(updates) {}
 
   void TestBody() override {
     std::filesystem::current_path(command_.file.parent_path());
-    const absl::StatusOr<cli::Options> options = cli::ParseOptions(command_.arguments);
-    ASSERT_TRUE(options.ok()) << options.status().message();
+    absl::StatusOr<cli::Flags> flags = cli::ParseFlags(command_.arguments);
+    ASSERT_TRUE(flags.ok()) << flags.status().message();
     ASSERT_FALSE(command_.expectations.empty()) << "a command needs a #= line";
-    const cli::Job job = cli::RunJob(*options);
+    flags->verify = true;
+    const cli::Job job = cli::RunJob(*flags);
     const bool wants_error =
         std::ranges::count(command_.expectations, "error", &Expectation::kind) > 0;
     ASSERT_EQ(!job.status.ok(), wants_error) << job.status.message();
-    for (const Expectation& expectation : command_.expectations) Expect(command_, expectation, job);
-    if (job.specialized) {
-      EXPECT_EQ(ir::Verify(*job.specialized), absl::OkStatus());
+    for (const Expectation& expectation : command_.expectations) Expect(expectation, job);
+    if (job.specialization) {
+      EXPECT_EQ(ir::Verify(job.specialization->module()), absl::OkStatus());
     }
-    if (job.result) ExpectOneAnswer(job, options->repeat);
+    if (job.result) ExpectOneAnswer(*flags, job);
   }
 
  private:
+  void Expect(const Expectation& expectation, const cli::Job& job) const {
+    SCOPED_TRACE(absl::StrCat("#= ", expectation.kind, " ", expectation.text.substr(0, 100)));
+    if (expectation.kind == "error") return ExpectError(command_, expectation.text, job.status);
+    const Verdict verdict = Judge(expectation, job);
+    if (verdict.holds) return;
+    if (!updates_ || !verdict.right_text) FAIL() << verdict.holds.message();
+    ASSERT_TRUE(RewriteExpectation(command_.file,
+                                   {expectation.kind, *verdict.right_text, expectation.line}))
+        << "cannot write " << command_.file;
+    std::cout << "updated " << command_.file.string() << ":" << expectation.line << "\n";
+  }
+
   Command command_;
+  bool updates_;
 };
 
-void Register(const Command& command) {
+void Register(const Command& command, bool updates) {
   const std::string suite = command.file.parent_path().filename();
   const std::string name = absl::StrCat(command.file.stem().string(), "/", command.line);
   testing::RegisterTest(suite.c_str(), name.c_str(), nullptr, nullptr, command.file.c_str(),
-                        command.line, [command] { return new CommandTest(command); });
+                        command.line, [=] { return new CommandTest(command, updates); });
 }
 
 }  // namespace
@@ -201,9 +239,11 @@ void Register(const Command& command) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  for (int i = 1; i < argc; ++i) {
-    for (const auto& command : hypha::tests::ReadCommands(std::filesystem::absolute(argv[i]))) {
-      hypha::tests::Register(command);
+  std::vector<std::string_view> places(argv + 1, argv + argc);
+  const bool updates = std::erase(places, "--update") > 0;
+  for (const std::string_view place : places) {
+    for (const auto& command : hypha::tests::ReadCommands(std::filesystem::absolute(place))) {
+      hypha::tests::Register(command, updates);
     }
   }
   const testing::UnitTest& tests = *testing::UnitTest::GetInstance();

@@ -18,10 +18,7 @@ hypha_binary(
     name = "check_graph",
     srcs = ["check_graph.cc"],
     deps = [
-        "//backend/runtime",
-        "//ir",
-        "//ir/load",
-        "//ir/text",
+        "//:hypha",
         "//tools/cli",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",

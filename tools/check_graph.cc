@@ -5,7 +5,6 @@
 // TYPE and RESULT are what the program must give. One that is empty is not checked.
 
 #include <iostream>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,23 +12,19 @@
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "backend/runtime/literals.h"
-#include "ir/load/load.h"
+#include "hypha.h"
 #include "ir/status_macros.h"
-#include "ir/text/parser.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/job.h"
 #include "tools/cli/matches.h"
-#include "tools/cli/options.h"
 
 namespace hypha::cli {
 namespace {
 
 constexpr int kElementsShown = 100;
 
-absl::StatusOr<ir::Literal> ReadExpected(const std::string& text) {
-  if (!absl::EndsWithIgnoreCase(text, ".npy")) return ir::ParseLiteral(text, "<result>");
-  HYPHA_ASSIGN_OR_RETURN(ir::Tensor tensor, ir::LoadTensor(text));
-  return ir::Literal::OfTensor(std::move(tensor));
+absl::StatusOr<Literal> ReadExpected(const std::string& text) {
+  return absl::EndsWithIgnoreCase(text, ".npy") ? LoadTensor(text) : ParseLiteral(text);
 }
 
 absl::Status Mismatch(const std::string& what, const std::string& want, const std::string& got) {
@@ -40,21 +35,20 @@ absl::Status Mismatch(const std::string& what, const std::string& want, const st
 absl::Status Check(const std::string& type, const std::string& result,
                    std::vector<std::string> arguments) {
   if (!result.empty()) arguments.emplace_back("--run");
-  HYPHA_ASSIGN_OR_RETURN(const Options options, ParseOptions(std::move(arguments)));
-  const Job job = RunJob(options);
+  HYPHA_ASSIGN_OR_RETURN(const Flags flags, ParseFlags(std::move(arguments)));
+  const Job job = RunJob(flags);
   HYPHA_RETURN_IF_ERROR(job.status);
+  if (!job.findings) return absl::InvalidArgumentError("these flags leave nothing to check");
   if (!type.empty()) {
-    HYPHA_ASSIGN_OR_RETURN(const ir::Type want, ir::ParseType(type, "<type>"));
-    const ir::Type got = job.analysis->result_type();
+    HYPHA_ASSIGN_OR_RETURN(const Type want, ParseType(type));
+    const Type& got = job.findings->result_type;
     if (want != got) return Mismatch("type", want.ToString(), got.ToString());
   }
   if (!result.empty()) {
-    HYPHA_ASSIGN_OR_RETURN(const ir::Literal want, ReadExpected(result));
-    const std::optional<ir::Literal> got =
-        backend::ToLiteral(*job.result, job.specialized->weights);
-    if (!got || !Matches(want, *got)) {
+    HYPHA_ASSIGN_OR_RETURN(const Literal want, ReadExpected(result));
+    if (!Matches(want, *job.result)) {
       return Mismatch("result", want.ToString(kElementsShown),
-                      got ? got->ToString(kElementsShown) : job.result->type().ToString());
+                      job.result->ToString(kElementsShown));
     }
   }
   return absl::OkStatus();

@@ -1,6 +1,6 @@
 # Values, their memory, and the interface between kernels and what runs them.
 
-load("//tools:cc.bzl", "hypha_library")
+load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
 # The C++ type of each dtype.
 hypha_library(
@@ -18,7 +18,10 @@ hypha_library(
     name = "runtime",
     srcs = glob(
         ["*.cc"],
-        exclude = ["dispatch.cc"],
+        exclude = [
+            "*_test.cc",
+            "dispatch.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//:internal"],
@@ -35,5 +38,14 @@ hypha_library(
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_absl//absl/time",
+    ],
+)
+
+hypha_test(
+    name = "heap_test",
+    srcs = ["heap_test.cc"],
+    deps = [
+        ":runtime",
+        "//ir",
     ],
 )

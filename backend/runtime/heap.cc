@@ -1,5 +1,6 @@
 #include "backend/runtime/heap.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -38,11 +39,23 @@ constexpr int64_t kAlignment = 64;
 // Free blocks are kept up to this much beyond the most that was ever in use.
 constexpr int64_t kPoolAllowance = int64_t{32} << 20;
 
+// A program whose large runs are closer together than this never has to fault its pages in again.
+constexpr int kSmallRunsBeforeRelease = 16;
+
 // Never written, so it takes only address space.
 constexpr int64_t kReserveBytes = int64_t{16} << 20;
 
 // A block this large would spend longer in page faults than in the kernel that fills it.
 constexpr int64_t kHugePagesFrom = int64_t{4} << 20;
+
+int64_t MostBytesKept(int64_t peak) { return 2 * peak + kPoolAllowance; }
+
+// glibc keeps the pages of freed blocks unless they lie at the very end of its heap.
+void ReturnFreePages() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
 
 // Blocks come in steps of 16 bytes up to 128, and then in eight sizes to each doubling.
 int SizeClass(int64_t bytes) {
@@ -131,13 +144,14 @@ void* Heap::Take(int size_class) {
     pooled_ -= bytes;
   } else {
     peak_ = std::max(peak_, used_ + bytes);
-    if (pooled_ > 0 && used_ + bytes + pooled_ > std::min(limit_, 2 * peak_ + kPoolAllowance)) {
+    if (pooled_ > 0 && used_ + bytes + pooled_ > std::min(limit_, MostBytesKept(peak_))) {
       Trim();
     }
     block = TakeFromSystem(bytes);
     if (block == nullptr) return nullptr;
   }
   used_ += bytes;
+  run_peak_ = std::max(run_peak_, used_);
   return block;
 }
 
@@ -174,6 +188,7 @@ void Heap::Recycle(Object* object) {
 }
 
 void Heap::Trim() {
+  if (pooled_ == 0) return;
   for (void*& first : free_blocks_) {
     while (first != nullptr) {
       void* block = first;
@@ -184,8 +199,20 @@ void Heap::Trim() {
   pooled_ = 0;
 }
 
-Heap::~Heap() {
+void Heap::AgePool() {
+  small_runs_ = pooled_ > MostBytesKept(run_peak_) ? small_runs_ + 1 : 0;
+  run_peak_ = 0;
+  if (small_runs_ < kSmallRunsBeforeRelease) return;
   Trim();
+  ReturnFreePages();
+  peak_ = 0;
+  small_runs_ = 0;
+}
+
+Heap::~Heap() {
+  const bool was_large = pooled_ > kPoolAllowance;
+  Trim();
+  if (was_large) ReturnFreePages();
   std::free(reserve_);
 }
 
@@ -194,6 +221,7 @@ void Heap::Reset(int64_t limit) {
   was_refused_ = false;
   limit_ = limit;
   used_ = 0;
+  AgePool();
   if (pooled_ > limit_) Trim();
 }
 
@@ -204,8 +232,7 @@ absl::Status Heap::Exhausted(int64_t bytes) const {
         absl::StrCat("out of memory: the run needs ", need, ", which the system refused"));
   }
   return absl::ResourceExhaustedError(absl::StrCat("out of memory: the run needs at least ", need,
-                                                   ", and --max_memory is ",
-                                                   ReadableBytes(limit_)));
+                                                   ", and max_memory is ", ReadableBytes(limit_)));
 }
 
 absl::StatusOr<Value> Heap::Tensor(ir::DType dtype, std::span<const int64_t> sizes) {

@@ -46,7 +46,10 @@ class Heap {
   // The error for a request of this many more bytes.
   absl::Status Exhausted(int64_t bytes = 0) const;
   int64_t available() const { return limit_ - used_; }
-  // Starts a run. Requires that every value is dropped or released.
+  // The bytes of the free blocks that are kept for reuse.
+  int64_t pooled() const { return pooled_; }
+  // Starts a run. Requires that every value is dropped or released. The free blocks of a large run
+  // are kept for the next large one, but go back to the system after several small runs in a row.
   void Reset(int64_t limit);
 
   // Lets `value` and all that it holds outlive the heap and pass to other threads.
@@ -66,11 +69,14 @@ class Heap {
   void* Take(int size_class);
   void* TakeFromSystem(int64_t bytes);
   void Trim();
+  void AgePool();
 
   int64_t limit_;
   int64_t used_ = 0;
   int64_t pooled_ = 0;
-  int64_t peak_ = 0;
+  int64_t peak_ = 0;      // The most bytes in use at once, since the pool last aged away.
+  int64_t run_peak_ = 0;  // The same, in this run.
+  int small_runs_ = 0;    // How many runs in a row have needed far less than the pool holds.
   // Given back when the system refuses a small block, so that the run can get to its next check.
   void* reserve_ = nullptr;
   bool was_refused_ = false;

@@ -141,7 +141,7 @@ class Writer {
         return ErrorAt(
             *module_.source, weight.location,
             absl::StrCat("the weight ", SpellName('%', weight.name), " has no value to save"),
-            "give it one, or use --random");
+            "give it one");
       }
       HYPHA_RETURN_IF_ERROR(Reserve(*weight.value, weight.location));
       proto::Tensor& tensor = *graph_->add_parameter();

@@ -233,7 +233,7 @@ Literal ReadTensor(Lexer& lexer, DType dtype, Location location) {
   if (!shape.is_static()) lexer.Fail(location, "a tensor literal needs a number for each size");
   if (lexer.At("...")) {
     lexer.Fail(location, "the elements of this tensor were left out when it was printed",
-               "print the program with --output=PATH, which keeps them");
+               "print the program with no limit on elements");
   }
   std::string bytes;
   lexer.ParseList("}", [&] { AppendElement(ReadElement(lexer, dtype), dtype, bytes); });

@@ -14,7 +14,7 @@ std::string Suggestion(const ops::Registry& registry, const std::string& name) {
   std::vector<std::string> names;
   for (const ops::Primitive* primitive : registry.All()) names.push_back(primitive->name);
   const std::string closest = ir::ClosestName(name, names);
-  return closest.empty() ? "--list_ops lists the primitives; values start with % and graphs with @"
+  return closest.empty() ? "no primitive has a name like it; values start with % and graphs with @"
                          : absl::StrCat("did you mean ", closest, "?");
 }
 

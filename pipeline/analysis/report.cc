@@ -260,7 +260,7 @@ class Reporter {
         diagnostic.notes.push_back(
             {PlaceOf(step->location),
              absl::StrCat("this Reshape has the declared batch size, ", *batch, ", baked in")});
-        diagnostic.hint = "--rebatch=SIZE rewrites such constants for another batch size";
+        diagnostic.hint = "rebatching rewrites such constants for another batch size";
         return;
       }
       for (const Use& use : uses) {

@@ -363,7 +363,7 @@ class Solver final : public ops::InferenceHost {
     if (frames_.back().depth + context().height > max_call_depth_) {
       GiveUp(absl::StrCat("calls nest deeper than max_call_depth, which is ", max_call_depth_,
                           ", in ", solution_.Describe(callee)),
-             "raise --max_call_depth");
+             "raise max_call_depth");
     }
   }
 

@@ -150,7 +150,7 @@ class Probe {
     call.Fail(
         absl::StrCat("cannot tell where the batch of ", old_batch_, " goes when ",
                      input.ToShortString(), " is given the shape ", Spell(target), ": ", reason),
-        {}, "write the program out with --emit=source, and put -1 where the batch is");
+        {}, "write the program out as text, and put -1 where the batch is");
     return std::nullopt;
   }
 
@@ -174,7 +174,7 @@ class Probe {
         has_refused_ = true;
         call.Fail(
             absl::StrCat("the shape ", Spell(target), " would need a second -1 for the batch"), {},
-            "give --rebatch a number");
+            "make the new batch size a number");
       }
       *open = worked_out.value();
     }
@@ -329,7 +329,7 @@ class Rebatcher {
     std::vector<ir::Diagnostic> errors = ir::DiagnosticsOf(status);
     errors[0].message = absl::StrCat("cannot change the batch from ", old_batch, " to ", batch,
                                      " by rewriting Reshape alone: ", errors[0].message);
-    errors[0].hint = "write the program out with --emit=source, and change this call";
+    errors[0].hint = "write the program out as text, and change this call";
     return ir::ErrorStatus(errors);
   }
 

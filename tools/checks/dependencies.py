@@ -37,7 +37,9 @@ LIBRARIES = {
 class Target:
     label: str
     testonly: bool
+    is_public: bool
     deps: list[str]
+    exported_deps: list[str]  # Those whose headers reach its users.
     headers: list[Path]
     sources: list[Path]
 
@@ -60,7 +62,9 @@ def parse_target(line: str) -> Target:
     return Target(
         label=rule["name"],
         testonly=attributes["testonly"]["booleanValue"],
+        is_public="//visibility:public" in labels("visibility"),
         deps=labels("deps") + labels("implementation_deps"),
+        exported_deps=labels("deps"),
         headers=[path_of(label) for label in labels("hdrs") + labels("textual_hdrs")],
         sources=[path_of(label) for label in labels("srcs")],
     )
@@ -87,9 +91,19 @@ def library_of(include: str) -> str | None:
     return next((label for start, label in LIBRARIES.items() if include.startswith(start)), None)
 
 
+def headers_of(target: Target, targets: dict[str, Target]) -> set[Path]:
+    """A public target stands for the targets that it exports, which its users cannot name."""
+    headers = set(target.headers)
+    for dep in target.exported_deps:
+        if target.is_public and dep in targets:
+            headers |= headers_of(targets[dep], targets)
+    return headers
+
+
 def include_faults(target: Target, targets: dict[str, Target]) -> Iterator[str]:
     own = target.headers + target.sources
-    provided = {*own, *(h for dep in target.deps if dep in targets for h in targets[dep].headers)}
+    deps = [targets[dep] for dep in target.deps if dep in targets]
+    provided = {*own, *(header for dep in deps for header in headers_of(dep, targets))}
     for file in (file for file in own if file.exists()):
         for bracket, include in re.findall(r'^#include ([<"])(.+?)[>"]', file.read_text(), re.M):
             if library := library_of(include):

@@ -1,4 +1,4 @@
-# All of compile_graph but its main function.
+# All of compile_graph but its main function. It sees only the public API: //:internal leaves it out.
 
 load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
@@ -6,15 +6,13 @@ hypha_library(
     name = "cli",
     srcs = [
         "command_line.cc",
-        "files.cc",
-        "files.h",
-        "fit.cc",
-        "fit.h",
+        "flags.cc",
+        "hints.cc",
+        "hints.h",
         "job.cc",
         "json_report.cc",
         "json_report.h",
         "matches.cc",
-        "options.cc",
         "random.cc",
         "random.h",
         "request.cc",
@@ -23,9 +21,9 @@ hypha_library(
     ],
     hdrs = [
         "command_line.h",
+        "flags.h",
         "job.h",
         "matches.h",
-        "options.h",
         "request.h",
     ],
     # Little of a run is spent here, so compile time matters more.
@@ -35,24 +33,11 @@ hypha_library(
         "//tools:__pkg__",
     ],
     deps = [
-        "//backend",
-        "//backend/kernels",
-        "//backend/runtime",
-        "//ir",
-        "//ir/dot",
-        "//ir/load",
-        "//ir/npy",
-        "//ir/text",
-        "//ops",
-        "//pipeline:driver",
-        "//pipeline/formats",
-        "//pipeline/formats/mindir",
-        "//pipeline/rebatch",
+        "//:hypha",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/flags:flag",
         "@com_google_absl//absl/flags:parse",
         "@com_google_absl//absl/flags:reflection",
-        "@com_google_absl//absl/numeric:int128",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
@@ -66,9 +51,6 @@ hypha_test(
     srcs = ["command_line_test.cc"],
     deps = [
         ":cli",
-        "//ir",
-        "//ir/load",
-        "//ir/npy",
-        "//ir/text",
+        "//:hypha",
     ],
 )

@@ -2,25 +2,20 @@
 
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
 #include <optional>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
-#include "ir/dot/dot.h"
-#include "ir/npy/npy.h"
+#include "hypha.h"
 #include "ir/status_macros.h"
-#include "ir/text/printer.h"
-#include "pipeline/formats/mindir/mindir.h"
-#include "tools/cli/files.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/hints.h"
 #include "tools/cli/job.h"
 #include "tools/cli/json_report.h"
-#include "tools/cli/options.h"
 #include "tools/cli/text_report.h"
 
 namespace hypha::cli {
@@ -57,47 +52,44 @@ class ProgressLine {
   bool is_shown_ = false;
 };
 
-Job RunWithProgress(const Options& options, const Console& console) {
-  if (!console.err_is_terminal || options.repeat == 1) return RunJob(options);
-  ProgressLine line(console.err, options.repeat);
-  return RunJob(options, [&line](int64_t done) { line.Update(done); });
+// Whether the main output holds every element of its tensors.
+bool IsWhole(const Flags& flags, const Console& console) {
+  return flags.output || flags.json || console.out_is_file;
 }
 
-std::string ResultText(const Job& job, bool is_whole) {
-  const int64_t max_elements = is_whole ? INT64_MAX : kMostElementsInResult;
-  return ValueText(*job.result, job.specialized->weights, max_elements) + "\n";
+int64_t MaxElements(bool is_whole, int64_t on_terminal) {
+  return is_whole ? INT64_MAX : on_terminal;
+}
+
+Job RunWithProgress(const Flags& flags, const Console& console) {
+  JobOptions options = {.max_elements =
+                            MaxElements(IsWhole(flags, console), kMostElementsInProgram)};
+  ProgressLine line(console.err, flags.repeat);
+  if (console.err_is_terminal && flags.repeat > 1) {
+    options.progress = [&line](int64_t done) { line.Update(done); };
+  }
+  return RunJob(flags, options);
 }
 
 // What --emit or --explain asks for. Without them it is the result of a run, or the program.
-absl::StatusOr<std::string> MainOutput(const Options& options, const Job& job, bool is_whole) {
-  if (options.explain) return job.analysis->Explain(*options.explain);
-  if (options.run && !options.emit) return ResultText(job, is_whole);
-  const ir::PrintOptions print = {.max_elements = is_whole ? INT64_MAX : kMostElementsInProgram};
-  switch (options.emit.value_or(Emit::kIr)) {
-    case Emit::kSignature:
-      return SignatureText(*job.analysis);
-    case Emit::kSource:
-      return ir::PrintModule(*job.request.module, print);
-    case Emit::kAnalysis:
-      return job.analysis->Dump();
-    case Emit::kDot:
-      return ir::PrintDot(*job.specialized);
-    case Emit::kMindIr:
-      return pipeline::WriteMindIr(*job.specialized);
-    case Emit::kIr:
-      break;
-  }
-  return ir::PrintModule(*job.specialized, print);
+absl::StatusOr<std::string> MainOutput(const Flags& flags, const Job& job, bool is_whole) {
+  if (job.listing) return *job.listing;
+  if (flags.run && !flags.emit)
+    return ResultText(job, MaxElements(is_whole, kMostElementsInResult));
+  const Format format = flags.emit == Emit::kDot      ? Format::kDot
+                        : flags.emit == Emit::kMindIr ? Format::kMindIr
+                                                      : Format::kText;
+  return SerializeModule(
+      job.specialization->module(),
+      {.format = format, .max_elements = MaxElements(is_whole, kMostElementsInProgram)});
 }
 
 // Adds STEM.npy for a scalar or a tensor, and STEM.0.npy and so on for the items of a tuple.
-absl::Status SaveValue(const backend::Value& value, const std::string& stem, PendingFiles& files) {
-  if (value.is_numeric()) {
-    const ir::Tensor tensor(value.dtype(), {value.sizes().begin(), value.sizes().end()},
-                            {value.data(), static_cast<size_t>(value.byte_size())}, nullptr);
-    return files.Add(stem + ".npy", ir::SerializeNpy(tensor));
+absl::Status SaveValue(const Literal& value, const std::string& stem, PendingFiles& files) {
+  if (value.kind() == ir::LiteralKind::kScalar || value.kind() == ir::LiteralKind::kTensor) {
+    return SaveTensor(value, stem + ".npy", &files);
   }
-  if (!value.is_tuple()) return absl::OkStatus();
+  if (value.kind() != ir::LiteralKind::kTuple) return absl::OkStatus();
   for (size_t i = 0; i < value.items().size(); ++i) {
     HYPHA_RETURN_IF_ERROR(SaveValue(value.items()[i], absl::StrCat(stem, ".", i), files));
   }
@@ -105,79 +97,68 @@ absl::Status SaveValue(const backend::Value& value, const std::string& stem, Pen
 }
 
 absl::Status SaveRun(const Job& job, const std::string& folder, PendingFiles& files) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error)
-    return ir::ErrorAt({.path = folder}, {}, "cannot make this folder: " + error.message());
-  HYPHA_RETURN_IF_ERROR(SaveValue(*job.result, folder + "/result", files));
-  for (size_t i = 0; i < job.weights.size(); ++i) {
-    constexpr size_t kLongestName = 200;  // File systems allow 255 bytes.
-    std::string name = EscapeFileName(job.specialized->weights[i].name);
-    if (name.size() > kLongestName) name = absl::StrCat(name.substr(0, kLongestName), "~", i);
-    HYPHA_RETURN_IF_ERROR(SaveValue(job.weights[i], absl::StrCat(folder, "/weight.", name), files));
-  }
-  return absl::OkStatus();
+  HYPHA_RETURN_IF_ERROR(job.weights->Save(folder, &files));
+  return SaveValue(*job.result, folder + "/result", files);
 }
 
 // Writes the files of a job that succeeded, and gives the main output if it went to none.
-absl::StatusOr<std::optional<std::string>> WriteFiles(const Options& options, const Job& job,
+absl::StatusOr<std::optional<std::string>> WriteFiles(const Flags& flags, const Job& job,
                                                       const Console& console) {
   std::optional<std::string> output;
-  if (options.output || options.emit || options.explain || !options.json) {
-    const bool is_whole = options.output || options.json || console.out_is_file;
-    HYPHA_ASSIGN_OR_RETURN(output, MainOutput(options, job, is_whole));
+  if (flags.output || flags.emit || flags.explain || !flags.json) {
+    HYPHA_ASSIGN_OR_RETURN(output, MainOutput(flags, job, IsWhole(flags, console)));
   }
   PendingFiles files;
-  if (options.save) HYPHA_RETURN_IF_ERROR(SaveRun(job, *options.save, files));
-  if (options.output) {
-    HYPHA_RETURN_IF_ERROR(files.Add(*options.output, *output));
+  if (flags.save) HYPHA_RETURN_IF_ERROR(SaveRun(job, *flags.save, files));
+  if (flags.output) {
+    HYPHA_RETURN_IF_ERROR(files.Add(*flags.output, *output));
     output.reset();
   }
   HYPHA_RETURN_IF_ERROR(files.Commit());
   return output;
 }
 
-int Report(const Options& options, const Job& job, const std::optional<std::string>& output,
+int Report(const Flags& flags, const Job& job, const std::optional<std::string>& output,
            const Console& console) {
-  for (const ir::Diagnostic& warning : WarningsOf(job)) console.err << warning.ToString();
+  for (const ir::Diagnostic& warning : job.warnings) console.err << warning.ToString();
   for (const ir::Diagnostic& error : ir::DiagnosticsOf(job.status)) console.err << error.ToString();
-  if (options.json) {
-    console.out << JsonReport(job, options.stats, output);
+  if (flags.json) {
+    console.out << JsonReport(job, flags.stats, output);
   } else if (job.status.ok()) {
     if (output) console.out << *output;
-    if (options.run && (options.emit || options.explain)) {
-      console.out << ResultText(job, console.out_is_file);
+    if (flags.run && (flags.emit || flags.explain)) {
+      console.out << ResultText(job, MaxElements(console.out_is_file, kMostElementsInResult));
     }
-    if (options.stats) console.out << StatsText(job);
+    if (flags.stats) console.out << StatsText(job);
   }
   return job.status.ok() ? 0 : 1;
 }
 
-int Compile(const Options& options, const Console& console) {
-  FLAGS_v = options.verbosity;
-  Job job = RunWithProgress(options, console);
-  if (!job.status.ok()) return Report(options, job, std::nullopt, console);
-  absl::StatusOr<std::optional<std::string>> output = WriteFiles(options, job, console);
-  job.status = output.status();
-  return Report(options, job, std::move(output).value_or(std::nullopt), console);
+int CompileAndReport(const Flags& flags, const Console& console) {
+  FLAGS_v = flags.verbosity;
+  Job job = RunWithProgress(flags, console);
+  if (!job.status.ok()) return Report(flags, job, std::nullopt, console);
+  absl::StatusOr<std::optional<std::string>> output = WriteFiles(flags, job, console);
+  job.status = WithFlagHints(output.status());
+  return Report(flags, job, std::move(output).value_or(std::nullopt), console);
 }
 
 }  // namespace
 
 int RunCommandLine(std::vector<std::string> arguments, const Console& console) {
   const bool wants_json = std::ranges::count(arguments, "--json") > 0;
-  const absl::StatusOr<Options> options = ParseOptions(std::move(arguments));
-  if (!options.ok()) {
-    return Report({.json = wants_json}, {.status = options.status()}, std::nullopt, console);
+  const absl::StatusOr<Flags> flags = ParseFlags(std::move(arguments));
+  if (!flags.ok()) {
+    return Report({.json = wants_json}, {.status = flags.status()}, std::nullopt, console);
   }
-  if (options->help) {
+  if (flags->help) {
     console.out << HelpText();
-  } else if (options->version) {
+  } else if (flags->version) {
     console.out << "compile_graph (Hypha) " << kVersion << "\n";
-  } else if (options->list_ops) {
-    console.out << PrimitivesText(ops::StandardRegistry());
+  } else if (flags->list_ops) {
+    console.out << PrintPrimitives();
   } else {
-    return Compile(*options, console);
+    return CompileAndReport(*flags, console);
   }
   return 0;
 }

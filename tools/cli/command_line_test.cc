@@ -7,14 +7,13 @@
 #include <set>
 #include <sstream>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/load/load.h"
-#include "ir/npy/npy.h"
-#include "ir/text/parser.h"
+#include "hypha.h"
 
 namespace hypha::cli {
 namespace {
@@ -46,7 +45,7 @@ class CommandLineTest : public testing::Test {
   static std::string Read(const std::string& path) {
     return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
   }
-  static ir::Tensor Tensor(std::string_view text) { return ir::ParseLiteral(text)->tensor(); }
+  static Literal Tensor(std::string_view text) { return ParseLiteral(text).value(); }
 
   int Run(Arguments arguments) {
     out_.str("");
@@ -96,8 +95,8 @@ TEST_F(CommandLineTest, InputsKeepOrReplaceDeclaredTypes) {
 // A plain number becomes a declared scalar or rank-0 tensor, in a tuple too, unless it is lost.
 TEST_F(CommandLineTest, ConvertsPlainNumbers) {
   const std::string program = "graph @main(%a: f32[], %b: (u8, f16)) { return (%a, %b) }";
-  EXPECT_EQ(ir::ParseLiteral(Output(program, {"a=3", "b=(200, 0.5)", "--run"})),
-            ir::ParseLiteral("(f32[]{3}, (u8(200), f16(0.5)))"));
+  EXPECT_EQ(ParseLiteral(Output(program, {"a=3", "b=(200, 0.5)", "--run"})),
+            ParseLiteral("(f32[]{3}, (u8(200), f16(0.5)))"));
   EXPECT_THAT(Errors(program, {"b=(300, 1)"}), HasSubstr("300 is out of range for u8"));
   EXPECT_THAT(Errors(program, {"a=1e300"}), HasSubstr("out of range for f32[]"));
 }
@@ -125,6 +124,8 @@ TEST_F(CommandLineTest, NamesEachMistake) {
       {{"x=missing.npy"}, "missing.npy: error: cannot read"},
       {{"k=1", "k=2"}, "two values"},
       {{"x=f32[1,2]", "x=f32[2,2]{0}"}, "f32[1,2] and a value of type f32[2,2]"},
+      {{"k=1", "1=2"}, "two values"},
+      {{"k=f64", "k=i64(3)"}, "type f64 and a value of type i64"},
       {{"w=3"}, "must be a tensor"},
       {{"--run"}, "needs a value for the input x"},
       {{"x=f32[1,2]{1}", "w=f64[2]", "--run"}, "%w has no value"},
@@ -152,6 +153,47 @@ TEST_F(CommandLineTest, NamesEachMistake) {
   }
   for (const Arguments& arguments : std::vector<Arguments>{{}, {"missing.anf"}, {"."}}) {
     EXPECT_EQ(Run(arguments), 1);
+  }
+}
+
+// The library's errors name no flag, so the command line adds the one to change.
+TEST_F(CommandLineTest, NamesTheFlagThatMendsAnError) {
+  const std::string count = R"(graph @main(%n: i64) {
+    graph @stop() { return 0 }
+    graph @more() { return Add(@main(Sub(%n, 1)), 1) }
+    return Switch(Greater(%n, 0), @more, @stop)()
+  })";
+  const std::string order = R"(graph @main(%x: f64, %n: i64) {
+    graph @stop() { return Sin(%x) }
+    graph @more() { return Grad(@main, 0)(%x, Sub(%n, 1)) }
+    return Switch(Greater(%n, 0), @more, @stop)()
+  })";
+  const std::string weight = "weight %w: f32[2]\ngraph @main() { return Neg(%w) }";
+  const auto on_batch = [](const std::string& type, const std::string& result) {
+    return "graph @main(%x: " + type + ") { return " + result + " }";
+  };
+  const std::vector<std::tuple<std::string, Arguments, std::string>> cases = {
+      {count, {"n=99", "--run", "--max_call_depth=9"}, "raise --max_call_depth"},
+      {count, {"n=99", "--const=n", "--max_call_depth=9"}, "raise --max_call_depth"},
+      {count, {"n=9999999", "--run", "--max_memory=1MiB"}, "raise --max_memory"},
+      {count, {"n=9999999", "--run", "--timeout=1ns"}, "raise --timeout"},
+      {kScale, {"x=f32[999999,2]{0}", "--run", "--max_memory=1MiB"}, "raise --max_memory"},
+      {weight, {"w=f32[999999]{0}", "--run", "--max_memory=1MiB"}, "raise --max_memory"},
+      {weight, {"--run"}, "w=FILE.npy, or --random=SEED"},
+      {weight, {"--emit=mindir", "--output=m.mindir"}, "w=FILE.npy, or --random=SEED"},
+      {"graph @main(%v) { return %v }", {}, "v='f32[2,3]'"},
+      {"graph @a();\ngraph @b();", {}, "--entry=NAME"},
+      {"graph @main() { return f32[99]{...} }", {}, "--output=PATH"},
+      {order, {}, "--const"},
+      {"graph @main() { return Zzzzzzzz(1) }", {}, "--list_ops"},
+      {on_batch("f32[4,2,3]", "Reshape(%x, (4, 6))"), {"x=f32[8,2,3]"}, "--rebatch=SIZE"},
+      {kScale, {"--rebatch=2N"}, "--rebatch a size"},
+      {on_batch("f32[4,?,3]", "Reshape(%x, (4, -1))"), {"--rebatch=N"}, "--rebatch a number"},
+      {on_batch("f32[4,6]", "Reshape(%x, (3, 8))"), {"--rebatch=2"}, "--emit=source, and put"},
+      {on_batch("f32[4,2]", "Add(%x, f32[4,2]{1})"), {"--rebatch=2"}, "--emit=source, and change"},
+  };
+  for (const auto& [program, arguments, hint] : cases) {
+    EXPECT_THAT(Errors(program, arguments), HasSubstr(hint));
   }
 }
 
@@ -257,6 +299,10 @@ TEST_F(CommandLineTest, WritesErrorsAsJson) {
   EXPECT_THAT(out_.str(), HasSubstr(R"("file": "m.anf", "line": 2, "column": 10)"));
   EXPECT_EQ(Run({"\xff\t.anf", "--json"}), 1);
   EXPECT_THAT(out_.str(), HasSubstr(R"("file": "\ufffd\u0009.anf")"));
+  EXPECT_EQ(Run({"\xed\xa0\x80é\xc0\x80😀\xf4\x90\x80\x80\xe2\x82", "--json"}), 1);
+  EXPECT_THAT(
+      out_.str(),
+      HasSubstr(R"("\ufffd\ufffd\ufffdé\ufffd\ufffd😀\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd")"));
   EXPECT_EQ(Run({"--json", "--emit=png"}), 1);
   EXPECT_THAT(out_.str(), testing::StartsWith(R"({"errors": [{"message": )"));
 }
@@ -291,7 +337,7 @@ TEST_F(CommandLineTest, SavesInsideTheFolder) {
       weight %")" + long_name +
                               R"(": f32[1] = f32[1]{2}
       graph @main(%x: f32[1]) { return (AssignAdd(%"../up", %x), (none, 5)) })";
-  Write("my input.NPY", ir::SerializeNpy(Tensor("f32[1]{10}")));
+  ASSERT_TRUE(SaveTensor(Tensor("f32[1]{10}"), "my input.NPY").ok());
   Output(program, {"x=my input.NPY", "--run", "--repeat=3", "--save=a/b"});
   std::set<std::string> files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator("a")) {
@@ -300,8 +346,8 @@ TEST_F(CommandLineTest, SavesInsideTheFolder) {
   EXPECT_EQ(files, (std::set<std::string>{"a/b", "a/b/result.0.npy", "a/b/result.1.1.npy",
                                           "a/b/weight...%2fup.npy",
                                           "a/b/weight." + long_name.substr(100) + "~1.npy"}));
-  EXPECT_EQ(ir::LoadTensor("a/b/weight...%2fup.npy").value(), Tensor("f32[1]{31}"));
-  EXPECT_EQ(ir::LoadTensor("a/b/result.1.1.npy").value(), Tensor("i64[]{5}"));
+  EXPECT_EQ(LoadTensor("a/b/weight...%2fup.npy").value(), Tensor("f32[1]{31}"));
+  EXPECT_EQ(LoadTensor("a/b/result.1.1.npy").value(), Tensor("i64[]{5}"));
 }
 
 // A model written as MindIR is read again, under an upper-case extension too.
@@ -309,7 +355,7 @@ TEST_F(CommandLineTest, WritesAndReadsMindIr) {
   const std::string program = "graph @main(%x: f32[2]) { return Grad(Square)(%x) }";
   Output(program, {"--emit=mindir", "--output=my model.MINDIR"});
   EXPECT_EQ(Run({"my model.MINDIR", "x=f32[2]{1, 2}", "--run"}), 0) << err_.str();
-  EXPECT_EQ(ir::ParseLiteral(out_.str()), ir::ParseLiteral("f32[2]{2, 4}"));
+  EXPECT_EQ(ParseLiteral(out_.str()), ParseLiteral("f32[2]{2, 4}"));
 }
 
 // --rebatch lists what it rewrote, and refuses an input with another batch size.
@@ -339,6 +385,8 @@ TEST_F(CommandLineTest, GivesEachKindOfOutput) {
   EXPECT_THAT(Output(kScale, {"--help"}), HasSubstr("--rebatch=SIZE"));
   EXPECT_THAT(Output(kScale, {"--version"}), HasSubstr("Hypha"));
   EXPECT_EQ(Output("graph @main() { return (1, Neg) }", {"--run"}), "(1, <fn>)\n");
+  EXPECT_EQ(Output("graph @main() { return (\"<fn>\", (Neg,)) }", {"--run"}),
+            "(\"<fn>\", (<fn>,))\n");
 }
 
 }  // namespace

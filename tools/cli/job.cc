@@ -2,103 +2,103 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <utility>
 
-#include "backend/executable.h"
-#include "backend/kernels/standard_kernels.h"
-#include "backend/run_options.h"
-#include "backend/runtime/literals.h"
 #include "ir/status_macros.h"
-#include "ops/definition/registry.h"
+#include "tools/cli/hints.h"
+#include "tools/cli/request.h"
 
 namespace hypha::cli {
 namespace {
 
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+using Clock = std::chrono::steady_clock;
 
- private:
-  using Clock = std::chrono::steady_clock;
-
-  Clock::time_point start_ = Clock::now();
-};
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 double Median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-bool NeedsAnalysis(const Options& options) { return options.run || options.emit != Emit::kSource; }
-
-bool NeedsSpecializing(const Options& options) {
+bool NeedsSpecializing(const Flags& flags) {
   const bool only_analyzes =
-      options.explain || options.emit == Emit::kSignature || options.emit == Emit::kAnalysis;
-  return options.run || options.stats || !only_analyzes;
+      flags.explain || flags.emit == Emit::kSignature || flags.emit == Emit::kAnalysis;
+  return flags.run || flags.stats || !only_analyzes;
 }
 
-absl::Status RunRepeatedly(const backend::Executable& program, const Options& options,
-                           const std::function<void(int64_t)>& progress, Job& job) {
-  HYPHA_ASSIGN_OR_RETURN(const std::vector<backend::Value> inputs,
-                         backend::InputValues(job.request.inputs, options.max_memory));
-  HYPHA_ASSIGN_OR_RETURN(job.weights, backend::WeightValues(*job.specialized, options.max_memory));
-  const backend::RunOptions run_options = {.threads = backend::MakeThreads(options.threads),
-                                           .max_call_depth = options.max_call_depth,
-                                           .max_memory = options.max_memory,
-                                           .timeout = options.timeout};
-  constexpr size_t kMostTimesKept = 1 << 20;
-  std::vector<double> times;
-  for (int64_t done = 1; done <= options.repeat; ++done) {
-    // A result that shares a weight's memory would keep the next run from updating it in place.
-    job.result.reset();
-    const Stopwatch stopwatch;
-    HYPHA_ASSIGN_OR_RETURN(job.result, program.Run(inputs, job.weights, run_options));
-    if (times.size() < kMostTimesKept) times.push_back(stopwatch.seconds());
-    if (progress) progress(done);
+absl::Status Record(const Flags& flags, const Analysis& analysis, Job& job) {
+  job.statistics = analysis.statistics();
+  job.warnings.insert(job.warnings.end(), analysis.warnings().begin(), analysis.warnings().end());
+  job.findings = {.input_types = analysis.input_types(),
+                  .result_type = analysis.result_type(),
+                  .result_constant = analysis.result_constant(),
+                  .conditions = analysis.conditions()};
+  if (flags.run && flags.json) job.findings->written_weights = analysis.WrittenWeights();
+  if (flags.emit == Emit::kSignature) job.listing = analysis.PrintSignature();
+  if (flags.emit == Emit::kAnalysis) job.listing = analysis.PrintContexts();
+  if (flags.explain) {
+    HYPHA_ASSIGN_OR_RETURN(job.listing, analysis.Explain(*flags.explain));
   }
-  job.seconds.run = Median(std::move(times));
   return absl::OkStatus();
 }
 
-absl::Status RunPhases(const Options& options, const std::function<void(int64_t)>& progress,
-                       Job& job) {
-  const ops::Registry registry = ops::StandardRegistry();
-  const Stopwatch reading;
-  HYPHA_ASSIGN_OR_RETURN(job.request, ReadRequest(options, registry));
-  job.seconds.read = reading.seconds();
-  if (!NeedsAnalysis(options)) return absl::OkStatus();
+absl::Status RunRepeatedly(const Flags& flags, const JobOptions& options, Job& job) {
+  std::vector<Literal> values;
+  for (const Input& input : job.inputs) values.push_back(*input.value);
+  HYPHA_ASSIGN_OR_RETURN(const std::vector<Literal> inputs, job.program->Bind({}, values));
+  job.weights = job.program->InitialWeights();
+  const RunOptions run_options = {.threads = MakeThreads(flags.threads),
+                                  .max_call_depth = flags.max_call_depth,
+                                  .max_memory = flags.max_memory,
+                                  .timeout = flags.timeout};
+  constexpr size_t kMostTimesKept = 1 << 20;
+  std::vector<double> times;
+  for (int64_t done = 1; done <= flags.repeat; ++done) {
+    // A result that shares a weight's memory would keep the next run from updating it in place.
+    job.result.reset();
+    const Clock::time_point start = Clock::now();
+    HYPHA_ASSIGN_OR_RETURN(job.result, job.program->Run(inputs, *job.weights, run_options));
+    if (times.size() < kMostTimesKept) times.push_back(SecondsSince(start));
+    if (options.progress) options.progress(done);
+  }
+  job.run_seconds = Median(std::move(times));
+  return absl::OkStatus();
+}
 
-  const Stopwatch compiling;
-  HYPHA_ASSIGN_OR_RETURN(job.analysis,
-                         pipeline::Analyze(job.request.module, registry, job.request.analysis));
-  job.seconds.analyze = job.seconds.compile = compiling.seconds();
-  if (!NeedsSpecializing(options)) return absl::OkStatus();
+absl::Status RunStages(const Flags& flags, const JobOptions& options, Job& job) {
+  const Clock::time_point start = Clock::now();
+  HYPHA_ASSIGN_OR_RETURN(Request request, ReadRequest(flags));
+  job.read_seconds = SecondsSince(start);
+  job.warnings = std::move(request.warnings);
+  job.inputs = std::move(request.inputs);
+  if (flags.emit == Emit::kSource) {
+    HYPHA_ASSIGN_OR_RETURN(job.listing,
+                           SerializeModule(request.module, {.max_elements = options.max_elements}));
+    if (!flags.run) return absl::OkStatus();
+  }
 
-  HYPHA_ASSIGN_OR_RETURN(ir::Module specialized, job.analysis->Compile());
-  job.specialized = std::make_shared<const ir::Module>(std::move(specialized));
-  job.seconds.compile = compiling.seconds();
-  if (!options.run) return absl::OkStatus();
+  HYPHA_ASSIGN_OR_RETURN(Analysis analysis, Analyze(std::move(request.module), request.options));
+  HYPHA_RETURN_IF_ERROR(Record(flags, analysis, job));
+  if (!NeedsSpecializing(flags)) return absl::OkStatus();
 
-  HYPHA_ASSIGN_OR_RETURN(
-      const backend::Executable program,
-      backend::Executable::Compile(job.specialized, registry, backend::StandardKernels(),
-                                   job.analysis->conditions()));
-  job.seconds.compile = compiling.seconds();
-  return RunRepeatedly(program, options, progress, job);
+  HYPHA_ASSIGN_OR_RETURN(job.specialization, Specialize(std::move(analysis)));
+  job.statistics = job.specialization->statistics();
+  if (!flags.run) return absl::OkStatus();
+
+  HYPHA_ASSIGN_OR_RETURN(job.program, Prepare(*job.specialization));
+  job.statistics = job.program->statistics();
+  return RunRepeatedly(flags, options, job);
 }
 
 }  // namespace
 
-Job RunJob(const Options& options, const std::function<void(int64_t)>& progress) {
+Job RunJob(const Flags& flags, const JobOptions& options) {
   Job job;
-  job.status = RunPhases(options, progress, job);
+  job.status = WithFlagHints(RunStages(flags, options, job));
   return job;
-}
-
-int64_t CountCalls(const ir::Module& module) {
-  int64_t count = 0;
-  for (const ir::Graph& graph : module.graphs) count += std::ssize(graph.statements);
-  return count;
 }
 
 }  // namespace hypha::cli

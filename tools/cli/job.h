@@ -5,43 +5,48 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "backend/runtime/value.h"
-#include "ir/module.h"
-#include "pipeline/driver.h"
-#include "tools/cli/options.h"
-#include "tools/cli/request.h"
+#include "hypha.h"
+#include "tools/cli/flags.h"
 
 namespace hypha::cli {
 
-struct Seconds {
-  double read = 0;
-  double analyze = 0;
-  double compile = 0;  // All that lies between reading and the first run, analysis included.
-  double run = 0;      // The median of the repeats.
+// What reports need of an Analysis, which is too large to keep while the program is compiled.
+struct Findings {
+  std::vector<Type> input_types;
+  Type result_type;
+  std::optional<Literal> result_constant;
+  std::vector<ir::SizeCondition> conditions;
+  std::vector<std::string> written_weights;  // Only for the JSON of a run.
 };
 
-// Each part is there if the options called for it and nothing failed before it.
+// Each part is there if the flags called for it and nothing failed before it.
 struct Job {
   absl::Status status;
-  Request request;
-  std::optional<pipeline::Analysis> analysis;
-  std::shared_ptr<const ir::Module> specialized;
-  std::optional<backend::Value> result;
-  std::vector<backend::Value> weights;  // As the last run left them.
-  Seconds seconds;
+  std::vector<Diagnostic> warnings;
+  std::vector<Input> inputs;
+  std::optional<Findings> findings;
+  std::optional<Specialization> specialization;
+  std::optional<Program> program;
+  std::optional<Literal> result;
+  std::optional<Weights> weights;      // As the last run left them.
+  std::optional<std::string> listing;  // What --explain or --emit gives before specializing.
+  Statistics statistics;
+  double read_seconds = 0;
+  double run_seconds = 0;  // The median of the repeats.
 };
 
-// Writes no file. `progress` is told how many runs are done.
-Job RunJob(const Options& options, const std::function<void(int64_t)>& progress = nullptr);
+struct JobOptions {
+  int64_t max_elements = INT64_MAX;       // Of a tensor in the listing.
+  std::function<void(int64_t)> progress;  // It is told how many runs are done.
+};
 
-// The calls in a module.
-int64_t CountCalls(const ir::Module& module);
+// Writes no file.
+Job RunJob(const Flags& flags, const JobOptions& options = {});
 
 }  // namespace hypha::cli
 

@@ -4,36 +4,49 @@
 #include "tools/cli/json_report.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
-#include <span>
+#include <cwchar>
+#include <locale>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "backend/runtime/literals.h"
-#include "ir/spelling.h"
+#include "hypha.h"
 #include "tools/cli/text_report.h"
 
 namespace hypha::cli {
 namespace {
 
+// The bytes of the character that `text` starts with, or 0 when that is not UTF-8.
+int CharacterLength(std::string_view text) {
+  // Some standard libraries take a surrogate for a character.
+  if (text.starts_with('\xED') && text.substr(1) >= "\xA0") return 0;
+  const auto& utf8 =
+      std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* bytes = reinterpret_cast<const char8_t*>(text.data());
+  std::mbstate_t state = {};
+  return utf8.length(state, bytes, bytes + text.size(), 1);
+}
+
 // A byte that is not UTF-8 becomes the replacement character.
 std::string String(std::string_view text) {
   std::string json = "\"";
   while (!text.empty()) {
-    const ir::Character character = ir::FirstCharacter(text);
-    if (character.length == 0) {
+    const unsigned char first = text.front();
+    const int length = first < 0x80 ? 1 : CharacterLength(text);
+    if (length == 0) {
       json += "\\ufffd";
-    } else if (character.code == '\n') {
+    } else if (first == '\n') {
       json += "\\n";
-    } else if (character.code < ' ') {
-      absl::StrAppend(&json, "\\u", absl::Hex(uint32_t{character.code}, absl::kZeroPad4));
+    } else if (first < ' ') {
+      absl::StrAppend(&json, "\\u", absl::Hex(first, absl::kZeroPad4));
     } else {
-      if (character.code == '"' || character.code == '\\') json += '\\';
-      json += text.substr(0, character.length);
+      if (first == '"' || first == '\\') json += '\\';
+      json += text.substr(0, length);
     }
-    text.remove_prefix(std::max(character.length, 1));
+    text.remove_prefix(std::max(length, 1));
   }
   return json + '"';
 }
@@ -61,8 +74,12 @@ std::string Array(size_t count, const Item& item) {
 std::string Float(double value, ir::DType dtype = ir::DType::kF64) {
   if (std::isnan(value)) return R"("nan")";
   if (std::isinf(value)) return value > 0 ? R"("inf")" : R"("-inf")";
-  // The fewest digits that identify an f16 are far from its value for a reader of doubles.
-  std::string digits = ir::SpellFloat(value, ir::Promote(dtype, ir::DType::kF32));
+  // An f16 is spelled as an f32: the fewest digits that identify it are far from its value.
+  char buffer[32];
+  const std::string digits(
+      buffer, dtype == ir::DType::kF64
+                  ? std::to_chars(buffer, std::end(buffer), value).ptr
+                  : std::to_chars(buffer, std::end(buffer), static_cast<float>(value)).ptr);
   return digits.find_first_of(".e") == std::string::npos ? digits + ".0" : digits;
 }
 
@@ -102,15 +119,6 @@ std::string LiteralJson(const ir::Literal& literal) {
   }
 }
 
-std::string ValueJson(const backend::Value& value, std::span<const ir::Weight> weights) {
-  if (value.is_tuple()) {
-    return Array(value.items().size(),
-                 [&](size_t i) { return ValueJson(value.items()[i], weights); });
-  }
-  const std::optional<ir::Literal> literal = backend::ToLiteral(value, weights);
-  return literal ? LiteralJson(*literal) : String(ValueText(value, weights, 0));
-}
-
 // One element of a splat can stand for more than any output could hold.
 bool IsShortEnough(const ir::Literal& literal) {
   constexpr int64_t kMostRepeats = 1 << 20;
@@ -140,44 +148,40 @@ std::string DiagnosticsJson(const std::vector<ir::Diagnostic>& diagnostics) {
   });
 }
 
-void AddAnalysis(const pipeline::Analysis& analysis, Object& report) {
-  const ir::Graph& entry = analysis.module().graphs[analysis.entry()];
-  const std::vector<ir::Type> types = analysis.input_types();
-  report.Add("inputs", Array(types.size(), [&](size_t i) {
+void AddFindings(const Job& job, Object& report) {
+  const Findings& findings = *job.findings;
+  report.Add("inputs", Array(job.inputs.size(), [&](size_t i) {
                return Object()
-                   .Add("name", String(entry.signature[i].name))
-                   .Add("type", String(types[i].ToString()))
+                   .Add("name", String(job.inputs[i].name))
+                   .Add("type", String(findings.input_types[i].ToString()))
                    .Json();
              }));
-  report.Add("type", String(analysis.result_type().ToString()));
-  if (const std::vector<ir::SizeCondition>& conditions = analysis.conditions();
-      !conditions.empty()) {
+  report.Add("type", String(findings.result_type.ToString()));
+  if (const std::vector<ir::SizeCondition>& conditions = findings.conditions; !conditions.empty()) {
     report.Add("conditions", Array(conditions.size(),
                                    [&](size_t i) { return String(conditions[i].ToString()); }));
   }
-  if (const auto constant = analysis.result_constant(); constant && IsShortEnough(*constant)) {
-    report.Add("constant", LiteralJson(*constant));
+  if (findings.result_constant && IsShortEnough(*findings.result_constant)) {
+    report.Add("constant", LiteralJson(*findings.result_constant));
   }
 }
 
 void AddRun(const Job& job, Object& report) {
-  const std::vector<ir::Weight>& weights = job.specialized->weights;
   Object written;
-  for (const ir::WeightId id : job.analysis->written_weights()) {
-    written.Add(weights[id].name, ValueJson(job.weights[id], weights));
+  for (const std::string& name : job.findings->written_weights) {
+    written.Add(name, LiteralJson(job.weights->Get(name).value_or(Literal())));
   }
-  report.Add("result", ValueJson(*job.result, weights)).Add("weights", written.Json());
+  report.Add("result", LiteralJson(*job.result)).Add("weights", written.Json());
 }
 
 std::string StatsJson(const Job& job) {
+  const Statistics& statistics = job.statistics;
   Object stats;
-  if (job.specialized) {
-    stats.Add("nodes", CountCalls(*job.specialized)).Add("graphs", job.specialized->graphs.size());
-  }
-  if (job.analysis) stats.Add("contexts", job.analysis->context_count());
+  if (job.specialization) stats.Add("nodes", statistics.nodes).Add("graphs", statistics.graphs);
+  if (job.findings) stats.Add("contexts", statistics.contexts);
   Object seconds;
-  seconds.Add("read", Float(job.seconds.read)).Add("analyze", Float(job.seconds.analyze));
-  seconds.Add("compile", Float(job.seconds.compile)).Add("run", Float(job.seconds.run));
+  seconds.Add("read", Float(job.read_seconds)).Add("analyze", Float(statistics.analyze_seconds));
+  seconds.Add("compile", Float(statistics.compile_seconds)).Add("run", Float(job.run_seconds));
   return stats.Add("peak_bytes", PeakMemoryBytes()).Add("seconds", seconds.Json()).Json();
 }
 
@@ -185,13 +189,11 @@ std::string StatsJson(const Job& job) {
 
 std::string JsonReport(const Job& job, bool with_stats, const std::optional<std::string>& output) {
   Object report;
-  if (job.analysis) AddAnalysis(*job.analysis, report);
+  if (job.findings) AddFindings(job, report);
   if (job.result) AddRun(job, report);
   if (output) report.Add("output", String(*output));
   if (with_stats) report.Add("stats", StatsJson(job));
-  if (const std::vector<ir::Diagnostic> warnings = WarningsOf(job); !warnings.empty()) {
-    report.Add("warnings", DiagnosticsJson(warnings));
-  }
+  if (!job.warnings.empty()) report.Add("warnings", DiagnosticsJson(job.warnings));
   if (!job.status.ok()) report.Add("errors", DiagnosticsJson(ir::DiagnosticsOf(job.status)));
   return report.Json() + "\n";
 }

@@ -3,7 +3,7 @@
 #ifndef HYPHA_TOOLS_CLI_MATCHES_H_
 #define HYPHA_TOOLS_CLI_MATCHES_H_
 
-#include "ir/literal.h"
+#include "hypha.h"
 
 namespace hypha::cli {
 

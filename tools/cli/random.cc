@@ -1,5 +1,6 @@
 #include "tools/cli/random.h"
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -8,7 +9,6 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "ir/element.h"
 #include "ir/status_macros.h"
 
 namespace hypha::cli {
@@ -67,8 +67,14 @@ absl::StatusOr<ir::Literal> RandomValues::MakeTensor(const ir::Type& type, bool 
   }
   std::string bytes;
   bytes.reserve(*count * ir::ByteSize(dtype));
-  for (int64_t i = 0; i < *count; ++i) {
-    ir::AppendElement(ir::ElementFromDouble(scale * Next(dtype), dtype), dtype, bytes);
+  // A block at a time, since all the doubles would take up to eight times the tensor's memory.
+  constexpr int64_t kBlockSize = 4096;
+  std::vector<double> block;
+  for (int64_t left = *count; left > 0; left -= kBlockSize) {
+    block.resize(std::min(left, kBlockSize));
+    for (double& element : block) element = scale * Next(dtype);
+    const auto converted = ir::Tensor::FromDoubles(dtype, {std::ssize(block)}, block);
+    bytes.append(reinterpret_cast<const char*>(converted.bytes().data()), converted.bytes().size());
   }
   return ir::Literal::OfTensor(ir::Tensor(dtype, shape.Sizes(), std::move(bytes)));
 }

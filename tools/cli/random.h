@@ -7,9 +7,7 @@
 #include <random>
 
 #include "absl/status/statusor.h"
-#include "ir/dim.h"
-#include "ir/literal.h"
-#include "ir/type.h"
+#include "hypha.h"
 
 namespace hypha::cli {
 

@@ -123,7 +123,7 @@ absl::Status ExpandInnermostGradients(ssa::Module& module) {
         absl::StrCat(
             Subject(module.source, module.callee_sets[cyclic].differentiated),
             " reaches J of itself, so the order of its derivative is not known until it runs"),
-        "make the condition that ends this recursion a constant, as with --const");
+        "make the condition that ends this recursion a constant");
   }
   transform.WritePending();
 

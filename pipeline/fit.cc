@@ -1,13 +1,15 @@
-#include "tools/cli/fit.h"
+#include "pipeline/fit.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "ir/inputs.h"
+#include "ir/size_solver.h"
 #include "ir/status_macros.h"
 
-namespace hypha::cli {
+namespace hypha::pipeline {
 namespace {
 
 using ir::TypeKind;
@@ -44,14 +46,26 @@ absl::StatusOr<ir::Literal> ConvertNumber(const ir::Literal& number, const ir::T
 
 }  // namespace
 
+std::optional<ir::Type> DeclaredType(const ir::Node& parameter) {
+  if (parameter.annotation.role == ir::TypeRole::kAbsent) return std::nullopt;
+  return parameter.annotation.type;
+}
+
 bool Fits(const ir::Type& actual, const ir::Type& declared) {
+  if (!FitsButForNames(actual, declared)) return false;
+  NamedSizes sizes;
+  sizes.Observe("", actual, declared);
+  return sizes.Solve().ok();
+}
+
+bool FitsButForNames(const ir::Type& actual, const ir::Type& declared) {
   switch (declared.kind()) {
     case TypeKind::kTensor:
       return actual.kind() == TypeKind::kTensor && actual.dtype() == declared.dtype() &&
              ShapeFits(actual.shape(), declared.shape());
     case TypeKind::kTuple:
       return actual.kind() == TypeKind::kTuple &&
-             std::ranges::equal(actual.items(), declared.items(), Fits);
+             std::ranges::equal(actual.items(), declared.items(), FitsButForNames);
     case TypeKind::kIntTuple:
       return actual.kind() == TypeKind::kTuple &&
              std::ranges::count(actual.items(), ir::Type::Scalar(ir::DType::kI64)) ==
@@ -90,29 +104,56 @@ void NamedSizes::Observe(std::string_view input, const ir::Type& actual, const i
   if (declared.kind() != TypeKind::kTensor || !declared.shape().has_rank()) return;
   for (int axis = 0; axis < declared.shape().rank(); ++axis) {
     const ir::Dim& size = declared.shape()[axis];
-    if (!size.is_symbolic()) continue;
-    const int64_t value = actual.shape()[axis].value();
-    observations_.push_back({std::string(input), size, value});
-    if (size.name() && bindings_.emplace(*size.name(), value).second) {
-      bound_by_.emplace(*size.name(), input);
+    if (size.is_symbolic()) {
+      observations_.push_back({std::string(input), size, actual.shape()[axis].value()});
     }
   }
 }
 
-absl::Status NamedSizes::Check() const {
+absl::Status NamedSizes::CheckPlainNames() const {
+  ir::SizeBindings bindings;
   for (const auto& [input, declared, size] : observations_) {
-    const ir::Dim expected = declared.Substitute(bindings_);
-    if (!expected.is_constant() || expected.value() == size) continue;
-    std::string message =
-        absl::StrCat("the values disagree about a named size: ", declared.ToString(), " is ", size,
-                     " in ", input);
-    for (const std::string& name : declared.Names()) {
-      absl::StrAppend(&message, ", but ", name, " is ", bindings_.at(name), " in ",
-                      bound_by_.at(name));
+    if (declared.name()) bindings.emplace(*declared.name(), size);
+  }
+  for (const Observation& observation : observations_) {
+    const ir::Dim expected = observation.declared.Substitute(bindings);
+    if (expected.is_constant() && expected.value() != observation.size) {
+      return Disagreement(observation);
     }
-    return absl::InvalidArgumentError(message);
   }
   return absl::OkStatus();
 }
 
-}  // namespace hypha::cli
+absl::StatusOr<ir::SizeBindings> NamedSizes::Solve() const {
+  ir::SizeSolver solver;
+  // Plain names go first, since they leave the solver less to search.
+  for (const bool is_plain : {true, false}) {
+    for (const Observation& observation : observations_) {
+      if (observation.declared.name().has_value() != is_plain) continue;
+      if (!solver.Fit(observation.declared, observation.size)) return Disagreement(observation);
+    }
+  }
+  return solver.bindings();
+}
+
+// For each name in the odd size, the message cites the first other size that has it.
+absl::Status NamedSizes::Disagreement(const Observation& odd) const {
+  std::string message =
+      absl::StrCat("the values disagree about a named size: ", odd.declared.ToString(), " is ",
+                   odd.size, " in ", odd.input);
+  std::set<const Observation*> cited = {&odd};
+  for (const std::string& name : odd.declared.Names()) {
+    auto other = std::ranges::find(observations_, ir::Dim::Named(name), &Observation::declared);
+    if (other == observations_.end()) {
+      other = std::ranges::find_if(observations_, [&](const Observation& observation) {
+        return &observation != &odd && std::ranges::count(observation.declared.Names(), name) > 0;
+      });
+    }
+    if (other == observations_.end() || !cited.insert(&*other).second) continue;
+    absl::StrAppend(&message, ", but ", other->declared.ToString(), " is ", other->size, " in ",
+                    other->input);
+  }
+  return absl::InvalidArgumentError(message);
+}
+
+}  // namespace hypha::pipeline

@@ -1,8 +1,9 @@
 // This file must not include glog, which has a flag called `v` of its own.
 
-#include "tools/cli/options.h"
+#include "tools/cli/flags.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <span>
@@ -19,10 +20,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
-#include "backend/runtime/heap.h"
-#include "ir/spelling.h"
+#include "hypha.h"
 #include "ir/status_macros.h"
-#include "pipeline/driver.h"
 
 // HelpText() describes them, in an order that Abseil's own help cannot keep.
 ABSL_FLAG(std::string, entry, "", "");
@@ -36,7 +35,7 @@ ABSL_FLAG(std::optional<uint64_t>, random, std::nullopt, "");
 ABSL_FLAG(std::optional<std::string>, save, std::nullopt, "");
 ABSL_FLAG(int64_t, repeat, 1, "");
 ABSL_FLAG(std::optional<int>, threads, std::nullopt, "");
-ABSL_FLAG(int64_t, max_call_depth, hypha::pipeline::kDefaultMaxCallDepth, "");
+ABSL_FLAG(int64_t, max_call_depth, hypha::RunOptions().max_call_depth, "");
 ABSL_FLAG(std::optional<std::string>, max_memory, std::nullopt, "");
 ABSL_FLAG(std::optional<std::string>, timeout, std::nullopt, "");
 ABSL_FLAG(bool, stats, false, "");
@@ -94,6 +93,8 @@ absl::Status Misuse(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
+std::string Quoted(std::string_view text) { return Literal::String(std::string(text)).ToString(); }
+
 absl::StatusOr<Emit> ParseEmit(std::string_view text) {
   constexpr std::pair<std::string_view, Emit> kNames[] = {
       {"ir", Emit::kIr},   {"signature", Emit::kSignature}, {"source", Emit::kSource},
@@ -101,8 +102,7 @@ absl::StatusOr<Emit> ParseEmit(std::string_view text) {
   for (const auto& [name, emit] : kNames) {
     if (text == name) return emit;
   }
-  return Misuse("--emit takes ir, signature, source, analysis, dot or mindir, not ",
-                ir::QuoteString(text));
+  return Misuse("--emit takes ir, signature, source, analysis, dot or mindir, not ", Quoted(text));
 }
 
 absl::StatusOr<int64_t> ParseMemory(std::string_view text) {
@@ -116,7 +116,7 @@ absl::StatusOr<int64_t> ParseMemory(std::string_view text) {
       return static_cast<int64_t>(std::min(count * bytes, 0x1p62));
     }
   }
-  return Misuse("--max_memory takes a size such as 64MiB or 2GiB, not ", ir::QuoteString(text));
+  return Misuse("--max_memory takes a size such as 64MiB or 2GiB, not ", Quoted(text));
 }
 
 absl::StatusOr<std::chrono::nanoseconds> ParseTimeout(std::string_view text) {
@@ -126,7 +126,7 @@ absl::StatusOr<std::chrono::nanoseconds> ParseTimeout(std::string_view text) {
   if (absl::ParseDuration(text, &duration) && duration > absl::ZeroDuration()) {
     return absl::ToChronoNanoseconds(std::min(duration, kLongest));
   }
-  return Misuse("--timeout takes a duration such as 500ms, 10s or 2m, not ", ir::QuoteString(text));
+  return Misuse("--timeout takes a duration such as 500ms, 10s or 2m, not ", Quoted(text));
 }
 
 int ProcessorCount() {
@@ -142,8 +142,8 @@ void ResetFlags() {
   }
 }
 
-absl::StatusOr<Options> ReadFlags() {
-  Options options = {
+absl::StatusOr<Flags> ReadFlags() {
+  Flags flags = {
       .entry = absl::GetFlag(FLAGS_entry),
       .constants = absl::StrSplit(absl::GetFlag(FLAGS_const), ',', absl::SkipWhitespace()),
       .rebatch = absl::GetFlag(FLAGS_rebatch),
@@ -155,49 +155,49 @@ absl::StatusOr<Options> ReadFlags() {
       .repeat = absl::GetFlag(FLAGS_repeat),
       .threads = absl::GetFlag(FLAGS_threads).value_or(ProcessorCount()),
       .max_call_depth = absl::GetFlag(FLAGS_max_call_depth),
-      .max_memory = backend::PhysicalMemory(),
+      .max_memory = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE),
       .stats = absl::GetFlag(FLAGS_stats),
       .json = absl::GetFlag(FLAGS_json),
       .list_ops = absl::GetFlag(FLAGS_list_ops),
       .verbosity = absl::GetFlag(FLAGS_v)};
-  for (std::string& name : options.constants) absl::StripAsciiWhitespace(&name);
+  for (std::string& name : flags.constants) absl::StripAsciiWhitespace(&name);
   if (const auto text = absl::GetFlag(FLAGS_emit)) {
-    HYPHA_ASSIGN_OR_RETURN(options.emit, ParseEmit(*text));
+    HYPHA_ASSIGN_OR_RETURN(flags.emit, ParseEmit(*text));
   }
   if (const auto text = absl::GetFlag(FLAGS_max_memory)) {
-    HYPHA_ASSIGN_OR_RETURN(options.max_memory, ParseMemory(*text));
+    HYPHA_ASSIGN_OR_RETURN(flags.max_memory, ParseMemory(*text));
   }
   if (const auto text = absl::GetFlag(FLAGS_timeout)) {
-    HYPHA_ASSIGN_OR_RETURN(options.timeout, ParseTimeout(*text));
+    HYPHA_ASSIGN_OR_RETURN(flags.timeout, ParseTimeout(*text));
   }
-  return options;
+  return flags;
 }
 
-absl::Status CheckFlags(const Options& options) {
-  if (options.repeat < 1) return Misuse("--repeat must be at least 1");
-  if (options.max_call_depth < 1) return Misuse("--max_call_depth must be at least 1");
-  if (options.threads < 1 || options.threads > kMaxThreads) {
+absl::Status CheckFlags(const Flags& flags) {
+  if (flags.repeat < 1) return Misuse("--repeat must be at least 1");
+  if (flags.max_call_depth < 1) return Misuse("--max_call_depth must be at least 1");
+  if (flags.threads < 1 || flags.threads > kMaxThreads) {
     return Misuse("--threads must be from 1 to ", kMaxThreads);
   }
-  if (options.save && !options.run) return Misuse("--save needs --run");
-  if (options.repeat > 1 && !options.run) return Misuse("--repeat needs --run");
-  if (options.emit && options.explain) return Misuse("give --emit or --explain, but not both");
-  if (options.emit == Emit::kMindIr && !options.output) {
+  if (flags.save && !flags.run) return Misuse("--save needs --run");
+  if (flags.repeat > 1 && !flags.run) return Misuse("--repeat needs --run");
+  if (flags.emit && flags.explain) return Misuse("give --emit or --explain, but not both");
+  if (flags.emit == Emit::kMindIr && !flags.output) {
     return Misuse("--emit=mindir writes a binary file: add --output=PATH");
   }
   return absl::OkStatus();
 }
 
-absl::Status ReadPositionals(std::span<char* const> words, Options& options) {
+absl::Status ReadPositionals(std::span<char* const> words, Flags& flags) {
   if (words.empty()) return Misuse("name a .anf or .mindir file; --help shows how");
-  options.file = words.front();
+  flags.file = words.front();
   for (const std::string_view word : words.subspan(1)) {
     const size_t equals = word.find('=');
     if (equals == std::string_view::npos) {
-      return Misuse("expected NAME=SPEC after the file, not ", ir::QuoteString(word),
+      return Misuse("expected NAME=SPEC after the file, not ", Quoted(word),
                     ": quote a SPEC that has spaces");
     }
-    options.assignments.push_back(
+    flags.assignments.push_back(
         {std::string(word.substr(0, equals)), std::string(word.substr(equals + 1))});
   }
   return absl::OkStatus();
@@ -205,13 +205,13 @@ absl::Status ReadPositionals(std::span<char* const> words, Options& options) {
 
 }  // namespace
 
-absl::StatusOr<Options> ParseOptions(std::vector<std::string> arguments) {
+absl::StatusOr<Flags> ParseFlags(std::vector<std::string> arguments) {
   // Abseil would answer these itself, and exit with status 1 after the help.
   for (const std::string& argument : arguments) {
     if (argument == "--help" || argument == "-help" || argument == "-h") {
-      return Options{.help = true};
+      return Flags{.help = true};
     }
-    if (argument == "--version" || argument == "-version") return Options{.version = true};
+    if (argument == "--version" || argument == "-version") return Flags{.version = true};
     // Abseil would take this for a flag that was not given, and hide an empty shell variable.
     if (argument.starts_with("--") && argument.find('=') == argument.size() - 1) {
       return Misuse(argument, " needs a value");
@@ -224,11 +224,10 @@ absl::StatusOr<Options> ParseOptions(std::vector<std::string> arguments) {
 
   ResetFlags();
   words = absl::ParseCommandLine(static_cast<int>(words.size()), words.data());
-  HYPHA_ASSIGN_OR_RETURN(Options options, ReadFlags());
-  HYPHA_RETURN_IF_ERROR(CheckFlags(options));
-  if (!options.list_ops)
-    HYPHA_RETURN_IF_ERROR(ReadPositionals(std::span(words).subspan(1), options));
-  return options;
+  HYPHA_ASSIGN_OR_RETURN(Flags flags, ReadFlags());
+  HYPHA_RETURN_IF_ERROR(CheckFlags(flags));
+  if (!flags.list_ops) HYPHA_RETURN_IF_ERROR(ReadPositionals(std::span(words).subspan(1), flags));
+  return flags;
 }
 
 std::string_view HelpText() { return kHelp; }

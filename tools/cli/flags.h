@@ -1,7 +1,7 @@
 // The arguments of compile_graph, parsed.
 
-#ifndef HYPHA_TOOLS_CLI_OPTIONS_H_
-#define HYPHA_TOOLS_CLI_OPTIONS_H_
+#ifndef HYPHA_TOOLS_CLI_FLAGS_H_
+#define HYPHA_TOOLS_CLI_FLAGS_H_
 
 #include <chrono>
 #include <cstdint>
@@ -23,7 +23,7 @@ struct Assignment {
 };
 
 // docs/cli.md describes each.
-struct Options {
+struct Flags {
   std::string file;
   std::vector<Assignment> assignments;
   std::string entry;
@@ -46,14 +46,15 @@ struct Options {
   bool help = false;
   bool version = false;
   int verbosity = 0;
+  bool verify = false;  // Only tests set it: see Options::verify.
 };
 
 // `arguments` leaves out the program's name. Abseil's parser ends the process, with status 1, at a
 // flag that it does not know or whose value has the wrong type. Not thread-safe.
-absl::StatusOr<Options> ParseOptions(std::vector<std::string> arguments);
+absl::StatusOr<Flags> ParseFlags(std::vector<std::string> arguments);
 
 std::string_view HelpText();
 
 }  // namespace hypha::cli
 
-#endif  // HYPHA_TOOLS_CLI_OPTIONS_H_
+#endif  // HYPHA_TOOLS_CLI_FLAGS_H_

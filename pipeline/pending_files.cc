@@ -1,17 +1,19 @@
-#include "tools/cli/files.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
+#include <string>
+#include <string_view>
 #include <system_error>
 
-#include "absl/strings/ascii.h"
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "ir/diagnostic.h"
+#include "pipeline/output.h"
 
-namespace hypha::cli {
+namespace hypha {
 namespace {
 
 absl::Status Unwritable(const std::string& path, int error) {
@@ -58,12 +60,16 @@ absl::Status PendingFiles::Add(const std::string& path, std::string_view content
     if (exists && access(path.c_str(), W_OK) != 0) return Unwritable(path, errno);
     // A symbolic link stays, and the file that it names is replaced.
     std::error_code error;
-    File file = {.destination = std::filesystem::weakly_canonical(path, error)};
+    const std::filesystem::path destination = std::filesystem::weakly_canonical(path, error);
     if (error) return Unwritable(path, error.value());
-    file.temporary = file.destination.parent_path() /
-                     absl::StrCat(".compile_graph-", getpid(), "-", files_.size(), ".tmp");
-    unlink(file.temporary.c_str());  // Left by an interrupted process that had the same id.
-    descriptor = open(file.temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    File file = {.destination = destination};
+    // Another thread, or an earlier process that had the same id, may have taken a name.
+    size_t number = files_.size();
+    do {
+      file.temporary =
+          destination.parent_path() / absl::StrCat(".hypha-", getpid(), "-", number++, ".tmp");
+      descriptor = open(file.temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    } while (descriptor < 0 && errno == EEXIST);
     if (descriptor < 0) return Unwritable(path, errno);
     files_.push_back(file);
     if (exists) fchmod(descriptor, old.st_mode & 0777);
@@ -82,16 +88,4 @@ absl::Status PendingFiles::Commit() {
   return absl::OkStatus();
 }
 
-std::string EscapeFileName(std::string_view text) {
-  std::string name;
-  for (const unsigned char byte : text) {
-    if (absl::ascii_isalnum(byte) || byte == '_' || byte == '-' || byte == '.') {
-      name += static_cast<char>(byte);
-    } else {
-      absl::StrAppend(&name, "%", absl::Hex(byte, absl::kZeroPad2));
-    }
-  }
-  return name;
-}
-
-}  // namespace hypha::cli
+}  // namespace hypha

@@ -1,0 +1,64 @@
+// The public API for printing and saving modules and tensors. pipeline/pipeline.h includes it.
+
+#ifndef HYPHA_PIPELINE_OUTPUT_H_
+#define HYPHA_PIPELINE_OUTPUT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "ir/literal.h"
+#include "ir/module.h"
+
+namespace hypha {
+
+enum class Format : uint8_t { kText, kDot, kMindIr };
+
+struct SerializeOptions {
+  Format format = Format::kText;
+  // In text, a tensor with more elements is shown as `f32[6,5]{...}`, which cannot be read again.
+  int64_t max_elements = INT64_MAX;
+};
+
+// The contents of a file that holds `module`. MindIR holds only specialized programs, so for that
+// format any other module is first specialized for its declared types.
+absl::StatusOr<std::string> SerializeModule(const ir::Module& module,
+                                            const SerializeOptions& options = {});
+
+// Files that are written together or not at all: none replaces anything before Commit().
+class PendingFiles {
+ public:
+  PendingFiles() = default;
+  PendingFiles(const PendingFiles&) = delete;
+  PendingFiles& operator=(const PendingFiles&) = delete;
+  // Discards what was not committed.
+  ~PendingFiles();
+
+  // Standard output, a device or a pipe cannot be replaced, and is written at once.
+  absl::Status Add(const std::string& path, std::string_view contents);
+  absl::Status Commit();
+
+ private:
+  struct File {
+    std::string temporary;
+    std::string destination;
+  };
+
+  std::vector<File> files_;
+};
+
+// Each of these writes its file whole or not at all: at once or, given `files`, when they commit.
+
+// The extension chooses the format: .anf, .dot or .mindir.
+absl::Status SaveModule(const ir::Module& module, const std::string& path,
+                        PendingFiles* files = nullptr);
+// Writes a tensor as a NumPy .npy file, and a scalar as a tensor of rank 0.
+absl::Status SaveTensor(const ir::Literal& tensor, const std::string& path,
+                        PendingFiles* files = nullptr);
+
+}  // namespace hypha
+
+#endif  // HYPHA_PIPELINE_OUTPUT_H_

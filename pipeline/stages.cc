@@ -1,0 +1,187 @@
+// Drives compilation as far as it goes without kernels: Analyze, then Specialize.
+
+#include "pipeline/stages.h"
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/numeric/int128.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "ir/spelling.h"
+#include "ir/status_macros.h"
+#include "pipeline/driver.h"
+#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
+
+namespace hypha {
+
+struct pipeline::Analyzed {
+  explicit Analyzed(Analysis analysis) : solver(std::move(analysis)) {}
+
+  // The solver's tables fill as they are read, so one thread at a time may use it.
+  std::mutex mutex;
+  Analysis solver;
+  std::vector<std::vector<Type>> node_types;  // Gathered when first asked for.
+
+  // These never change.
+  std::shared_ptr<const RunInterface> interface;
+  const std::vector<Type> input_types = solver.input_types();
+  const Type result_type = solver.result_type();
+  const std::optional<Literal> result_constant = solver.result_constant();
+  CompileOptions compile_options;
+  Statistics statistics;
+};
+
+namespace {
+
+pipeline::RunInterface InterfaceOf(const pipeline::Analyzed& analyzed, const Options& options,
+                                   const pipeline::AnalysisOptions& resolved,
+                                   ops::Registry registry) {
+  const Module& module = analyzed.solver.module();
+  pipeline::RunInterface interface = {.source = module.source,
+                                      .weights = analyzed.solver.weights(),
+                                      .conditions = analyzed.solver.conditions(),
+                                      .registry = std::move(registry),
+                                      .primitives = options.primitives,
+                                      .max_memory = options.max_memory,
+                                      .allow_opaque_results = options.allow_opaque_results};
+  const ir::Graph& entry = module.graphs[resolved.entry];
+  for (int i = 0; i < std::ssize(entry.parameters); ++i) {
+    interface.inputs.push_back({.name = entry.signature[i].name,
+                                .location = module.nodes[entry.parameters[i]].location,
+                                .position = i,
+                                .type = analyzed.input_types[i],
+                                .value = entry.signature[i].default_value});
+  }
+  for (const auto& [position, constant] : resolved.input_constants) {
+    interface.constants.push_back(position);
+    interface.inputs[position].value = constant;
+  }
+  return interface;
+}
+
+std::string WeightTotals(std::span<const ir::Weight> weights) {
+  absl::int128 elements = 0;
+  absl::int128 bytes = 0;
+  bool is_exact = true;
+  for (const ir::Weight& weight : weights) {
+    const ir::Dim count = weight.type.shape().ElementCount();
+    is_exact = is_exact && count.is_constant();
+    if (!count.is_constant()) continue;
+    elements += count.value();
+    bytes += absl::int128(count.value()) * ir::ByteSize(weight.type.dtype());
+  }
+  return absl::StrFormat("total %s, %s%d elements, %d bytes\n",
+                         ir::CountOf(std::ssize(weights), "weight"), is_exact ? "" : "at least ",
+                         elements, bytes);
+}
+
+}  // namespace
+
+absl::StatusOr<Analysis> Analyze(Module module, const Options& options) {
+  const pipeline::Stopwatch stopwatch;
+  HYPHA_ASSIGN_OR_RETURN(const auto resolved, pipeline::ApplyOptions(options, module));
+  HYPHA_ASSIGN_OR_RETURN(ops::Registry registry, pipeline::RegistryWith(options.primitives));
+  HYPHA_ASSIGN_OR_RETURN(
+      pipeline::Analysis solver,
+      pipeline::Analyze(std::make_shared<const Module>(std::move(module)), registry, resolved));
+  auto state = std::make_shared<pipeline::Analyzed>(std::move(solver));
+  state->interface = std::make_shared<const pipeline::RunInterface>(
+      InterfaceOf(*state, options, resolved, std::move(registry)));
+  state->compile_options.verify = options.verify;
+  state->statistics.contexts = state->solver.context_count();
+  state->statistics.analyze_seconds = state->statistics.compile_seconds = stopwatch.seconds();
+  return Analysis(std::move(state));
+}
+
+absl::StatusOr<Specialization> Specialize(Analysis analysis) {
+  const pipeline::Stopwatch stopwatch;
+  auto specialized = std::make_shared<pipeline::Specialized>();
+  {
+    pipeline::Analyzed& analyzed = *analysis.state_;
+    const std::scoped_lock lock(analyzed.mutex);
+    HYPHA_ASSIGN_OR_RETURN(Module module, analyzed.solver.Compile(analyzed.compile_options));
+    specialized->module = std::make_shared<const Module>(std::move(module));
+    specialized->interface = analyzed.interface;
+    specialized->statistics = analyzed.statistics;
+  }
+  analysis.state_.reset();
+  Statistics& statistics = specialized->statistics;
+  statistics.graphs = std::ssize(specialized->module->graphs);
+  for (const ir::Graph& graph : specialized->module->graphs) {
+    statistics.nodes += std::ssize(graph.statements);
+  }
+  statistics.compile_seconds += stopwatch.seconds();
+  return Specialization(std::move(specialized));
+}
+
+const Module& Analysis::module() const { return state_->solver.module(); }
+const std::vector<Type>& Analysis::input_types() const { return state_->input_types; }
+const Type& Analysis::result_type() const { return state_->result_type; }
+const std::optional<Literal>& Analysis::result_constant() const { return state_->result_constant; }
+const std::vector<Diagnostic>& Analysis::warnings() const { return state_->solver.warnings(); }
+Statistics Analysis::statistics() const { return state_->statistics; }
+
+const std::vector<ir::SizeCondition>& Analysis::conditions() const {
+  return state_->interface->conditions;
+}
+
+std::span<const Type> Analysis::TypesOf(ir::NodeId node) const {
+  const auto count = std::ssize(module().nodes);
+  if (node < 0 || node >= count) return {};
+  const std::scoped_lock lock(state_->mutex);
+  for (ir::NodeId next = std::ssize(state_->node_types); next < count; ++next) {
+    state_->node_types.push_back(state_->solver.TypesOf(next));
+  }
+  return state_->node_types[node];
+}
+
+std::vector<std::string> Analysis::WrittenWeights() const {
+  const std::scoped_lock lock(state_->mutex);
+  std::vector<std::string> names;
+  for (const ir::WeightId id : state_->solver.written_weights()) {
+    names.push_back(state_->interface->weights[id].name);
+  }
+  return names;
+}
+
+std::string Analysis::PrintSignature() const {
+  const pipeline::RunInterface& interface = *state_->interface;
+  std::string text;
+  for (const Input& input : interface.inputs) {
+    absl::StrAppend(&text, "input ", ir::SpellName('%', input.name), ": ", input.type->ToString(),
+                    "\n");
+  }
+  for (const ir::Weight& weight : interface.weights) {
+    absl::StrAppend(&text, "weight ", ir::SpellName('%', weight.name), ": ", weight.type.ToString(),
+                    weight.sparse_grad ? " sparse_grad" : "", "\n");
+  }
+  text += WeightTotals(interface.weights);
+  for (const ir::SizeCondition& condition : interface.conditions) {
+    absl::StrAppend(&text, "requires ", condition.ToString(), "\n");
+  }
+  return absl::StrCat(text, "result ", result_type().ToString(), "\n");
+}
+
+std::string Analysis::PrintContexts() const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->solver.Dump();
+}
+
+absl::StatusOr<std::string> Analysis::Explain(std::string_view name) const {
+  const std::scoped_lock lock(state_->mutex);
+  return state_->solver.Explain(name);
+}
+
+const Module& Specialization::module() const { return *state_->module; }
+Statistics Specialization::statistics() const { return state_->statistics; }
+
+}  // namespace hypha

@@ -18,7 +18,6 @@ hypha_library(
     srcs = [
         "hypha.cc",
         "kernel_call.cc",
-        "weight_files.cc",
     ],
     hdrs = ["hypha.h"],
     implementation_deps = [

@@ -19,6 +19,7 @@
 #include "pipeline/bind.h"
 #include "pipeline/fit.h"
 #include "pipeline/stages.h"
+#include "pipeline/weight_files.h"
 
 namespace hypha {
 namespace {
@@ -160,6 +161,16 @@ absl::Status Weights::CopyTo(Module& module) const {
   }
   module.weights = std::move(weights);
   return absl::OkStatus();
+}
+
+absl::Status Weights::Save(const std::string& folder, PendingFiles* files) const {
+  std::vector<ir::Weight> weights;
+  for (size_t i = 0; i < names().size(); ++i) {
+    weights.push_back({.name = names()[i], .value = TensorOrNothing(state_->values[i])});
+  }
+  PendingFiles own;
+  HYPHA_RETURN_IF_ERROR(pipeline::SaveWeights(weights, folder, files != nullptr ? *files : own));
+  return own.Commit();
 }
 
 struct Program::State {

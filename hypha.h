@@ -52,8 +52,8 @@ class Weights {
   // Makes these the initial values of a module's weights, as for saving a model that was trained.
   // The module may be the source or the specialized one. A failure changes nothing.
   absl::Status CopyTo(Module& module) const;
-  // Makes `folder`, and writes `weight.NAME.npy` there for each weight that has a value: all at
-  // once or, given `files`, when they commit.
+  // Makes `folder`, and writes `weight.NAME.npy` there for each weight that has a value, in place
+  // of the weights of any earlier save: all at once or, given `files`, when they commit.
   absl::Status Save(const std::string& folder, PendingFiles* files = nullptr) const;
 
  private:

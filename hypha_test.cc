@@ -266,6 +266,10 @@ TEST(Hypha, SavesWhatWasTrained) {
   ASSERT_TRUE(weights.Save(folder).ok());
   EXPECT_EQ(Text(LoadTensor(folder + "/weight.total.npy")), "f32[2]{11, 12}");
 
+  Module loaded = Parse(kCounter);
+  EXPECT_TRUE(LoadWeights(folder, loaded).value().empty());
+  EXPECT_EQ(Text(Compile(loaded)->Run({Value("f32[2]{1}")})), "f32[2]{12, 13}");
+
   Module trained = Parse(kCounter);
   ASSERT_TRUE(weights.CopyTo(trained).ok());
   for (const std::string& path : {folder + "/model.anf", folder + "/model.mindir"}) {
@@ -281,7 +285,7 @@ TEST(Hypha, SavesWhatWasTrained) {
   EXPECT_THAT(weights.CopyTo(trained).message(), HasSubstr("f32[3]"));
 }
 
-// Files that are not committed leave nothing behind, and two sets in one folder do not collide.
+// Until files are committed their folder shows nothing, so a process that dies leaves nothing.
 TEST(Hypha, WritesFilesTogether) {
   const std::string folder = testing::TempDir() + "/together";
   std::filesystem::create_directories(folder);
@@ -290,11 +294,16 @@ TEST(Hypha, WritesFilesTogether) {
     PendingFiles dropped;
     ASSERT_TRUE(SaveTensor(Value("1"), folder + "/kept.npy", &kept).ok());
     ASSERT_TRUE(SaveTensor(Value("2"), folder + "/dropped.npy", &dropped).ok());
-    EXPECT_FALSE(std::filesystem::exists(folder + "/kept.npy"));
+    // These are more than can be kept open.
+    for (int i = 0; i < 300; ++i) {
+      ASSERT_TRUE(SaveTensor(Literal::Int(i), absl::StrCat(folder, "/", i, ".npy"), &kept).ok());
+    }
+    EXPECT_TRUE(std::filesystem::is_empty(folder));
     ASSERT_TRUE(kept.Commit().ok());
   }
   EXPECT_EQ(Text(LoadTensor(folder + "/kept.npy")), "i64[]{1}");
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 301);
+  EXPECT_EQ(Text(LoadTensor(folder + "/299.npy")), "i64[]{299}");
 }
 
 // Threads that share one program and one pool each get their own answer.

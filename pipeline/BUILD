@@ -34,11 +34,13 @@ hypha_library(
         "primitive.cc",
         "signature.cc",
         "stages.cc",
+        "weight_files.cc",
     ],
     hdrs = PUBLIC_HEADERS + [
         "bind.h",
         "fit.h",
         "stages.h",
+        "weight_files.h",
     ],
     # Little of a compilation is spent here, so the time to build it matters more.
     copts = ["-O1"],
@@ -46,6 +48,7 @@ hypha_library(
     deps = [
         ":driver",
         "//ir",
+        "//ir/checkpoint",
         "//ir/dot",
         "//ir/load",
         "//ir/npy",

@@ -4,6 +4,7 @@
 #define HYPHA_PIPELINE_OUTPUT_H_
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,7 +29,8 @@ struct SerializeOptions {
 absl::StatusOr<std::string> SerializeModule(const ir::Module& module,
                                             const SerializeOptions& options = {});
 
-// Files that are written together or not at all: none replaces anything before Commit().
+// Files that are written together or not at all: nothing appears or changes before Commit(), so a
+// process that is killed before then leaves no trace.
 class PendingFiles {
  public:
   PendingFiles() = default;
@@ -39,15 +41,24 @@ class PendingFiles {
 
   // Standard output, a device or a pipe cannot be replaced, and is written at once.
   absl::Status Add(const std::string& path, std::string_view contents);
+  // Has Commit() delete this file, unless Add() is then given it.
+  void Remove(const std::string& path);
+  // Holds back this thread's signals until the files are in place.
   absl::Status Commit();
 
  private:
   struct File {
-    std::string temporary;
     std::string destination;
+    int descriptor = -1;    // Of an open file that has the contents and no name yet.
+    std::string contents;   // Kept here when there is no such file.
+    std::string temporary;  // Its name during Commit().
   };
 
+  absl::Status GiveTemporaryName(File& file) const;
+  void Discard();
+
   std::vector<File> files_;
+  std::set<std::string> removals_;
 };
 
 // Each of these writes its file whole or not at all: at once or, given `files`, when they commit.

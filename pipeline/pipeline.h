@@ -53,6 +53,10 @@ using ir::Type;
 absl::StatusOr<Module> LoadModule(const std::string& path);
 // Reads a NumPy .npy file.
 absl::StatusOr<Literal> LoadTensor(const std::string& path);
+// Gives the module's weights their values, by name, from a folder that Weights::Save wrote or from
+// a MindSpore .ckpt file. The result warns of names that only one side has. It fails, and changes
+// nothing, if a value does not fit its weight's type or no name matches.
+absl::StatusOr<std::vector<Diagnostic>> LoadWeights(const std::string& path, Module& module);
 
 // These read the text form. `path` is only for messages.
 absl::StatusOr<Module> ParseModule(std::string text, std::string path = "");

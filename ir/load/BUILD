@@ -9,6 +9,7 @@ hypha_library(
     visibility = ["//:internal"],
     deps = [
         "//ir",
+        "//ir/checkpoint",
         "//ir/npy",
         "//ir/text",
         "@com_google_absl//absl/status",

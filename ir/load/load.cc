@@ -21,6 +21,7 @@ namespace hypha::ir {
 namespace {
 
 constexpr uintmax_t kMaxNpyBytes = uintmax_t{64} << 30;
+constexpr uintmax_t kMaxCheckpointBytes = INT32_MAX;  // The most that Protobuf parses.
 
 absl::Status Unreadable(const std::string& path, std::error_code error) {
   // What std::filesystem says of a pipe or a device.
@@ -57,6 +58,11 @@ absl::StatusOr<Module> LoadText(const std::string& path) {
 absl::StatusOr<Tensor> LoadTensor(const std::string& path) {
   HYPHA_ASSIGN_OR_RETURN(std::string contents, ReadFile(path, kMaxNpyBytes));
   return ParseNpy(std::move(contents), path);
+}
+
+absl::StatusOr<NamedTensors> LoadCheckpoint(const std::string& path) {
+  HYPHA_ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxCheckpointBytes));
+  return ParseCheckpoint(contents, path);
 }
 
 }  // namespace hypha::ir

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "ir/checkpoint/checkpoint.h"
 #include "ir/module.h"
 #include "ir/tensor.h"
 
@@ -16,6 +17,9 @@ absl::StatusOr<Module> LoadText(const std::string& path);
 
 // Reads a NumPy .npy file.
 absl::StatusOr<Tensor> LoadTensor(const std::string& path);
+
+// Reads a MindSpore .ckpt file.
+absl::StatusOr<NamedTensors> LoadCheckpoint(const std::string& path);
 
 }  // namespace hypha::ir
 

@@ -13,6 +13,8 @@ hypha_library(
         "json_report.cc",
         "json_report.h",
         "matches.cc",
+        "output_files.cc",
+        "output_files.h",
         "random.cc",
         "random.h",
         "request.cc",

@@ -16,6 +16,7 @@
 #include "tools/cli/hints.h"
 #include "tools/cli/job.h"
 #include "tools/cli/json_report.h"
+#include "tools/cli/output_files.h"
 #include "tools/cli/text_report.h"
 
 namespace hypha::cli {
@@ -61,16 +62,6 @@ int64_t MaxElements(bool is_whole, int64_t on_terminal) {
   return is_whole ? INT64_MAX : on_terminal;
 }
 
-Job RunWithProgress(const Flags& flags, const Console& console) {
-  JobOptions options = {.max_elements =
-                            MaxElements(IsWhole(flags, console), kMostElementsInProgram)};
-  ProgressLine line(console.err, flags.repeat);
-  if (console.err_is_terminal && flags.repeat > 1) {
-    options.progress = [&line](int64_t done) { line.Update(done); };
-  }
-  return RunJob(flags, options);
-}
-
 // What --emit or --explain asks for. Without them it is the result of a run, or the program.
 absl::StatusOr<std::string> MainOutput(const Flags& flags, const Job& job, bool is_whole) {
   if (job.listing) return *job.listing;
@@ -84,21 +75,37 @@ absl::StatusOr<std::string> MainOutput(const Flags& flags, const Job& job, bool 
       {.format = format, .max_elements = MaxElements(is_whole, kMostElementsInProgram)});
 }
 
-// Adds STEM.npy for a scalar or a tensor, and STEM.0.npy and so on for the items of a tuple.
-absl::Status SaveValue(const Literal& value, const std::string& stem, PendingFiles& files) {
-  if (value.kind() == ir::LiteralKind::kScalar || value.kind() == ir::LiteralKind::kTensor) {
-    return SaveTensor(value, stem + ".npy", &files);
-  }
-  if (value.kind() != ir::LiteralKind::kTuple) return absl::OkStatus();
-  for (size_t i = 0; i < value.items().size(); ++i) {
-    HYPHA_RETURN_IF_ERROR(SaveValue(value.items()[i], absl::StrCat(stem, ".", i), files));
-  }
+// --emit describes the program as it was compiled, which is easily taken for the trained one.
+void WarnOfUntrainedWeights(const Flags& flags, Job& job) {
+  const bool emits_weights =
+      flags.emit == Emit::kIr || flags.emit == Emit::kSource || flags.emit == Emit::kMindIr;
+  if (!emits_weights || flags.save_model || job.findings->written_weights.empty()) return;
+  job.warnings.push_back(
+      {.place = {.file = flags.output.value_or("")},
+       .message = "--emit writes the weights as they were before the run, which changes them",
+       .hint = "--save_model=PATH writes the model with its final weights",
+       .severity = Diagnostic::Severity::kWarning});
+}
+
+// A run may take hours, so whatever else can fail is done before it.
+absl::Status PrepareOutputs(const Flags& flags, const Console& console, Job& job) {
+  HYPHA_RETURN_IF_ERROR(CheckOutputFiles(flags, job));
+  if (!flags.emit) return absl::OkStatus();
+  HYPHA_ASSIGN_OR_RETURN(job.listing, MainOutput(flags, job, IsWhole(flags, console)));
+  WarnOfUntrainedWeights(flags, job);
   return absl::OkStatus();
 }
 
-absl::Status SaveRun(const Job& job, const std::string& folder, PendingFiles& files) {
-  HYPHA_RETURN_IF_ERROR(job.weights->Save(folder, &files));
-  return SaveValue(*job.result, folder + "/result", files);
+Job RunWithProgress(const Flags& flags, const Console& console) {
+  JobOptions options = {
+      .max_elements = MaxElements(IsWhole(flags, console), kMostElementsInProgram),
+      .keeps_source = SavesSource(flags),
+      .before_run = [&](Job& job) { return PrepareOutputs(flags, console, job); }};
+  ProgressLine line(console.err, flags.repeat);
+  if (console.err_is_terminal && flags.repeat > 1) {
+    options.progress = [&line](int64_t done) { line.Update(done); };
+  }
+  return RunJob(flags, options);
 }
 
 // Writes the files of a job that succeeded, and gives the main output if it went to none.
@@ -108,13 +115,8 @@ absl::StatusOr<std::optional<std::string>> WriteFiles(const Flags& flags, const 
   if (flags.output || flags.emit || flags.explain || !flags.json) {
     HYPHA_ASSIGN_OR_RETURN(output, MainOutput(flags, job, IsWhole(flags, console)));
   }
-  PendingFiles files;
-  if (flags.save) HYPHA_RETURN_IF_ERROR(SaveRun(job, *flags.save, files));
-  if (flags.output) {
-    HYPHA_RETURN_IF_ERROR(files.Add(*flags.output, *output));
-    output.reset();
-  }
-  HYPHA_RETURN_IF_ERROR(files.Commit());
+  HYPHA_RETURN_IF_ERROR(WriteOutputFiles(flags, job, output));
+  if (flags.output) output.reset();
   return output;
 }
 

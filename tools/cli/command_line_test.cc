@@ -45,6 +45,12 @@ class CommandLineTest : public testing::Test {
   static std::string Read(const std::string& path) {
     return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
   }
+  static std::set<std::string> FilesIn(const std::string& folder) {
+    std::set<std::string> names;
+    for (const auto& entry : std::filesystem::directory_iterator(folder))
+      names.insert(entry.path().filename());
+    return names;
+  }
   static Literal Tensor(std::string_view text) { return ParseLiteral(text).value(); }
 
   int Run(Arguments arguments) {
@@ -348,6 +354,79 @@ TEST_F(CommandLineTest, SavesInsideTheFolder) {
                                           "a/b/weight." + long_name.substr(100) + "~1.npy"}));
   EXPECT_EQ(LoadTensor("a/b/weight...%2fup.npy").value(), Tensor("f32[1]{31}"));
   EXPECT_EQ(LoadTensor("a/b/result.1.1.npy").value(), Tensor("i64[]{5}"));
+}
+
+constexpr char kTrainer[] = R"(
+weight %w: f32[2] = f32[2]{1, 2}
+weight %b: f32[] = f32[]{0}
+graph @main() { return Add(%w, %b) }
+graph @train(%x: f32[] = 10) { return Assign(%w, Add(%w, %x)) })";
+
+// Training goes on from each kind of file that it can leave, and text keeps the other graphs too.
+TEST_F(CommandLineTest, KeepsWhatWasTrained) {
+  Output(kTrainer,
+         {"--entry=train", "--run", "--repeat=3", "--save=out", "--save_model=out/m.anf"});
+  Output(kTrainer, {"--entry=train", "--run", "--repeat=3", "--save_model=m.mindir"});
+  EXPECT_EQ(Output(kTrainer, {"--weights=out", "--run"}), "f32[2]{31, 32}\n");
+  EXPECT_EQ(Output(Read("out/m.anf"), {"--run"}), "f32[2]{31, 32}\n");
+  EXPECT_EQ(Output(Read("out/m.anf"), {"--entry=train", "--run"}), "f32[2]{41, 42}\n");
+  EXPECT_EQ(Run({"m.mindir", "x=1", "--run"}), 0) << err_.str();
+  EXPECT_EQ(out_.str(), "f32[2]{32, 33}\n");
+}
+
+// --emit beside a run warns only if the run changes the weights that it writes.
+TEST_F(CommandLineTest, WarnsOfUntrainedWeights) {
+  EXPECT_EQ(Run(kTrainer, {"--entry=train", "--run", "--emit=mindir", "--output=m.mindir"}), 0);
+  EXPECT_THAT(err_.str(), AllOf(HasSubstr("warning"), HasSubstr("--save_model")));
+  Output(kTrainer, {"--run", "--emit=mindir", "--output=m.mindir"});
+}
+
+// Stored weights go by name and must fit. What does not match is reported, and NAME=SPEC wins.
+TEST_F(CommandLineTest, LoadsWeights) {
+  using std::string_literals::operator""s;
+  Write("b.ckpt", "\n\24\n\1b\22\17\22\7Float32\32\4\0\0\0@"s);  // b is 2.
+  EXPECT_EQ(Run(kTrainer, {"--weights=b.ckpt", "--run"}), 0);
+  EXPECT_EQ(out_.str(), "f32[2]{3, 4}\n");
+  EXPECT_THAT(err_.str(), HasSubstr("no value for them: \"w\""));
+  EXPECT_THAT(Errors(kScale, {"--weights=b.ckpt"}), HasSubstr("holds no weight of the program"));
+
+  Output(kTrainer, {"w=f32[3]{5}", "--run", "--save=wide"});
+  EXPECT_THAT(Errors(kTrainer, {"--weights=wide"}),
+              HasSubstr("%w is f32[2], but its value here is f32[3]"));
+  EXPECT_EQ(Output(kTrainer, {"--weights=wide", "w=f32[3]", "b=1", "--run"}), "f32[3]{6, 6, 6}\n");
+  EXPECT_EQ(Run(kScale, {"--weights=wide", "w=f32[?]"}), 0);
+  EXPECT_THAT(err_.str(), HasSubstr("no such weights: \"weight.b.npy\""));
+  EXPECT_THAT(Errors(kScale, {"--weights=absent"}), HasSubstr("neither a folder"));
+  EXPECT_THAT(Errors(kScale, {"--weights=absent.ckpt"}), HasSubstr("cannot read"));
+}
+
+// Each program here would fail when run, so an error about its output shows that this came first.
+TEST_F(CommandLineTest, ChecksOutputsBeforeTheRun) {
+  const std::string program = "graph @main(%n: i64 = 0) { return FloorDiv(1, %n) }";
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"--save=m.anf/trained", "cannot make this folder"},
+      {"--output=absent/o.txt", "absent/o.txt: error: cannot write"},
+      {"--output=.", "cannot write"},
+      {"--save_model=absent/o.anf", "absent/o.anf: error: cannot write"},
+      {"--save_model=o.txt", "names no format"},
+      {"--save=new/folder", "by zero"},
+  };
+  for (const auto& [flag, message] : cases)
+    EXPECT_THAT(Errors(program, {"--run", flag}), HasSubstr(message));
+  EXPECT_THAT(Errors("weight %w: f32[]\n" + program, {"--run", "--save_model=o.mindir"}),
+              HasSubstr("no value to save"));
+  EXPECT_EQ(FilesIn("."), std::set<std::string>{"m.anf"});
+}
+
+// A second save leaves no result or weight of the first, and touches no other file.
+TEST_F(CommandLineTest, ReplacesAnEarlierSave) {
+  Output("weight %old: f32[] = 0\ngraph @main() { return (1, (2, 3)) }", {"--run", "--save=out"});
+  Write("out/result.best.npy", "");
+  Write("out/notes.txt", "");
+  Output(kTrainer, {"--run", "--save=out"});
+  Output(kTrainer, {"--run", "--save=out/", "--weights=out"});
+  EXPECT_EQ(FilesIn("out"), (std::set<std::string>{"notes.txt", "result.best.npy", "result.npy",
+                                                   "weight.b.npy", "weight.w.npy"}));
 }
 
 // A model written as MindIR is read again, under an upper-case extension too.

@@ -33,6 +33,8 @@ ABSL_FLAG(std::optional<std::string>, output, std::nullopt, "");
 ABSL_FLAG(bool, run, false, "");
 ABSL_FLAG(std::optional<uint64_t>, random, std::nullopt, "");
 ABSL_FLAG(std::optional<std::string>, save, std::nullopt, "");
+ABSL_FLAG(std::optional<std::string>, save_model, std::nullopt, "");
+ABSL_FLAG(std::optional<std::string>, weights, std::nullopt, "");
 ABSL_FLAG(int64_t, repeat, 1, "");
 ABSL_FLAG(std::optional<int>, threads, std::nullopt, "");
 ABSL_FLAG(int64_t, max_call_depth, hypha::RunOptions().max_call_depth, "");
@@ -59,6 +61,7 @@ NAME is an input, its position from 0, or a weight. SPEC is one of:
 Compiling:
   --entry=NAME          the entry graph; by default main, or the only one
   --const=A,B           let analysis see these inputs' values
+  --weights=PATH        load weights from a folder that --save wrote, or a MindSpore .ckpt
   --rebatch=SIZE        make SIZE, a number or a name, the first size of every tensor input
   --emit=ir             print the specialized program (the default)
   --emit=signature      ... its inputs, weights and result type
@@ -73,6 +76,7 @@ Running:
   --run                 run on the CPU and print the result
   --random=SEED         fill the inputs and weights that have no value
   --save=DIR            write the result's tensors and the final weights as .npy files
+  --save_model=PATH     write the model with its final weights, as .anf, .mindir or .dot
   --repeat=N            run N times, keeping the weights between runs
   --threads=N           by default, as many as there are processors
   --max_call_depth=N    stop when calls nest deeper; tail calls do not count
@@ -146,12 +150,14 @@ absl::StatusOr<Flags> ReadFlags() {
   Flags flags = {
       .entry = absl::GetFlag(FLAGS_entry),
       .constants = absl::StrSplit(absl::GetFlag(FLAGS_const), ',', absl::SkipWhitespace()),
+      .weights = absl::GetFlag(FLAGS_weights),
       .rebatch = absl::GetFlag(FLAGS_rebatch),
       .explain = absl::GetFlag(FLAGS_explain),
       .output = absl::GetFlag(FLAGS_output),
       .run = absl::GetFlag(FLAGS_run),
       .random = absl::GetFlag(FLAGS_random),
       .save = absl::GetFlag(FLAGS_save),
+      .save_model = absl::GetFlag(FLAGS_save_model),
       .repeat = absl::GetFlag(FLAGS_repeat),
       .threads = absl::GetFlag(FLAGS_threads).value_or(ProcessorCount()),
       .max_call_depth = absl::GetFlag(FLAGS_max_call_depth),
@@ -180,6 +186,7 @@ absl::Status CheckFlags(const Flags& flags) {
     return Misuse("--threads must be from 1 to ", kMaxThreads);
   }
   if (flags.save && !flags.run) return Misuse("--save needs --run");
+  if (flags.save_model && !flags.run) return Misuse("--save_model needs --run");
   if (flags.repeat > 1 && !flags.run) return Misuse("--repeat needs --run");
   if (flags.emit && flags.explain) return Misuse("give --emit or --explain, but not both");
   if (flags.emit == Emit::kMindIr && !flags.output) {

@@ -28,6 +28,7 @@ struct Flags {
   std::vector<Assignment> assignments;
   std::string entry;
   std::vector<std::string> constants;
+  std::optional<std::string> weights;
   std::optional<std::string> rebatch;
   std::optional<Emit> emit;
   std::optional<std::string> explain;
@@ -35,6 +36,7 @@ struct Flags {
   bool run = false;
   std::optional<uint64_t> random;
   std::optional<std::string> save;
+  std::optional<std::string> save_model;
   int64_t repeat = 1;
   int threads = 1;
   int64_t max_call_depth = 0;

@@ -36,7 +36,8 @@ absl::Status Record(const Flags& flags, const Analysis& analysis, Job& job) {
                   .result_type = analysis.result_type(),
                   .result_constant = analysis.result_constant(),
                   .conditions = analysis.conditions()};
-  if (flags.run && flags.json) job.findings->written_weights = analysis.WrittenWeights();
+  if (flags.run && (flags.json || flags.emit))
+    job.findings->written_weights = analysis.WrittenWeights();
   if (flags.emit == Emit::kSignature) job.listing = analysis.PrintSignature();
   if (flags.emit == Emit::kAnalysis) job.listing = analysis.PrintContexts();
   if (flags.explain) {
@@ -74,6 +75,7 @@ absl::Status RunStages(const Flags& flags, const JobOptions& options, Job& job) 
   job.read_seconds = SecondsSince(start);
   job.warnings = std::move(request.warnings);
   job.inputs = std::move(request.inputs);
+  if (options.keeps_source) job.source = request.module;
   if (flags.emit == Emit::kSource) {
     HYPHA_ASSIGN_OR_RETURN(job.listing,
                            SerializeModule(request.module, {.max_elements = options.max_elements}));
@@ -90,6 +92,7 @@ absl::Status RunStages(const Flags& flags, const JobOptions& options, Job& job) 
 
   HYPHA_ASSIGN_OR_RETURN(job.program, Prepare(*job.specialization));
   job.statistics = job.program->statistics();
+  if (options.before_run) HYPHA_RETURN_IF_ERROR(options.before_run(job));
   return RunRepeatedly(flags, options, job);
 }
 

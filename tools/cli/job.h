@@ -21,7 +21,7 @@ struct Findings {
   Type result_type;
   std::optional<Literal> result_constant;
   std::vector<ir::SizeCondition> conditions;
-  std::vector<std::string> written_weights;  // Only for the JSON of a run.
+  std::vector<std::string> written_weights;  // Only for a run with --json or --emit.
 };
 
 // Each part is there if the flags called for it and nothing failed before it.
@@ -29,20 +29,24 @@ struct Job {
   absl::Status status;
   std::vector<Diagnostic> warnings;
   std::vector<Input> inputs;
+  std::optional<Module> source;  // Only when JobOptions::keeps_source.
   std::optional<Findings> findings;
   std::optional<Specialization> specialization;
   std::optional<Program> program;
   std::optional<Literal> result;
-  std::optional<Weights> weights;      // As the last run left them.
-  std::optional<std::string> listing;  // What --explain or --emit gives before specializing.
+  std::optional<Weights> weights;  // As the last run left them.
+  std::optional<std::string>
+      listing;  // What --explain or --emit gives, if it is known before the end.
   Statistics statistics;
   double read_seconds = 0;
   double run_seconds = 0;  // The median of the repeats.
 };
 
 struct JobOptions {
-  int64_t max_elements = INT64_MAX;       // Of a tensor in the listing.
-  std::function<void(int64_t)> progress;  // It is told how many runs are done.
+  int64_t max_elements = INT64_MAX;  // Of a tensor in the listing.
+  bool keeps_source = false;
+  std::function<absl::Status(Job&)> before_run;  // An error ends the job.
+  std::function<void(int64_t)> progress;         // It is told how many runs are done.
 };
 
 // Writes no file.

@@ -82,6 +82,18 @@ absl::Status ReadAssignments(const Flags& flags, Request& request) {
   return absl::OkStatus();
 }
 
+// A type that is given for a weight is the one that its stored value must fit.
+absl::Status ReadWeights(const std::string& path, Request& request) {
+  for (const auto& [name, text] : request.options.types) {
+    HYPHA_ASSIGN_OR_RETURN(const Input input,
+                           FindInput(request.module, name, request.options.entry));
+    if (input.is_weight) request.module.weights[input.position].type = ParseType(text).value();
+  }
+  HYPHA_ASSIGN_OR_RETURN(const std::vector<Diagnostic> warnings, LoadWeights(path, request.module));
+  request.warnings.insert(request.warnings.end(), warnings.begin(), warnings.end());
+  return absl::OkStatus();
+}
+
 absl::Status FillAtRandom(const Flags& flags, const Request& request, Signature& signature) {
   RandomValues random(*flags.random, signature.sizes, flags.max_memory);
   const auto fill = [&](std::vector<Input>& inputs) {
@@ -163,7 +175,10 @@ absl::StatusOr<Request> ReadRequest(const Flags& flags) {
                                  .allow_opaque_results = true,
                                  .verify = flags.verify}};
   HYPHA_ASSIGN_OR_RETURN(request.module, LoadModule(flags.file));
-  if (!NeedsEntry(flags) && !ir::FindEntry(request.module).ok()) return request;
+  if (!NeedsEntry(flags) && !ir::FindEntry(request.module).ok()) {
+    if (flags.weights) HYPHA_RETURN_IF_ERROR(ReadWeights(*flags.weights, request));
+    return request;
+  }
   if (flags.rebatch) {
     HYPHA_ASSIGN_OR_RETURN(Rebatched rebatched,
                            Rebatch(request.module, BatchSize(*flags.rebatch), request.options));
@@ -172,6 +187,7 @@ absl::StatusOr<Request> ReadRequest(const Flags& flags) {
   }
 
   HYPHA_RETURN_IF_ERROR(ReadAssignments(flags, request));
+  if (flags.weights) HYPHA_RETURN_IF_ERROR(ReadWeights(*flags.weights, request));
   HYPHA_ASSIGN_OR_RETURN(Signature signature, SignatureOf(request.module, request.options));
   if (flags.random) HYPHA_RETURN_IF_ERROR(FillAtRandom(flags, request, signature));
   request.inputs = std::move(signature.inputs);

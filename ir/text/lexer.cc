@@ -36,7 +36,6 @@ bool LooksLikeUtf16(std::string_view text) {
 // What to type in place of a character that has no meaning here.
 std::string HintFor(char32_t code) {
   if (code == '\'' || (code >= 0x2018 && code <= 0x201F)) return "quote with a plain \"";
-  if (code == '/') return "a comment starts with #, and a size is divided with //";
   if (code == 0x2212 || (code >= 0x2010 && code <= 0x2015)) return "write a plain -";
   if (code == 0xA0 || code == 0x3000 || code == 0xFEFF || (code >= 0x2000 && code <= 0x200F)) {
     return "this is an unusual space: replace it with a plain one";
@@ -75,6 +74,20 @@ char Lexer::PeekCharacter() const {
   return CharacterAt(text_, SkipBlanks(position_, saw_line_end));
 }
 
+char Lexer::PeekAfterParentheses() const {
+  bool saw_line_end = false;
+  size_t position = SkipBlanks(position_, saw_line_end);
+  for (size_t open = 1; open > 0 && position < text_.size();
+       position = SkipBlanks(position + 1, saw_line_end)) {
+    if (text_[position] == '(') ++open;
+    if (text_[position] == ')') --open;
+    if (text_[position] != '"') continue;
+    while (++position < text_.size() && text_[position] != '"')
+      position += text_[position] == '\\' ? 1 : 0;
+  }
+  return CharacterAt(text_, position);
+}
+
 void Lexer::Fail(Location location, std::string message, std::string hint) {
   if (has_failed_) return;
   errors_.Add(location, std::move(message), std::move(hint));
@@ -90,6 +103,8 @@ void Lexer::FailExpecting(std::string_view wanted, std::string hint) {
   std::string found = absl::StrCat("'", spelled, "'");
   if (spelled.size() > kLongestShown) found = "something else";
   if (token_.kind == TokenKind::kEnd) found = "the end of the text";
+  if (At("/")) hint = "a comment starts with #, and a size is divided with //";
+  if (At("%") || At("@")) hint = absl::StrCat("put no space between ", spelled, " and a name");
   Fail(token_.location, absl::StrCat("expected ", wanted, " but found ", found), std::move(hint));
 }
 
@@ -130,7 +145,7 @@ void Lexer::Advance() {
   const char first = CharacterAt(text_, position_);
   if (position_ == text_.size()) {
     Consume(TokenKind::kEnd, 0);
-  } else if (first == '%' || first == '@') {
+  } else if ((first == '%' || first == '@') && CharacterAt(text_, position_ + 1) != ' ') {
     ++position_;
     ScanName(first == '%' ? TokenKind::kValueName : TokenKind::kGraphName);
   } else if (first == '"') {
@@ -214,7 +229,10 @@ void Lexer::ScanSymbol() {
     default:
       break;
   }
-  for (const std::string_view symbol : {"->", "-", "**", "*", "//", "..."}) {
+  // The grammar has no use for those from "/" on. They are tokens so that the parser can say what
+  // to write in their place.
+  for (const std::string_view symbol :
+       {"->", "-", "**", "*", "//", "...", "/", "%", "@", "!", "&&", "||"}) {
     if (!rest.starts_with(symbol)) continue;
     Consume(TokenKind::kSymbol, symbol.size());
     return;

@@ -47,6 +47,13 @@ class Lexer {
   bool AtArguments() const { return At("(") && !token_.starts_line; }
   // The first character of the token after the current one.
   char PeekCharacter() const;
+  // The same after the `)` that closes the current token, which is a `(`.
+  char PeekAfterParentheses() const;
+  // The text from `start` up to the current token, and the text from that token on.
+  std::string_view TextSince(Location start) const {
+    return text_.substr(start.index, token_.location.index - start.index);
+  }
+  std::string_view Rest() const { return text_.substr(token_.location.index); }
 
   // Parses `item { "," item } [ "," ] closer` or `closer`, and tells whether a comma came last.
   template <typename ParseItem>

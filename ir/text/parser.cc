@@ -27,6 +27,7 @@
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
 #include "ir/tensor.h"
+#include "ir/text/foreign_syntax.h"
 #include "ir/text/lexer.h"
 #include "ir/text/scope.h"
 #include "ir/text/value_parser.h"
@@ -62,6 +63,13 @@ std::string_view HintForMisplaced(const Lexer& lexer) {
   if (lexer.At(";")) return "a statement needs no semicolon";
   return lexer.At("//") ? "a comment starts with #" : "";
 }
+
+// The left side of `(%a, (%b: f32, _)) = ...`, or one part of it.
+struct Pattern {
+  Token first;  // A name, `_` or `(`.
+  Annotation annotation;
+  std::vector<Pattern> items;
+};
 
 // Graphs nest through their `parent`, so only expressions recurse. A syntax error ends parsing;
 // after an error about a name it goes on, to report the others.
@@ -100,7 +108,9 @@ class ModuleParser {
     } else if (lexer_.Accept("weight")) {
       ParseWeight();
     } else {
-      lexer_.FailExpecting("'graph' or 'weight'", lexer_.At("//") ? "a comment starts with #" : "");
+      lexer_.FailExpecting("'graph' or 'weight'",
+                           std::string(lexer_.At("//") ? "a comment starts with #"
+                                                       : HintForKeyword(lexer_.token().text)));
     }
   }
 
@@ -191,10 +201,51 @@ class ModuleParser {
       ParseDefinition();
       return;
     }
+    if (lexer_.At("(") && lexer_.PeekAfterParentheses() == '=') {
+      const Pattern pattern = ParsePattern(0);
+      lexer_.Expect("=");
+      Unpack(ParseExpression(0), pattern);
+      return;
+    }
     const size_t first_new = module().nodes.size();
     if (IsNew(ParseExpression(0), first_new)) return;
     lexer_.Fail(first.location, "a statement must be a call, or start with %name =",
-                "the ( of a call must be on the line where its callee ends");
+                next == ','   ? "put several names in parentheses: (%a, %b) = ..."
+                : next == '=' ? "the name of a value starts with %"
+                              : "the ( of a call must be on the line where its callee ends");
+  }
+
+  Pattern ParsePattern(int depth) {
+    Pattern pattern = {.first = lexer_.token()};
+    if (lexer_.At("(")) {
+      ReadTupleItems(lexer_, depth, [&] { pattern.items.push_back(ParsePattern(depth + 1)); });
+      // The length is checked as an annotation would be. Anything fits `undetermined`.
+      pattern.annotation = {TypeRole::kDeclared,
+                            Type::Tuple(std::vector<Type>(pattern.items.size(), Type()))};
+    } else if (!lexer_.Accept("_")) {
+      ExpectName(TokenKind::kValueName);
+      pattern.annotation = ParseAnnotation(":");
+    }
+    return pattern;
+  }
+
+  void Unpack(Operand value, const Pattern& pattern) {
+    const Operand tuple = builder_.Call(graph_, "Identity", {value}, pattern.first.location);
+    builder_.node(tuple).annotation = pattern.annotation;
+    for (int64_t i = 0; i < std::ssize(pattern.items); ++i) {
+      const Pattern& part = pattern.items[i];
+      if (part.first.kind == TokenKind::kWord) continue;
+      const Operand item =
+          builder_.Call(graph_, "TupleGetItem", {tuple, builder_.AddLiteral(Literal::Int(i))},
+                        part.first.location);
+      if (part.first.kind != TokenKind::kValueName) {
+        Unpack(item, part);
+        continue;
+      }
+      builder_.node(item).name = part.first.text;
+      builder_.node(item).annotation = part.annotation;
+      DefineValue(part.first, item);
+    }
   }
 
   static bool IsNew(Operand operand, size_t first_new) {
@@ -215,10 +266,36 @@ class ModuleParser {
   }
 
   Operand ParseExpression(int depth) {
-    const Location location = lexer_.token().location;
+    const Token first = lexer_.token();
     Operand value = ParsePrimary(depth);
-    while (lexer_.AtArguments() && lexer_.CanNest(depth)) value = ParseCall(value, location, depth);
+    while (lexer_.AtArguments() && lexer_.CanNest(depth))
+      value = ParseCall(value, first.location, depth);
+    if (!AtEndOfExpression()) RefuseForeignSyntax(first);
     return value;
+  }
+
+  // Whether what comes next needs no second look. This keeps the usual case quick.
+  bool AtEndOfExpression() const {
+    return lexer_.has_failed() || lexer_.token().starts_line || lexer_.At(",") || lexer_.At(")") ||
+           lexer_.At("}");
+  }
+
+  // Looks at an expression that starts with `first`, and at what follows it on its line.
+  void RefuseForeignSyntax(const Token& first) {
+    const std::string_view text = lexer_.TextSince(first.location);
+    const std::string_view keyword_hint =
+        first.kind == TokenKind::kWord ? HintForKeyword(first.text) : "";
+    // An embedder may call a primitive `if`, so a call of it is wrong only in front of a block.
+    if (!keyword_hint.empty() &&
+        (text.find('(') == text.npos || lexer_.At("{") || lexer_.At(":"))) {
+      lexer_.Fail(first.location, absl::StrCat("the language has no ", first.text),
+                  std::string(keyword_hint));
+    }
+    if (!lexer_.has_failed()) Refuse(ForeignSyntaxAfter(text, lexer_.Rest()));
+  }
+
+  void Refuse(const std::optional<ForeignSyntax>& syntax) {
+    if (syntax) lexer_.Fail(lexer_.token().location, syntax->message, syntax->hint);
   }
 
   Operand ParsePrimary(int depth) {
@@ -230,6 +307,7 @@ class ModuleParser {
       return Operand::OfGraph(static_cast<GraphId>(graph_mentions_.size() - 1));
     }
     if (lexer_.At("(")) return ParseTuple(depth);
+    if (token.kind == TokenKind::kSymbol) Refuse(ForeignSyntaxAt(lexer_.Rest()));
     if (token.kind == TokenKind::kWord) {
       auto known = primitives_.find(token.text);
       if (known == primitives_.end() && !IsReservedWord(token.text)) {

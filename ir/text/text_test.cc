@@ -144,6 +144,38 @@ TEST(TextTest, ExplainsMistakes) {
       {body("%y = Neg\n(%x) return 1"), "needs a comma"},
       {body("%x return 1"), "must be a call"},
       {body("%y = 1"), "a graph ends in"},
+      {body("return %x * 2"), "2:11: error: the language has no operator *"},
+      {body("return %x * 2"), "write Mul(%x, 2)"},
+      {body("return Neg(Exp(%x)/%x)"), "write Div(Exp(%x), %x)"},
+      {body("return %x + %x * 2"), "write Add(%x, ...)"},
+      {body("return %x -1"), "write Sub(%x, 1)"},
+      {body("return %x ** -0.5"), "write Pow(%x, -0.5)"},
+      {body("return %x % 2"), "write Mod(%x, 2)"},
+      {body("return %x @ %x"), "write MatMul(%x, %x)"},
+      {body("return F(%x <= 0, 1)"), "write LessEqual(%x, 0)"},
+      {body("return %x != 0"), "write NotEqual(%x, 0)"},
+      {body("return %x and %x"), "write LogicalAnd(%x, %x)"},
+      {body("return %x // the input"), "a comment starts with #"},
+      {body("return -%x"), "write Neg(%x)"},
+      {body("return not %x"), "write LogicalNot("},
+      {body("return %x[0]"), "TupleGetItem(%x, 0) for a tuple, or Gather(%x, 0)"},
+      {body("return %x[1:]"), "StridedSlice(%x, "},
+      {body("if %x { return 1 }"), "2:1: error: the language has no if"},
+      {body("if (%x > 0) { return 1 }"), "Greater(%x, 0)"},
+      {body("if (%x) { return 1 }"), "Switch(%condition, @on_true, @on_false)()"},
+      {body("return 1 if %x else 2"), "Switch("},
+      {body("return %x ? 1 : 2"), "Switch("},
+      {body("while %x:"), "a graph that calls itself"},
+      {"def f(x):", "graph @name"},
+      {body("y = 1"), "starts with %"},
+      {body("return % x"), "no space"},
+      {body("%y: f32[N/2] = %x"), "divided with //"},
+      {body("%a, %b = %x"), "(%a, %b) = "},
+      {body("(%a) = %x"), "needs a comma"},
+      {body("(%a, 1) = %x"), "expected a name"},
+      {body("(%a, %a) = %x return 1"), "%a is defined twice"},
+      {body("(%a, %b) = (%a, 1) return 1"), "%a is not defined"},
+      {body(Repeat("(", 100'000) + Repeat(",)", 100'000) + " = %x"), "nested more than"},
       {body("return F(a=1, 2)"), "come before keywords"},
       {body("return F(a=1, a=2)"), "two values for a"},
       {body("return u8(256)"), "256 does not fit in u8"},
@@ -177,6 +209,24 @@ TEST(TextTest, ExplainsMistakes) {
     const std::string message = Reprint(text);
     EXPECT_TRUE(absl::StrContains(message, words)) << words << " is not in: " << message;
   }
+}
+
+// A pattern is shorthand for a check of the length, and one TupleGetItem for each name.
+TEST(TextTest, ExpandsPatterns) {
+  EXPECT_EQ(Reprint(R"anf(graph @f(%x) {
+    (%")": i64, _,  # Not ).
+     (%b,)) = %x
+    return %b
+  })anf"),
+            R"anf(graph @f(%x) {
+  %1: (undetermined, undetermined, undetermined) = Identity(%x)
+  %")": i64 = TupleGetItem(%1, 0)
+  %2 = TupleGetItem(%1, 2)
+  %3: (undetermined,) = Identity(%2)
+  %b = TupleGetItem(%3, 0)
+  return %b
+}
+)anf");
 }
 
 // Errors about names are all reported, once each, up to the limit.

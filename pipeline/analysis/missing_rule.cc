@@ -2,18 +2,64 @@
 
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "ops/composite/library.h"
 
 namespace hypha::pipeline {
 namespace {
 
+// What NumPy, PyTorch and Python call some primitives, in lower case and with no `_`.
+constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
+    {"and", "LogicalAnd"},
+    {"or", "LogicalOr"},
+    {"not", "LogicalNot"},
+    {"if", "Switch"},
+    {"cond", "Switch"},
+    {"where", "Select"},
+    {"dot", "MatMul"},
+    {"subtract", "Sub"},
+    {"multiply", "Mul"},
+    {"divide", "Div"},
+    {"power", "Pow"},
+    {"negative", "Neg"},
+    {"cat", "Concat"},
+    {"concatenate", "Concat"},
+    {"permute", "Transpose"},
+    {"unsqueeze", "ExpandDims"},
+    {"take", "Gather"},
+    {"arange", "Range"},
+    {"astype", "Cast"},
+    {"len", "TupleLen"},
+    {"max", "ReduceMax, or Maximum"},
+    {"min", "ReduceMin, or Minimum"},
+    {"full", "Fill"}};
+
+// The same word counts for more than a similar spelling: Sum is ReduceSum, though Sub is nearer.
+std::string LikelyMeant(const std::string& name, const std::vector<std::string>& primitives) {
+  const std::string word = absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", ""}});
+  for (const std::string& primitive : primitives) {
+    if (absl::EqualsIgnoreCase(primitive, word)) return primitive;
+  }
+  for (const auto& [other, ours] : kOtherNames) {
+    if (word == other) return std::string(ours);
+  }
+  for (const std::string& primitive : primitives) {
+    if (absl::EqualsIgnoreCase(primitive, "Reduce" + word)) return primitive;
+  }
+  return ir::ClosestName(name, primitives);
+}
+
 std::string Suggestion(const ops::Registry& registry, const std::string& name) {
   std::vector<std::string> names;
   for (const ops::Primitive* primitive : registry.All()) names.push_back(primitive->name);
-  const std::string closest = ir::ClosestName(name, names);
+  const std::string closest = LikelyMeant(name, names);
   return closest.empty() ? "no primitive has a name like it; values start with % and graphs with @"
                          : absl::StrCat("did you mean ", closest, "?");
 }

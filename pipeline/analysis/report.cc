@@ -50,6 +50,26 @@ std::vector<ContextId> AlwaysEntered(const Solution& solution) {
   return entered;
 }
 
+// `call` is the step that never returns. If its value goes into a Switch, its author took the
+// Switch for an `if`.
+std::string HintForEndless(const Body& body, int32_t call) {
+  std::set<int32_t> dependents = {body.SlotOf(call)};
+  for (int32_t index = call + 1; index < std::ssize(body.steps); ++index) {
+    const Step& step = body.steps[index];
+    const std::span<const Use> uses = body.UsesOf(step);
+    const auto first =
+        std::ranges::find_if(uses, [&](const Use& use) { return dependents.contains(use.slot); });
+    if (first == uses.end()) continue;
+    if (step.kind == StepKind::kPrimitive && step.primitive->name == "Switch" &&
+        first != uses.begin()) {
+      return "both values of a Switch are computed before it chooses; write each branch as a graph "
+             "and call the chosen one: Switch(%condition, @on_true, @on_false)()";
+    }
+    dependents.insert(body.SlotOf(index));
+  }
+  return "add a branch that ends the recursion";
+}
+
 class Reporter {
  public:
   explicit Reporter(Solution& solution) : solution_(solution), provenance_(solution) {}
@@ -79,7 +99,7 @@ class Reporter {
       Hold(head, {.step = context.steps_reached() - 1,
                   .failure = {.message = absl::StrCat(solution_.Describe(context),
                                                       " never returns: every path calls it again"),
-                              .hint = "add a branch that ends the recursion"}});
+                              .hint = HintForEndless(*context.body, context.steps_reached() - 1)}});
     }
   }
 

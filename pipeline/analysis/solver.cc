@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
+#include "ir/spelling.h"
 #include "ops/definition/call.h"
 #include "pipeline/analysis/bodies.h"
 #include "pipeline/analysis/callables.h"
@@ -234,6 +235,14 @@ class Solver final : public ops::InferenceHost {
       return MakeClosure(CallableKind::kDeclared, operands_);
     }
     if (const Value refined = lattice_.Refine(value, annotation)) return refined;
+    // This is how the parser writes a pattern such as (%a, %b).
+    if (annotation.kind() == ir::TypeKind::kTuple &&
+        annotation.items() == std::vector<ir::Type>(annotation.items().size())) {
+      return Fail({.message = absl::StrCat("expected a tuple of ",
+                                           ir::CountOf(std::ssize(annotation.items()), "item"),
+                                           ", but this is ", value.Brief()),
+                   .blamed = {0}});
+    }
     const std::string subject = step().node == kNoNode
                                     ? absl::StrCat("the result of ", solution_.Describe(context()))
                                     : solution_.NameOf(body(), body().SlotOf(step_index()));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "hypha.h"
 
@@ -12,7 +13,7 @@ namespace hypha::cli {
 namespace {
 
 struct Rule {
-  std::string_view phrase;  // In the library's message or hint.
+  std::string_view phrase;  // In the library's message or hint, each of which ends in a newline.
   std::string_view hint;    // `$` stands for the input or weight that the message names.
 };
 
@@ -21,7 +22,7 @@ constexpr Rule kRules[] = {
     {"deeper than max_call_depth", "raise --max_call_depth"},
     {"and max_memory is", "raise --max_memory"},
     {"the run took longer than", "raise --timeout"},
-    {"give it one", "give it one with $=FILE.npy, or --random=SEED"},
+    {"give it one\n", "give it one with $=FILE.npy, or --random=SEED"},
     {"give one in the options", "declare one, or give one as in $='f32[2,3]'"},
     {"choose the entry graph", "choose the entry graph with --entry=NAME"},
     {"with no limit on elements", "print the program with --output=PATH, which keeps them"},
@@ -48,9 +49,9 @@ std::string_view NameIn(std::string_view message) {
 }
 
 bool AddHint(Diagnostic& error) {
+  const std::string text = absl::StrCat(error.message, "\n", error.hint, "\n");
   for (const auto& [phrase, hint] : kRules) {
-    if (!absl::StrContains(error.message, phrase) && !absl::StrContains(error.hint, phrase))
-      continue;
+    if (!absl::StrContains(text, phrase)) continue;
     error.hint = absl::StrReplaceAll(hint, {{"$", NameIn(error.message)}});
     return true;
   }

@@ -26,6 +26,7 @@ hypha_library(
         "//backend/runtime",
         "//ir",
         "//pipeline:stages",
+        "//pipeline/ssa/text",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],

@@ -18,6 +18,7 @@
 #include "ir/status_macros.h"
 #include "pipeline/bind.h"
 #include "pipeline/fit.h"
+#include "pipeline/ssa/text/printer.h"
 #include "pipeline/stages.h"
 #include "pipeline/weight_files.h"
 
@@ -173,6 +174,21 @@ absl::Status Weights::Save(const std::string& folder, PendingFiles* files) const
   return own.Commit();
 }
 
+absl::StatusOr<Specialization> Specialize(Analysis analysis) {
+  // The embedder's kernels are never fused, so the standard ones decide.
+  HYPHA_ASSIGN_OR_RETURN(
+      auto state, pipeline::Specialized::From(std::move(analysis),
+                                              backend::FusionTargetOf(backend::StandardKernels())));
+  return Specialization(std::move(state));
+}
+
+const Module& Specialization::module() const { return state_->module(); }
+Statistics Specialization::statistics() const { return state_->statistics(); }
+
+std::string Specialization::PrintSsa(int64_t max_elements) const {
+  return ssa::Print(*state_->code(), max_elements);
+}
+
 struct Program::State {
   Specialization specialization;
   std::shared_ptr<const pipeline::RunInterface> interface;
@@ -185,14 +201,13 @@ struct Program::State {
 absl::StatusOr<Program> Prepare(const Specialization& specialization) {
   const pipeline::Stopwatch stopwatch;
   const pipeline::Specialized& specialized = *specialization.state_;
-  const pipeline::RunInterface& interface = *specialized.interface;
+  const pipeline::RunInterface& interface = *specialized.interface();
   HYPHA_ASSIGN_OR_RETURN(
       backend::Executable executable,
-      backend::Executable::Compile(specialized.module, interface.registry,
-                                   KernelsWith(interface.primitives), interface.conditions));
+      backend::Executable::Compile(specialized.code(), KernelsWith(interface.primitives)));
   HYPHA_ASSIGN_OR_RETURN(std::vector<backend::Value> weights, InitialValues(interface));
   return Program({.specialization = specialization,
-                  .interface = specialized.interface,
+                  .interface = specialized.interface(),
                   .executable = std::move(executable),
                   .weight_names = std::make_shared<const WeightNames>(interface.weights),
                   .initial_weights = std::move(weights),

@@ -29,6 +29,8 @@ namespace backend {
 class KernelCall;
 }  // namespace backend
 
+class Program;
+
 // NOLINTBEGIN(misc-unused-using-decls)
 using backend::MakeThreads;
 using backend::RunOptions;
@@ -64,6 +66,29 @@ class Weights {
 
   std::unique_ptr<State> state_;
 };
+
+// An optimized program with its gradients expanded, which can be printed and saved even if one of
+// its primitives has no kernel. Immutable and cheap to copy.
+class Specialization {
+ public:
+  // It has a type on every statement. It is made when first asked for, and its layout may change.
+  const Module& module() const;
+  // The form that the compiler works on, as text for people. It may change between releases.
+  std::string PrintSsa(int64_t max_elements = INT64_MAX) const;
+  Statistics statistics() const;
+
+ private:
+  friend absl::StatusOr<Specialization> Specialize(Analysis analysis);
+  friend absl::StatusOr<Program> Prepare(const Specialization& specialization);
+
+  explicit Specialization(std::shared_ptr<const pipeline::Specialized> state)
+      : state_(std::move(state)) {}
+
+  std::shared_ptr<const pipeline::Specialized> state_;
+};
+
+// Move the last copy of `analysis` in, so that its memory is free for the stages that follow.
+absl::StatusOr<Specialization> Specialize(Analysis analysis);
 
 // Immutable and cheap to copy. Any number of threads may run it at once.
 class Program {

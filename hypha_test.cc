@@ -231,6 +231,8 @@ TEST(Hypha, CompilesInStages) {
   EXPECT_THAT(Analyze(Parse(kCounter))->WrittenWeights(), ElementsAre("total"));
   EXPECT_THAT(SerializeModule(specialization.module()).value(), HasSubstr("%y: f32[N] = Mul("));
 
+  EXPECT_THAT(specialization.PrintSsa(), HasSubstr("func @main("));
+
   const Statistics statistics = Prepare(specialization)->statistics();
   EXPECT_EQ(statistics.contexts, 1);
   EXPECT_EQ(statistics.nodes, 2);

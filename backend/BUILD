@@ -11,11 +11,11 @@ hypha_library(
     deps = [
         ":run_options",
         "//backend/kernels:primitives",
-        "//backend/reference",
         "//backend/runtime",
         "//backend/vm",
         "//ir",
         "//ops",
+        "//pipeline/ssa",
         "@com_google_absl//absl/status:statusor",
     ],
 )
@@ -53,6 +53,8 @@ hypha_test(
         "//ir",
         "//ir/text",
         "//ops",
+        "//pipeline:driver",
+        "//pipeline/ssa/text",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

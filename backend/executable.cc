@@ -8,7 +8,6 @@
 
 #include "absl/status/statusor.h"
 #include "backend/kernels/fused_group.h"
-#include "backend/reference/interpreter.h"
 #include "backend/run_options.h"
 #include "backend/runtime/context.h"
 #include "backend/runtime/heap.h"
@@ -18,10 +17,10 @@
 #include "backend/vm/code.h"
 #include "backend/vm/compiler.h"
 #include "backend/vm/machine.h"
-#include "ir/dim.h"
-#include "ir/module.h"
 #include "ir/status_macros.h"
 #include "ops/definition/registry.h"
+#include "pipeline/ssa/fusion.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend {
 
@@ -29,7 +28,7 @@ struct Executable::State {
   // What one run leaves for the next: free memory and plans. A run has one to itself.
   struct Workspace {
     explicit Workspace(const State& state)
-        : runner(state.primitives, state.kernels), plans(state.code.sites.size()) {}
+        : runner(state.module->registry, state.kernels), plans(state.code.sites.size()) {}
 
     Heap heap;
     GroupRunner runner;
@@ -53,40 +52,35 @@ struct Executable::State {
                             const RunOptions& options, Workspace& workspace) const {
     Context context(module->weights, weights, options, workspace.heap);
     TypeCheck types(context, *module->source);
-    HYPHA_RETURN_IF_ERROR(types.CheckStart(signature, inputs));
-    for (const ir::SizeCondition& condition : conditions) {
-      HYPHA_RETURN_IF_ERROR(types.Require(condition, signature.location));
-    }
+    HYPHA_RETURN_IF_ERROR(types.CheckStart(code.signature, inputs));
     HYPHA_ASSIGN_OR_RETURN(
         Value result, vm::Execute(code, inputs, context, types, workspace.runner, workspace.plans));
     workspace.heap.Release(result);
     return result;
   }
 
-  const std::shared_ptr<const ir::Module> module;
-  const ops::Registry primitives;
+  const std::shared_ptr<const ssa::Module> module;
   const KernelRegistry kernels;
-  const std::vector<ir::SizeCondition> conditions;
-  const ir::GraphId entry;
-  const EntrySignature signature = SignatureOf(*module, module->graphs[entry]);
   vm::Code code;
 
   std::mutex mutex;
   std::vector<std::unique_ptr<Workspace>> idle;
 };
 
-absl::StatusOr<Executable> Executable::Compile(std::shared_ptr<const ir::Module> module,
-                                               ops::Registry primitives, KernelRegistry kernels,
-                                               std::vector<ir::SizeCondition> conditions) {
-  HYPHA_ASSIGN_OR_RETURN(const ir::GraphId entry, ir::FindEntry(*module));
-  auto state = std::make_shared<State>(std::move(module), std::move(primitives), std::move(kernels),
-                                       std::move(conditions), entry);
-  HYPHA_RETURN_IF_ERROR(
-      vm::Compile(*state->module, entry, state->primitives, state->kernels, state->code));
+ssa::FusionTarget FusionTargetOf(KernelRegistry kernels) {
+  return [kernels = std::move(kernels)](const ops::Primitive& primitive) {
+    return vm::FusionTraitsOf(primitive, kernels);
+  };
+}
+
+absl::StatusOr<Executable> Executable::Compile(std::shared_ptr<const ssa::Module> module,
+                                               KernelRegistry kernels) {
+  auto state = std::make_shared<State>(std::move(module), std::move(kernels));
+  HYPHA_RETURN_IF_ERROR(vm::Compile(*state->module, state->kernels, state->code));
   return Executable(std::move(state));
 }
 
-const ir::Module& Executable::module() const { return *state_->module; }
+const ssa::Module& Executable::module() const { return *state_->module; }
 
 absl::StatusOr<Value> Executable::Run(std::span<const Value> inputs, std::span<Value> weights,
                                       const RunOptions& options) const {

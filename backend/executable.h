@@ -1,32 +1,31 @@
-// A specialized module, compiled for the virtual machine.
+// An SSA module, compiled for the virtual machine.
 
 #ifndef HYPHA_BACKEND_EXECUTABLE_H_
 #define HYPHA_BACKEND_EXECUTABLE_H_
 
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "backend/run_options.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
-#include "ir/dim.h"
-#include "ir/module.h"
-#include "ops/definition/registry.h"
+#include "pipeline/ssa/fusion.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend {
+
+// What the fusion pass may fuse in a module that is to be run with these kernels.
+ssa::FusionTarget FusionTargetOf(KernelRegistry kernels);
 
 // Immutable and cheap to copy. Any number of threads may run it at once.
 class Executable {
  public:
-  // `module` is what the pipeline gives. `conditions` are checked against each run's named sizes.
-  // Fails when the module calls a primitive with no kernel.
-  static absl::StatusOr<Executable> Compile(std::shared_ptr<const ir::Module> module,
-                                            ops::Registry primitives, KernelRegistry kernels,
-                                            std::vector<ir::SizeCondition> conditions = {});
+  // `module` has no pending transform. Fails when it calls a primitive that has no kernel.
+  static absl::StatusOr<Executable> Compile(std::shared_ptr<const ssa::Module> module,
+                                            KernelRegistry kernels);
 
-  const ir::Module& module() const;
+  const ssa::Module& module() const;
 
   // Checks `inputs` against the entry's parameters, and `weights` against the module's; a weight
   // that the program never names may be none. `weights` is the state kept between runs: a write

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "backend/run_options.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
@@ -22,6 +23,7 @@
 #include "gtest/gtest.h"
 #include "ops/definition/call.h"
 #include "ops/definition/registry.h"
+#include "pipeline/ssa/text/parser.h"
 
 namespace hypha::backend {
 namespace {
@@ -47,6 +49,19 @@ constexpr char kSum[] = R"(
     %rest: i64 = Switch(%small, @base, @main)(%m)
     %sum: i64 = Add(%rest, %n)
     return %sum
+  })";
+
+// Each trip wraps the last closure in a new one.
+constexpr char kChain[] = R"(
+  graph @exit(%f, %n: i64) { return %f }
+  graph @apply(%f, %n: i64) { return %f(%n) }
+  graph @body(%f, %n: i64) {
+    %m: i64 = Sub(%n, 1)
+    return Switch(%m, @body, @exit)(Partial(@apply, %f), %m)
+  }
+  graph @main(%n: i64) {
+    %f = @body(Neg, %n)
+    return (%f(1), %f)
   })";
 
 // A loop takes neither depth nor memory as it goes round.
@@ -118,9 +133,9 @@ TEST(ExecutableTest, LimitsTheDepthOfCalls) {
 // Frames, tensors, expanded constants and chains of closures all count against the memory limit.
 TEST(ExecutableTest, LimitsMemory) {
   for (const auto run : {Executed, Interpreted}) {
-    for (const char* text : {kSum, "graph @main(%n: i64) { return Fill(f32, (%n,), 1) }",
-                             "graph @main(%n: i64) { return Neg(f32[100000,100000,100000]{1}) }",
-                             "graph @main(%f) { return @main(Partial(@main, %f)) }"}) {
+    for (const char* text :
+         {kSum, "graph @main(%n: i64) { return Fill(f32, (%n,), 1) }",
+          "graph @main(%n: i64) { return Neg(f32[100000,100000,100000]{1}) }", kChain}) {
       EXPECT_THAT(run(text, {"100000000"}, {.max_memory = 1 << 20}), HasSubstr("max_memory"));
     }
   }
@@ -129,9 +144,9 @@ TEST(ExecutableTest, LimitsMemory) {
 // A loop with nothing in it is stopped too.
 TEST(ExecutableTest, LimitsTime) {
   for (const auto run : {Executed, Interpreted}) {
-    EXPECT_THAT(
-        run("graph @main() { return @main() }", {}, {.timeout = std::chrono::milliseconds(5)}),
-        HasSubstr("timeout"));
+    EXPECT_THAT(run("graph @main(%c: bool) { return Switch(%c, @main, Identity)(%c) }", {"true"},
+                    {.timeout = std::chrono::milliseconds(5)}),
+                HasSubstr("timeout"));
   }
 }
 
@@ -143,7 +158,7 @@ TEST(ExecutableTest, NeverLeavesAWeightPartlyWritten) {
                      update, "\n return none }");
     const std::string type = absl::StrCat(dtype, "[512,512]");
     const Executable program = Compiled(absl::StrReplaceAll(text, {{"@T", type}})).value();
-    std::vector<Value> weights = InitialWeights(program.module());
+    std::vector<Value> weights = InitialWeights(program.module().weights);
     std::vector<Value> inputs = ValuesOf({type + "{1}"});
     inputs[0].mutable_data<int32_t>()[512 * 512 - 1] = 0;
     EXPECT_FALSE(program.Run(inputs, weights, options).ok()) << update;
@@ -159,23 +174,58 @@ TEST(ExecutableTest, NeverLeavesAWeightPartlyWritten) {
 // Arguments that swap, repeat or come from constants reach their parameters, in calls, branches,
 // closures and returns alike.
 TEST(ExecutableTest, MovesArgumentsInParallel) {
+  using Values = std::vector<std::string>;
   std::mt19937 random(1);
-  const auto arguments = [&] {
-    const char* choices[] = {"%a", "%b", "%c", "%d", "%a", "%b", "%c", "%d", "i32[1]{7}"};
-    std::vector<std::string> picked(4);
-    for (std::string& argument : picked) argument = choices[random() % 9];
-    return absl::StrJoin(picked, ", ");
+  // Picks four arguments. Gives their text, and what they are when %a to %d have these values.
+  const auto pick = [&](const Values& values) {
+    Values names;
+    Values picked;
+    for (int i = 0; i < 4; ++i) {
+      const size_t choice = random() % 5;
+      names.push_back(choice < 4 ? std::string{'%', "abcd"[choice]} : "i32[1]{7}");
+      picked.push_back(choice < 4 ? values[choice] : names.back());
+    }
+    return std::pair(absl::StrJoin(names, ", "), picked);
   };
+  const Values inputs = {"i32[1]{1}", "i32[1]{2}", "i32[1]{3}", "i32[1]{4}"};
   for (int trial = 0; trial < 60; ++trial) {
-    const char* callees[] = {"@leaf", "Switch(%flag, @leaf, @other)", "Partial(@leaf)"};
-    const std::string text = absl::StrCat(
-        "graph @leaf(%a, %b, %c, %d) { return (", arguments(), ") }\n",
-        "graph @other(%a, %b, %c, %d) { return @leaf(", arguments(), ") }\n",
-        "graph @main(%flag: bool, %a, %b, %c, %d) {\n %t = ", callees[trial % 3], "(", arguments(),
-        ")\n return (%t, ", callees[trial / 3 % 3], "(", arguments(), ")) }");
-    EXPECT_THAT(
-        RunBoth(text, {trial % 2 == 0 ? "true" : "false", "i32[1]{1}", "2", "\"c\"", "(4,)"}),
-        ::testing::StartsWith("(("));
+    const auto [call, called] = pick(inputs);
+    const auto [branch, branched] = pick(called);
+    const auto [invoke, invoked] = pick(branched);
+    const auto [result, returned] = pick(invoked);
+    const std::string text =
+        absl::StrReplaceAll(absl::Substitute(R"(
+          closure k0(T id 0)
+          switch s0(T, T, T, T) -> (T, T, T, T)
+          method s1(T, T, T) -> (T, T, T, T)
+          func @main(ABCD) -> ((T, T, T, T, T)) {
+            WXYZ = call @first($0)
+            %all = MakeTuple(%w, %x, %y, %z, %b)
+            return %all
+          }
+          func @first(ABCD) -> (T, T, T, T) {
+            WXYZ = branch s0(true, $1)
+            return %w, %x, %y, %z
+          }
+          func @then(ABCD) in s0 {
+            %f: fn = closure k0($2)
+            WXYZ = invoke s1(%f$3)
+            return %w, %x, %y, %z
+          }
+          func @else(ABCD) in s0 { return %a, %b, %c, %d }
+          func @last(ABCD) in s1 of k0 { return $4 })",
+                                             call, branch, invoke.substr(0, invoke.find(',')),
+                                             invoke.substr(invoke.find(',')), result),
+                            {{"MakeTuple", "MakeTuple"},
+                             {"T", "i32[1]"},
+                             {"ABCD", "%a: i32[1], %b: i32[1], %c: i32[1], %d: i32[1]"},
+                             {"WXYZ", "%w: i32[1], %x: i32[1], %y: i32[1], %z: i32[1]"}});
+    const Executable program =
+        Executable::Compile(ssa::Parse(text, "test.ssa", ops::StandardRegistry()).value(), {})
+            .value();
+    EXPECT_EQ(Show(program.Run(ValuesOf(inputs), {})),
+              absl::StrCat("(", absl::StrJoin(returned, ", "), ", i32[1]{2})"))
+        << text;
   }
 }
 
@@ -207,16 +257,7 @@ TEST(ExecutableTest, CallsClosures) {
 }
 
 // A chain of closures a million long is freed off the native stack, even as a result.
-TEST(ExecutableTest, FreesLongChains) {
-  EXPECT_EQ(Executed(R"(
-    graph @exit(%f: fn, %n: i64) { return %f }
-    graph @body(%f: fn, %n: i64) {
-      %m: i64 = Sub(%n, 1)
-      return Switch(%m, @body, @exit)(Partial(@exit, %f), %m)
-    }
-    graph @main() { return @body(@main, 1000000) })"),
-            "fn");
-}
+TEST(ExecutableTest, FreesLongChains) { EXPECT_EQ(Executed(kChain, {"1000000"}), "(i64, fn)"); }
 
 // Every comparison branches as it would compute, NaN included.
 TEST(ExecutableTest, BranchesOnComparisons) {
@@ -251,7 +292,7 @@ constexpr char kDescent[] = R"(
 // A weight is updated where it lies, unless a snapshot or the module holds it.
 TEST(ExecutableTest, UpdatesWeightsInPlace) {
   const Executable program = Compiled(kDescent).value();
-  std::vector<Value> weights = InitialWeights(program.module());
+  std::vector<Value> weights = InitialWeights(program.module().weights);
   const auto step = [&] { ASSERT_TRUE(program.Run(ValuesOf({"f32[2,2]{1}"}), weights).ok()); };
   step();
   const void* place = weights[0].data();
@@ -261,7 +302,7 @@ TEST(ExecutableTest, UpdatesWeightsInPlace) {
   step();
   EXPECT_EQ(Show(snapshot), "f32[2,2]{6, 4, 2, 0}");
   EXPECT_EQ(Show(weights[0]), "f32[2,2]{5, 3, 1, -1}");
-  EXPECT_EQ(Show(InitialWeights(program.module())[0]), "f32[2,2]{8, 6, 4, 2}");
+  EXPECT_EQ(Show(InitialWeights(program.module().weights)[0]), "f32[2,2]{8, 6, 4, 2}");
 }
 
 // Neither an input, nor what a view still shows, is overwritten; a weight keeps its own copy.
@@ -279,7 +320,7 @@ TEST(ExecutableTest, OverwritesOnlyWhatNothingElseSees) {
   float buffer[] = {1, 2};
   const int64_t sizes[] = {2};
   const Value inputs[] = {Value::Borrow(ir::DType::kF32, sizes, buffer)};
-  std::vector<Value> weights = InitialWeights(program.module());
+  std::vector<Value> weights = InitialWeights(program.module().weights);
   EXPECT_EQ(Show(program.Run(inputs, weights)), "(f32[2,1]{-1, -2}, f32[2]{-10, -20})");
   EXPECT_EQ(buffer[0], 1);
   buffer[0] = 9;
@@ -363,9 +404,8 @@ TEST(ExecutableTest, ChecksWhatWasNotProven) {
 // What the machine cannot run is refused with the reason.
 TEST(ExecutableTest, RefusesWhatItCannotRun) {
   EXPECT_THAT(Executed("graph @f();\n graph @main() { return @f() }"), HasSubstr("@f has no body"));
-  EXPECT_THAT(Executed("graph @main() { return Nonesuch() }"), HasSubstr("there is no kernel"));
-  EXPECT_THAT(Executed("graph @main(%x) { graph @f() { return %x }\n return @f() }"),
-              HasSubstr("only specialized programs"));
+  EXPECT_THAT(Show(Compiled("graph @main(%x: f32[2,2]) { return MatMul(%x, %x) }", {}).status()),
+              HasSubstr("MatMul: there is no kernel"));
 }
 
 // An added kernel is planned once for each value of its options, but not of its data.

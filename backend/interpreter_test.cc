@@ -125,9 +125,10 @@ TEST(InterpreterTest, ReportsMisuse) {
 
 // On request, a value outside the type that the compiler gave it is caught.
 TEST(InterpreterTest, ChecksProvenTypesOnRequest) {
-  const auto module = ModuleOf("graph @main() { %x: f32[3] = Neg(f32[2]{1})\n return %x }");
+  ir::Module module = *ModuleOf("graph @main() { %x: f32[3] = Neg(f32[2]{1})\n return %x }");
+  module.nodes.front().annotation.role = ir::TypeRole::kProven;
   const auto run = [&](bool checks) {
-    return Show(Interpret(*module, ops::StandardRegistry(), StandardKernels(), {}, {},
+    return Show(Interpret(module, ops::StandardRegistry(), StandardKernels(), {}, {},
                           {.check_proven_types = checks}));
   };
   EXPECT_EQ(run(false), "f32[2]{-1, -1}");

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,8 +13,11 @@
 #include "backend/runtime/literals.h"
 #include "glog/logging.h"
 #include "gtest/gtest.h"
+#include "ir/diagnostic.h"
 #include "ir/literal.h"
+#include "ir/status_macros.h"
 #include "ir/text/parser.h"
+#include "pipeline/driver.h"
 
 namespace hypha::backend {
 namespace {
@@ -30,11 +34,6 @@ std::string ShowWithWeights(const absl::StatusOr<Value>& result,
 std::shared_ptr<const ir::Module> ModuleOf(std::string_view text) {
   absl::StatusOr<ir::Module> module = ir::ParseModule(std::string(text), "test.anf");
   CHECK(module.ok()) << module.status();
-  for (ir::Node& node : module->nodes) {
-    if (node.annotation.is_binding() && !node.name.starts_with("claim")) {
-      node.annotation.role = ir::TypeRole::kProven;
-    }
-  }
   return std::make_shared<const ir::Module>(*std::move(module));
 }
 
@@ -48,29 +47,38 @@ std::vector<Value> ValuesOf(const std::vector<std::string>& literals) {
   return values;
 }
 
-std::vector<Value> InitialWeights(const ir::Module& module) {
+std::vector<Value> InitialWeights(std::span<const ir::Weight> declarations) {
   std::vector<Value> weights;
-  for (const ir::Weight& weight : module.weights) {
+  for (const ir::Weight& weight : declarations) {
     weights.push_back(weight.value.has_value() ? FromTensor(*weight.value).value() : Value());
   }
   return weights;
 }
 
 std::string Show(const absl::StatusOr<Value>& result) {
-  if (!result.ok()) return std::string(result.status().message());
+  if (!result.ok()) {
+    ir::Diagnostic error = ir::DiagnosticsOf(result.status()).front();
+    error.notes.clear();
+    return error.ToString();
+  }
   const std::optional<ir::Literal> literal = ToLiteral(*result);
   return literal.has_value() ? literal->ToString() : result->type().ToString();
 }
 
 absl::StatusOr<Executable> Compiled(std::string_view text, const KernelRegistry& kernels,
                                     const ops::Registry& primitives) {
-  return Executable::Compile(ModuleOf(text), primitives, kernels);
+  HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis,
+                         pipeline::Analyze(ModuleOf(text), primitives));
+  HYPHA_ASSIGN_OR_RETURN(
+      auto code,
+      analysis.Compile({.simplify = false, .verify = true, .fusion = FusionTargetOf(kernels)}));
+  return Executable::Compile(std::move(code), kernels);
 }
 
 std::string Interpreted(std::string_view text, const std::vector<std::string>& inputs,
                         const RunOptions& options) {
   const std::shared_ptr<const ir::Module> module = ModuleOf(text);
-  std::vector<Value> weights = InitialWeights(*module);
+  std::vector<Value> weights = InitialWeights(module->weights);
   return ShowWithWeights(Interpret(*module, ops::StandardRegistry(), StandardKernels(),
                                    ValuesOf(inputs), weights, {.run = options}),
                          weights);
@@ -80,7 +88,7 @@ std::string Executed(std::string_view text, const std::vector<std::string>& inpu
                      const RunOptions& options) {
   const absl::StatusOr<Executable> program = Compiled(text);
   if (!program.ok()) return Show(program.status());
-  std::vector<Value> weights = InitialWeights(program->module());
+  std::vector<Value> weights = InitialWeights(program->module().weights);
   return ShowWithWeights(program->Run(ValuesOf(inputs), weights, options), weights);
 }
 

@@ -4,6 +4,7 @@
 #define HYPHA_BACKEND_TEST_RUNS_H_
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,16 +20,16 @@
 
 namespace hypha::backend {
 
-// Annotations count as proven, as in a specialized module, but on names that start with `claim`.
 std::shared_ptr<const ir::Module> ModuleOf(std::string_view text);
 
 Value ValueOf(std::string_view literal);
 std::vector<Value> ValuesOf(const std::vector<std::string>& literals);
-std::vector<Value> InitialWeights(const ir::Module& module);
+std::vector<Value> InitialWeights(std::span<const ir::Weight> declarations);
 
-// The result as a literal, or the text of the failure.
+// The result as a literal, or the text of the failure without its notes.
 std::string Show(const absl::StatusOr<Value>& result);
 
+// The program is specialized and fused but not simplified, so that it keeps its calls.
 absl::StatusOr<Executable> Compiled(std::string_view text,
                                     const KernelRegistry& kernels = StandardKernels(),
                                     const ops::Registry& primitives = ops::StandardRegistry());

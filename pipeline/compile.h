@@ -3,14 +3,23 @@
 #ifndef HYPHA_PIPELINE_COMPILE_H_
 #define HYPHA_PIPELINE_COMPILE_H_
 
-#include "absl/status/statusor.h"
-#include "ir/module.h"
-#include "pipeline/analysis/solution.h"
-#include "pipeline/driver.h"
+#include "absl/status/status.h"
+#include "pipeline/ssa/fusion.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
-absl::StatusOr<ir::Module> CompileSolution(Solution& solution, const CompileOptions& options);
+struct CompileOptions {
+  // Without it, transforms are still expanded, but of the other passes only dead code is removed.
+  bool simplify = true;
+  // Runs the verifier after each pass.
+  bool verify = false;
+  // What the backend can fuse. Without it, nothing is fused.
+  ssa::FusionTarget fusion;
+};
+
+// Expands the transforms of a module that has just been specialized, and optimizes it.
+absl::Status RunPasses(ssa::Module& module, const CompileOptions& options);
 
 }  // namespace hypha::pipeline
 

@@ -16,6 +16,7 @@
 #include "pipeline/analysis/solution.h"
 #include "pipeline/analysis/solver.h"
 #include "pipeline/compile.h"
+#include "pipeline/specialize/specializer.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -154,8 +155,19 @@ absl::StatusOr<std::string> Analysis::Explain(std::string_view name) const {
   return ExplainValue(*solution_, name);
 }
 
-absl::StatusOr<ir::Module> Analysis::Compile(const CompileOptions& options) {
-  return CompileSolution(*solution_, options);
+absl::StatusOr<std::shared_ptr<const ssa::Module>> Analysis::Compile(
+    const CompileOptions& options) & {
+  std::shared_ptr<ssa::Module> module = Specialize(*solution_);
+  HYPHA_RETURN_IF_ERROR(RunPasses(*module, options));
+  return module;
+}
+
+absl::StatusOr<std::shared_ptr<const ssa::Module>> Analysis::Compile(
+    const CompileOptions& options) && {
+  std::shared_ptr<ssa::Module> module = Specialize(*solution_);
+  solution_.reset();
+  HYPHA_RETURN_IF_ERROR(RunPasses(*module, options));
+  return module;
 }
 
 absl::StatusOr<Analysis> Analyze(std::shared_ptr<const ir::Module> module, ops::Registry registry,

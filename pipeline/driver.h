@@ -18,6 +18,8 @@
 #include "ir/module.h"
 #include "ir/type.h"
 #include "ops/definition/registry.h"
+#include "pipeline/compile.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
@@ -31,13 +33,6 @@ struct AnalysisOptions {
   std::map<int, ir::Literal> input_constants;
   std::map<ir::WeightId, ir::Type> weight_types;
   int64_t max_call_depth = kDefaultMaxCallDepth;
-};
-
-struct CompileOptions {
-  // Without it, gradients are still expanded, and only dead code is removed.
-  bool simplify = true;
-  // Checks the program after each pass.
-  bool verify = false;
 };
 
 struct Solution;
@@ -72,9 +67,11 @@ class Analysis {
   // Why the values called `name` have their types.
   absl::StatusOr<std::string> Explain(std::string_view name) const;
 
-  // The specialized program, with gradients expanded. Its entry has the source's parameters, and
+  // The specialized program, with transforms expanded. Its entry has the source's parameters, and
   // it has the source's weights, both in the same order.
-  absl::StatusOr<ir::Module> Compile(const CompileOptions& options = {});
+  absl::StatusOr<std::shared_ptr<const ssa::Module>> Compile(const CompileOptions& options = {}) &;
+  // The same, but it frees the analysis before the passes run, which lowers the peak of memory.
+  absl::StatusOr<std::shared_ptr<const ssa::Module>> Compile(const CompileOptions& options = {}) &&;
 
  private:
   std::unique_ptr<Solution> solution_;

@@ -17,6 +17,7 @@
 #include "ops/definition/call.h"
 #include "ops/definition/gradient_builder.h"
 #include "ops/definition/registry.h"
+#include "pipeline/raise/raise.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -34,9 +35,9 @@ Analysis Analyzed(const std::string& text) {
 }
 
 ir::Module Compiled(const std::string& text) {
-  absl::StatusOr<ir::Module> module = Analyzed(text).Compile({.verify = true});
-  CHECK(module.ok()) << module.status().message();
-  return *std::move(module);
+  const auto code = Analyzed(text).Compile({.verify = true});
+  CHECK(code.ok()) << code.status().message();
+  return ssa::Raise(**code);
 }
 
 int64_t Calls(const ir::Module& module, const std::string& primitive) {
@@ -78,8 +79,10 @@ TEST(AnalysisTest, IsRepeatable) {
   Analysis first = *Analyze(module, ops::StandardRegistry());
   Analysis second = *Analyze(module, ops::StandardRegistry());
   EXPECT_EQ(first.Dump(), second.Dump());
-  EXPECT_EQ(ir::PrintModule(*first.Compile()), ir::PrintModule(*second.Compile()));
-  EXPECT_EQ(ir::PrintModule(*first.Compile()), ir::PrintModule(*second.Compile()));
+  EXPECT_EQ(ir::PrintModule(ssa::Raise(**first.Compile())),
+            ir::PrintModule(ssa::Raise(**second.Compile())));
+  EXPECT_EQ(ir::PrintModule(ssa::Raise(**first.Compile())),
+            ir::PrintModule(ssa::Raise(**second.Compile())));
   EXPECT_EQ(ir::PrintModule(*module), source);
 }
 
@@ -307,10 +310,11 @@ TEST(GradientTest, MissingRuleIsNamedAtItsPlace) {
       *ir::ParseModule("graph @f(%x, %y) {\n return Add(Opaque(%x), %y) }\n"
                        "graph @wanted(%x: f32[]) { return Grad(@f, 0)(%x, %x) }\n"
                        "graph @unwanted(%x: f32[]) { return Grad(@f, 1)(%x, %x) }"));
-  const ir::Module wanted = *Analyze(source, registry, {.entry = 1})->Compile();
+  const ir::Module wanted = ssa::Raise(**Analyze(source, registry, {.entry = 1})->Compile());
   EXPECT_TRUE(Has(ir::PrintModule(wanted), "cannot differentiate Opaque"));
   EXPECT_EQ(wanted.source->Resolve(wanted.nodes.back().location).line, 2);
-  EXPECT_EQ(Calls(*Analyze(source, registry, {.entry = 2})->Compile(), "NoGradient"), 0);
+  EXPECT_EQ(Calls(ssa::Raise(**Analyze(source, registry, {.entry = 2})->Compile()), "NoGradient"),
+            0);
 }
 
 // Analyzes the gradient of a copy of Sin, on line 2, that `change` has been made to.
@@ -356,9 +360,9 @@ TEST(OutsideRuleTest, FaultyGradientIsNamedAtItsPlace) {
       {[](G& g) { g.PassRows(0, 0, g.dy()); }, "are not rows of f32[2,3]"},
       {[](G& g) { g.PassRows(0, 0.5, g.Call("Gather", {g.dy(), 0})); }, "fails: AddRows"}};
   for (const auto& fault : faults) {
-    const ir::Module module = *WithChangedSin([&](ops::Primitive& custom) {
-                                 custom.gradient = fault.first;
-                               })->Compile({.verify = true});
+    const ir::Module module = ssa::Raise(**WithChangedSin([&](ops::Primitive& custom) {
+                                             custom.gradient = fault.first;
+                                           })->Compile({.verify = true}));
     EXPECT_TRUE(Has(ir::PrintModule(module), "cannot differentiate Custom: "));
     EXPECT_TRUE(Has(ir::PrintModule(module), fault.second));
     EXPECT_EQ(module.source->Resolve(module.nodes.back().location).line, 2) << fault.second;

@@ -17,6 +17,7 @@
 #include "ir/verifier.h"
 #include "pipeline/formats/formats.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/stages.h"
 
 namespace hypha {
 namespace {
@@ -32,8 +33,9 @@ absl::StatusOr<std::string> SerializeModel(const Module& module,
                                            const pipeline::ModelFormat& format) {
   if (IsSpecialized(module)) return format.write(module);
   HYPHA_ASSIGN_OR_RETURN(Analysis analysis, Analyze(module));
-  HYPHA_ASSIGN_OR_RETURN(const Specialization specialization, Specialize(std::move(analysis)));
-  return format.write(specialization.module());
+  HYPHA_ASSIGN_OR_RETURN(const auto specialized,
+                         pipeline::Specialized::From(std::move(analysis), {}));
+  return format.write(specialized->module());
 }
 
 absl::StatusOr<std::string> SerializeForPath(const Module& module, const std::string& path) {

@@ -1,5 +1,5 @@
-// The public API for loading, analyzing and specializing a module. It links no kernel; hypha.h adds
-// running.
+// The public API for loading and analyzing a module. It links no kernel; hypha.h adds the stages
+// that follow.
 //
 //   Module --Analyze--> Analysis --Specialize--> Specialization --Prepare--> Program
 //
@@ -33,11 +33,8 @@ namespace hypha {
 
 namespace pipeline {
 struct Analyzed;
-struct Specialized;
+class Specialized;
 }  // namespace pipeline
-
-class Program;  // In hypha.h.
-class Specialization;
 
 // NOLINTBEGIN(misc-unused-using-decls)
 using ir::Builder;
@@ -130,7 +127,7 @@ std::string PrintPrimitives();
 // What compiling has cost so far. What a later stage measures is 0.
 struct Statistics {
   int64_t contexts = 0;  // How many times a graph was analyzed for different arguments.
-  int64_t nodes = 0;     // The calls in the specialized program.
+  int64_t nodes = 0;     // The instructions of the specialized program.
   int64_t graphs = 0;    // Of the specialized program.
   double analyze_seconds = 0;
   double compile_seconds = 0;  // Of every stage, analysis included.
@@ -163,7 +160,7 @@ class Analysis {
 
  private:
   friend absl::StatusOr<Analysis> Analyze(Module module, const Options& options);
-  friend absl::StatusOr<Specialization> Specialize(Analysis analysis);
+  friend class pipeline::Specialized;
 
   explicit Analysis(std::shared_ptr<pipeline::Analyzed> state) : state_(std::move(state)) {}
 
@@ -172,27 +169,6 @@ class Analysis {
 
 // Infers the type of every value. A failure carries each independent error.
 absl::StatusOr<Analysis> Analyze(Module module, const Options& options = {});
-
-// An optimized program with its gradients expanded, which can be printed and saved even if one of
-// its primitives has no kernel. Immutable and cheap to copy.
-class Specialization {
- public:
-  // It has a type on every statement. How it is laid out may change.
-  const Module& module() const;
-  Statistics statistics() const;
-
- private:
-  friend absl::StatusOr<Specialization> Specialize(Analysis analysis);
-  friend absl::StatusOr<Program> Prepare(const Specialization& specialization);
-
-  explicit Specialization(std::shared_ptr<const pipeline::Specialized> state)
-      : state_(std::move(state)) {}
-
-  std::shared_ptr<const pipeline::Specialized> state_;
-};
-
-// Move the last copy of `analysis` in, so that its memory is free for the stages that follow.
-absl::StatusOr<Specialization> Specialize(Analysis analysis);
 
 }  // namespace hypha
 

@@ -2,6 +2,7 @@
 
 #include "pipeline/stages.h"
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -20,6 +21,7 @@
 #include "pipeline/driver.h"
 #include "pipeline/options.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/raise/raise.h"
 
 namespace hypha {
 
@@ -43,13 +45,11 @@ struct pipeline::Analyzed {
 namespace {
 
 pipeline::RunInterface InterfaceOf(const pipeline::Analyzed& analyzed, const Options& options,
-                                   const pipeline::AnalysisOptions& resolved,
-                                   ops::Registry registry) {
+                                   const pipeline::AnalysisOptions& resolved) {
   const Module& module = analyzed.solver.module();
   pipeline::RunInterface interface = {.source = module.source,
                                       .weights = analyzed.solver.weights(),
                                       .conditions = analyzed.solver.conditions(),
-                                      .registry = std::move(registry),
                                       .primitives = options.primitives,
                                       .max_memory = options.max_memory,
                                       .allow_opaque_results = options.allow_opaque_results};
@@ -90,37 +90,45 @@ absl::StatusOr<Analysis> Analyze(Module module, const Options& options) {
   const pipeline::Stopwatch stopwatch;
   HYPHA_ASSIGN_OR_RETURN(const auto resolved, pipeline::ApplyOptions(options, module));
   HYPHA_ASSIGN_OR_RETURN(ops::Registry registry, pipeline::RegistryWith(options.primitives));
-  HYPHA_ASSIGN_OR_RETURN(
-      pipeline::Analysis solver,
-      pipeline::Analyze(std::make_shared<const Module>(std::move(module)), registry, resolved));
+  HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis solver,
+                         pipeline::Analyze(std::make_shared<const Module>(std::move(module)),
+                                           std::move(registry), resolved));
   auto state = std::make_shared<pipeline::Analyzed>(std::move(solver));
-  state->interface = std::make_shared<const pipeline::RunInterface>(
-      InterfaceOf(*state, options, resolved, std::move(registry)));
+  state->interface =
+      std::make_shared<const pipeline::RunInterface>(InterfaceOf(*state, options, resolved));
   state->compile_options.verify = options.verify;
   state->statistics.contexts = state->solver.context_count();
   state->statistics.analyze_seconds = state->statistics.compile_seconds = stopwatch.seconds();
   return Analysis(std::move(state));
 }
 
-absl::StatusOr<Specialization> Specialize(Analysis analysis) {
-  const pipeline::Stopwatch stopwatch;
-  auto specialized = std::make_shared<pipeline::Specialized>();
+absl::StatusOr<std::shared_ptr<const pipeline::Specialized>> pipeline::Specialized::From(
+    hypha::Analysis analysis, ssa::FusionTarget fusion) {
+  const Stopwatch stopwatch;
+  Analyzed& analyzed = *analysis.state_;
+  const auto made = std::make_shared<Specialized>();
+  made->interface_ = analyzed.interface;
+  made->statistics_ = analyzed.statistics;
+  CompileOptions options = analyzed.compile_options;
+  options.fusion = std::move(fusion);
   {
-    pipeline::Analyzed& analyzed = *analysis.state_;
     const std::scoped_lock lock(analyzed.mutex);
-    HYPHA_ASSIGN_OR_RETURN(Module module, analyzed.solver.Compile(analyzed.compile_options));
-    specialized->module = std::make_shared<const Module>(std::move(module));
-    specialized->interface = analyzed.interface;
-    specialized->statistics = analyzed.statistics;
+    // The last copy of an analysis gives up its memory before the passes run.
+    HYPHA_ASSIGN_OR_RETURN(made->code_, analysis.state_.use_count() == 1
+                                            ? std::move(analyzed.solver).Compile(options)
+                                            : analyzed.solver.Compile(options));
   }
-  analysis.state_.reset();
-  Statistics& statistics = specialized->statistics;
-  statistics.graphs = std::ssize(specialized->module->graphs);
-  for (const ir::Graph& graph : specialized->module->graphs) {
-    statistics.nodes += std::ssize(graph.statements);
-  }
-  statistics.compile_seconds += stopwatch.seconds();
-  return Specialization(std::move(specialized));
+  const auto& functions = made->code_->functions;
+  made->statistics_.graphs =
+      std::ssize(functions) - std::ranges::count_if(functions, &ssa::Function::is_removed);
+  made->statistics_.nodes = static_cast<int64_t>(made->code_->InstructionCount());
+  made->statistics_.compile_seconds += stopwatch.seconds();
+  return made;
+}
+
+const ir::Module& pipeline::Specialized::module() const {
+  std::call_once(is_raised_, [this] { module_ = ssa::Raise(*code_); });
+  return module_;
 }
 
 const Module& Analysis::module() const { return state_->solver.module(); }
@@ -180,8 +188,5 @@ absl::StatusOr<std::string> Analysis::Explain(std::string_view name) const {
   const std::scoped_lock lock(state_->mutex);
   return state_->solver.Explain(name);
 }
-
-const Module& Specialization::module() const { return *state_->module; }
-Statistics Specialization::statistics() const { return state_->statistics; }
 
 }  // namespace hypha

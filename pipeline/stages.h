@@ -6,13 +6,16 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "ir/dim.h"
 #include "ir/module.h"
-#include "ops/definition/registry.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/ssa/fusion.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
@@ -24,16 +27,30 @@ struct RunInterface {
   std::vector<int> constants;  // The positions of the inputs whose values analysis relied on.
   std::vector<ir::Weight> weights;
   std::vector<ir::SizeCondition> conditions;
-  ops::Registry registry;
   std::vector<Primitive> primitives;  // The embedder's, for their kernels.
   std::optional<int64_t> max_memory;
   bool allow_opaque_results = false;
 };
 
-struct Specialized {
-  std::shared_ptr<const RunInterface> interface;
-  std::shared_ptr<const ir::Module> module;
-  Statistics statistics;
+// Any number of threads may use it at once.
+class Specialized {
+ public:
+  // `fusion` may be empty, for a program that will not be run.
+  static absl::StatusOr<std::shared_ptr<const Specialized>> From(hypha::Analysis analysis,
+                                                                 ssa::FusionTarget fusion);
+
+  const std::shared_ptr<const RunInterface>& interface() const { return interface_; }
+  const std::shared_ptr<const ssa::Module>& code() const { return code_; }
+  const Statistics& statistics() const { return statistics_; }
+  // Raised from the code when it is first asked for.
+  const ir::Module& module() const;
+
+ private:
+  std::shared_ptr<const RunInterface> interface_;
+  std::shared_ptr<const ssa::Module> code_;
+  Statistics statistics_;
+  mutable std::once_flag is_raised_;
+  mutable ir::Module module_;
 };
 
 class Stopwatch {

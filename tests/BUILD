@@ -76,8 +76,6 @@ hypha_test(
         "//:hypha",
         "//ir",
         "//ir/text",
-        "//ops",
-        "//pipeline:driver",
         "//pipeline/formats/mindir",
         "//tools/cli",
         "@com_google_absl//absl/status:statusor",

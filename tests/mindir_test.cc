@@ -16,8 +16,6 @@
 #include "hypha.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
-#include "ops/definition/registry.h"
-#include "pipeline/driver.h"
 #include "tools/cli/matches.h"
 
 namespace hypha::tests {
@@ -165,12 +163,10 @@ TEST(MindIrTest, WhatCannotBeWrittenIsNamed) {
       {"graph @main(%x: f32[]) { return Add(%x, f32[40000,40000]{1}) }", "2 GiB"},
   };
   for (const auto& [text, message] : cases) {
-    auto analysis = pipeline::Analyze(
-        std::make_shared<const Module>(*ParseModule(text, "test.anf")), ops::StandardRegistry());
-    ASSERT_TRUE(analysis.ok()) << analysis.status().message();
-    const absl::StatusOr<Module> specialized = analysis->Compile();
+    const auto specialized = Specialize(Analyze(*ParseModule(text, "test.anf")).value());
     ASSERT_TRUE(specialized.ok()) << specialized.status().message();
-    EXPECT_THAT(pipeline::WriteMindIr(*specialized).status().message(), ContainsRegex(message));
+    EXPECT_THAT(pipeline::WriteMindIr(specialized->module()).status().message(),
+                ContainsRegex(message));
   }
 }
 

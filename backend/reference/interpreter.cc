@@ -70,8 +70,6 @@ TypedName DeclarationOf(const ir::Node& node) {
           node.annotation.is_binding() ? node.annotation.type : ir::Type(), node.location};
 }
 
-}  // namespace
-
 EntrySignature SignatureOf(const ir::Module& module, const ir::Graph& entry) {
   EntrySignature signature = {entry.name, entry.location, {}, WeightsInUse(module)};
   for (const ir::NodeId id : entry.parameters) {
@@ -79,8 +77,6 @@ EntrySignature SignatureOf(const ir::Module& module, const ir::Graph& entry) {
   }
   return signature;
 }
-
-namespace {
 
 class Interpreter {
  public:

@@ -10,7 +10,6 @@
 #include "absl/status/statusor.h"
 #include "backend/run_options.h"
 #include "backend/runtime/kernel.h"
-#include "backend/runtime/type_check.h"
 #include "backend/runtime/value.h"
 #include "ir/module.h"
 #include "ops/definition/registry.h"
@@ -31,8 +30,6 @@ struct InterpreterOptions {
 absl::StatusOr<Value> Interpret(const ir::Module& module, const ops::Registry& primitives,
                                 const KernelRegistry& kernels, std::span<const Value> inputs,
                                 std::span<Value> weights, const InterpreterOptions& options = {});
-
-EntrySignature SignatureOf(const ir::Module& module, const ir::Graph& entry);
 
 }  // namespace hypha::backend
 

@@ -94,6 +94,11 @@ absl::Status NoBody(std::string_view graph) {
       absl::StrCat("@", graph, " has no body, so the program can be analyzed but not run"));
 }
 
+absl::Status NoMethod() {
+  return absl::FailedPreconditionError(
+      "only the type of this function is known, so the program can be analyzed but not run");
+}
+
 absl::Status Placed(const absl::Status& failure, const ir::Source& source, ir::Location location) {
   return ir::ErrorAt(source, location, std::string(failure.message()), "", failure.code());
 }

@@ -78,6 +78,7 @@ class Context {
 
 absl::Status DivisionByZero();
 absl::Status NoBody(std::string_view graph);
+absl::Status NoMethod();
 
 // Gives a failure a place.
 absl::Status Placed(const absl::Status& failure, const ir::Source& source, ir::Location location);

@@ -1,4 +1,4 @@
-# The virtual machine, and the compiler of specialized modules to its code.
+# The virtual machine, and the compiler of SSA modules to its code.
 
 load("//tools:cc.bzl", "hypha_library")
 
@@ -7,11 +7,13 @@ hypha_library(
     srcs = [
         "assembler.cc",
         "assembler.h",
+        "backtrace.cc",
+        "backtrace.h",
+        "calls.cc",
+        "calls.h",
         "compiler.cc",
         "function_emitter.cc",
         "function_emitter.h",
-        "fusion.cc",
-        "fusion.h",
         "groups.cc",
         "groups.h",
         "machine.cc",
@@ -37,10 +39,14 @@ hypha_library(
         "//backend/kernels:primitives",
         "//backend/runtime",
         "//ir",
+        "//ir/text",
         "//ops",
+        "//pipeline/ssa",
         "@com_google_absl//absl/container:btree",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/container:node_hash_map",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

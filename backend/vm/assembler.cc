@@ -11,21 +11,20 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "backend/vm/code.h"
-#include "ir/diagnostic.h"
-#include "ir/module.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 namespace {
 
 constexpr int kNone = -1;
 
-// Keeping registers aside costs time for each of them at each statement.
+// Keeping registers aside costs time for each of them at each action.
 constexpr int kMostReserved = 32;
 
 bool IsBranch(Opcode opcode) { return opcode >= Opcode::kIfLessI64 && opcode <= Opcode::kIf; }
 
 bool IsCall(Opcode opcode) {
-  return IsBranch(opcode) || opcode == Opcode::kCall || opcode == Opcode::kCallFunction;
+  return IsBranch(opcode) || opcode == Opcode::kCall || opcode == Opcode::kInvoke;
 }
 
 // The inputs that go to the first registers of a frame.
@@ -34,12 +33,12 @@ int PassedCount(const Action& action) {
   return static_cast<int>(action.inputs.size()) - compared;
 }
 
-// Until Link, a target that is a graph.
-int32_t GraphTarget(ir::GraphId graph) { return ~graph; }
+// Until Link, a target that is a function.
+int32_t FunctionTarget(ssa::FunctionId function) { return ~function; }
 
-int Append(Code& code, const Instruction& instruction, ir::Location location) {
+int Append(Code& code, const Instruction& instruction, ssa::Position position) {
   code.instructions.push_back(instruction);
-  code.locations.push_back(location);
+  code.positions.push_back(position);
   return static_cast<int>(code.instructions.size()) - 1;
 }
 
@@ -80,13 +79,13 @@ class Assembler {
   void Run(int parameter_count) {
     MarkLastUses();
     PreferFinalPlaces();
-    location_ = actions_.front().location;
+    position_ = actions_.front().position;
     DefineInOrder(0, parameter_count, 0);
     for (Action& action : actions_) {
-      location_ = action.location;
+      position_ = action.position;
       const int scratch = registers_.top();
       Resolve(action.inputs);
-      if (IsCall(action.opcode) || action.opcode == Opcode::kReturnItems) {
+      if (IsCall(action.opcode) || action.opcode == Opcode::kReturnFrame) {
         Transfer(action, scratch);
       } else {
         Compute(action);
@@ -101,7 +100,7 @@ class Assembler {
     bool is_used = false;
   };
 
-  int Emit(const Instruction& instruction) { return Append(code_, instruction, location_); }
+  int Emit(const Instruction& instruction) { return Append(code_, instruction, position_); }
   int next() const { return static_cast<int>(code_.instructions.size()); }
   void Touch(int index) { code_.largest_frame = std::max(code_.largest_frame, index + 1); }
 
@@ -196,10 +195,10 @@ class Assembler {
     const int window = registers_.top();  // Nothing is live across the last action.
     scratch = std::max(scratch, window + count);
     Touch(scratch);
-    const auto call = [&](ir::GraphId callee) {
+    const auto call = [&](ssa::FunctionId callee) {
       MoveInParallel(passed, window, scratch);
-      Emit({action.is_tail ? Opcode::kJump : Opcode::kCall, action.tag, callee, GraphTarget(callee),
-            SlotAt(window), action.wanted});
+      Emit({action.is_tail ? Opcode::kJump : Opcode::kCall, action.tag, callee,
+            FunctionTarget(callee), SlotAt(window)});
     };
     if (action.opcode == Opcode::kCall) {
       call(action.callees[0]);
@@ -215,12 +214,11 @@ class Assembler {
       if (skip != kNone) code_.instructions[skip].out = next();
     } else {
       MoveInParallel(passed, window, scratch);
-      const bool is_return = action.opcode == Opcode::kReturnItems;
-      Emit({.opcode = action.is_tail ? Opcode::kJumpFunction : action.opcode,
+      Emit({.opcode = action.is_tail ? Opcode::kTailInvoke : action.opcode,
             .tag = action.tag,
+            .table = action.table,
             .a = SlotAt(window),
-            .b = action.wanted,
-            .c = is_return ? count : count - 1});
+            .c = count - 1});
     }
     DefineInOrder(IndexOf(action.output), action.output_count, window);
   }
@@ -273,22 +271,21 @@ class Assembler {
   std::vector<Variable> variables_;
   RegisterSet registers_;
   int reserved_ = 0;
-  ir::Location location_;
+  ssa::Position position_;
 };
 
 }  // namespace
 
-void AssembleStart(const ir::Module& module, ir::GraphId entry, Code& code) {
-  const ir::Location location = module.graphs[entry].location;
-  Append(code, {.opcode = Opcode::kCall, .table = entry, .out = GraphTarget(entry), .b = kWhole},
-         location);
-  Append(code, {.opcode = Opcode::kHalt}, location);
-  Append(code, {.opcode = Opcode::kReturn, .a = SlotAt(0, kLastUse)}, location);
+void AssembleStart(Code& code) {
+  const ssa::Position position = {code.module->functions[ssa::kEntry].location};
+  Append(code, {.opcode = Opcode::kCall, .table = ssa::kEntry, .out = FunctionTarget(ssa::kEntry)},
+         position);
+  Append(code, {.opcode = Opcode::kHalt}, position);
 }
 
-void AssembleGraph(ir::GraphId graph, int parameter_count, int variable_count,
-                   std::span<Action> actions, Code& code) {
-  code.graph_starts[graph] = static_cast<int32_t>(code.instructions.size());
+void AssembleFunction(ssa::FunctionId function, int parameter_count, int variable_count,
+                      std::span<Action> actions, Code& code) {
+  code.function_starts[function] = static_cast<int32_t>(code.instructions.size());
   Assembler(variable_count, actions, code).Run(parameter_count);
 }
 
@@ -296,7 +293,7 @@ void Link(Code& code) {
   for (Instruction& instruction : code.instructions) {
     const bool has_target =
         instruction.opcode == Opcode::kJump || instruction.opcode == Opcode::kCall;
-    if (has_target && instruction.out < 0) instruction.out = code.graph_starts[~instruction.out];
+    if (has_target && instruction.out < 0) instruction.out = code.function_starts[~instruction.out];
   }
   for (Instruction& instruction : code.instructions) {
     if (!IsBranch(instruction.opcode)) continue;

@@ -1,5 +1,5 @@
-// Turns the actions of a graph into instructions: finds each value's last use, gives it a register,
-// and moves arguments to where their callee wants them.
+// Turns the actions of a function into instructions: finds each value's last use, gives it a
+// register, and moves arguments to where their callee wants them.
 
 #ifndef HYPHA_BACKEND_VM_ASSEMBLER_H_
 #define HYPHA_BACKEND_VM_ASSEMBLER_H_
@@ -10,37 +10,35 @@
 
 #include "absl/container/inlined_vector.h"
 #include "backend/vm/code.h"
-#include "ir/diagnostic.h"
-#include "ir/module.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 
 // An instruction on variables, which stand in the place of registers and are each set once. A
-// graph's parameters are its first variables.
+// function's parameters are its first variables.
 //
-// A branch is a call of one of two graphs. What it compares follows the arguments, as does the
-// function of a kCallFunction.
+// A branch is a call of one of two functions. What it compares follows the arguments, as does the
+// closure of a kInvoke.
 struct Action {
   Opcode opcode;
   absl::InlinedVector<Slot, 4> inputs;
-  ir::Location location;
-  int32_t table = 0;  // For a kItem, the position.
+  ssa::Position position;
+  int32_t table = 0;  // For a kItem, the index. For a product, the SSA variable that it sets.
   uint16_t tag = 0;
   bool is_tail = false;
   Slot output = 0;           // The first of consecutive variables, or a weight.
   int32_t output_count = 0;  // Of variables.
-  int32_t wanted = kWhole;
-  std::array<ir::GraphId, 2> callees = {};
+  std::array<ssa::FunctionId, 2> callees = {};
 };
 
 // Appends the instructions that start and end a run. They come first.
-void AssembleStart(const ir::Module& module, ir::GraphId entry, Code& code);
+void AssembleStart(Code& code);
 
 // The last action is a tail call or a return.
-void AssembleGraph(ir::GraphId graph, int parameter_count, int variable_count,
-                   std::span<Action> actions, Code& code);
+void AssembleFunction(ssa::FunctionId function, int parameter_count, int variable_count,
+                      std::span<Action> actions, Code& code);
 
-// Points calls and jumps at their graphs, once all have been assembled.
+// Points calls and jumps at their functions, once all have been assembled.
 void Link(Code& code);
 
 }  // namespace hypha::backend::vm

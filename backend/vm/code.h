@@ -1,6 +1,6 @@
 // The instructions of the virtual machine, and the tables that they point into.
 //
-// Each graph has a frame of registers, with its arguments in the first ones. A register that is
+// Each function has a frame of registers, with its arguments in the first ones. A register that is
 // not live holds no share of anything, so it can be written without a look at what was there.
 
 #ifndef HYPHA_BACKEND_VM_CODE_H_
@@ -10,15 +10,19 @@
 #include <deque>
 #include <vector>
 
+#include "absl/container/node_hash_map.h"
+#include "absl/status/status.h"
 #include "backend/kernels/core/builtin.h"
 #include "backend/kernels/fused_group.h"
 #include "backend/kernels/math/elementwise.h"
 #include "backend/kernels/math/loops.h"
 #include "backend/runtime/kernel.h"
+#include "backend/runtime/type_check.h"
 #include "backend/runtime/value.h"
-#include "ir/diagnostic.h"
-#include "ir/module.h"
+#include "ir/dim.h"
+#include "ir/literal.h"
 #include "ops/definition/registry.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 
@@ -68,30 +72,29 @@ enum class Opcode : uint8_t {
   kIf,    // The same, if the bool `a` is true.
   kJump,  // To `out`.
 
-  // The callee's frame starts at register `a`. It leaves its result there or, if `b` is not
-  // kWhole, the `b` items of its result. Calls with one `tag` other than 0 are followed by the
-  // same checks and then a return, so one made directly under another is a tail call.
-  kCall,          // Of the code at `out`, which is the graph `table`.
-  kCallFunction,  // Of the function that follows `c` arguments.
-  kJumpFunction,  // The same as a tail call.
-  kReturn,        // `a`
-  kReturnItems,   // The tuple of the first `c` registers.
+  // The callee's frame starts at register `a`, and it leaves its results there. Calls that have the
+  // same `tag`, other than 0, are followed by the same checks and then by a return. When one such
+  // call is made directly under another, it can thus be a tail call.
+  kCall,         // Of the code at `out`, which is the function `table`.
+  kInvoke,       // Of method number `table` of the closure that follows `c` arguments.
+  kTailInvoke,   // The same as a tail call.
+  kReturn,       // Of the one result `a`.
+  kReturnFrame,  // Of the results that lie in the first registers.
   kHalt,
 
-  kMove,         // out = a, which is a register at its last use
-  kCopy,         // out = a
-  kDrop,         // Of register `a`.
-  kLoad,         // out = what `a` reads as
-  kItem,         // out = item `table` of the tuple `a`
-  kLiteral,      // out = the module's literal `table`
-  kPack,         // out = a value of kind `tag`, made of the inputs of sites[table]
-  kBuiltin,      // out = sites[table]
-  kGroup,        // out = sites[table]
-  kCheck,        // That `a` fits the annotation of the node `table`.
-  kCheckResult,  // That `a` fits the result annotation of the graph `table`.
+  kMove,     // out = a, which is a register at its last use
+  kCopy,     // out = a
+  kDrop,     // Of register `a`.
+  kLoad,     // out = what `a` reads as
+  kItem,     // out = item `table` of the tuple `a`
+  kLiteral,  // out = literals[table]
+  kPack,     // out = a value of kind `tag`, made of the inputs of sites[table]
+  kBuiltin,  // out = sites[table]
+  kGroup,    // out = sites[table]
+  kCheck,    // That `a` fits checks[table].
+  kRequire,  // That the named sizes meet conditions[table].
+  kFail,     // With failures[table].
 };
-
-inline constexpr int32_t kWhole = -1;
 
 struct Instruction {
   Opcode opcode = Opcode::kHalt;
@@ -107,7 +110,7 @@ constexpr uint16_t TagOf(Kind kind, ir::DType dtype = ir::DType::kBool) {
   return static_cast<uint16_t>(static_cast<int>(kind) | static_cast<int>(dtype) << 8);
 }
 
-// What can run a primitive. All are null for a name that the registry does not have.
+// What can run a primitive. At most one of the last three is set.
 struct Callee {
   const ops::Primitive* primitive = nullptr;
   const Builtin* builtin = nullptr;
@@ -121,33 +124,40 @@ struct Site {
   const FusedGroup* group = nullptr;
   int32_t first_input = 0;  // In Code::inputs.
   int32_t input_count = 0;
-  int32_t first_step = 0;  // In Code::step_nodes.
+  int32_t first_step = 0;  // In Code::steps.
   uint32_t expiring = 0;
   bool is_fixed = false;
 };
 
 struct ScalarLoop {
   Loop loop;
-  ir::NodeId node;
+  const ssa::Instruction* origin;
 };
 
 // A run starts at the first instruction, which calls the entry.
-inline constexpr int kReturnFirstRegister = 2;  // An instruction that does just that.
-
+//
+// A closure is a kGraph value whose id is where its methods start in `methods`. If it captures
+// anything, it is a kClosure of that value and the captures.
 struct Code {
-  const ir::Module* module = nullptr;
+  const ssa::Module* module = nullptr;
   std::vector<Instruction> instructions;
-  std::vector<ir::Location> locations;  // Parallel to `instructions`.
-  std::vector<int32_t> graph_starts;    // By graph; unset for those that are never named.
-  int32_t largest_frame = 1;            // In registers.
+  std::vector<ssa::Position> positions;  // Parallel to `instructions`.
+  std::vector<int32_t> function_starts;  // By function.
+  std::vector<ssa::FunctionId> methods;  // None in a slot that no call of this closure uses.
+  int32_t largest_frame = 1;             // In registers.
+  EntrySignature signature;
 
   std::vector<Value> constants;
-  std::vector<Callee> callees;  // By the module's primitives.
+  std::vector<const ir::Literal*> literals;  // Those that are too large to expand before a run.
+  absl::node_hash_map<const ops::Primitive*, Callee> callees;
   std::vector<ScalarLoop> loops;
   std::vector<Site> sites;
   std::vector<Slot> inputs;
-  std::vector<ir::NodeId> step_nodes;
-  std::deque<FusedGroup> groups;  // Distinct, so that sites share their plans.
+  std::vector<const ssa::Instruction*> steps;  // What each step of each site's group comes from.
+  std::deque<FusedGroup> groups;               // Distinct, so that sites share their plans.
+  std::vector<TypedName> checks;
+  std::vector<ir::SizeCondition> conditions;
+  std::vector<absl::Status> failures;
 };
 
 }  // namespace hypha::backend::vm

@@ -1,4 +1,4 @@
-// Compiles a specialized module to the code of the virtual machine, in time linear in its size.
+// Compiles an SSA module to the code of the virtual machine, in time linear in its size.
 
 #ifndef HYPHA_BACKEND_VM_COMPILER_H_
 #define HYPHA_BACKEND_VM_COMPILER_H_
@@ -6,14 +6,17 @@
 #include "absl/status/status.h"
 #include "backend/runtime/kernel.h"
 #include "backend/vm/code.h"
-#include "ir/module.h"
 #include "ops/definition/registry.h"
+#include "pipeline/ssa/fusion.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 
-// `code` starts empty. It points into both registries.
-absl::Status Compile(const ir::Module& module, ir::GraphId entry, const ops::Registry& primitives,
-                     const KernelRegistry& kernels, Code& code);
+// `module` has no pending transform. `code` starts empty, and points into the module and `kernels`.
+absl::Status Compile(const ssa::Module& module, const KernelRegistry& kernels, Code& code);
+
+// The fused groups that Compile can take with these kernels.
+ssa::FusionTraits FusionTraitsOf(const ops::Primitive& primitive, const KernelRegistry& kernels);
 
 }  // namespace hypha::backend::vm
 

@@ -1,70 +1,71 @@
-// Gives the operands of a module their slots, and gathers the actions of one graph at a time.
+// Gives SSA operands their slots, and gathers the actions of one function at a time.
 
 #ifndef HYPHA_BACKEND_VM_FUNCTION_EMITTER_H_
 #define HYPHA_BACKEND_VM_FUNCTION_EMITTER_H_
 
 #include <cstdint>
-#include <optional>
+#include <utility>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
-#include "absl/status/statusor.h"
+#include "absl/container/flat_hash_map.h"
 #include "backend/runtime/heap.h"
+#include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "backend/vm/assembler.h"
 #include "backend/vm/code.h"
-#include "ir/module.h"
-#include "ir/type.h"
+#include "ops/definition/registry.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 
-struct Argument {
-  Slot slot;
-  ir::Type type;  // Undetermined when only the run can tell.
-};
-
-using ArgumentList = absl::InlinedVector<Argument, 4>;
+Callee FindCallee(const ops::Primitive& primitive, const KernelRegistry& kernels);
 
 class FunctionEmitter {
  public:
-  FunctionEmitter(const ir::Module& module, Code& code);
+  FunctionEmitter(const KernelRegistry& kernels, Code& code);
 
-  const ir::Module& module() const { return module_; }
   Code& code() const { return code_; }
+  const Callee& CalleeOf(const ops::Primitive& primitive);
 
-  // Graphs are compiled once something names them.
-  ir::GraphId Name(ir::GraphId graph);
-  // Starts the next such graph, if there is one.
-  std::optional<ir::GraphId> StartGraph();
-  void FinishGraph();
+  void StartFunction(ssa::FunctionId function);
+  void FinishFunction();
+  // How often the current function uses a variable.
+  int32_t UseCount(const ssa::Operand& variable) const { return use_counts_[variable.variable]; }
 
   // Appends an action, and gives the first of the new variables that it sets.
   Slot Add(Action action, int output_count = 1);
   // Valid until the next is added.
   Action* last_action() { return actions_.empty() ? nullptr : &actions_.back(); }
-  int32_t AddSite(const Site& site);
 
-  void Define(ir::NodeId node, Slot slot) { node_slots_[node] = slot; }
+  void Define(const ssa::Operand& variable, Slot slot) { slots_[variable.variable] = slot; }
   Slot Constant(Value value);
-  // May add an action. `location` is that of the use.
-  Slot SlotOf(ir::Operand operand, ir::Location location);
-  // The arguments of a call of a primitive, in the order of its parameters.
-  absl::StatusOr<ArgumentList> Bind(const ir::Node& node);
+  // May add an action. `position` is that of the use.
+  Slot SlotOf(const ssa::Operand& operand, ssa::Position position);
+  // Notes that a run must be given a value for this weight.
+  void UseWeight(int32_t weight) { code_.signature.needs_weight[weight] = true; }
 
  private:
-  static constexpr Slot kUnset = -1;
+  // The value of a constant that is no literal: a weight, a key, a refkey or the empty env.
+  Value ValueOf(ssa::Type constant);
 
-  const ir::Module& module_;
+  const KernelRegistry& kernels_;
   Code& code_;
   Heap heap_;  // For constants.
-  std::vector<Slot> node_slots_;
-  std::vector<Slot> literal_slots_;
-  std::vector<bool> is_named_;
-  std::vector<ir::GraphId> pending_;
-  ir::GraphId graph_ = ir::kNoGraph;
+  absl::flat_hash_map<ssa::Type, Slot> constants_;
+
+  ssa::FunctionId function_ = ssa::kNone;
+  std::vector<Slot> slots_;  // By SSA variable.
+  std::vector<int32_t> use_counts_;
   std::vector<Action> actions_;
   int variable_count_ = 0;
 };
+
+// Appends to a table of the code, and gives the index of the new entry.
+template <typename T>
+int32_t AddTo(std::vector<T>& table, T entry) {
+  table.push_back(std::move(entry));
+  return static_cast<int32_t>(table.size()) - 1;
+}
 
 }  // namespace hypha::backend::vm
 

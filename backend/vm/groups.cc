@@ -4,63 +4,73 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
-#include <string_view>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "absl/status/statusor.h"
+#include "absl/container/inlined_vector.h"
 #include "backend/kernels/fused_group.h"
-#include "backend/kernels/math/elementwise.h"
+#include "backend/kernels/math/fused_loop.h"
 #include "backend/vm/assembler.h"
 #include "backend/vm/code.h"
-#include "backend/vm/fusion.h"
-#include "ir/module.h"
-#include "ir/status_macros.h"
+#include "ops/definition/registry.h"
+#include "pipeline/ssa/fusion.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 
-absl::Status GroupSelector::AddHead(const Group& group) {
-  const ir::Node& node = operands_.module().nodes[*group.head];
-  const Callee& callee = operands_.code().callees[node.callee.index];
-  HYPHA_ASSIGN_OR_RETURN(inputs_, operands_.Bind(node));
+static_assert(ssa::kMaxFusedElementwise <= kMaxFusedSteps);
+
+int GroupSelector::AddKernel(std::span<const ssa::Instruction> instructions) {
+  const ssa::Instruction& head = instructions.front();
+  const Callee& callee = emitter_.CalleeOf(*head.primitive);
   group_.kernel = callee.kernel;
-  group_.steps.push_back({callee.primitive, callee.elementwise, std::vector<int>(inputs_.size())});
-  std::iota(group_.steps[0].arguments.begin(), group_.steps[0].arguments.end(), 0);
-  operands_.code().step_nodes.push_back(*group.head);
-  results_.push_back(group.accumulation.has_value() ? group.accumulation->sum : *group.head);
-  return absl::OkStatus();
-}
-
-int GroupSelector::InputFor(ir::Operand operand, ir::Location location) {
-  const Slot slot = operand.kind == ir::OperandKind::kWeight ? SlotAt(operand.index, kInWeights)
-                                                             : operands_.SlotOf(operand, location);
-  // With a kernel, each use is listed, so that nothing is overwritten that is still to be read.
-  const auto found = std::ranges::find(inputs_, slot, &Argument::slot);
-  if (found != inputs_.end() && group_.kernel == nullptr) return found - inputs_.begin();
-  inputs_.push_back({slot, TypeOf(operands_.module(), operand)});
-  return static_cast<int>(inputs_.size()) - 1;
-}
-
-void GroupSelector::AddLink(ir::NodeId id) {
-  const ir::Node& node = operands_.module().nodes[id];
-  const Callee& callee = operands_.code().callees[node.callee.index];
-  FusedGroup::Step step = {callee.primitive, callee.elementwise};
-  if (callee.elementwise == nullptr) {
-    const std::string_view name = callee.primitive->name == "AssignAdd" ? "Add" : "Sub";
-    step = {primitives_.Find(name), FindElementwise(name)};
+  group_.steps.push_back({callee.primitive, callee.elementwise});
+  for (const ssa::Operand& operand : head.operands) {
+    group_.steps[0].arguments.push_back(static_cast<int>(inputs_.size()));
+    inputs_.push_back({emitter_.SlotOf(operand, head.position), operand.type});
   }
-  for (const ir::Operand operand : node.arguments) {
-    const auto made = operand.kind == ir::OperandKind::kNode
-                          ? std::ranges::find(results_, operand.index)
-                          : results_.end();
+  int length = 1;
+  if (head.fusion == ssa::Fusion::kAccumulates) {
+    absl::InlinedVector<const ssa::Instruction*, 2> following;
+    for (const ssa::Instruction& next : instructions.subspan(1)) following.push_back(&next);
+    const ssa::Accumulation sum = ssa::MatchAccumulation(head, following).value();
+    group_.accumulation = {InputFor(sum.addend, head.position), sum.multiple};
+    length += sum.length;
+  }
+  emitter_.code().steps.push_back(&head);
+  results_.push_back(instructions[length - 1].results[0]);
+  return length;
+}
+
+int GroupSelector::InputFor(const ssa::Operand& operand, ssa::Position position) {
+  // The only reference that gets here is a weight that the group updates.
+  const bool is_weight = operand.type.Is(ssa::Kind::kRef);
+  if (is_weight) emitter_.UseWeight(operand.type.identity());
+  const Slot slot =
+      is_weight ? SlotAt(operand.type.identity(), kInWeights) : emitter_.SlotOf(operand, position);
+  // With a kernel, each use is listed, so that nothing is overwritten that is still to be read.
+  const auto found = std::ranges::find(inputs_, slot, &Input::slot);
+  if (found != inputs_.end() && group_.kernel == nullptr) return found - inputs_.begin();
+  return AddTo(inputs_, {slot, is_weight ? operand.type.inner() : operand.type});
+}
+
+void GroupSelector::AddElementwise(const ssa::Instruction& instruction) {
+  using enum ops::PrimitiveId;
+  const ops::Registry& registry = emitter_.code().module->registry;
+  const Callee& callee =
+      emitter_.CalleeOf(instruction.Calls(kAssignAdd)   ? *registry.Find(kAdd)
+                        : instruction.Calls(kAssignSub) ? *registry.Find(kSub)
+                                                        : *instruction.primitive);
+  FusedGroup::Step step = {callee.primitive, callee.elementwise};
+  for (const ssa::Operand& operand : instruction.operands) {
+    const auto made = std::ranges::find(results_, operand);
     step.arguments.push_back(made != results_.end() ? ~static_cast<int>(made - results_.begin())
-                                                    : InputFor(operand, node.location));
+                                                    : InputFor(operand, instruction.position));
   }
   group_.steps.push_back(std::move(step));
-  operands_.code().step_nodes.push_back(id);
-  results_.push_back(id);
+  emitter_.code().steps.push_back(&instruction);
+  results_.push_back(instruction.results[0]);
 }
 
 const FusedGroup* GroupSelector::Intern() {
@@ -74,38 +84,33 @@ const FusedGroup* GroupSelector::Intern() {
                {group_.accumulation->input, std::bit_cast<int64_t>(group_.accumulation->multiple)});
   }
   const FusedGroup*& group = interned_[std::move(key)];
-  if (group == nullptr) group = &operands_.code().groups.emplace_back(std::move(group_));
+  if (group == nullptr) group = &emitter_.code().groups.emplace_back(std::move(group_));
   return group;
 }
 
-absl::StatusOr<Slot> GroupSelector::Select(ir::NodeId root, const Group& group) {
-  const ir::Node& node = operands_.module().nodes[root];
-  Site site = {.first_step = static_cast<int32_t>(operands_.code().step_nodes.size()),
-               .is_fixed = true};
+Slot GroupSelector::Select(std::span<const ssa::Instruction> instructions) {
+  const ssa::Instruction& last = instructions.back();
+  Site site = {.first_step = static_cast<int32_t>(emitter_.code().steps.size()), .is_fixed = true};
   group_ = {};
   inputs_.clear();
   results_.clear();
-  if (group.head.has_value()) HYPHA_RETURN_IF_ERROR(AddHead(group));
-  if (group.accumulation.has_value()) {
-    group_.accumulation = {InputFor(group.accumulation->addend, node.location),
-                           group.accumulation->multiple};
+  if (emitter_.CalleeOf(*instructions.front().primitive).kernel != nullptr) {
+    instructions = instructions.subspan(AddKernel(instructions));
   }
-  for (const ir::NodeId id : group.chain) AddLink(id);
+  for (const ssa::Instruction& instruction : instructions) AddElementwise(instruction);
 
   site.group = Intern();
-  Action action = {.opcode = Opcode::kGroup, .location = node.location};
+  Action action = {.opcode = Opcode::kGroup, .position = last.position};
   for (size_t i = 0; i < inputs_.size(); ++i) {
     action.inputs.push_back(inputs_[i].slot);
     site.is_fixed &=
-        (inputs_[i].slot & kInConstants) != 0 || !site.group->MayVary(i, inputs_[i].type);
+        (inputs_[i].slot & kInConstants) != 0 || !site.group->MayVary(i, inputs_[i].type.type());
   }
-  action.table = operands_.AddSite(site);
-  if (operands_.code().callees[node.callee.index].builtin == nullptr) {
-    return operands_.Add(std::move(action));
-  }
-  action.output = SlotAt(node.arguments[0].index, kInWeights);
-  const Slot weight = operands_.Add(std::move(action), /*output_count=*/0);
-  return operands_.Add({Opcode::kCopy, {weight}, node.location});
+  action.table = AddTo(emitter_.code().sites, site);
+  if (emitter_.CalleeOf(*last.primitive).builtin == nullptr) return emitter_.Add(std::move(action));
+  action.output = SlotAt(last.operands[0].type.identity(), kInWeights);
+  const Slot weight = emitter_.Add(std::move(action), /*output_count=*/0);
+  return emitter_.Add({Opcode::kCopy, {weight}, last.position});
 }
 
 }  // namespace hypha::backend::vm

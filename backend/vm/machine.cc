@@ -7,13 +7,11 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "backend/kernels/core/builtin.h"
 #include "backend/kernels/fused_group.h"
 #include "backend/runtime/context.h"
@@ -21,11 +19,11 @@
 #include "backend/runtime/literals.h"
 #include "backend/runtime/type_check.h"
 #include "backend/runtime/value.h"
+#include "backend/vm/backtrace.h"
 #include "backend/vm/code.h"
 #include "backend/vm/registers.h"
-#include "ir/diagnostic.h"
-#include "ir/module.h"
 #include "ops/math/scalar_math.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 namespace {
@@ -83,7 +81,8 @@ T Divide(T x, T y) {
   return x / y;
 }
 
-// Its slower steps give the next instruction or, having set `failure_`, null.
+// Each step that is not inlined in Dispatch returns the next instruction. One that fails sets
+// `failure_` and returns null.
 class Machine {
  public:
   Machine(const Code& code, Context& context, TypeCheck& types, GroupRunner& runner,
@@ -99,23 +98,35 @@ class Machine {
   absl::StatusOr<Value> Run(std::span<const Value> inputs) {
     if (!Reserve(start_, code_.largest_frame)) return failure_;
     std::ranges::copy(inputs, frame_);
-    if (!Dispatch()) return failure_;
+    if (!Dispatch()) return WithCallers(failure_, code_, failed_at_, {calls_.begin(), top_});
     return std::move(frame_[0]);
   }
 
  private:
   [[gnu::noinline]] bool Dispatch();
 
-  std::nullptr_t Fail(const Instruction* at, const absl::Status& failure) {
-    failure_ = Placed(failure, *code_.module->source, code_.locations[at - start_]);
+  ssa::Position PositionOf(const Instruction* at) const { return code_.positions[at - start_]; }
+
+  std::nullptr_t Fail(ssa::Position position, const absl::Status& failure) {
+    failure_ = Placed(failure, *code_.module->source, position.location);
+    failed_at_ = position;
     return nullptr;
   }
 
-  std::nullptr_t FailAt(ir::NodeId id, const absl::Status& failure) {
-    const ir::Module& module = (*code_.module);
-    const ir::Node& node = module.nodes[id];
-    failure_ = Placed(Attributed(failure, module.primitives[node.callee.index]), *module.source,
-                      node.location);
+  std::nullptr_t Fail(const Instruction* at, const absl::Status& failure) {
+    return Fail(PositionOf(at), failure);
+  }
+
+  std::nullptr_t FailAt(const ssa::Instruction& origin, const absl::Status& failure) {
+    if (origin.primitive == nullptr) return Fail(origin.position, failure);
+    return Fail(origin.position, Attributed(failure, origin.primitive->name));
+  }
+
+  // For the outcome of a check, whose failure has its place already.
+  const Instruction* PassIfOk(const Instruction* at, absl::Status status) {
+    if (status.ok()) return at + 1;
+    failure_ = std::move(status);
+    failed_at_ = PositionOf(at);
     return nullptr;
   }
 
@@ -158,7 +169,7 @@ class Machine {
     return std::span(code_.inputs).subspan(site.first_input, site.input_count);
   }
 
-  // Room for `count` registers from the frame's start. A tail call finds room for any graph.
+  // Room for `count` registers from the frame's start. A tail call finds room for any function.
   bool Reserve(const Instruction* at, int64_t count) {
     return registers_.end() - frame_ >= count || GrowRegisters(at, count);
   }
@@ -183,79 +194,44 @@ class Machine {
     // The entry's own call does not count.
     const int64_t allowed = std::max<int64_t>(context_.options().max_call_depth, 0);
     if (top_ - calls_.begin() > allowed)
-      return Succeeds(call, context_.TooDeep(code_.module->graphs[CalleeOf(*call)].name));
+      return Succeeds(call, context_.TooDeep(code_.module->functions[CalleeOf(*call)].name));
     if (!Succeeds(call, calls_.Grow(top_, 1, heap_))) return false;
     room_ = calls_.begin() + std::min(calls_.end() - calls_.begin() - 1, allowed) + 1;
     return true;
   }
 
-  // Of a call whose frame has been started.
-  ir::GraphId CalleeOf(const Instruction& call) const {
+  // The function that a call enters, once the call's frame has been started.
+  ssa::FunctionId CalleeOf(const Instruction& call) const {
     if (call.opcode == Opcode::kCall) return call.table;
-    const Value* function = &frame_[call.c];
-    while (function->Is(Kind::kPartial)) function = &function->items()[0];
-    return function->Is(Kind::kGraph) ? function->id() : start_->table;
+    const Value& closure = frame_[call.c];
+    return code_.methods[(closure.is_shared() ? closure.items()[0] : closure).id() + call.table];
   }
 
-  // Ends a frame whose first registers hold `count` items or, for kWhole, one result.
-  const Instruction* Pop(int32_t count) {
+  // Ends a frame whose first registers hold the results.
+  const Instruction* Pop() {
     const Instruction* call = *--top_;
-    if (call->b != count) [[unlikely]]
-      Repack(count);
     frame_ = &At(frame_, -call->a);
     return call + 1;
   }
 
-  // Gives a result the other form, which is the one that its caller wants.
-  [[gnu::noinline]] void Repack(int32_t count) {
-    if (count != kWhole) {
-      frame_[0] = Pack(heap_, Kind::kTuple, std::span(frame_, count));
-      return;
-    }
-    Value tuple = std::move(frame_[0]);
-    for (size_t i = 0; i < tuple.items().size(); ++i) frame_[i] = TakeItem(tuple, i);
-  }
-
-  // Calls the function that follows the arguments in the current frame.
+  // Enters a method of the closure that follows the arguments in the current frame. The captures
+  // are put in front of the arguments.
   [[gnu::noinline]] const Instruction* Enter(const Instruction* at) {
-    int64_t count = at->c;
-    Value function;
-    Registers::Move(function, frame_[count]);
-    while (function.Is(Kind::kPartial)) {
-      const int64_t bound = std::ssize(function.items()) - 1;
-      if (!Reserve(at, count + bound)) return nullptr;
-      for (int64_t i = count - 1; i >= 0; --i) Registers::Move(frame_[i + bound], frame_[i]);
-      if (function.is_unique()) {
-        for (int64_t i = 0; i < bound; ++i)
-          Registers::Move(frame_[i], function.mutable_items()[i + 1]);
+    const ssa::FunctionId method = CalleeOf(*at);
+    Value closure;
+    Registers::Move(closure, frame_[at->c]);
+    if (closure.is_shared()) {
+      const int64_t captures = std::ssize(closure.items()) - 1;
+      for (int64_t i = at->c - 1; i >= 0; --i) Registers::Move(frame_[i + captures], frame_[i]);
+      if (closure.is_unique()) {
+        for (int64_t i = 0; i < captures; ++i) {
+          Registers::Move(frame_[i], closure.mutable_items()[i + 1]);
+        }
       } else {
-        for (int64_t i = 0; i < bound; ++i) Registers::Copy(frame_[i], function.items()[i + 1]);
+        for (int64_t i = 0; i < captures; ++i) Registers::Copy(frame_[i], closure.items()[i + 1]);
       }
-      count += bound;
-      function = TakeItem(function, 0);
     }
-    if (function.Is(Kind::kPrimitive)) return EnterPrimitive(at, function.id(), count);
-    if (function.Is(Kind::kGraph)) {
-      const ir::Graph& graph = (*code_.module).graphs[function.id()];
-      if (!graph.result.has_value()) return Fail(at, NoBody(graph.name));
-      if (std::ssize(graph.parameters) == count) return start_ + code_.graph_starts[function.id()];
-    }
-    return Fail(at, absl::InvalidArgumentError(
-                        absl::StrCat("this ", context_.TypeOf(function).ToShortString(),
-                                     " cannot be called with ", count, " arguments")));
-  }
-
-  const Instruction* EnterPrimitive(const Instruction* at, int64_t index, int64_t count) {
-    const ops::Primitive* primitive = code_.callees[index].primitive;
-    if (primitive == nullptr) {
-      return Fail(at, Attributed(NoKernel(), (*code_.module).primitives[index]));
-    }
-    absl::StatusOr<Value> result =
-        CallPrimitive(*primitive, {context_, runner_, std::span(frame_, count)});
-    if (!result.ok()) return Fail(at, result.status());
-    std::for_each_n(frame_, count, Registers::Drop);
-    frame_[0] = *std::move(result);
-    return start_ + kReturnFirstRegister;
+    return start_ + code_.function_starts[method];
   }
 
   const Instruction* Store(const Instruction* at, absl::StatusOr<Value> result) {
@@ -280,29 +256,13 @@ class Machine {
     GroupCall call = {*site.group, pointers_, site.expiring, site.is_fixed, plans_[at->table]};
     Value result;
     if (const absl::Status status = runner_.Run(context_, call, result); !status.ok()) {
-      return FailAt(code_.step_nodes[site.first_step + call.failed_step], status);
+      return FailAt(*code_.steps[site.first_step + call.failed_step], status);
     }
     for (const Slot input : InputsOf(site)) {
       if ((input & kLastUse) != 0) Registers::Drop(At(frame_, input - kLastUse));
     }
     Find(at->out) = std::move(result);
     return at + 1;
-  }
-
-  const Instruction* Check(const Instruction* at) {
-    const Value value = Take(at->a);
-    if (at->opcode == Opcode::kCheck) {
-      const ir::Node& node = code_.module->nodes[at->table];
-      failure_ = types_.Check(
-          {node.name.empty() ? "this value" : "%" + node.name, node.annotation.type, node.location},
-          value);
-    } else {
-      const ir::Graph& graph = code_.module->graphs[at->table];
-      failure_ = types_.Check(
-          {"the result of @" + graph.name, graph.result_annotation.type, graph.result_location},
-          value);
-    }
-    return failure_.ok() ? at + 1 : nullptr;
   }
 
   // The instructions that make, read or check shared values.
@@ -314,7 +274,7 @@ class Machine {
       case Opcode::kBuiltin:
         return RunBuiltin(at);
       case Opcode::kLiteral:
-        return Store(at, FromLiteral((*code_.module).literals[at->table], heap_));
+        return Store(at, FromLiteral(*code_.literals[at->table], heap_));
       case Opcode::kLoad:
         Take(result, at->a);
         if (result.is_reference()) result = context_.Read(result);
@@ -329,8 +289,12 @@ class Machine {
         for (size_t i = 0; i < inputs.size(); ++i) Take(result.mutable_items()[i], inputs[i]);
         break;
       }
+      case Opcode::kCheck:
+        return PassIfOk(at, types_.Check(code_.checks[at->table], Take(at->a)));
+      case Opcode::kRequire:
+        return PassIfOk(at, types_.Require(code_.conditions[at->table], PositionOf(at).location));
       default:
-        return Check(at);
+        return Fail(at, code_.failures[at->table]);
     }
     Registers::Move(At(frame_, at->out), result);
     return at + 1;
@@ -352,12 +316,14 @@ class Machine {
   std::vector<Value> arguments_;
   std::vector<const Value*> pointers_;
   absl::Status failure_;
+  ssa::Position failed_at_;
 };
 
 bool Machine::Dispatch() {
   const Instruction* const start = start_;
   const Instruction* at = start;
-  // Less the flag that their slots carry. No Value lies there, so it is a number and not a pointer.
+  // The slot of a constant has the flag kInConstants added to its offset. Taking the flag off the
+  // base once saves masking it at each use. No Value lies at that base, so it is kept as a number.
   const uintptr_t constants = AddressOf(code_.constants.data()) - kInConstants;
   Value* frame = frame_;  // A copy that can stay in a machine register.
   int steps = kStepsBetweenChecks;
@@ -422,7 +388,7 @@ bool Machine::Dispatch() {
         const ScalarLoop& loop = code_.loops[at->table];
         if (!loop.loop(&bits, 1, Registers::Element(operand(at->a)),
                        Registers::Element(operand(at->b)), Registers::Element(operand(at->c)))) {
-          FailAt(loop.node, DivisionByZero());
+          FailAt(*loop.origin, DivisionByZero());
           return false;
         }
         Registers::Write(At(frame, at->out), at->tag, bits);
@@ -433,21 +399,21 @@ bool Machine::Dispatch() {
         if (!Push(at)) return false;
         frame = frame_;
         break;
-      case Opcode::kCallFunction:
+      case Opcode::kInvoke:
         if (!Push(at)) return false;
         [[fallthrough]];
-      case Opcode::kJumpFunction:
+      case Opcode::kTailInvoke:
         if (--steps == 0 && !CheckLimits(at, steps)) return false;
         if (at = Enter(at); at == nullptr) return false;
         frame = frame_;
         continue;
       case Opcode::kReturn:
         Take(frame[0], at->a);
-        at = Pop(kWhole);
+        at = Pop();
         frame = frame_;
         continue;
-      case Opcode::kReturnItems:
-        at = Pop(at->c);
+      case Opcode::kReturnFrame:
+        at = Pop();
         frame = frame_;
         continue;
       case Opcode::kLoad:
@@ -457,7 +423,8 @@ bool Machine::Dispatch() {
       case Opcode::kBuiltin:
       case Opcode::kGroup:
       case Opcode::kCheck:
-      case Opcode::kCheckResult:
+      case Opcode::kRequire:
+      case Opcode::kFail:
         if (at = RunSlow(at); at == nullptr) return false;
         continue;
       default:

@@ -1,12 +1,10 @@
 #include "backend/vm/scalars.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "backend/kernels/math/elementwise.h"
@@ -15,10 +13,9 @@
 #include "backend/vm/assembler.h"
 #include "backend/vm/code.h"
 #include "backend/vm/function_emitter.h"
-#include "backend/vm/fusion.h"
 #include "ir/dtype.h"
-#include "ir/module.h"
 #include "ir/type.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 namespace {
@@ -41,61 +38,65 @@ std::optional<Opcode> ArithmeticOpcode(Operation operation, DType dtype) {
   return dtype == DType::kF32 ? Opcode::kDivF32 : Opcode::kDivF64;
 }
 
-const Elementwise& PrimitiveOf(const Code& code, const ir::Node& node) {
-  return *code.callees[node.callee.index].elementwise;
+const Elementwise& PrimitiveOf(FunctionEmitter& emitter, const ssa::Instruction& instruction) {
+  return *emitter.CalleeOf(*instruction.primitive).elementwise;
 }
 
-Conversions ConversionsOf(const ir::Module& module, const Code& code, const ir::Node& node) {
+// Leaves out the options, such as the dtype of a cast.
+std::span<const ssa::Operand> NumbersOf(FunctionEmitter& emitter,
+                                        const ssa::Instruction& instruction) {
+  return std::span(instruction.operands).first(PrimitiveOf(emitter, instruction).operand_count);
+}
+
+Conversions ConversionsOf(FunctionEmitter& emitter, const ssa::Instruction& instruction) {
   absl::InlinedVector<ir::Type, kMaxOperands> types;
-  for (int i = 0; i < PrimitiveOf(code, node).operand_count; ++i) {
-    types.push_back(TypeOf(module, node.arguments[i]));
+  for (const ssa::Operand& operand : NumbersOf(emitter, instruction)) {
+    types.push_back(operand.type.type());
   }
-  return ConversionsFor(PrimitiveOf(code, node), types, node.annotation.type.dtype());
+  return ConversionsFor(PrimitiveOf(emitter, instruction), types,
+                        instruction.results[0].type.dtype());
 }
 
-Slot AddLoop(FunctionEmitter& operands, ir::NodeId id, Loop loop, Slots inputs, uint16_t tag) {
-  std::vector<ScalarLoop>& loops = operands.code().loops;
-  loops.push_back({loop, id});
-  return operands.Add({.opcode = Opcode::kLoop,
-                       .inputs = std::move(inputs),
-                       .location = operands.module().nodes[id].location,
-                       .table = static_cast<int32_t>(loops.size()) - 1,
-                       .tag = tag});
+Slot AddLoop(FunctionEmitter& emitter, const ssa::Instruction& origin, Loop loop, Slots inputs,
+             uint16_t tag) {
+  return emitter.Add({Opcode::kLoop, std::move(inputs), origin.position,
+                      AddTo(emitter.code().loops, {loop, &origin}), tag});
 }
 
-Slot Convert(FunctionEmitter& operands, ir::NodeId id, Slot slot, DType from, DType to) {
+Slot Convert(FunctionEmitter& emitter, const ssa::Instruction& origin, Slot slot, DType from,
+             DType to) {
   if (from == to) return slot;
   if (IsRegister(slot)) {
-    return AddLoop(operands, id, CastLoop(from, to), {slot}, TagOf(Kind::kScalar, to));
+    return AddLoop(emitter, origin, CastLoop(from, to), {slot}, TagOf(Kind::kScalar, to));
   }
   Value converted = Value::Zero(Kind::kScalar, to);
-  CastLoop(from, to)(converted.mutable_data(), 1, operands.code().constants[IndexOf(slot)].data(),
+  CastLoop(from, to)(converted.mutable_data(), 1, emitter.code().constants[IndexOf(slot)].data(),
                      nullptr, nullptr);
-  return operands.Constant(std::move(converted));
+  return emitter.Constant(std::move(converted));
 }
 
-Slots WorkingOperands(FunctionEmitter& operands, ir::NodeId id, const Conversions& conversions) {
-  const ir::Node& node = operands.module().nodes[id];
+Slots WorkingOperands(FunctionEmitter& emitter, const ssa::Instruction& instruction,
+                      const Conversions& conversions) {
   Slots slots;
-  for (int i = 0; i < PrimitiveOf(operands.code(), node).operand_count; ++i) {
-    const Slot given = operands.SlotOf(node.arguments[i], node.location);
-    const DType dtype = TypeOf(operands.module(), node.arguments[i]).dtype();
-    const Slot promoted = Convert(operands, id, given, dtype, conversions.promoted[i]);
-    slots.push_back(
-        Convert(operands, id, promoted, conversions.promoted[i], conversions.working[i]));
+  for (const ssa::Operand& operand : NumbersOf(emitter, instruction)) {
+    const DType promoted = conversions.promoted[slots.size()];
+    const Slot given = emitter.SlotOf(operand, instruction.position);
+    slots.push_back(Convert(emitter, instruction,
+                            Convert(emitter, instruction, given, operand.type.dtype(), promoted),
+                            promoted, conversions.working[slots.size()]));
   }
   return slots;
 }
 
 // Turns the last action into a kMulAdd when it is a product that only this sum uses.
-bool AddToProduct(FunctionEmitter& operands, const ir::Node& sum, const Slots& inputs, DType dtype,
-                  std::span<const int32_t> use_counts) {
-  Action* product = operands.last_action();
+bool AddToProduct(FunctionEmitter& emitter, const ssa::Instruction& sum, const Slots& inputs,
+                  DType dtype) {
+  Action* product = emitter.last_action();
   if (product == nullptr || product->opcode != Typed(Opcode::kMulI64, dtype)) return false;
   for (const int side : {0, 1}) {
-    const ir::Operand operand = sum.arguments[side];
-    if (inputs[side] != product->output || operand != ir::Operand::OfNode(product->table) ||
-        use_counts[operand.index] != 1) {
+    const ssa::Operand& operand = sum.operands[side];
+    if (inputs[side] != product->output || operand.variable != product->table ||
+        emitter.UseCount(operand) != 1) {
       continue;
     }
     product->opcode = *Typed(Opcode::kMulAddI64, dtype);
@@ -107,65 +108,53 @@ bool AddToProduct(FunctionEmitter& operands, const ir::Node& sum, const Slots& i
 
 }  // namespace
 
-bool IsUnboxed(const ir::Type& type) {
-  return type.kind() == ir::TypeKind::kScalar ||
-         (type.kind() == ir::TypeKind::kTensor && type.shape() == ir::Shape());
+bool IsUnboxed(ssa::Type type) { return type.is_numeric() && type.shape() == ir::Shape(); }
+
+bool IsScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction) {
+  return instruction.opcode == ssa::Opcode::kPrimitive &&
+         emitter.CalleeOf(*instruction.primitive).elementwise != nullptr &&
+         IsUnboxed(instruction.results[0].type) &&
+         std::ranges::all_of(NumbersOf(emitter, instruction), IsUnboxed, &ssa::Operand::type);
 }
 
-bool IsScalarWork(const ir::Module& module, const Code& code, const ir::Node& node) {
-  if (node.callee.kind != ir::OperandKind::kPrimitive) return false;
-  const Callee& callee = code.callees[node.callee.index];
-  return callee.elementwise != nullptr && node.keywords.empty() &&
-         std::ssize(node.arguments) >= callee.elementwise->operand_count &&
-         node.annotation.role == ir::TypeRole::kProven && IsUnboxed(node.annotation.type) &&
-         std::all_of(node.arguments.begin(),
-                     node.arguments.begin() + callee.elementwise->operand_count,
-                     [&](ir::Operand operand) {
-                       return operand.kind != ir::OperandKind::kWeight &&
-                              IsUnboxed(TypeOf(module, operand));
-                     });
-}
-
-Slot SelectScalarWork(FunctionEmitter& operands, ir::NodeId id,
-                      std::span<const int32_t> use_counts) {
-  const ir::Node& node = operands.module().nodes[id];
-  const Conversions conversions = ConversionsOf(operands.module(), operands.code(), node);
-  const Operation operation = PrimitiveOf(operands.code(), node).operation;
-  const DType dtype = node.annotation.type.dtype();
-  const Kind kind =
-      node.annotation.type.kind() == ir::TypeKind::kScalar ? Kind::kScalar : Kind::kRankZero;
+Slot SelectScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction) {
+  const ssa::Operand& result = instruction.results[0];
+  const Conversions conversions = ConversionsOf(emitter, instruction);
+  const Operation operation = PrimitiveOf(emitter, instruction).operation;
+  const DType dtype = result.type.dtype();
+  const Kind kind = result.type.Is(ssa::Kind::kScalar) ? Kind::kScalar : Kind::kRankZero;
   if (operation == Operation::kCast) {
-    const DType from = TypeOf(operands.module(), node.arguments[0]).dtype();
-    return AddLoop(operands, id, CastLoop(from, dtype),
-                   {operands.SlotOf(node.arguments[0], node.location)}, TagOf(kind, dtype));
+    const ssa::Operand& operand = instruction.operands[0];
+    return AddLoop(emitter, instruction, CastLoop(operand.type.dtype(), dtype),
+                   {emitter.SlotOf(operand, instruction.position)}, TagOf(kind, dtype));
   }
-  const Slots inputs = WorkingOperands(operands, id, conversions);
+  const Slots inputs = WorkingOperands(emitter, instruction, conversions);
   const DType computed = conversions.computed;
   const uint16_t tag = TagOf(kind, computed);
-  Slot result;
-  if (operation == Operation::kAdd && AddToProduct(operands, node, inputs, computed, use_counts)) {
-    operands.last_action()->tag = tag;
-    result = operands.last_action()->output;
+  Slot slot;
+  if (operation == Operation::kAdd && AddToProduct(emitter, instruction, inputs, computed)) {
+    emitter.last_action()->tag = tag;
+    slot = emitter.last_action()->output;
   } else if (const std::optional<Opcode> opcode = ArithmeticOpcode(operation, computed)) {
-    result = operands.Add({*opcode, inputs, node.location, /*table=*/id, tag});
+    slot = emitter.Add({*opcode, inputs, instruction.position, /*table=*/result.variable, tag});
   } else {
-    result = AddLoop(operands, id, conversions.loop, inputs, tag);
+    slot = AddLoop(emitter, instruction, conversions.loop, inputs, tag);
   }
-  if (computed == dtype) return result;
-  return AddLoop(operands, id, CastLoop(computed, dtype), {result}, TagOf(kind, dtype));
+  if (computed == dtype) return slot;
+  return AddLoop(emitter, instruction, CastLoop(computed, dtype), {slot}, TagOf(kind, dtype));
 }
 
-bool IsBranchComparison(const ir::Module& module, const Code& code, const ir::Node& node) {
-  return IsScalarWork(module, code, node) && IsComparison(PrimitiveOf(code, node).operation) &&
-         Typed(Opcode::kIfLessI64, ConversionsOf(module, code, node).working[0]).has_value();
+bool IsBranchComparison(FunctionEmitter& emitter, const ssa::Instruction& instruction) {
+  return IsScalarWork(emitter, instruction) &&
+         IsComparison(PrimitiveOf(emitter, instruction).operation) &&
+         Typed(Opcode::kIfLessI64, ConversionsOf(emitter, instruction).working[0]).has_value();
 }
 
-Branch SelectComparison(FunctionEmitter& operands, ir::NodeId id) {
+Branch SelectComparison(FunctionEmitter& emitter, const ssa::Instruction& comparison) {
   using enum Operation;
-  const ir::Node& node = operands.module().nodes[id];
-  const Conversions conversions = ConversionsOf(operands.module(), operands.code(), node);
-  const Operation operation = PrimitiveOf(operands.code(), node).operation;
-  Slots inputs = WorkingOperands(operands, id, conversions);
+  const Conversions conversions = ConversionsOf(emitter, comparison);
+  const Operation operation = PrimitiveOf(emitter, comparison).operation;
+  Slots inputs = WorkingOperands(emitter, comparison, conversions);
   if (operation == kGreater || operation == kGreaterEqual) std::swap(inputs[0], inputs[1]);
   const Opcode opcode = operation == kLess || operation == kGreater     ? Opcode::kIfLessI64
                         : operation == kEqual || operation == kNotEqual ? Opcode::kIfEqualI64
@@ -173,8 +162,10 @@ Branch SelectComparison(FunctionEmitter& operands, ir::NodeId id) {
   return {*Typed(opcode, conversions.working[0]), {inputs[0], inputs[1]}, operation == kNotEqual};
 }
 
-Slot SelectTruth(FunctionEmitter& operands, ir::NodeId user, const Argument& condition) {
-  return Convert(operands, user, condition.slot, condition.type.dtype(), DType::kBool);
+Slot SelectTruth(FunctionEmitter& emitter, const ssa::Instruction& branch) {
+  const ssa::Operand& condition = branch.operands[0];
+  return Convert(emitter, branch, emitter.SlotOf(condition, branch.position),
+                 condition.type.dtype(), DType::kBool);
 }
 
 }  // namespace hypha::backend::vm

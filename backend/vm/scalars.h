@@ -4,24 +4,21 @@
 #define HYPHA_BACKEND_VM_SCALARS_H_
 
 #include <array>
-#include <cstdint>
-#include <span>
 
 #include "backend/vm/code.h"
 #include "backend/vm/function_emitter.h"
-#include "ir/module.h"
-#include "ir/type.h"
+#include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm {
 
-bool IsUnboxed(const ir::Type& type);
+// Whether values of this type lie in their registers, and not on the heap.
+bool IsUnboxed(ssa::Type type);
 
-// Whether a statement is element-wise, with a result and operands that are all unboxed.
-bool IsScalarWork(const ir::Module& module, const Code& code, const ir::Node& node);
+// Whether an instruction is element-wise, with a result and operands that are all unboxed.
+bool IsScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction);
 
-// Adds the actions of such a statement, and gives its result.
-Slot SelectScalarWork(FunctionEmitter& operands, ir::NodeId id,
-                      std::span<const int32_t> use_counts);
+// Adds the actions of such an instruction, and gives its result.
+Slot SelectScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction);
 
 struct Branch {
   Opcode opcode;
@@ -29,14 +26,14 @@ struct Branch {
   bool is_negated = false;
 };
 
-// Whether a statement is scalar work that a branch can do for itself.
-bool IsBranchComparison(const ir::Module& module, const Code& code, const ir::Node& node);
+// Whether an instruction is a comparison that a branch can make for itself.
+bool IsBranchComparison(FunctionEmitter& emitter, const ssa::Instruction& instruction);
 
-// Adds whatever actions convert the operands of such a statement.
-Branch SelectComparison(FunctionEmitter& operands, ir::NodeId id);
+// Adds whatever actions convert the operands of such a comparison.
+Branch SelectComparison(FunctionEmitter& emitter, const ssa::Instruction& comparison);
 
-// Adds whatever action makes a bool of an unboxed value.
-Slot SelectTruth(FunctionEmitter& operands, ir::NodeId user, const Argument& condition);
+// Adds whatever action makes a bool of the condition of a branch, which is unboxed.
+Slot SelectTruth(FunctionEmitter& emitter, const ssa::Instruction& branch);
 
 }  // namespace hypha::backend::vm
 

@@ -11,15 +11,19 @@ hypha_library(
         ],
         exclude = [
             "*_test.cc",
+            "lexer.h",
             "names.h",
             "parser.h",
             "printer.h",
+            "value_parser.h",
         ],
     ),
     hdrs = [
+        "lexer.h",
         "names.h",
         "parser.h",
         "printer.h",
+        "value_parser.h",
     ],
     visibility = ["//:internal"],
     deps = [

@@ -309,6 +309,8 @@ Literal ReadLiteral(Lexer& lexer, int depth) {
   return {};
 }
 
+Dim ReadSizeExpression(Lexer& lexer, int depth) { return ReadSum(lexer, depth); }
+
 SizeCondition ReadCondition(Lexer& lexer, int depth) {
   const Location location = lexer.token().location;
   SizeCondition condition = {.left = ReadSum(lexer, depth)};

@@ -14,6 +14,7 @@ namespace hypha::ir {
 // `depth` counts the brackets that are open. After a failure the result means nothing.
 Type ReadType(Lexer& lexer, int depth = 0);
 Literal ReadLiteral(Lexer& lexer, int depth = 0);
+Dim ReadSizeExpression(Lexer& lexer, int depth = 0);
 SizeCondition ReadCondition(Lexer& lexer, int depth = 0);
 
 // Parses the items of a tuple, from its `(` to its `)`.

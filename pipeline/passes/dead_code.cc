@@ -50,7 +50,7 @@ void BypassUnreadEntries(const ssa::Module& module, std::span<const char> is_liv
   for (size_t i = 0; i < block.instructions.size(); ++i) {
     ssa::Instruction& instruction = block.instructions[i];
     for (Operand& operand : instruction.operands) bypass(operand);
-    if (!is_live[i] && instruction.primitive == module.known.env_set) {
+    if (!is_live[i] && instruction.Calls(ops::PrimitiveId::kEnvSetItem)) {
       bypassed[instruction.results[0].variable] = instruction.operands[0];
     }
   }

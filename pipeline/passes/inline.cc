@@ -49,7 +49,7 @@ class InliningPlan {
         module_.ForEachCallee(instruction, [&](FunctionId callee) {
           ++uses_[callee];
           if (instruction.opcode == Opcode::kBranch) is_arm_[callee] = true;
-          if (instruction.opcode == Opcode::kDifferentiate) differentiated.push_back(callee);
+          if (instruction.opcode == Opcode::kTransform) differentiated.push_back(callee);
         });
       }
     }
@@ -129,10 +129,11 @@ class Inliner {
   explicit Inliner(ssa::Module& module)
       : module_(module),
         plan_(module),
-        folding_(module.HasUnexpandedGradient() ? ssa::Folding::kKeepDataFlow
-                                                : ssa::Folding::kEverything),
+        folding_(module.HasPendingTransform() ? ssa::Folding::kKeepDataFlow
+                                              : ssa::Folding::kEverything),
         is_queued_(module.functions.size()),
-        is_open_(module.functions.size()) {}
+        is_open_(module.functions.size()),
+        names_(module.functions.size(), ssa::kNone) {}
 
   bool Run() {
     Queue(ssa::kEntry);
@@ -144,6 +145,7 @@ class Inliner {
   struct Frame {
     FunctionId function;
     bool is_copy;                 // Whether this code is also inlined elsewhere.
+    ssa::CallStackId calls;       // Those that led here from the function being rebuilt.
     std::vector<Operand> values;  // By its variable.
     size_t next = 0;
 
@@ -158,16 +160,21 @@ class Inliner {
     queue_.push_back(id);
   }
 
+  ssa::NameId NameOf(FunctionId id) {
+    if (names_[id] == ssa::kNone) names_[id] = module_.AddName(module_.functions[id].name);
+    return names_[id];
+  }
+
   const ssa::Block& BlockOf(const Frame& frame) const {
     return module_.functions[frame.function].block;
   }
 
-  void Open(ssa::Builder& builder, FunctionId id, std::span<const Operand> arguments,
-            bool is_copy) {
+  void Open(ssa::Builder& builder, FunctionId id, std::span<const Operand> arguments, bool is_copy,
+            ssa::CallStackId calls) {
     const ssa::Block& block = module_.functions[id].block;
-    Frame frame = {id, is_copy, std::vector<Operand>(block.variable_count())};
+    Frame frame = {id, is_copy, calls, std::vector<Operand>(block.variable_count())};
     for (size_t i = 0; i < arguments.size(); ++i) {
-      builder.Name(arguments[i], block.origins[block.parameters[i].variable]);
+      builder.Name(arguments[i], block.names[block.parameters[i].variable]);
       frame.values[block.parameters[i].variable] = builder.Folded(arguments[i]);
     }
     is_open_[id] = true;
@@ -182,7 +189,7 @@ class Inliner {
     for (size_t i = 0; i < results.size(); ++i) {
       const int32_t variable = instruction.results[i].variable;
       frame.values[variable] = results[i];
-      builder.Name(results[i], block.origins[variable]);
+      builder.Name(results[i], block.names[variable]);
     }
   }
 
@@ -190,7 +197,7 @@ class Inliner {
     ssa::Function& function = module_.functions[id];
     ssa::Builder builder(module_, folding_);
     std::vector<Operand> parameters = builder.NewVariables(ssa::TypesOf(function.block.parameters));
-    Open(builder, id, parameters, /*is_copy=*/false);
+    Open(builder, id, parameters, /*is_copy=*/false, ssa::kNone);
     std::vector<Operand> results;
     while (!frames_.empty()) {
       const Frame& frame = frames_.back();
@@ -217,7 +224,13 @@ class Inliner {
       operand = frames_.back().Translate(operand);
       is_known_better |= operand.type != before;
     }
-    builder.MoveTo(instruction.location);
+    builder.MoveTo({instruction.position.location,
+                    module_.call_stacks.Join(instruction.position.calls, frames_.back().calls)});
+    if (instruction.opcode == Opcode::kCheck) {
+      const ssa::Type type = instruction.results[0].type;
+      const Operand result = builder.AddCheck(std::move(instruction), type);
+      return Complete(builder, {&result, 1});
+    }
     if (instruction.opcode == Opcode::kPrimitive) {
       const ssa::Type type = instruction.results[0].type;
       const Operand result = is_known_better
@@ -229,7 +242,8 @@ class Inliner {
     if (instruction.opcode == Opcode::kCall && !is_open_[instruction.target]) {
       const bool is_shared = frames_.back().is_copy || !plan_.IsUsedOnce(instruction.target);
       if (is_resolved ? !is_shared : plan_.IsInlined(instruction.target)) {
-        return Open(builder, instruction.target, instruction.operands, is_shared);
+        return Open(builder, instruction.target, instruction.operands, is_shared,
+                    module_.call_stacks.Push(NameOf(instruction.target), builder.position()));
       }
     }
     could_do_more_ |= is_resolved;
@@ -270,6 +284,7 @@ class Inliner {
   std::vector<FunctionId> queue_;
   std::vector<bool> is_queued_;
   std::vector<bool> is_open_;
+  std::vector<ssa::NameId> names_;  // By function, once it has been inlined.
   std::vector<Frame> frames_;
   bool could_do_more_ = false;
 };

@@ -22,30 +22,28 @@ bool HoldsEnv(ssa::Type type) {
   return type.Is(Kind::kEnv) || std::ranges::any_of(type.items(), HoldsEnv);
 }
 
-bool HasOwnEffect(const Instruction& instruction) {
-  return instruction.opcode == Opcode::kExternal ||
-         (instruction.opcode == Opcode::kPrimitive &&
-          instruction.primitive->effect == ops::Effect::kWrites);
+// Whether an instruction must run even if nothing uses its results.
+bool IsRoot(const Instruction& instruction) {
+  return instruction.has_effect() || instruction.may_fail;
 }
 
-// For each function, whether it or one that it calls has an effect.
-std::vector<bool> FindEffects(const ssa::Module& module) {
-  std::vector<bool> has_effect(module.functions.size());
+// For each function, whether it or one that it calls has such an instruction.
+std::vector<bool> FindFunctionsWithRoots(const ssa::Module& module) {
+  std::vector<bool> has_root(module.functions.size());
   std::vector<FunctionId> pending;
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-    if (std::ranges::any_of(module.functions[id].block.instructions, HasOwnEffect))
-      pending.push_back(id);
+    if (std::ranges::any_of(module.functions[id].block.instructions, IsRoot)) pending.push_back(id);
   }
-  if (pending.empty()) return has_effect;
+  if (pending.empty()) return has_root;
   const std::vector<std::vector<FunctionId>> callers = module.Callers();
   while (!pending.empty()) {
     const FunctionId id = pending.back();
     pending.pop_back();
-    if (has_effect[id]) continue;
-    has_effect[id] = true;
+    if (has_root[id]) continue;
+    has_root[id] = true;
     pending.insert(pending.end(), callers[id].begin(), callers[id].end());
   }
-  return has_effect;
+  return has_root;
 }
 
 // Marks backwards from what is needed. Only variables and functions wait in a list; everything else
@@ -54,10 +52,10 @@ class Marker {
  public:
   explicit Marker(const ssa::Module& module)
       : module_(module),
-        has_effect_(FindEffects(module)),
+        has_root_(FindFunctionsWithRoots(module)),
         live_(module),
         functions_(module.functions,
-                   [](const ssa::Function& function) { return function.block.origins.size(); }),
+                   [](const ssa::Function& function) { return function.block.names.size(); }),
         callee_sets_(module.callee_sets.size()),
         kinds_(module.closure_kinds.size()) {}
 
@@ -65,7 +63,7 @@ class Marker {
     const CalleeSetId entry = module_.functions[ssa::kEntry].callee_set;
     // A gradient that is still to be expanded will read entries that nothing reads yet.
     every_key_is_read_ = std::ranges::any_of(module_.callee_sets[entry].results, HoldsEnv) ||
-                         module_.HasUnexpandedGradient();
+                         module_.HasPendingTransform();
     MarkSignature(entry);
     Reach(ssa::kEntry);
     while (!new_functions_.empty() || !new_variables_.empty()) {
@@ -126,10 +124,9 @@ class Marker {
     const ssa::Function& function = module_.functions[id];
     for (int32_t i = 0; i < std::ssize(function.block.instructions); ++i) {
       const Instruction& instruction = function.block.instructions[i];
-      bool has_effect = HasOwnEffect(instruction);
-      module_.ForEachCallee(instruction,
-                            [&](FunctionId callee) { has_effect |= has_effect_[callee]; });
-      if (has_effect) MarkInstruction({id, i});
+      bool is_root = IsRoot(instruction);
+      module_.ForEachCallee(instruction, [&](FunctionId callee) { is_root |= has_root_[callee]; });
+      if (is_root) MarkInstruction({id, i});
     }
     for (size_t i = 0; i < function.block.results.size(); ++i) {
       if (live_.results[function.callee_set][i]) Mark(id, function.block.results[i]);
@@ -152,12 +149,12 @@ class Marker {
     }
     const Site site = {id, definition.instruction};
     const Instruction& instruction = At(site);
-    if (instruction.primitive == module_.known.env_set && !IsRead(instruction.operands[1])) {
+    if (instruction.Calls(ops::PrimitiveId::kEnvSetItem) && !IsRead(instruction.operands[1])) {
       Mark(id, instruction.operands[0]);
       return unread_entries_[instruction.operands[1].type.identity()].push_back(site);
     }
     MarkInstruction(site);
-    if (instruction.is_call() && instruction.opcode != Opcode::kDifferentiate) {
+    if (instruction.is_call() && instruction.opcode != Opcode::kTransform) {
       MarkResult(module_.CalleeSetOf(instruction), definition.position);
     }
   }
@@ -213,8 +210,8 @@ class Marker {
     if (instruction.opcode == Opcode::kClosure) return MarkClosure(site);
     if (instruction.is_call()) return MarkCall(site);
     for (const Operand& operand : instruction.operands) Mark(site.function, operand);
-    const ssa::KnownPrimitives& known = module_.known;
-    if (instruction.primitive == known.env_get || instruction.primitive == known.env_has) {
+    if (instruction.Calls(ops::PrimitiveId::kEnvGetItem) ||
+        instruction.Calls(ops::PrimitiveId::kEnvHas)) {
       ReadKey(instruction.operands[1].type.identity());
     } else if (instruction.opcode == Opcode::kExternal) {
       ReadKey(abstract::kUnknownIdentity);
@@ -249,12 +246,12 @@ class Marker {
       return Reach(instruction.target);
     }
     // The signatures of a function and of its pullback to come must stay in step.
-    if (module_.callee_sets[instruction.target].awaits_expansion) {
+    if (module_.callee_sets[instruction.target].pending != nullptr) {
       MarkSignature(instruction.target);
       MarkSignature(id);
     }
-    if (instruction.opcode == Opcode::kDifferentiate)
-      return Reach(module_.callee_sets[instruction.target].pullback_of);
+    if (instruction.opcode == Opcode::kTransform)
+      return Reach(module_.callee_sets[instruction.target].pending->subject);
     Mark(site.function, instruction.operands[0]);
     if (std::exchange(callee_sets_[id].is_dispatched, true)) return;
     for (const FunctionId member : module_.callee_sets[id].members) {
@@ -268,7 +265,7 @@ class Marker {
   }
 
   const ssa::Module& module_;
-  const std::vector<bool> has_effect_;
+  const std::vector<bool> has_root_;
   Liveness live_;
   Rows<Definition> functions_;  // By function and variable.
   std::vector<CalleeSetState> callee_sets_;

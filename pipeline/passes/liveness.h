@@ -1,4 +1,4 @@
-// Finds what the result and the effects of a whole program depend on.
+// Finds what the result, the effects and the checks of a whole program depend on.
 
 #ifndef HYPHA_PIPELINE_PASSES_LIVENESS_H_
 #define HYPHA_PIPELINE_PASSES_LIVENESS_H_

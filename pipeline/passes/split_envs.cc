@@ -38,7 +38,7 @@ class EnvFlow {
  public:
   explicit EnvFlow(const ssa::Module& module) : module_(module), groups_(Number()) {
     for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-      if (module.functions[id].callee_set != ssa::kNone) Connect(id);
+      if (!module.functions[id].is_removed()) Connect(id);
     }
     const ssa::CalleeSetId entry = module.functions[ssa::kEntry].callee_set;
     for (int32_t place = ParameterPlace(entry); place <= ResultPlace(entry); ++place) {
@@ -127,17 +127,17 @@ class EnvFlow {
   }
 
   void ConnectPrimitive(FunctionId id, const Instruction& instruction) {
-    const ssa::KnownPrimitives& known = module_.known;
-    const ops::Primitive* primitive = instruction.primitive;
     const ssa::Operands& operands = instruction.operands;
     const Operand& result = instruction.results[0];
-    if (IsEnv(result) && (primitive == known.env_add || primitive == known.pick)) {
+    if (IsEnv(result) && (instruction.Calls(ops::PrimitiveId::kEnvAdd) ||
+                          instruction.Calls(ops::PrimitiveId::kSwitch))) {
       for (const Operand& operand : operands) Link(id, operand, VariablePlace(id, result));
       return;
     }
-    const bool is_set = primitive == known.env_set;
-    const bool is_read =
-        (primitive == known.env_get || primitive == known.env_has) && !operands[0].is_constant();
+    const bool is_set = instruction.Calls(ops::PrimitiveId::kEnvSetItem);
+    const bool is_read = (instruction.Calls(ops::PrimitiveId::kEnvGetItem) ||
+                          instruction.Calls(ops::PrimitiveId::kEnvHas)) &&
+                         !operands[0].is_constant();
     if (is_set) Link(id, operands[0], VariablePlace(id, result));
     if (is_set || is_read) {
       accesses_.push_back({VariablePlace(id, is_set ? result : operands[0]), operands[1].type,
@@ -201,15 +201,19 @@ class FunctionSplitter {
     for (const Operand& parameter : function_.block.parameters) {
       for (const Type type : TypesOf(parameter)) {
         values_[parameter.variable].push_back(parameters.emplace_back(builder_.NewVariable(type)));
-        builder_.Name(parameters.back(), function_.block.origins[parameter.variable]);
+        builder_.Name(parameters.back(), function_.block.names[parameter.variable]);
       }
     }
     for (const Instruction& instruction : function_.block.instructions) {
-      builder_.MoveTo(instruction.location);
-      instruction.opcode == Opcode::kPrimitive ? CopyPrimitive(instruction)
-                                               : CopyOther(instruction);
+      builder_.MoveTo(instruction.position);
+      if (instruction.opcode == Opcode::kPrimitive || instruction.opcode == Opcode::kCheck) {
+        CopyPrimitive(instruction);
+      } else {
+        CopyOther(instruction);
+      }
       for (const Operand& result : instruction.results) {
-        if (!IsEnv(result)) builder_.Name(Whole(result), function_.block.origins[result.variable]);
+        if (EntriesOf(result) != nullptr) continue;
+        builder_.Name(Whole(result), function_.block.names[result.variable]);
       }
     }
     std::vector<Operand> results;
@@ -281,7 +285,7 @@ class FunctionSplitter {
 
   std::vector<Operand> MakeEnv(const Instruction& instruction, const Entries& entries) {
     const ssa::Operands& operands = instruction.operands;
-    if (instruction.primitive == module_.known.env_set) {
+    if (instruction.Calls(ops::PrimitiveId::kEnvSetItem)) {
       std::vector<Operand> values = Split(operands[0], entries);
       const auto entry = entries.find(operands[1].type.identity());
       if (entry == entries.end()) return values;
@@ -290,7 +294,7 @@ class FunctionSplitter {
       values[position + 1] = Whole(operands[2]);
       return values;
     }
-    const bool is_sum = instruction.primitive == module_.known.env_add;
+    const bool is_sum = instruction.Calls(ops::PrimitiveId::kEnvAdd);
     std::vector<Operand> values = Split(operands[is_sum ? 0 : 1], entries);
     const std::vector<Operand> others = Split(operands.back(), entries);
     for (size_t i = 0; i < values.size(); ++i) {
@@ -311,7 +315,7 @@ class FunctionSplitter {
         2 * std::distance(entries.begin(), entries.find(operands[1].type.identity()));
     const Operand flag = values_[operands[0].variable][position];
     const Operand value = values_[operands[0].variable][position + 1];
-    if (instruction.primitive == module_.known.env_has) return flag;
+    if (instruction.Calls(ops::PrimitiveId::kEnvHas)) return flag;
     if (ssa::IsFilledWith(operands[2], 0)) return value;
     return builder_.Call("Switch", {flag, value, Whole(operands[2])});
   }
@@ -329,7 +333,8 @@ class FunctionSplitter {
     }
     Instruction copy = instruction;
     for (Operand& operand : copy.operands) operand = Whole(operand);
-    values = {builder_.Add(std::move(copy), result.type)};
+    values = {copy.opcode == Opcode::kCheck ? builder_.AddCheck(std::move(copy), result.type)
+                                            : builder_.Add(std::move(copy), result.type)};
   }
 
   ssa::Module& module_;
@@ -364,7 +369,7 @@ bool SplitEnvs(ssa::Module& module) {
   }
   EnvFlow flow(module);
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-    if (module.functions[id].callee_set != ssa::kNone) FunctionSplitter(module, flow, id).Run();
+    if (!module.functions[id].is_removed()) FunctionSplitter(module, flow, id).Run();
   }
   bool has_changed = false;
   for (ssa::CalleeSetId id = 0; id < std::ssize(module.callee_sets); ++id) {

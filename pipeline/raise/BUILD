@@ -6,7 +6,7 @@ hypha_library(
     name = "raise",
     srcs = ["raise.cc"],
     hdrs = ["raise.h"],
-    visibility = ["//pipeline:__subpackages__"],
+    visibility = ["//:internal"],
     deps = [
         "//ir",
         "//pipeline/ssa",

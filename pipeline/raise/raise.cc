@@ -20,13 +20,13 @@ ir::Annotation Proven(ir::Type type) { return {ir::TypeRole::kProven, std::move(
 
 class Raiser {
  public:
-  explicit Raiser(Module& module)
+  explicit Raiser(const Module& module)
       : module_(module), slots_(AssignSlots(module)), graphs_(module.functions.size(), kNone) {}
 
   ir::Module Run() {
     ir::Module& raised = builder_.module();
-    raised.source = module_.source.source;
-    raised.weights.assign(module_.weights.begin(), module_.weights.end());
+    raised.source = module_.source;
+    raised.weights = module_.weights;
     Reserve(raised);
     raised.entry = GraphOf(kEntry).index;
     for (size_t next = 0; next < pending_.size(); ++next) WriteFunction(pending_[next]);
@@ -55,7 +55,7 @@ class Raiser {
 
   ir::Operand GraphOf(FunctionId id) {
     if (graphs_[id] == kNone) {
-      graphs_[id] = AddGraph(std::move(module_.functions[id].name), module_.functions[id].location);
+      graphs_[id] = AddGraph(module_.functions[id].name, module_.functions[id].location);
       pending_.push_back(id);
     }
     return ir::Operand::OfGraph(graphs_[id]);
@@ -70,9 +70,7 @@ class Raiser {
     return Call(builder_.Primitive(primitive), std::move(arguments), std::move(type));
   }
 
-  ir::Operand Literal(const ir::Literal& literal) {
-    return RaiseOperand({module_.lattice.Constant(literal)});
-  }
+  ir::Operand Literal(const ir::Literal& literal) { return builder_.AddLiteral(literal); }
 
   ir::Operand Compute(Type constant) {
     const int32_t identity = constant.identity();
@@ -109,9 +107,11 @@ class Raiser {
     return operands;
   }
 
-  ir::Type TypeOfAll(std::span<const Type> types) {
-    return types.size() == 1 ? types.front().type()
-                             : module_.lattice.Tuple({types.begin(), types.end()}).type();
+  static ir::Type TypeOfAll(std::span<const Type> types) {
+    if (types.size() == 1) return types.front().type();
+    std::vector<ir::Type> items;
+    for (const Type type : types) items.push_back(type.type());
+    return ir::Type::Tuple(std::move(items));
   }
 
   // A graph that takes any arguments, for a slot that no run calls.
@@ -183,14 +183,14 @@ class Raiser {
     return Call("TupleGetItem", {table, Literal(ir::Literal::Int(slot))}, function_type_);
   }
 
-  ir::Operand Bodiless(ir::GraphId source_id) {
-    const auto [entry, is_new] = bodiless_.try_emplace(source_id);
+  ir::Operand GraphOfExternal(int32_t index) {
+    const auto [entry, is_new] = externals_.try_emplace(index);
     if (is_new) {
-      const ir::Graph& source = module_.source.graphs[source_id];
-      entry->second = AddGraph(source.name, source.location);
-      builder_.module().graphs[entry->second].result_annotation = source.result_annotation;
-      for (const ir::Parameter& parameter : source.signature) {
-        builder_.AddParameter(entry->second, {parameter.name, std::nullopt}, {}, source.location);
+      const External& external = module_.externals[index];
+      entry->second = AddGraph(external.name, external.location);
+      builder_.module().graphs[entry->second].result_annotation = external.result;
+      for (const std::string& name : external.parameters) {
+        builder_.AddParameter(entry->second, {name, std::nullopt}, {}, external.location);
       }
     }
     return ir::Operand::OfGraph(entry->second);
@@ -208,6 +208,9 @@ class Raiser {
       case Opcode::kPrimitive:
         callee = builder_.Primitive(instruction.primitive->name);
         break;
+      case Opcode::kCheck:
+        callee = builder_.Primitive("Identity");
+        break;
       case Opcode::kCall:
         callee = GraphOf(instruction.target);
         break;
@@ -220,19 +223,21 @@ class Raiser {
       default:
         CHECK(instruction.opcode == Opcode::kExternal);
         callee = calls_operand ? RaiseOperand(instruction.operands.front())
-                               : Bodiless(instruction.target);
+                               : GraphOfExternal(instruction.target);
     }
     const ir::Operand call =
         Call(callee, std::move(arguments),
              instruction.results.size() == 1 ? instruction.results[0].type.type()
                                              : TypeOfAll(TypesOf(instruction.results)));
-    if (instruction.is_checked) builder_.node(call).annotation.role = ir::TypeRole::kDeclared;
+    if (instruction.opcode == Opcode::kCheck || instruction.Calls(PrimitiveId::kEnvGetItem)) {
+      builder_.node(call).annotation.role = ir::TypeRole::kDeclared;
+    }
     return call;
   }
 
-  const ir::Node* OriginOf(const Block& block, const Operand& variable) const {
-    const ir::NodeId origin = block.origins[variable.variable];
-    return origin == kNone ? nullptr : &module_.source.nodes[origin];
+  std::string NameOf(const Block& block, const Operand& variable) const {
+    const NameId name = block.names[variable.variable];
+    return name == kNone ? "" : module_.names[name];
   }
 
   void BindResults(const Block& block, const Instruction& instruction, ir::Operand call) {
@@ -242,9 +247,7 @@ class Raiser {
           instruction.results.size() == 1
               ? call
               : Call("TupleGetItem", {call, Literal(ir::Literal::Int(i))}, result.type.type());
-      if (const ir::Node* origin = OriginOf(block, result)) {
-        builder_.node(variables_[result.variable]).name = origin->name;
-      }
+      builder_.node(variables_[result.variable]).name = NameOf(block, result);
     }
   }
 
@@ -253,29 +256,31 @@ class Raiser {
     builder_.module().graphs[graph_].result_annotation = Proven(std::move(type));
   }
 
-  void WriteParameters(const Function& function, const Block& block) {
+  void WriteParameters(FunctionId id) {
+    const Block& block = module_.functions[id].block;
     ir::Graph& graph = builder_.module().graphs[graph_];
     graph.parameters.reserve(block.parameters.size());
     graph.signature.reserve(block.parameters.size());
-    for (const Operand& parameter : block.parameters) {
-      const ir::Node* origin = OriginOf(block, parameter);
+    for (size_t i = 0; i < block.parameters.size(); ++i) {
+      const Operand& parameter = block.parameters[i];
+      const Input input =
+          id == kEntry ? module_.inputs[i] : Input{NameOf(block, parameter), location_};
       variables_[parameter.variable] = builder_.AddParameter(
-          graph_, {origin != nullptr ? origin->name : "", std::nullopt},
-          Proven(parameter.type.type()), origin != nullptr ? origin->location : function.location);
+          graph_, {input.name, input.default_value}, Proven(parameter.type.type()), input.location);
     }
   }
 
   void WriteFunction(FunctionId id) {
-    Function& function = module_.functions[id];
-    const Block block = std::move(function.block);
+    const Function& function = module_.functions[id];
+    const Block& block = function.block;
     const ir::Type type = TypeOfAll(module_.callee_sets[function.callee_set].results);
     graph_ = graphs_[id];
     location_ = function.location;
     variables_.assign(block.variable_count(), {});
     computed_.clear();
-    WriteParameters(function, block);
+    WriteParameters(id);
     for (const Instruction& instruction : block.instructions) {
-      location_ = instruction.location;
+      location_ = instruction.position.location;
       if (instruction.opcode == Opcode::kClosure) {
         variables_[instruction.results[0].variable] = WriteClosure(instruction);
         continue;
@@ -292,7 +297,7 @@ class Raiser {
            type);
   }
 
-  Module& module_;
+  const Module& module_;
   const Slots slots_;
   const ir::Type function_type_ = ir::Type::Of(ir::TypeKind::kFunction);
   ir::Builder builder_;
@@ -302,7 +307,7 @@ class Raiser {
   absl::flat_hash_map<Type, ir::Operand> literals_;
   std::map<int32_t, int64_t> key_numbers_;
   std::map<size_t, ir::GraphId> slot_graphs_;
-  std::map<ir::GraphId, ir::GraphId> bodiless_;
+  std::map<int32_t, ir::GraphId> externals_;
   ir::GraphId unreachable_ = kNone;
 
   // For the function being written.
@@ -314,6 +319,6 @@ class Raiser {
 
 }  // namespace
 
-ir::Module Raise(Module& module) { return Raiser(module).Run(); }
+ir::Module Raise(const Module& module) { return Raiser(module).Run(); }
 
 }  // namespace hypha::ssa

@@ -1,4 +1,4 @@
-// Writes a SSA program as an ordinary module, which prints, parses and runs like any other.
+// Writes an SSA module as an ordinary module, which prints, parses and runs like any other.
 
 #ifndef HYPHA_PIPELINE_RAISE_RAISE_H_
 #define HYPHA_PIPELINE_RAISE_RAISE_H_
@@ -8,8 +8,9 @@
 
 namespace hypha::ssa {
 
-// Requires that gradients are expanded and dead code is gone. Frees the code as it goes.
-ir::Module Raise(Module& module);
+// Requires that transforms are expanded. A check becomes an annotation, and fused groups are not
+// kept. Several threads may raise one module at once.
+ir::Module Raise(const Module& module);
 
 }  // namespace hypha::ssa
 

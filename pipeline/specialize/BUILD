@@ -1,4 +1,4 @@
-# From analyzed contexts to flat routines.
+# From analyzed contexts to SSA functions.
 
 load("//tools:cc.bzl", "hypha_library")
 
@@ -8,10 +8,12 @@ hypha_library(
     hdrs = glob(["*.h"]),
     visibility = ["//pipeline:__subpackages__"],
     deps = [
+        "//ir",
         "//pipeline/analysis",
         "//pipeline/ssa",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings",
     ],
 )

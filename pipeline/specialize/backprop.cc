@@ -1,5 +1,6 @@
 #include "pipeline/specialize/backprop.h"
 
+#include <memory>
 #include <set>
 #include <span>
 #include <utility>
@@ -19,20 +20,22 @@ Operand Lookup(Emitter& emitter, Operand env, Operand key, Operand zero) {
   const Value type = key.type.is_sparse() ? emitter.lattice().SparseRows(key.type.inner())
                                           : emitter.lattice().Widen(zero.type, key.type.inner());
   return emitter.Add(
-      {.is_checked = true, .primitive = emitter.known().env_get, .operands = {env, key, zero}},
+      {.primitive = emitter.Find(ops::PrimitiveId::kEnvGetItem), .operands = {env, key, zero}},
       type);
 }
 
 // A seed must have the shape of the result, which its type alone may not ensure.
 Operand FitSeed(Emitter& emitter, Operand seed, Operand primal) {
   const Value type = emitter.lattice().Sensitivity(primal.type);
-  if (!type.Is(Kind::kTensor) || ssa::HasFixedSizes(type)) return emitter.Guard(seed, type);
-  const ssa::Instruction* ones = emitter.DefinitionBy(emitter.known().ones_like, seed);
+  if (!type.Is(Kind::kTensor) || ssa::HasFixedSizes(type)) return emitter.Check(seed, type);
+  const ssa::Instruction* ones = emitter.DefinitionBy(ops::PrimitiveId::kOnesLike, seed);
   if (ones != nullptr && ones->operands.front() == primal) return seed;
   // AddN takes only equal shapes.
   const Operand terms =
-      emitter.Tuple({{emitter.Guard(seed, type), emitter.Call("ZerosLike", {primal})}});
-  return emitter.Call("AddN", {terms});
+      emitter.Tuple({{emitter.Check(seed, type), emitter.Call("ZerosLike", {primal})}});
+  return emitter.AddInferringAgain(
+      {.may_fail = true, .primitive = emitter.module().registry.Find("AddN"), .operands = {terms}},
+      type);
 }
 
 // Appends the operands of a sensitivity of `primal`, one for each of its differentiable leaves.
@@ -77,7 +80,7 @@ ssa::CalleeSetId Backprops::PullbackOf(CallableId backpropagator) {
   };
   entry->second = module_.AddCalleeSet(
       ssa::Selection::kMethod, sensitivities({&captures[kPrimalResult], 1}), sensitivities(inputs));
-  module_.callee_sets[entry->second].awaits_expansion = true;
+  module_.callee_sets[entry->second].pending = std::make_unique<ssa::PendingTransform>();
   return entry->second;
 }
 
@@ -184,8 +187,9 @@ Operand Backprops::PublishClosure(Emitter& emitter, CallableId callable,
                                   std::span<const Tree> captures, std::span<const Operand>& leaves,
                                   WeightShares* outer) {
   const auto set = [&](Operand env, Operand key, Operand value) {
-    return emitter.Add({.primitive = emitter.known().env_set, .operands = {env, key, value}},
-                       env.type);
+    return emitter.Add(
+        {.primitive = emitter.Find(ops::PrimitiveId::kEnvSetItem), .operands = {env, key, value}},
+        env.type);
   };
   Operand env = emitter.EmptyEnv();
   WeightShares shares;
@@ -251,7 +255,7 @@ Operand Backprops::Convert(Emitter& emitter, Direction direction, const Tree& bo
     for (const CallableId member : boxed.type.functions()) {
       const ssa::FunctionId function =
           module_.AddFunction(direction == Direction::kPublish ? "to_env" : "from_env",
-                              emitter.location(), entry->second, layout_.KindOf(member));
+                              emitter.position().location, entry->second, layout_.KindOf(member));
       pending_.push_back({direction, member, function});
     }
   }

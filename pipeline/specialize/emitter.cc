@@ -27,7 +27,7 @@ Tree Emitter::Known(Value constant) { return {constant, {layout_.Representation(
 
 Tree Emitter::Unreachable(Value type) {
   return {type,
-          Add({.primitive = module().registry.Find("Unreachable")}, layout_.Representation(type))};
+          Add({.primitive = Find(ops::PrimitiveId::kUnreachable)}, layout_.Representation(type))};
 }
 
 Operand Emitter::Box(CallableId callable, std::span<const Tree> captures) {
@@ -65,25 +65,25 @@ Tree Emitter::Coerce(const Tree& tree, Value type) {
   return Rebuild(type, [&](size_t i, Value part) { return Coerce(Part(tree, i), part); });
 }
 
-Tree Emitter::Refine(const Tree& tree, Value refined, Value declared) {
+Tree Emitter::Refine(const Tree& tree, Value refined, Value declared,
+                     absl::FunctionRef<ssa::NameId()> subject) {
   if (refined.Is(Kind::kFunction) && tree.type == refined) return tree;
   if (declared.Is(Kind::kDict) || lattice().LiesWithin(tree.type, declared)) {
     if (tree.type == refined) return tree;
   }
   if (layout_.PartsOf(tree.type) != nullptr && declared.kind() == tree.type.kind()) {
     return Rebuild(refined, [&](size_t i, Value part) {
-      return Refine(Part(tree, i), part, declared.items()[i]);
+      return Refine(Part(tree, i), part, declared.items()[i], subject);
     });
   }
-  // A named size that the annotation claims is checked even where analysis knows it by another
-  // name.
-  Operand value = Pack(tree);
-  if (refined.Is(Kind::kTensor) && declared.Is(Kind::kTensor) &&
-      !lattice().LiesWithin(lattice().Read(refined), declared) &&
-      !refined.parts().holds_reference) {
-    value = Guard(value, declared);
+  // Where analysis knows a size that the annotation calls by another name, it keeps what it knows.
+  // That the two agree is checked all the same.
+  const Operand value = Pack(tree);
+  const Value claimed = lattice().Read(declared);
+  if (claimed.Is(Kind::kTensor) && !lattice().LiesWithin(lattice().Read(refined), claimed)) {
+    Check(value, claimed, subject());
   }
-  return {refined, Guard(value, layout_.Representation(refined))};
+  return {refined, Check(value, layout_.Representation(refined), subject())};
 }
 
 Tree Emitter::ReadTree(const Tree& tree) {
@@ -100,9 +100,9 @@ Tree Emitter::Select(Operand condition, const Tree& on_true, const Tree& on_fals
       return Select(condition, Part(on_true, i), Part(on_false, i));
     });
   }
-  return {type,
-          Add({.primitive = known().pick, .operands = {condition, Pack(on_true), Pack(on_false)}},
-              layout_.Representation(type))};
+  return {type, Add({.primitive = Find(ops::PrimitiveId::kSwitch),
+                     .operands = {condition, Pack(on_true), Pack(on_false)}},
+                    layout_.Representation(type))};
 }
 
 Operand Emitter::Filled(const Tree& like, std::string_view filler) {
@@ -189,9 +189,9 @@ Tree Emitter::FromExternal(Operand value, Value type) {
   });
 }
 
-Tree Emitter::CallExternal(ir::GraphId graph, std::span<const Operand> operands, Value type) {
+Tree Emitter::CallExternal(int32_t external, std::span<const Operand> operands, Value type) {
   const Value result = lattice().FromType(type.type());
-  return FromExternal(EmitCall(ssa::Opcode::kExternal, graph, operands, {&result, 1}).front(),
+  return FromExternal(EmitCall(ssa::Opcode::kExternal, external, operands, {&result, 1}).front(),
                       type);
 }
 

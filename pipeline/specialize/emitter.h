@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "pipeline/specialize/layout.h"
 #include "pipeline/ssa/builder.h"
 #include "pipeline/ssa/module.h"
@@ -37,7 +38,7 @@ std::vector<Value> TypesOf(std::span<const Tree> trees);
 class Emitter : public ssa::Builder {
  public:
   Emitter(Layout& layout, ir::Location location) : Builder(layout.module()), layout_(layout) {
-    MoveTo(location);
+    MoveTo({location});
   }
 
   Layout& layout() const { return layout_; }
@@ -53,8 +54,10 @@ class Emitter : public ssa::Builder {
 
   // Lays a value out for a type that is at least as wide.
   Tree Coerce(const Tree& tree, Value type);
-  // Applies an annotation, which analysis has narrowed the value to `refined` by.
-  Tree Refine(const Tree& tree, Value refined, Value declared);
+  // Applies an annotation, by which analysis has narrowed the value to `refined`. `subject` gives
+  // the name that an error calls the value by.
+  Tree Refine(const Tree& tree, Value refined, Value declared,
+              absl::FunctionRef<ssa::NameId()> subject);
   Tree ReadTree(const Tree& tree);
   // `on_true` and `on_false` have one type.
   Tree Select(Operand condition, const Tree& on_true, const Tree& on_false);
@@ -70,7 +73,7 @@ class Emitter : public ssa::Builder {
   // To and from values as the outside sees them: inputs, the result, and calls of what has no body.
   Operand ToExternal(const Tree& tree);
   Tree FromExternal(Operand value, Value type);
-  Tree CallExternal(ir::GraphId graph, std::span<const Operand> operands, Value type);
+  Tree CallExternal(int32_t external, std::span<const Operand> operands, Value type);
 
  private:
   Operand Box(CallableId callable, std::span<const Tree> captures);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/ssa/inference.h"
 #include "pipeline/ssa/sums.h"
 
 namespace hypha::pipeline {
@@ -15,13 +16,13 @@ namespace {
 using Site = PrimitiveSite;
 
 Tree Emit(const Site& site, const ops::Primitive* primitive, ssa::Operands operands,
-          bool is_checked = false) {
+          bool may_fail = false) {
   const Value type = site.type.Is(Kind::kBottom) ? site.emitter.lattice().Of(Kind::kUndetermined)
                                                  : site.emitter.layout().Representation(site.type);
-  return {site.type,
-          site.emitter.Add(
-              {.is_checked = is_checked, .primitive = primitive, .operands = std::move(operands)},
-              type)};
+  return {
+      site.type,
+      site.emitter.Add(
+          {.may_fail = may_fail, .primitive = primitive, .operands = std::move(operands)}, type)};
 }
 
 ssa::Operands PackOperands(const Site& site) {
@@ -30,12 +31,19 @@ ssa::Operands PackOperands(const Site& site) {
   return operands;
 }
 
-Tree Plain(const Site& site) { return Emit(site, site.step.primitive, PackOperands(site)); }
+// A call that keeps its primitive. Structural ones only move values about, and so cannot fail.
+Tree Plain(const Site& site) {
+  const ops::Primitive& primitive = *site.step.primitive;
+  ssa::Operands operands = PackOperands(site);
+  const bool may_fail = site.type.Is(Kind::kBottom) ||
+                        (primitive.flow != ops::Flow::kStructural &&
+                         ssa::MayFail(site.emitter.module(), primitive, operands, site.type));
+  return Emit(site, &primitive, std::move(operands), may_fail);
+}
 
 Tree WithoutRule(const Site& site) {
-  const ops::Primitive& stand_in =
-      site.emitter.module().stand_ins.emplace_back(ops::Primitive{.name = *site.step.unknown_name});
-  return Emit(site, &stand_in, PackOperands(site));
+  return Emit(site, site.emitter.module().AddUnknownPrimitive(*site.step.unknown_name),
+              PackOperands(site));
 }
 
 Tree Forward(const Site& site) { return site.emitter.Coerce(site.operands[0], site.type); }
@@ -59,7 +67,7 @@ Tree KnownOrPlain(const Site& site) {
 
 Tree KeyOfReference(const Site& site) {
   if (site.type.identity() != abstract::kUnknownIdentity) return site.emitter.Known(site.type);
-  return Emit(site, site.emitter.module().registry.Find("RefToEmbed"), PackOperands(site));
+  return Emit(site, site.emitter.Find(ops::PrimitiveId::kRefToEmbed), PackOperands(site));
 }
 
 std::optional<size_t> KnownPosition(const Tree& index, const Tree& tuple) {
@@ -71,6 +79,28 @@ std::optional<size_t> KnownPosition(const Tree& index, const Tree& tuple) {
 
 Operand Selector(const Site& site, const Tree& operand) {
   return site.emitter.Read(site.emitter.Pack(operand));
+}
+
+// The condition of a Switch. Where its type leaves the size open, having one element is checked.
+Operand Condition(const Site& site) {
+  Emitter& emitter = site.emitter;
+  const Operand given = Selector(site, site.operands[0]);
+  if (given.type.shape().is_static()) return given;
+  return emitter.Add({.may_fail = true,
+                      .primitive = site.step.primitive,
+                      .operands = {given, emitter.Constant(ir::Literal::Bool(true)),
+                                   emitter.Constant(ir::Literal::Bool(false))}},
+                     emitter.lattice().Scalar(ir::DType::kBool));
+}
+
+// Checks that an index is in range for `count` items, and gives it counted from the first.
+Operand CheckedPosition(Emitter& emitter, Operand index, size_t count) {
+  std::vector<int64_t> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return emitter.Add({.may_fail = true,
+                      .primitive = emitter.Find(ops::PrimitiveId::kTupleGetItem),
+                      .operands = {emitter.Constant(ir::Literal::Ints(positions)), index}},
+                     emitter.lattice().Scalar(ir::DType::kI64));
 }
 
 Tree Choice(const Site& site, ssa::Selection selection, Operand selector, std::vector<Tree> arms) {
@@ -88,12 +118,29 @@ Tree Switch(const Site& site) {
   if (condition.Is(Kind::kScalar) && condition.constant()) {
     return site.operands[condition.constant()->AsBool() ? 1 : 2];
   }
-  const Operand selector = Selector(site, site.operands[0]);
+  const Operand selector = Condition(site);
   if (site.type.functions().size() > 1) {
     return Choice(site, ssa::Selection::kSwitch, selector, {site.operands[1], site.operands[2]});
   }
   const Tree on_true = site.emitter.Coerce(site.operands[1], site.type);
   return site.emitter.Select(selector, on_true, site.emitter.Coerce(site.operands[2], site.type));
+}
+
+// Whether the function that a step gives is called with no write or other call in between.
+bool IsCalledAtOnce(const Site& site) {
+  constexpr int32_t kMostStepsSearched = 16;
+  const Body& body = site.body;
+  const auto index = static_cast<int32_t>(&site.step - body.steps.data());
+  const int32_t end = std::min<int32_t>(std::ssize(body.steps), index + kMostStepsSearched);
+  for (int32_t next = index + 1; next < end; ++next) {
+    const Step& step = body.steps[next];
+    if (step.kind == StepKind::kCall) return body.UsesOf(step).front().slot == body.SlotOf(index);
+    const bool is_plain = step.kind == StepKind::kPrimitive &&
+                          step.primitive->effect != ops::Effect::kWrites &&
+                          step.primitive->name != "HyperMap";
+    if (!is_plain && step.kind != StepKind::kClosure) return false;
+  }
+  return false;
 }
 
 Tree Pick(const Site& site, const Tree& tuple, const Tree& index) {
@@ -102,17 +149,19 @@ Tree Pick(const Site& site, const Tree& tuple, const Tree& index) {
     return emitter.Part(tuple, *position);
   }
   const Operand selector = Selector(site, index);
-  if (site.type.functions().size() > 1 && site.step.primitive != emitter.known().get_item) {
+  if (site.type.functions().size() > 1 &&
+      site.step.primitive->id != ops::PrimitiveId::kTupleGetItem) {
+    // The branch checks the index, but only if and when the function that is chosen is called.
+    if (!IsCalledAtOnce(site)) CheckedPosition(emitter, selector, tuple.type.items().size());
     return Choice(site, ssa::Selection::kLayer, selector, emitter.Parts(tuple));
   }
   const bool needs_one_layout = site.type.parts().holds_function;
   const Value alike =
       needs_one_layout ? emitter.lattice().Tuple(std::vector(tuple.type.items().size(), site.type))
                        : tuple.type;
-  // Checked, because the index must be in range even when every item is the same constant.
-  return Emit(site, emitter.known().get_item,
+  return Emit(site, emitter.Find(ops::PrimitiveId::kTupleGetItem),
               {emitter.Pack(emitter.Coerce(tuple, alike)), selector},
-              /*is_checked=*/emitter.layout().Representation(site.type).constant().has_value());
+              /*may_fail=*/true);
 }
 
 Tree TupleGetItem(const Site& site) { return Pick(site, site.operands[0], site.operands[1]); }
@@ -121,20 +170,16 @@ Tree SwitchLayer(const Site& site) { return Pick(site, site.operands[1], site.op
 
 Tree TupleSetItem(const Site& site) {
   Emitter& emitter = site.emitter;
-  if (!site.type.Is(Kind::kTuple)) return Plain(site);
+  if (!site.type.Is(Kind::kTuple)) {
+    return Emit(site, site.step.primitive, PackOperands(site), /*may_fail=*/true);
+  }
   std::vector<Tree> items = emitter.Parts(site.operands[0]);
   if (const std::optional<size_t> position = KnownPosition(site.operands[1], site.operands[0])) {
     items[*position] = site.operands[2];
     return Tree::Of(site.type, std::move(items));
   }
-  std::vector<int64_t> positions(items.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  const Operand position = emitter.Add({.is_checked = true,
-                                        .primitive = emitter.known().get_item,
-                                        .operands = {emitter.Constant(ir::Literal::Ints(positions)),
-                                                     Selector(site, site.operands[1])}},
-                                       emitter.lattice().Scalar(ir::DType::kI64));
-  for (const int64_t i : positions) {
+  const Operand position = CheckedPosition(emitter, Selector(site, site.operands[1]), items.size());
+  for (int64_t i = 0; i < std::ssize(items); ++i) {
     const Value type = site.type.items()[i];
     const Operand is_set = emitter.Call("Equal", {position, emitter.Int(i)});
     const Tree replacement = emitter.Coerce(site.operands[2], type);
@@ -156,8 +201,15 @@ Tree MakeDict(const Site& site) {
 Tree Untag(const Site& site) { return site.emitter.Part(site.operands[0], 0); }
 
 Tree Load(const Site& site) {
-  return Emit(site, site.emitter.known().load,
+  return Emit(site, site.emitter.Find(ops::PrimitiveId::kLoad),
               {site.operands[0].value, site.emitter.Constant(ir::Literal())});
+}
+
+// The entry has checked most conditions already.
+Tree Requires(const Site& site) {
+  const std::string_view condition = site.operands[0].type.constant()->text();
+  return site.emitter.module().requirements.contains(condition) ? site.emitter.Known(site.type)
+                                                                : Plain(site);
 }
 
 Tree ControlDepend(const Site& site) {
@@ -168,14 +220,14 @@ Tree Fill(const Site& site) {
   return {site.type, site.emitter.Filled(site.operands[0], site.step.primitive->name)};
 }
 
-// Checked, because one key may be used with other types in another context.
+// It may fail, because the entry may have been set with another type in another context.
 Tree EnvGetItem(const Site& site) {
   ssa::Operands operands = PackOperands(site);
   if (site.type.Is(Kind::kTuple) && operands[1].type.is_sparse() &&
       !operands[2].type.Is(Kind::kTuple)) {
     operands[2] = ssa::NoRows(site.emitter, operands[2]);
   }
-  return Emit(site, site.step.primitive, std::move(operands), /*is_checked=*/true);
+  return Emit(site, site.step.primitive, std::move(operands), /*may_fail=*/true);
 }
 
 }  // namespace
@@ -198,6 +250,7 @@ PrimitiveSpecializer::PrimitiveSpecializer(const ops::Registry& registry) {
       {"MakeTuple", Gather},
       {"OnesLike", Fill},
       {"Partial", Enclose},
+      {"Requires", Requires},
       {"Switch", Switch},
       {"SwitchLayer", SwitchLayer},
       {"TupleGetItem", TupleGetItem},

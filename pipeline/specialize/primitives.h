@@ -13,6 +13,7 @@ namespace hypha::pipeline {
 
 struct PrimitiveSite {
   Emitter& emitter;
+  const Body& body;
   const Step& step;
   std::span<const Tree> operands;
   Value type;  // What analysis gave the call.

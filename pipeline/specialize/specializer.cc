@@ -1,6 +1,7 @@
 #include "pipeline/specialize/specializer.h"
 
 #include <algorithm>
+#include <memory>
 #include <span>
 #include <string>
 #include <tuple>
@@ -9,11 +10,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "pipeline/analysis/evaluators.h"
 #include "pipeline/specialize/backprop.h"
 #include "pipeline/specialize/emitter.h"
 #include "pipeline/specialize/layout.h"
 #include "pipeline/specialize/primitives.h"
+#include "pipeline/specialize/symbols.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -137,6 +140,17 @@ class Specializer {
     module_.functions[id].block = emitter.Finish(std::move(parameters), std::move(results));
   }
 
+  // The conditions on named sizes that every run must meet are checked once, at its start.
+  void WriteRequirements(Emitter& emitter) {
+    const ssa::Position outside = emitter.position();
+    emitter.MoveTo({solution_.contexts.front().body->location});
+    for (const ir::SizeCondition& condition : solution_.conditions) {
+      module_.requirements.insert(condition.ToString());
+      emitter.Call("Requires", {emitter.Constant(ir::Literal::String(condition.ToString()))});
+    }
+    emitter.MoveTo(outside);
+  }
+
   void WriteEntry() {
     const Context& context = solution_.contexts.front();
     const Body& body = *context.body;
@@ -150,8 +164,13 @@ class Specializer {
       parameters.push_back(
           emitter.NewVariable(is_plain ? input : solution_.lattice.FromType(input.type())));
     }
-    for (size_t i = 0; i < parameters.size(); ++i)
-      emitter.Name(parameters[i], body.inputs[body.capture_count + i]);
+    const ir::Graph& entry = solution_.module->graphs[solution_.entry];
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      const ir::Node& node = solution_.module->nodes[entry.parameters[i]];
+      module_.inputs.push_back({node.name, node.location, entry.signature[i].default_value});
+      emitter.Name(parameters[i], symbols_.OfNode(entry.parameters[i]));
+    }
+    WriteRequirements(emitter);
     std::vector<Tree> inputs;
     for (int32_t slot = 0; slot < body.input_count(); ++slot) {
       const Value input = context.values[slot];
@@ -180,29 +199,47 @@ class Specializer {
   Tree WriteBody(Emitter& emitter, const Context& context, std::vector<Tree> slots) {
     const Body& body = *context.body;
     const auto name = [&](int32_t slot) {
-      if (slots[slot].value && !slots[slot].is_choice())
-        emitter.Name(slots[slot].value, body.NodeAt(slot));
+      const Tree& tree = slots[slot];
+      if (!tree.value || tree.value.is_constant() || tree.is_choice()) return;
+      emitter.Name(tree.value, symbols_.OfNode(body.NodeAt(slot)));
     };
     const auto tree_of = [&](const Use& use) {
       return use.slot < 0 ? emitter.Known(use.constant) : slots[use.slot];
     };
     for (int32_t slot = 0; slot < body.input_count(); ++slot) name(slot);
     slots.reserve(context.values.size());
+    const ssa::CallStackId calls = emitter.position().calls;
     std::vector<Tree> operands;
     for (int32_t index = 0; index < context.steps_reached(); ++index) {
       const Step& step = body.steps[index];
       operands.clear();
       for (const Use& use : body.UsesOf(step)) operands.push_back(tree_of(use));
-      emitter.MoveTo(step.location);
+      emitter.MoveTo({step.location, calls});
       slots.push_back(WriteStep(
-          emitter, {step, context.TargetsOf(index), context.values[body.SlotOf(index)]}, operands));
+          emitter, body, {step, context.TargetsOf(index), context.values[body.SlotOf(index)]},
+          operands));
       name(body.SlotOf(index));
     }
     const bool stops = !slots.empty() && slots.back().type.Is(Kind::kBottom);
     return emitter.Coerce(stops ? slots.back() : tree_of(body.result), context.result);
   }
 
-  Tree WriteStep(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
+  // How an error calls the value that an annotation is on.
+  ssa::NameId SubjectOf(const Body& body, const Step& annotation) {
+    const ir::Module& source = *solution_.module;
+    const auto [entry, is_new] = subjects_.try_emplace(&annotation, ssa::kNone);
+    if (!is_new) return entry->second;
+    if (body.graph != ir::kNoGraph &&
+        annotation.annotation == &source.graphs[body.graph].result_annotation.type) {
+      entry->second = module_.AddName(absl::StrCat("the result of @", body.name));
+    } else if (annotation.node != kNoNode && !source.nodes[annotation.node].name.empty()) {
+      entry->second = module_.AddName(absl::StrCat("%", source.nodes[annotation.node].name));
+    }
+    return entry->second;
+  }
+
+  Tree WriteStep(Emitter& emitter, const Body& body, const CallSite& site,
+                 std::span<const Tree> operands) {
     const Step& step = site.step;
     switch (step.kind) {
       case StepKind::kClosure:
@@ -222,20 +259,21 @@ class Specializer {
           return emitter.MakeClosure(site.type, {operands.front()});
         }
         return emitter.Refine(operands.front(), site.type,
-                              solution_.lattice.FromType(*step.annotation));
+                              solution_.lattice.FromType(*step.annotation),
+                              [&] { return SubjectOf(body, step); });
       case StepKind::kBodiless:
-        return CallExternal(emitter, step.graph, {}, operands, site.type);
+        return CallExternal(emitter, symbols_.ExternalOf(step.graph), {}, operands, site.type);
       default:
         if (site.targets.empty())
-          return primitives_.Specialize({emitter, step, operands, site.type});
+          return primitives_.Specialize({emitter, body, step, operands, site.type});
         return CallTarget(emitter, step, site.targets.front(), {}, operands);
     }
   }
 
-  static Tree CallExternal(Emitter& emitter, ir::GraphId graph, std::vector<Operand> operands,
+  static Tree CallExternal(Emitter& emitter, int32_t external, std::vector<Operand> operands,
                            std::span<const Tree> arguments, Value type) {
     for (const Tree& argument : arguments) operands.push_back(emitter.ToExternal(argument));
-    return emitter.CallExternal(graph, operands, type);
+    return emitter.CallExternal(external, operands, type);
   }
 
   FunctionId FunctionOf(ContextId id) {
@@ -254,11 +292,16 @@ class Specializer {
     for (size_t i = 0; i < inputs.size(); ++i)
       inputs[i] = emitter.Coerce(inputs[i], callee.values[i]);
     if (std::exchange(calls_left_[id], 0) == 1 && depth_ < kMaxWrittenInPlace) {
-      const ir::Location location = emitter.location();
+      const ssa::Position call = emitter.position();
+      // Neither the entry nor a generated body has a call in the source that an error could show.
+      if (id != 0 && callee.body->graph != ir::kNoGraph) {
+        emitter.MoveTo(
+            {call.location, module_.call_stacks.Push(symbols_.OfGraph(callee.body->graph), call)});
+      }
       ++depth_;
       Tree result = WriteBody(emitter, callee, std::move(inputs));
       --depth_;
-      emitter.MoveTo(location);
+      emitter.MoveTo(call);
       return result;
     }
     const FunctionId function = FunctionOf(id);
@@ -314,8 +357,7 @@ class Specializer {
       return backprops_.Call(emitter, target.callable, captures, arguments.front(), target.result);
     }
     if (kind == CallableKind::kSignature) {
-      return CallExternal(emitter, ir::kNoGraph, {captures.front().value}, arguments,
-                          target.result);
+      return CallExternal(emitter, ssa::kNone, {captures.front().value}, arguments, target.result);
     }
     return emitter.Unreachable(target.result);
   }
@@ -324,7 +366,7 @@ class Specializer {
   Tree Call(Emitter& emitter, const CallSite& site, const Tree& callee,
             std::span<const Tree> arguments) {
     if (callee.type.functions().empty()) {
-      return CallExternal(emitter, ir::kNoGraph, {emitter.Pack(callee)}, arguments, site.type);
+      return CallExternal(emitter, ssa::kNone, {emitter.Pack(callee)}, arguments, site.type);
     }
     if (callee.is_choice()) return Branch(emitter, site, callee, arguments);
     if (layout_.PartsOf(callee.type) != nullptr) {
@@ -422,12 +464,15 @@ class Specializer {
            type, kSplitEverything);
 
     const ssa::CalleeSetId pullback = backprops_.PullbackOf(callable);
-    module_.callee_sets[pullback].pullback_of = function;
-    module_.callee_sets[pullback].differentiated = GraphsBehind(site.targets);
+    module_.callee_sets[pullback].pending->subject = function;
+    module_.callee_sets[pullback].pending->subject_name =
+        absl::StrJoin(GraphsBehind(site.targets), " or ", [&](std::string* out, ir::GraphId graph) {
+          absl::StrAppend(out, "@", solution_.module->graphs[graph].name);
+        });
     std::vector<Value> result_types = module_.callee_sets[callee_set].results;
     result_types.push_back(cells[kPullback]);
     const std::vector<Operand> results = emitter.EmitCall(
-        Opcode::kDifferentiate, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);
+        Opcode::kTransform, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);
     const Tree result = Result(emitter, type, results, kSplitEverything);
     std::vector<Tree> captures = {{cells[kPullback], results.back()}, inputs.front(), result};
     captures.insert(captures.end(), inputs.begin() + 1, inputs.end());
@@ -437,6 +482,7 @@ class Specializer {
 
   Solution& solution_;
   ssa::Module& module_;
+  Symbols symbols_{*solution_.module, module_};
   Layout layout_{solution_, module_};
   Backprops backprops_{layout_};
   const PrimitiveSpecializer primitives_{solution_.registry};
@@ -446,10 +492,18 @@ class Specializer {
   int depth_ = 0;
   std::vector<ContextId> pending_;
   absl::flat_hash_map<MethodKey, ssa::CalleeSetId> methods_;
+  absl::flat_hash_map<const Step*, ssa::NameId> subjects_;
 };
 
 }  // namespace
 
-void Specialize(Solution& solution, ssa::Module& module) { Specializer(solution, module).Run(); }
+std::unique_ptr<ssa::Module> Specialize(Solution& solution) {
+  auto module = std::make_unique<ssa::Module>(solution.module->source, solution.registry,
+                                              solution.shared_lattice);
+  module->weights = solution.weights;
+  module->key_count = solution.key_count();
+  Specializer(solution, *module).Run();
+  return module;
+}
 
 }  // namespace hypha::pipeline

@@ -3,13 +3,16 @@
 #ifndef HYPHA_PIPELINE_SPECIALIZE_SPECIALIZER_H_
 #define HYPHA_PIPELINE_SPECIALIZE_SPECIALIZER_H_
 
+#include <memory>
+
 #include "pipeline/analysis/solution.h"
 #include "pipeline/ssa/module.h"
 
 namespace hypha::pipeline {
 
-// Fills an empty program. It follows the recorded calls, and keeps all data flow.
-void Specialize(Solution& solution, ssa::Module& module);
+// It follows the calls that analysis recorded, and keeps all data flow. Whatever analysis assumed
+// becomes a check, or an instruction that is marked as one that may fail.
+std::unique_ptr<ssa::Module> Specialize(Solution& solution);
 
 }  // namespace hypha::pipeline
 

@@ -8,26 +8,13 @@
 #include <vector>
 
 #include "absl/hash/hash.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "glog/logging.h"
 #include "ir/binding.h"
-#include "ops/definition/call.h"
+#include "pipeline/ssa/inference.h"
 
 namespace hypha::ssa {
 namespace {
-
-// SSA code makes functions and keys by other means than primitives, so only weights are left.
-class WeightsOnly final : public ops::InferenceHost {
- public:
-  explicit WeightsOnly(const Module& module) : module_(module) {}
-  std::span<const ir::Weight> weights() const override { return module_.weights; }
-  Type Wrap(ops::Wrapper, std::span<const Type>) override { return {}; }
-  std::optional<int32_t> KeyOfArgument() override { return std::nullopt; }
-  int32_t NumberedKey(int64_t) override { return abstract::kUnknownIdentity; }
-
- private:
-  const Module& module_;
-};
 
 bool IsKnownWhole(Type type) {
   return type.constant() ||
@@ -38,7 +25,7 @@ bool IsKnownWhole(Type type) {
 
 Operand Builder::NewVariable(Type type) {
   definitions_.push_back(kNone);
-  origins_.push_back(kNone);
+  names_.push_back(kNone);
   return {type, static_cast<int32_t>(definitions_.size()) - 1};
 }
 
@@ -49,9 +36,8 @@ std::vector<Operand> Builder::NewVariables(std::span<const Type> types) {
   return variables;
 }
 
-void Builder::Name(Operand value, ir::NodeId origin) {
-  if (value.is_constant() || origin == kNone || origins_[value.variable] != kNone) return;
-  if (!module_.source.nodes[origin].name.empty()) origins_[value.variable] = origin;
+void Builder::Name(Operand value, NameId name) {
+  if (!value.is_constant() && names_[value.variable] == kNone) names_[value.variable] = name;
 }
 
 Operand Builder::Folded(Operand value) const {
@@ -59,23 +45,6 @@ Operand Builder::Folded(Operand value) const {
       value.type.is_numeric() || value.type.Is(Kind::kRef) || value.type.Is(Kind::kTuple);
   const bool may_fold = folding_ == Folding::kEverything || !carries_sensitivity;
   return may_fold && IsKnownWhole(value.type) ? Operand{value.type} : value;
-}
-
-Type Builder::Infer(const ops::Primitive& primitive, std::span<const Operand> operands) {
-  absl::InlinedVector<Type, 8> types;
-  for (const Operand& operand : operands) {
-    if (operand.type.Is(Kind::kPoison)) return operand.type;
-    if (operand.type.parts().holds_undetermined) return lattice().Of(Kind::kUndetermined);
-    types.push_back(lattice().Read(operand.type));
-    if (primitive.KeepsReference(static_cast<int>(types.size()) - 1)) types.back() = operand.type;
-  }
-  WeightsOnly host(module_);
-  ops::Call call(primitive, types, lattice(), &host);
-  const Type type = primitive.infer(call);
-  if (!type || type.Is(Kind::kPoison)) call.Fail("it has no type here");
-  if (!call.failed()) return type;
-  failure_ = call.failure()->message;
-  return lattice().Of(Kind::kPoison);
 }
 
 Operand Builder::Call(std::string_view name, std::span<const Operand> operands) {
@@ -98,22 +67,30 @@ Operand Builder::Call(std::string_view name, std::span<const Operand> operands) 
       if (default_value) instruction.operands.push_back(Constant(*default_value));
     }
   }
-  const Type type = Infer(*primitive, instruction.operands);
-  return type.Is(Kind::kPoison) ? poison : Add(std::move(instruction), type);
+  const absl::StatusOr<Type> type = InferType(module_, *primitive, instruction.operands);
+  if (!type.ok()) failure_ = type.status().message();
+  return !type.ok() || type->Is(Kind::kPoison) ? poison : Add(std::move(instruction), *type);
 }
 
 Operand Builder::AddInferringAgain(Instruction instruction, Type type) {
-  if (instruction.primitive->infer != nullptr && !instruction.is_checked) {
-    // A rule that now fails will fail when run, if the instruction is ever reached.
-    const Type inferred = Infer(*instruction.primitive, instruction.operands);
-    const bool is_value = !inferred.Is(Kind::kPoison) && !inferred.Is(Kind::kBottom);
-    if (is_value && lattice().LiesWithin(inferred, type)) type = inferred;
+  const ops::Primitive& primitive = *instruction.primitive;
+  // The type of an env's entry is a claim that the run checks, and does not come from the rule.
+  if (primitive.infer == nullptr || primitive.id == PrimitiveId::kEnvGetItem) {
+    return Add(std::move(instruction), type);
+  }
+  // A rule that now fails will fail when run, if the instruction is ever reached.
+  const absl::StatusOr<Type> inferred = InferType(module_, primitive, instruction.operands);
+  if (inferred.ok() && !inferred->Is(Kind::kPoison) && !inferred->Is(Kind::kBottom) &&
+      lattice().LiesWithin(*inferred, type)) {
+    type = *inferred;
+    instruction.may_fail =
+        instruction.may_fail && MayFail(module_, primitive, instruction.operands, type);
   }
   return Add(std::move(instruction), type);
 }
 
 bool Builder::IsFoldable(const Instruction& instruction, Type type) const {
-  if (instruction.is_checked || instruction.primitive->effect == ops::Effect::kWrites) return false;
+  if (instruction.may_fail || instruction.has_effect()) return false;
   return IsKnownWhole(type) &&
          (folding_ == Folding::kEverything || instruction.primitive->flow == ops::Flow::kZero ||
           std::ranges::all_of(instruction.operands, &Operand::is_constant));
@@ -126,22 +103,24 @@ Operand Builder::Add(Instruction instruction, Type type) {
     Operand& operand = instruction.operands[i];
     if (!instruction.primitive->KeepsReference(i)) operand = Read(operand);
   }
-  return Append(std::move(instruction), type);
+  const bool stays_only_to_fail = instruction.may_fail && !instruction.has_effect();
+  const Operand result = Append(std::move(instruction), type);
+  return stays_only_to_fail ? Folded(result) : result;
 }
 
 Operand Builder::Append(Instruction instruction, Type type) {
   const auto index = static_cast<int32_t>(instructions_.size());
-  const ops::Effect effect = instruction.primitive->effect;
-  if (effect == ops::Effect::kWrites) {
+  if (instruction.has_effect()) {
     last_write_ = index;
   } else {
     const size_t hash = absl::HashOf(instruction.primitive, type, instruction.operands);
     const auto [entry, is_new] = shared_.try_emplace(hash, index);
     if (!is_new) {
-      const Instruction& twin = instructions_[entry->second];
+      Instruction& twin = instructions_[entry->second];
+      const bool reads = twin.primitive != nullptr && twin.primitive->effect == ops::Effect::kReads;
       if (twin.primitive == instruction.primitive && twin.operands == instruction.operands &&
-          twin.results[0].type == type && twin.is_checked == instruction.is_checked &&
-          (effect == ops::Effect::kNone || entry->second > last_write_)) {
+          twin.results[0].type == type && (!reads || entry->second > last_write_)) {
+        twin.may_fail |= instruction.may_fail;
         return twin.results[0];
       }
       entry->second = index;
@@ -149,7 +128,7 @@ Operand Builder::Append(Instruction instruction, Type type) {
   }
   const Operand result = NewVariable(type);
   definitions_.back() = index;
-  instruction.location = location_;
+  instruction.position = position_;
   instruction.results = {result};
   instructions_.push_back(std::move(instruction));
   return result;
@@ -160,9 +139,13 @@ std::vector<Operand> Builder::EmitCall(Opcode opcode, int32_t target,
                                        std::span<const Type> result_types) {
   const auto index = static_cast<int32_t>(instructions_.size());
   std::vector<Operand> results = NewVariables(result_types);
+  // The index of a layer may be out of range.
+  const bool may_fail =
+      opcode == Opcode::kBranch && module_.callee_sets[target].selection == Selection::kLayer;
   instructions_.push_back({.opcode = opcode,
+                           .may_fail = may_fail,
                            .target = target,
-                           .location = location_,
+                           .position = position_,
                            .operands = {operands.begin(), operands.end()},
                            .results = {results.begin(), results.end()}});
   if (opcode != Opcode::kClosure) last_write_ = index;
@@ -185,21 +168,22 @@ Operand Builder::Closure(ClosureKindId kind, std::span<const Operand> captures) 
 }
 
 Operand Builder::Tuple(std::span<const Operand> items) {
-  return Add({.primitive = known().make_tuple, .operands = {items.begin(), items.end()}},
+  return Add({.primitive = Find(PrimitiveId::kMakeTuple), .operands = {items.begin(), items.end()}},
              lattice().Tuple(TypesOf(items)));
 }
 
 Operand Builder::Item(Operand tuple, int64_t index) {
   if (!tuple.type.Is(Kind::kTuple)) return Call("TupleGetItem", {tuple, Int(index)});
-  return Add({.primitive = known().get_item, .operands = {tuple, Int(index)}},
+  return Add({.primitive = Find(PrimitiveId::kTupleGetItem), .operands = {tuple, Int(index)}},
              tuple.type.items()[index]);
 }
 
 Operand Builder::Read(Operand value) {
   if (!value.type.parts().holds_reference) return value;
   if (!value.type.Is(Kind::kTuple)) {
-    return Append({.primitive = known().load, .operands = {value, Constant(ir::Literal())}},
-                  lattice().Read(value.type));
+    return Append(
+        {.primitive = Find(PrimitiveId::kLoad), .operands = {value, Constant(ir::Literal())}},
+        lattice().Read(value.type));
   }
   std::vector<Operand> items;
   for (int64_t i = 0; i < std::ssize(value.type.items()); ++i)
@@ -207,8 +191,19 @@ Operand Builder::Read(Operand value) {
   return Tuple(items);
 }
 
+Operand Builder::AddCheck(Instruction check, Type type) {
+  Operand& value = check.operands[0];
+  if (!type.parts().holds_reference) value = Read(value);
+  return lattice().LiesWithin(value.type, type) ? value : Append(std::move(check), type);
+}
+
+Operand Builder::Check(Operand value, Type type, NameId subject) {
+  return AddCheck(
+      {.opcode = Opcode::kCheck, .may_fail = true, .target = subject, .operands = {value}}, type);
+}
+
 Operand Builder::Guard(Operand value, Type type) {
-  return Add({.is_checked = true, .primitive = known().identity, .operands = {value}}, type);
+  return AddCheck({.opcode = Opcode::kCheck, .operands = {value}}, type);
 }
 
 const Instruction* Builder::DefinitionOf(Operand value) const {
@@ -216,14 +211,14 @@ const Instruction* Builder::DefinitionOf(Operand value) const {
   return &instructions_[definitions_[value.variable]];
 }
 
-const Instruction* Builder::DefinitionBy(const ops::Primitive* primitive, Operand value) const {
+const Instruction* Builder::DefinitionBy(PrimitiveId primitive, Operand value) const {
   const Instruction* definition = DefinitionOf(value);
-  return definition != nullptr && definition->primitive == primitive ? definition : nullptr;
+  return definition != nullptr && definition->Calls(primitive) ? definition : nullptr;
 }
 
 Block Builder::Finish(std::vector<Operand> parameters, std::vector<Operand> results) {
   instructions_.shrink_to_fit();
-  return {std::move(parameters), std::move(instructions_), std::move(results), std::move(origins_)};
+  return {std::move(parameters), std::move(instructions_), std::move(results), std::move(names_)};
 }
 
 }  // namespace hypha::ssa

@@ -30,17 +30,17 @@ class Builder {
 
   Module& module() const { return module_; }
   abstract::Lattice& lattice() const { return module_.lattice; }
-  const KnownPrimitives& known() const { return module_.known; }
+  const ops::Primitive* Find(PrimitiveId id) const { return module_.registry.Find(id); }
 
   // Where the instructions that follow come from.
-  void MoveTo(ir::Location location) { location_ = location; }
-  ir::Location location() const { return location_; }
+  void MoveTo(Position position) { position_ = position; }
+  Position position() const { return position_; }
 
   // A variable that the caller lists among the parameters when it finishes.
   Operand NewVariable(Type type);
   std::vector<Operand> NewVariables(std::span<const Type> types);
-  // Names a variable after a node of the source, unless it has a name.
-  void Name(Operand value, ir::NodeId origin);
+  // Names a variable, unless it has a name already.
+  void Name(Operand value, NameId name);
   // The constant that `operand` is known to be, if it may be replaced by that.
   Operand Folded(Operand value) const;
   Operand Constant(const ir::Literal& literal) const { return {lattice().Constant(literal)}; }
@@ -58,7 +58,7 @@ class Builder {
   Operand Add(Instruction instruction, Type type);
   // The same for an instruction copied with other operands, of which more may now be known.
   Operand AddInferringAgain(Instruction instruction, Type type);
-  // Adds any other instruction.
+  // Adds a call, or the making of a closure.
   std::vector<Operand> EmitCall(Opcode opcode, int32_t target, std::span<const Operand> operands,
                                 std::span<const Type> result_types);
   std::vector<Operand> Invoke(CalleeSetId method, Operand closure,
@@ -69,12 +69,17 @@ class Builder {
   Operand Item(Operand tuple, int64_t index);
   // Loads the references in a value.
   Operand Read(Operand value);
-  // `value` as having `type`, checked when run unless that is known to hold.
+  // These give `value` the type `type`, and add a kCheck unless it is known to have that type.
+  // Check is for a claim that the program makes, which must be tested even if the result is unused.
+  // Guard is for a type that holds by construction, but that the rules cannot show.
+  Operand Check(Operand value, Type type, NameId subject = kNone);
   Operand Guard(Operand value, Type type);
+  // Adds a copy of a kCheck whose operand may have been replaced.
+  Operand AddCheck(Instruction check, Type type);
 
   // Null for a constant or a parameter. Valid until the next instruction is added.
   const Instruction* DefinitionOf(Operand value) const;
-  const Instruction* DefinitionBy(const ops::Primitive* primitive, Operand value) const;
+  const Instruction* DefinitionBy(PrimitiveId primitive, Operand value) const;
 
   Block Finish(std::vector<Operand> parameters, std::vector<Operand> results);
 
@@ -86,7 +91,6 @@ class Builder {
     Operand base;  // The env that they were set in.
   };
 
-  Type Infer(const ops::Primitive& primitive, std::span<const Operand> operands);
   bool IsFoldable(const Instruction& instruction, Type type) const;
   Operand Append(Instruction instruction, Type type);
 
@@ -101,11 +105,11 @@ class Builder {
 
   Module& module_;
   const Folding folding_;
-  ir::Location location_;
+  Position position_;
   std::string failure_;
   std::vector<Instruction> instructions_;
   std::vector<int32_t> definitions_;  // By variable: an instruction, or none.
-  std::vector<ir::NodeId> origins_;
+  std::vector<NameId> names_;         // By variable.
   // From the hash of an instruction. Of two that collide, only the later is shared.
   absl::flat_hash_map<size_t, int32_t> shared_;
   int32_t last_write_ = kNone;  // The last instruction that may have written a weight.

@@ -1,71 +1,25 @@
 #include "pipeline/ssa/module.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "glog/logging.h"
-
 namespace hypha::ssa {
-namespace {
 
-void VerifyFit(const Module& module, const Function& function, std::span<const Operand> values,
-               std::span<const Type> types) {
-  CHECK_EQ(values.size(), types.size()) << "in @" << function.name;
-  for (size_t i = 0; i < values.size(); ++i) {
-    CHECK(module.lattice.Join(values[i].type, types[i]))
-        << "in @" << function.name << ": " << values[i].type.ToString() << " is passed for "
-        << types[i].ToString();
-  }
-}
-
-void VerifyFunction(const Module& module, const Function& function) {
-  std::vector<bool> is_defined(function.block.variable_count());
-  const auto define = [&](const Operand& value) { is_defined[value.variable] = true; };
-  const auto use = [&](const Operand& value) {
-    CHECK(value && (value.is_constant() || is_defined[value.variable])) << "in @" << function.name;
+std::vector<int32_t> Block::CountUses() const {
+  std::vector<int32_t> counts(variable_count());
+  const auto count = [&](const Operand& value) {
+    if (!value.is_constant()) ++counts[value.variable];
   };
-  std::ranges::for_each(function.block.parameters, define);
-  for (const Instruction& instruction : function.block.instructions) {
-    std::ranges::for_each(instruction.operands, use);
-    std::ranges::for_each(instruction.results, define);
-    if (!instruction.is_call()) continue;
-    const CalleeSet& callee_set = module.callee_sets[module.CalleeSetOf(instruction)];
-    VerifyFit(module, function,
-              std::span(instruction.operands).subspan(module.FirstArgument(instruction)),
-              callee_set.parameters);
-    if (instruction.opcode != Opcode::kDifferentiate) {
-      VerifyFit(module, function, instruction.results, callee_set.results);
-    }
+  for (const Instruction& instruction : instructions) {
+    std::ranges::for_each(instruction.operands, count);
   }
-  std::ranges::for_each(function.block.results, use);
-  VerifyFit(module, function, function.block.results,
-            module.callee_sets[function.callee_set].results);
+  std::ranges::for_each(results, count);
+  return counts;
 }
-
-}  // namespace
-
-KnownPrimitives::KnownPrimitives(const ops::Registry& registry)
-    : add(registry.Find("Add")),
-      env_add(registry.Find("EnvAdd")),
-      env_get(registry.Find("EnvGetItem")),
-      env_has(registry.Find("EnvHas")),
-      env_of(registry.Find("EnvOf")),
-      env_set(registry.Find("EnvSetItem")),
-      get_item(registry.Find("TupleGetItem")),
-      get_origin(registry.Find("GetRefOrigin")),
-      identity(registry.Find("Identity")),
-      load(registry.Find("Load")),
-      make_ref(registry.Find("MakeRef")),
-      make_tuple(registry.Find("MakeTuple")),
-      mul(registry.Find("Mul")),
-      new_env(registry.Find("NewEnv")),
-      ones_like(registry.Find("OnesLike")),
-      pick(registry.Find("Switch")),
-      stop_gradient(registry.Find("StopGradient")),
-      zeros_like(registry.Find("ZerosLike")) {}
 
 CalleeSetId Module::AddCalleeSet(Selection selection, std::vector<Type> parameters,
                                  std::vector<Type> results) {
@@ -88,6 +42,22 @@ ClosureKindId Module::AddClosureKind(std::span<const Type> captures) {
   return static_cast<ClosureKindId>(closure_kinds.size()) - 1;
 }
 
+NameId Module::AddName(std::string name) {
+  names.push_back(std::move(name));
+  return static_cast<NameId>(names.size()) - 1;
+}
+
+const ops::Primitive* Module::AddUnknownPrimitive(std::string name) {
+  return &unknown_primitives.emplace_back(ops::Primitive{.name = std::move(name),
+                                                         .effect = ops::Effect::kWrites,
+                                                         .keeps_references = ops::kEveryArgument});
+}
+
+Type Module::ReferenceTo(ir::WeightId weight) const {
+  const Type tensor = lattice.FromType(weights[weight].type);
+  return lattice.Ref(weight, tensor, tensor, weights[weight].sparse_grad);
+}
+
 int Module::CaptureCount(FunctionId function) const {
   const ClosureKindId kind = functions[function].closure_kind;
   return kind == kNone ? 0 : static_cast<int>(closure_kinds[kind].captures.size());
@@ -95,13 +65,13 @@ int Module::CaptureCount(FunctionId function) const {
 
 CalleeSetId Module::CalleeSetOf(const Instruction& call) const {
   if (call.opcode == Opcode::kCall) return functions[call.target].callee_set;
-  if (call.opcode != Opcode::kDifferentiate) return call.target;
-  return functions[callee_sets[call.target].pullback_of].callee_set;
+  if (call.opcode != Opcode::kTransform) return call.target;
+  return functions[callee_sets[call.target].pending->subject].callee_set;
 }
 
 int Module::FirstArgument(const Instruction& call) const {
   if (call.opcode == Opcode::kCall) return CaptureCount(call.target);
-  return call.opcode == Opcode::kDifferentiate ? 0 : 1;
+  return call.opcode == Opcode::kTransform ? 0 : 1;
 }
 
 std::vector<std::vector<FunctionId>> Module::Callers() const {
@@ -114,9 +84,9 @@ std::vector<std::vector<FunctionId>> Module::Callers() const {
   return callers;
 }
 
-bool Module::HasUnexpandedGradient() const {
+bool Module::HasPendingTransform() const {
   return std::ranges::any_of(functions, [](const Function& function) {
-    return std::ranges::count(function.block.instructions, Opcode::kDifferentiate,
+    return std::ranges::count(function.block.instructions, Opcode::kTransform,
                               &Instruction::opcode) > 0;
   });
 }
@@ -132,18 +102,6 @@ std::vector<Type> TypesOf(std::span<const Operand> values) {
   types.reserve(values.size());
   for (const Operand& value : values) types.push_back(value.type);
   return types;
-}
-
-void Verify(const Module& module) {
-  for (const CalleeSet& callee_set : module.callee_sets) {
-    for (const FunctionId member : callee_set.members) {
-      const Function& function = module.functions[member];
-      VerifyFit(module, function,
-                std::span(function.block.parameters).subspan(module.CaptureCount(member)),
-                callee_set.parameters);
-      VerifyFunction(module, function);
-    }
-  }
 }
 
 }  // namespace hypha::ssa

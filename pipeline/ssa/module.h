@@ -1,39 +1,48 @@
-// The form in which programs are transformed: first-order functions in single assignment, each with
-// one type for every value and any number of parameters and results.
+// The form that passes work on and that the backend reads: first-order functions in static single
+// assignment, with one type for every value and any number of parameters and results.
 //
-// Functions that can stand in for each other share a signature, and form a callee set: the arms of
-// a branch, or the methods by which different kinds of closure answer one call. So every call knows
-// exactly which functions it can reach, and no pass needs a flow analysis.
+// A function is one block of instructions. Control flow is calls: a branch calls one of several
+// functions, and a loop is a tail call. Functions that can stand in for each other share a
+// signature and form a callee set, such as the arms of a branch. Every call thus knows exactly
+// which functions it can reach, and no pass needs a flow analysis.
+//
+// Write code with builder.h, check it with verifier.h, and show or read it with the files
+// in text/. docs/architecture.md has an example.
 
 #ifndef HYPHA_PIPELINE_SSA_MODULE_H_
 #define HYPHA_PIPELINE_SSA_MODULE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "abstract/lattice.h"
+#include "ir/diagnostic.h"
+#include "ir/literal.h"
 #include "ir/module.h"
 #include "ops/definition/registry.h"
+#include "pipeline/ssa/position.h"
 
 namespace hypha::ssa {
 
 using abstract::Kind;
+using ops::PrimitiveId;
 using Type = abstract::Value;
 
 using FunctionId = int32_t;
 using CalleeSetId = int32_t;
 using ClosureKindId = int32_t;
 
-inline constexpr int32_t kNone = -1;
-
 // A variable of one function, or a constant that its type gives whole: a literal, a weight, a key,
-// or the empty env. In a type, every function is the empty set.
+// or the empty env. A type says of a closure only that it is one.
 struct Operand {
   Type type;
   int32_t variable = kNone;
@@ -51,30 +60,53 @@ using Operands = absl::InlinedVector<Operand, 2>;
 
 enum class Opcode : uint8_t {
   kPrimitive,
-  kCall,     // Of function `target`.
-  kBranch,   // To the member of callee set `target` that the first operand picks.
-  kInvoke,   // Of the method in callee set `target` of the first operand, a closure.
-  kClosure,  // Of kind `target`.
-  // Calls the function that callee set `target` is the pullback of, and also gives a closure that
-  // has that method. The gradient transform replaces it.
-  kDifferentiate,
-  kExternal,  // Calls bodiless graph `target` or, when there is none, the first operand.
+  // Gives its operand the narrower type of its result, and fails if the value does not have that
+  // type. `target` is the name by which the error calls the value, or none.
+  kCheck,
+  kCall,     // Calls the function `target`.
+  kBranch,   // Calls the member of the callee set `target` that the first operand selects.
+  kInvoke,   // Calls the method that the first operand, a closure, has in the callee set `target`.
+  kClosure,  // Makes a closure of the kind `target`, which captures the operands.
+  // Calls a transformed function, and also gives a closure that has a method in the callee set
+  // `target`. That set's `pending` says what the transform is. Expanding it leaves a kCall.
+  kTransform,
+  kExternal,  // Calls Module::externals[target] or, when there is none, the first operand.
+};
+
+// How an instruction joins the next one in a fused group, which a backend may run as one loop. The
+// last instruction of a group has `kNone`, and only its result is used outside the group.
+enum class Fusion : uint8_t {
+  kNone,
+  kWithNext,
+  // A kernel that adds its result to another value as it goes. The sum follows it, after a
+  // multiplication by a constant if there is one.
+  kAccumulates,
 };
 
 struct Instruction {
   Opcode opcode = Opcode::kPrimitive;
-  bool is_checked = false;  // Its type is a claim that the run must check.
-  bool is_sum = false;      // An Add of sensitivities, for which the sign of zero does not matter.
+  // Analysis could not prove that it succeeds. It must then run even if its results are unused,
+  // since other code may have been folded in the belief that it did succeed.
+  bool may_fail = false;
+  bool is_sum = false;  // An Add of sensitivities, for which the sign of zero does not matter.
+  Fusion fusion = Fusion::kNone;
   int32_t target = kNone;
-  ir::Location location;
+  Position position;
 
   const ops::Primitive* primitive = nullptr;
   Operands operands;
   absl::InlinedVector<Operand, 1> results;
 
+  bool Calls(PrimitiveId id) const { return primitive != nullptr && primitive->id == id; }
+  // Whether it enters a function of the module.
   bool is_call() const {
-    return opcode != Opcode::kPrimitive && opcode != Opcode::kClosure &&
-           opcode != Opcode::kExternal;
+    return opcode == Opcode::kCall || opcode == Opcode::kBranch || opcode == Opcode::kInvoke ||
+           opcode == Opcode::kTransform;
+  }
+  // Whether it may change anything itself, leaving aside the functions that it calls.
+  bool has_effect() const {
+    return opcode == Opcode::kExternal ||
+           (primitive != nullptr && primitive->effect == ops::Effect::kWrites);
   }
 };
 
@@ -82,9 +114,11 @@ struct Block {
   std::vector<Operand> parameters;  // A method's captures, then the callee set's parameters.
   std::vector<Instruction> instructions;
   std::vector<Operand> results;
-  std::vector<ir::NodeId> origins;  // By variable: the source node whose name it takes, or none.
+  std::vector<NameId> names;  // By variable. A variable need not have one.
 
-  int32_t variable_count() const { return static_cast<int32_t>(origins.size()); }
+  int32_t variable_count() const { return static_cast<int32_t>(names.size()); }
+  // For each variable, how often it is an operand or a result of the block.
+  std::vector<int32_t> CountUses() const;
 };
 
 struct Function {
@@ -93,23 +127,35 @@ struct Function {
   CalleeSetId callee_set = kNone;
   ClosureKindId closure_kind = kNone;  // Of a method.
   Block block;
+
+  // A function that a pass has removed keeps its id, so that the others can keep theirs.
+  bool is_removed() const { return callee_set == kNone; }
 };
 
+// How a call chooses among the members of a callee set.
 enum class Selection : uint8_t {
-  kDirect,
-  kSwitch,  // By a condition: the first member when it holds.
+  kDirect,  // There is only one.
+  kSwitch,  // By a condition, which selects the first member when it holds.
   kLayer,   // By an index.
-  kMethod,
+  kMethod,  // By the kind of a closure.
+};
+
+// pipeline/transforms has a folder for each.
+enum class TransformKind : uint8_t { kReverse };
+
+struct PendingTransform {
+  TransformKind kind = TransformKind::kReverse;
+  FunctionId subject = kNone;
+  std::string subject_name;  // For errors: "@f", or "@f or @g". It may be empty.
 };
 
 struct CalleeSet {
   Selection selection = Selection::kDirect;
   std::vector<Type> parameters;
   std::vector<Type> results;
-  std::vector<FunctionId> members;
-  bool awaits_expansion = false;  // A pullback that has no member yet.
-  FunctionId pullback_of = kNone;
-  std::vector<ir::GraphId> differentiated;  // Of a pullback: the graphs that an error names.
+  std::vector<FunctionId> members;  // Ascending.
+  // Set while the only member, such as the pullback of a gradient, is still to be written.
+  std::unique_ptr<PendingTransform> pending;
 };
 
 struct Capture {
@@ -121,24 +167,28 @@ struct ClosureKind {
   std::vector<Capture> captures;
 };
 
-// The primitives that passes know by name.
-struct KnownPrimitives {
-  explicit KnownPrimitives(const ops::Registry& registry);
-
-  const ops::Primitive *add, *env_add, *env_get, *env_has, *env_of, *env_set, *get_item,
-      *get_origin, *identity, *load, *make_ref, *make_tuple, *mul, *new_env, *ones_like, *pick,
-      *stop_gradient, *zeros_like;
+// A parameter of the entry, as the source declares it.
+struct Input {
+  std::string name;
+  ir::Location location;
+  std::optional<ir::Literal> default_value;
 };
 
+// A graph of the source that has no body.
+struct External {
+  std::string name;
+  ir::Location location;
+  std::vector<std::string> parameters;
+  ir::Annotation result;
+};
+
+// It needs nothing of the analysis that it came from but the lattice, which owns its types.
 struct Module {
-  Module(const ir::Module& source, std::span<const ir::Weight> weights,
-         const ops::Registry& registry, abstract::Lattice& lattice, int32_t key_count)
-      : source(source),
-        weights(weights),
-        registry(registry),
-        known(registry),
-        lattice(lattice),
-        key_count(key_count) {}
+  Module(std::shared_ptr<const ir::Source> source, ops::Registry registry,
+         std::shared_ptr<abstract::Lattice> shared_lattice)
+      : source(std::move(source)),
+        registry(std::move(registry)),
+        shared_lattice(std::move(shared_lattice)) {}
 
   CalleeSetId AddCalleeSet(Selection selection, std::vector<Type> parameters,
                            std::vector<Type> results);
@@ -146,7 +196,12 @@ struct Module {
   FunctionId AddFunction(std::string name, ir::Location location, CalleeSetId callee_set,
                          ClosureKindId closure_kind = kNone);
   ClosureKindId AddClosureKind(std::span<const Type> captures);
+  NameId AddName(std::string name);
+  // A primitive that has no rule. Nothing is known of it, so it may write any weight it is given.
+  const ops::Primitive* AddUnknownPrimitive(std::string name);
 
+  // The type of the constant that stands for a weight.
+  Type ReferenceTo(ir::WeightId weight) const;
   int CaptureCount(FunctionId function) const;
   // The callee set whose signature a call follows, and where its arguments start.
   CalleeSetId CalleeSetOf(const Instruction& call) const;
@@ -154,36 +209,42 @@ struct Module {
   // Calls `visit` with each function that an instruction can enter.
   template <typename Visit>
   void ForEachCallee(const Instruction& instruction, Visit visit) const {
-    if (instruction.opcode == Opcode::kCall) visit(instruction.target);
-    if (instruction.opcode == Opcode::kDifferentiate)
-      visit(callee_sets[instruction.target].pullback_of);
-    if (instruction.opcode != Opcode::kBranch && instruction.opcode != Opcode::kInvoke) return;
-    for (const FunctionId member : callee_sets[instruction.target].members) visit(member);
+    if (instruction.opcode == Opcode::kCall) {
+      visit(instruction.target);
+    } else if (instruction.opcode == Opcode::kTransform) {
+      visit(callee_sets[instruction.target].pending->subject);
+    } else if (instruction.is_call()) {
+      for (const FunctionId member : callee_sets[instruction.target].members) visit(member);
+    }
   }
   // For each function, those that can enter it.
   std::vector<std::vector<FunctionId>> Callers() const;
-  bool HasUnexpandedGradient() const;
+  bool HasPendingTransform() const;
   size_t InstructionCount() const;
 
-  const ir::Module& source;
-  std::span<const ir::Weight> weights;
-  const ops::Registry& registry;
-  const KnownPrimitives known;
-  abstract::Lattice& lattice;
-  int32_t key_count;
+  const std::shared_ptr<const ir::Source> source;
+  const ops::Registry registry;
+  const std::shared_ptr<abstract::Lattice> shared_lattice;
+  abstract::Lattice& lattice = *shared_lattice;
 
-  std::deque<Function> functions;  // The first is the entry. One that is dead has no code.
+  std::vector<ir::Weight> weights;
+  std::vector<Input> inputs;
+  // The conditions on named sizes that the entry checks before anything else, as they are spelled.
+  absl::flat_hash_set<std::string> requirements;
+  int32_t key_count = 0;  // Keys are numbered densely, and those of weights come first.
+
+  std::deque<Function> functions;  // The first is the entry.
   std::deque<CalleeSet> callee_sets;
   std::deque<ClosureKind> closure_kinds;
-  std::deque<ops::Primitive> stand_ins;  // For primitives that have no rule.
+  std::vector<External> externals;
+  std::deque<ops::Primitive> unknown_primitives;
+  std::deque<std::string> names;
+  CallStacks call_stacks;
 };
 
 inline constexpr FunctionId kEntry = 0;
 
 std::vector<Type> TypesOf(std::span<const Operand> values);
-
-// Checks that variables are defined and that calls fit their signatures.
-void Verify(const Module& module);
 
 }  // namespace hypha::ssa
 

@@ -41,7 +41,7 @@ Operand Builder::Filled(const ops::Primitive* filler, Operand like) {
     }
     return Tuple(items);
   }
-  const std::array<int64_t, 1> number = {filler == known().ones_like ? 1 : 0};
+  const std::array<int64_t, 1> number = {filler->id == PrimitiveId::kOnesLike ? 1 : 0};
   if (type.Is(Kind::kScalar)) return Constant(ir::Literal::Int(number[0], type.dtype()));
   if (!type.Is(Kind::kTensor) || !type.shape().is_static()) return {};
   if (!ir::CheckedElementCount(type.shape().Sizes())) return {};
@@ -50,12 +50,12 @@ Operand Builder::Filled(const ops::Primitive* filler, Operand like) {
 }
 
 Operand Builder::RewriteArithmetic(const Instruction& instruction, Type type) {
-  const bool is_product = instruction.primitive == known().mul;
+  const bool is_product = instruction.Calls(PrimitiveId::kMul);
   for (const int side : {0, 1}) {
     const Operand other = instruction.operands[1 - side];
     const Operand unit = instruction.operands[side];
     // Sensitivities of one value have one shape, whatever their types leave open.
-    if (instruction.is_sum && DefinitionBy(known().zeros_like, unit) != nullptr) {
+    if (instruction.is_sum && DefinitionBy(PrimitiveId::kZerosLike, unit) != nullptr) {
       return Guard(other, type);
     }
     if (!IsFilledWith(unit, is_product ? 1 : 0)) continue;
@@ -71,7 +71,7 @@ Operand Builder::RewriteArithmetic(const Instruction& instruction, Type type) {
 
 Operand Builder::RewriteOrigin(Operand reference) {
   if (!reference.type.parts().detached) return Read(reference);
-  const Instruction* made = DefinitionBy(known().make_ref, reference);
+  const Instruction* made = DefinitionBy(PrimitiveId::kMakeRef, reference);
   if (made == nullptr) return {};
   // MakeRef reads its origin at once.
   const Operand origin = made->operands[2];
@@ -83,7 +83,7 @@ Operand Builder::RewriteOrigin(Operand reference) {
 const Builder::EnvIndex& Builder::IndexOf(Operand env) {
   const auto [index, is_new] = env_indices_.try_emplace(env.variable);
   if (!is_new) return index->second;
-  while (const Instruction* set = DefinitionBy(known().env_set, env)) {
+  while (const Instruction* set = DefinitionBy(PrimitiveId::kEnvSetItem, env)) {
     index->second.entries.try_emplace(set->operands[1].type.identity(), set->operands[2]);
     env = set->operands[0];
   }
@@ -95,7 +95,8 @@ Builder::Entry Builder::FindEntry(Operand env, Operand key, int depth) {
   const auto as_stored = [&](Operand value) {
     return key.type.is_sparse() && !value.type.Is(Kind::kTuple) ? AllRows(*this, value) : value;
   };
-  for (int walked = 0; const Instruction* set = DefinitionBy(known().env_set, env); ++walked) {
+  for (int walked = 0; const Instruction* set = DefinitionBy(PrimitiveId::kEnvSetItem, env);
+       ++walked) {
     if (set->operands[1].type.identity() == key.type.identity()) return as_stored(set->operands[2]);
     if (walked < kShortChain) {
       env = set->operands[0];
@@ -107,7 +108,7 @@ Builder::Entry Builder::FindEntry(Operand env, Operand key, int depth) {
     env = index.base;
   }
   if (IsEmptyEnv(env)) return Operand();
-  const Instruction* sum = DefinitionBy(known().env_add, env);
+  const Instruction* sum = DefinitionBy(PrimitiveId::kEnvAdd, env);
   if (sum == nullptr || depth == kMaxSumDepth) return std::nullopt;
   const Operands terms = sum->operands;
   const Entry left = FindEntry(terms[0], key, depth + 1);
@@ -124,49 +125,54 @@ Builder::Entry Builder::FindEntry(Operand env, Operand key, int depth) {
 Operand Builder::RewriteEnv(const Instruction& instruction, Type type) {
   const Operands& operands = instruction.operands;
   const ops::Primitive* primitive = instruction.primitive;
-  if (primitive == known().new_env) return EmptyEnv();
-  if (primitive == known().env_add) {
+  if (primitive->id == PrimitiveId::kNewEnv) return EmptyEnv();
+  if (primitive->id == PrimitiveId::kEnvAdd) {
     return IsEmptyEnv(operands[0])   ? operands[1]
            : IsEmptyEnv(operands[1]) ? operands[0]
                                      : Operand();
   }
-  if (primitive == known().env_of && IsKnownKey(operands[0])) {
-    return Add({.primitive = known().env_set, .operands = {EmptyEnv(), operands[0], operands[1]}},
+  if (primitive->id == PrimitiveId::kEnvOf && IsKnownKey(operands[0])) {
+    return Add({.primitive = Find(PrimitiveId::kEnvSetItem),
+                .operands = {EmptyEnv(), operands[0], operands[1]}},
                type);
   }
-  if ((primitive != known().env_get && primitive != known().env_has) || !IsKnownKey(operands[1])) {
+  if ((primitive->id != PrimitiveId::kEnvGetItem && primitive->id != PrimitiveId::kEnvHas) ||
+      !IsKnownKey(operands[1])) {
     return {};
   }
   const Entry entry = FindEntry(operands[0], operands[1], 0);
   if (!entry) return {};
-  if (primitive == known().env_has) return Constant(ir::Literal::Bool(static_cast<bool>(*entry)));
+  if (primitive->id == PrimitiveId::kEnvHas)
+    return Constant(ir::Literal::Bool(static_cast<bool>(*entry)));
   const Operand value = *entry ? *entry : Read(operands[2]);
-  return lattice().Join(value.type, type) ? Guard(value, type) : Operand();
+  if (!lattice().Join(value.type, type)) return {};
+  return instruction.may_fail ? Check(value, type) : Guard(value, type);
 }
 
 Operand Builder::Rewrite(const Instruction& instruction, Type type) {
   const Operands& operands = instruction.operands;
   const ops::Primitive* primitive = instruction.primitive;
   if (type.Is(Kind::kUndetermined)) return {};
-  if (primitive == known().identity) {
-    return lattice().LiesWithin(operands[0].type, type) ? operands[0] : Operand();
-  }
-  if (primitive == known().stop_gradient) {
+  // Of the rewrites, only that of reading an env keeps the check that the instruction makes.
+  if (instruction.may_fail && primitive->id != PrimitiveId::kEnvGetItem) return {};
+  if (primitive->id == PrimitiveId::kIdentity) return Guard(operands[0], type);
+  if (primitive->id == PrimitiveId::kStopGradient) {
     return folding_ == Folding::kEverything ? Read(operands[0]) : Operand();
   }
-  if (primitive == known().load) return Read(operands[0]);
-  if (primitive == known().get_origin) return RewriteOrigin(operands[0]);
-  if (primitive == known().zeros_like || primitive == known().ones_like) {
+  if (primitive->id == PrimitiveId::kLoad) return Read(operands[0]);
+  if (primitive->id == PrimitiveId::kGetRefOrigin) return RewriteOrigin(operands[0]);
+  if (primitive->id == PrimitiveId::kZerosLike || primitive->id == PrimitiveId::kOnesLike) {
     return Filled(primitive, operands[0]);
   }
-  if (primitive == known().mul || instruction.is_sum) return RewriteArithmetic(instruction, type);
-  if (primitive == known().pick) {
+  if (primitive->id == PrimitiveId::kMul || instruction.is_sum)
+    return RewriteArithmetic(instruction, type);
+  if (primitive->id == PrimitiveId::kSwitch) {
     if (operands[1] == operands[2]) return operands[1];
     const bool is_known = operands[0].type.Is(Kind::kScalar) && operands[0].type.constant();
     return is_known ? operands[operands[0].type.constant()->AsBool() ? 1 : 2] : Operand();
   }
-  if (primitive == known().get_item) {
-    const Instruction* tuple = DefinitionBy(known().make_tuple, operands[0]);
+  if (primitive->id == PrimitiveId::kTupleGetItem) {
+    const Instruction* tuple = DefinitionBy(PrimitiveId::kMakeTuple, operands[0]);
     const ir::Dim index = operands[1].type.AsDim();
     if (tuple == nullptr || !index.is_constant()) return {};
     const int64_t count = std::ssize(tuple->operands);

@@ -7,7 +7,7 @@
 namespace hypha::ssa {
 namespace {
 
-Operand DTypeAtom(Builder& builder, ir::DType dtype) {
+Operand DTypeConstant(Builder& builder, ir::DType dtype) {
   return builder.Constant(ir::Literal::OfDType(dtype));
 }
 
@@ -73,7 +73,7 @@ Operand Sum(Builder& builder, Operand a, Operand b) {
   if (!a.type.is_numeric()) return a;
   abstract::Lattice& lattice = builder.lattice();
   return builder.AddInferringAgain(
-      {.is_sum = true, .primitive = builder.known().add, .operands = {a, b}},
+      {.is_sum = true, .primitive = builder.Find(PrimitiveId::kAdd), .operands = {a, b}},
       lattice.DropConstants(lattice.Widen(a.type, b.type)));
 }
 
@@ -86,7 +86,7 @@ Operand SomeRows(Builder& builder, Operand table, Operand indices, Operand rows)
     const Operand zeros = builder.Call("ZerosLike", {table});
     return AllRows(builder, builder.Call("AddRows", {zeros, indices, rows}));
   }
-  const Operand wide = DTypeAtom(builder, ir::DType::kI64);
+  const Operand wide = DTypeConstant(builder, ir::DType::kI64);
   if (indices.type.Is(Kind::kScalar)) indices = builder.Call("ScalarToTensor", {indices, wide});
   if (indices.type.dtype() != ir::DType::kI64) indices = builder.Call("Cast", {indices, wide});
   if (indices.type.shape().rank() != 1) {
@@ -109,7 +109,7 @@ Operand AllRows(Builder& builder, Operand dense) {
 Operand NoRows(Builder& builder, Operand table) {
   const Operand values =
       table.type.shape().has_rank()
-          ? builder.Call("Fill", {DTypeAtom(builder, table.type.dtype()),
+          ? builder.Call("Fill", {DTypeConstant(builder, table.type.dtype()),
                                   ShapeOfRows(builder, table, builder.Int(0)), builder.Int(0)})
           : builder.Call("Gather", {builder.Call("ZerosLike", {table}), NoIndices(builder)});
   return builder.Tuple({{NoIndices(builder), values, builder.Call("Shape", {table})}});

@@ -33,6 +33,10 @@
 #include "ir/type.h"
 #include "pipeline/driver.h"
 #include "pipeline/formats/mindir/mindir.h"
+#include "pipeline/raise/raise.h"
+#include "pipeline/ssa/module.h"
+#include "pipeline/ssa/text/parser.h"
+#include "pipeline/ssa/text/printer.h"
 #include "tests/generated/choices.h"
 #include "tests/generated/generator.h"
 #include "tests/generated/outcome.h"
@@ -41,6 +45,7 @@ namespace hypha::generated {
 namespace {
 
 using backend::Value;
+using Code = std::shared_ptr<const ssa::Module>;
 using SharedModule = std::shared_ptr<const ir::Module>;
 
 constexpr double kRoundingTolerance = 1e-9;
@@ -100,6 +105,7 @@ class Checker {
     return Generate(choices, style);
   }
 
+  bool has_failed() const { return !reference_.failure.empty(); }
   bool has_derivative() const { return program_.features.contains("J of order 1"); }
 
   absl::StatusOr<pipeline::Analysis> Analyze(absl::StatusOr<ir::Module> read) const {
@@ -109,24 +115,31 @@ class Checker {
 
   // A module that was read again may have lost weights that it does not use, or changed their
   // order.
-  absl::StatusOr<Outcome> Execute(const ir::Module& module, Runner run) const {
+  absl::StatusOr<Outcome> Execute(std::span<const ir::Weight> declared, Runner run) const {
     std::vector<Value> inputs;
     for (const std::string& text : program_.inputs) {
       HYPHA_ASSIGN_OR_RETURN(const ir::Literal literal, ir::ParseLiteral(text));
       HYPHA_ASSIGN_OR_RETURN(inputs.emplace_back(), backend::FromLiteral(literal));
     }
     std::vector<Value> weights;
-    for (const ir::Weight& weight : module.weights) {
+    for (const ir::Weight& weight : declared) {
       if (!weight.value) return absl::InternalError("a weight lost its value");
       HYPHA_ASSIGN_OR_RETURN(weights.emplace_back(), backend::FromTensor(*weight.value));
     }
-    HYPHA_ASSIGN_OR_RETURN(const Value result, run(inputs, weights));
+    const absl::StatusOr<Value> result = run(inputs, weights);
     Outcome outcome;
-    outcome.Append(result);
+    if (result.ok()) {
+      outcome.Append(*result);
+    } else if (program_.may_fail &&
+               (absl::IsInvalidArgument(result.status()) || absl::IsOutOfRange(result.status()))) {
+      outcome.failure = result.status().message();
+    } else {
+      return result.status();
+    }
     for (const ir::Weight& original : analysis_->module().weights) {
-      const auto kept = std::ranges::find(module.weights, original.name, &ir::Weight::name);
-      outcome.Append(kept == module.weights.end() ? *backend::FromTensor(*original.value)
-                                                  : weights[kept - module.weights.begin()]);
+      const auto kept = std::ranges::find(declared, original.name, &ir::Weight::name);
+      outcome.Append(kept == declared.end() ? *backend::FromTensor(*original.value)
+                                            : weights[kept - declared.begin()]);
     }
     return outcome;
   }
@@ -136,7 +149,7 @@ class Checker {
     options.run = Limits();
     options.check_proven_types = true;
     return Execute(
-        module,
+        module.weights,
         [&](std::span<const Value> inputs, std::span<Value> weights) -> absl::StatusOr<Value> {
           HYPHA_ASSIGN_OR_RETURN(
               Value result, backend::Interpret(module, toolchain_.primitives, toolchain_.kernels,
@@ -152,19 +165,24 @@ class Checker {
     return IsWithin(value, type, {{"N", program_.named_size}}, analysis_->weights());
   }
 
-  // Compiles what was analyzed, and compares the virtual machine's run with the reference.
-  absl::StatusOr<SharedModule> CompileAndCompare(pipeline::Analysis& analysis) const {
-    HYPHA_ASSIGN_OR_RETURN(SharedModule compiled, Share(analysis.Compile({.verify = true})));
+  // Compares the virtual machine's run with the reference.
+  absl::Status RunAndCompare(const Code& code) const {
     HYPHA_ASSIGN_OR_RETURN(const backend::Executable program,
-                           backend::Executable::Compile(compiled, toolchain_.primitives,
-                                                        toolchain_.kernels, analysis.conditions()));
+                           backend::Executable::Compile(code, toolchain_.kernels));
     HYPHA_ASSIGN_OR_RETURN(
         const Outcome outcome,
-        Execute(*compiled, [&](std::span<const Value> inputs, std::span<Value> weights) {
+        Execute(code->weights, [&](std::span<const Value> inputs, std::span<Value> weights) {
           return program.Run(inputs, weights, Limits());
         }));
-    HYPHA_RETURN_IF_ERROR(Compare(outcome, reference_, kRoundingTolerance));
-    return compiled;
+    return Compare(outcome, reference_, kRoundingTolerance);
+  }
+
+  absl::StatusOr<Code> CompileAndCompare(pipeline::Analysis& analysis) const {
+    HYPHA_ASSIGN_OR_RETURN(
+        Code code,
+        analysis.Compile({.verify = true, .fusion = backend::FusionTargetOf(toolchain_.kernels)}));
+    HYPHA_RETURN_IF_ERROR(RunAndCompare(code));
+    return code;
   }
 
   absl::Status CheckAnalysis() {
@@ -191,14 +209,15 @@ class Checker {
     if (std::ranges::any_of(analysis_->TypesOf(node), holds)) return absl::OkStatus();
     const ir::Module& module = analysis_->module();
     return ir::ErrorAt(*module.source, module.nodes[node].location,
-                       "no inferred type holds " + value.type().ToString());
+                       "no inferred type holds " + value.type().ToString(), "",
+                       absl::StatusCode::kInternal);
   }
 
   absl::Status CheckReference() {
     if (has_derivative()) {
-      HYPHA_ASSIGN_OR_RETURN(const ir::Module expanded,
+      HYPHA_ASSIGN_OR_RETURN(const auto expanded,
                              analysis_->Compile({.simplify = false, .verify = true}));
-      HYPHA_ASSIGN_OR_RETURN(reference_, Interpret(expanded));
+      HYPHA_ASSIGN_OR_RETURN(reference_, Interpret(ssa::Raise(*expanded)));
       return absl::OkStatus();
     }
     const auto observe = [this](ir::NodeId node, const Value& value) {
@@ -209,7 +228,9 @@ class Checker {
   }
 
   absl::Status CheckMachine() {
-    HYPHA_ASSIGN_OR_RETURN(compiled_, CompileAndCompare(*analysis_));
+    if (program_.may_fail) program_.features.insert(has_failed() ? "failure" : "risk that passes");
+    HYPHA_ASSIGN_OR_RETURN(code_, CompileAndCompare(*analysis_));
+    compiled_ = std::make_shared<const ir::Module>(ssa::Raise(*code_));
     // The machine trusts the types that the compiler proved. The interpreter checks them.
     HYPHA_ASSIGN_OR_RETURN(const Outcome outcome, Interpret(*compiled_));
     return Compare(outcome, reference_, kRoundingTolerance);
@@ -225,6 +246,10 @@ class Checker {
   absl::Status CheckDifferences() {
     if (!has_derivative() || !program_.has_differences) return absl::OkStatus();
     HYPHA_ASSIGN_OR_RETURN(const Outcome fine, WithDifferences(kStep));
+    // The differences have no J, so they tell independently whether the program must fail. The
+    // weights are then left moved by a step, and cannot be compared.
+    if (has_failed() && !fine.failure.empty()) return absl::OkStatus();
+    if (has_failed() || !fine.failure.empty()) return Compare(reference_, fine, 0);
     HYPHA_ASSIGN_OR_RETURN(const Outcome coarse, WithDifferences(2 * kStep));
     constexpr double kSmoothTolerance = 1e-3;
     if (!Compare(coarse, fine, kSmoothTolerance).ok()) {
@@ -247,10 +272,17 @@ class Checker {
         return absl::InternalError("it prints differently once read again");
       HYPHA_RETURN_IF_ERROR(CompileAndCompare(reread).status());
     }
-    return absl::OkStatus();
+    const std::string printed = ssa::Print(*code_);
+    HYPHA_ASSIGN_OR_RETURN(const Code reread,
+                           ssa::Parse(printed, "printed", toolchain_.primitives));
+    if (ssa::Print(*reread) != printed) {
+      return absl::InternalError("its SSA prints differently once read again");
+    }
+    return RunAndCompare(reread);
   }
 
   absl::Status CheckMindir() {
+    if (has_failed()) return absl::OkStatus();
     const absl::StatusOr<std::string> bytes = pipeline::WriteMindIr(*compiled_);
     if (!bytes.ok()) {
       program_.features.insert("refused by the MindIR writer");
@@ -267,7 +299,8 @@ class Checker {
   GeneratedProgram program_;
   std::optional<pipeline::Analysis> analysis_;
   Outcome reference_;
-  SharedModule compiled_;
+  Code code_;
+  SharedModule compiled_;  // Raised from the code.
 };
 
 }  // namespace

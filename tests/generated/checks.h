@@ -30,10 +30,13 @@ struct Verdict {
 // - order:       swapping branches and graphs changes no type;
 // - reference:   the interpreter runs it, and each value lies within its inferred type. A program
 //                with J is compiled first, without simplification;
-// - machine:     the virtual machine on the compiled program gives the same result and weights;
+// - machine:     the virtual machine on the compiled program gives the same result and weights,
+//                or fails as the reference does, after the same writes;
 // - differences: so does the interpreter when central differences stand in for derivatives;
-// - text:        printing and parsing change nothing, of the source or of the compiled program;
-// - mindir:      nor do export and import, where MindIR can express the program.
+// - text:        printing and parsing change nothing, of the source or of the compiled program,
+//                as a module or as SSA;
+// - mindir:      nor do export and import, where MindIR can express the program and the run
+//                does not fail.
 Verdict Check(const std::vector<int>& script, const Toolchain& toolchain);
 
 }  // namespace hypha::generated

@@ -70,8 +70,8 @@ TEST(GeneratedTest, ProgramsPassEveryCheck) {
   }
   for (const char* feature :
        {"closure", "branch", "nested loop", "long loop", "recursion", "write", "unknown size",
-        "unknown rank", "named size", "empty input", "J of order 2", "J by a weight",
-        "compared with differences", "compared through MindIR"}) {
+        "unknown rank", "named size", "empty input", "J of order 2", "J by a weight", "failure",
+        "risk that passes", "compared with differences", "compared through MindIR"}) {
     EXPECT_TRUE(features.contains(feature)) << feature;
   }
 }
@@ -122,6 +122,13 @@ TEST(GeneratedTest, CatchesADroppedKey) {
 TEST(GeneratedTest, CatchesALostWrite) {
   const Toolchain toolchain =
       WithBug("AssignAdd", [](ops::Primitive& assign) { assign.effect = ops::Effect::kNone; });
+  EXPECT_TRUE(FirstToFail("machine", toolchain).has_value());
+}
+
+// A call that the passes wrongly take to be safe is dropped, and the run then fails to fail.
+TEST(GeneratedTest, CatchesALostCheck) {
+  const Toolchain toolchain =
+      WithBug("FloorDiv", [](ops::Primitive& divide) { divide.fails_on = ops::FailsOn::kSizes; });
   EXPECT_TRUE(FirstToFail("machine", toolchain).has_value());
 }
 

@@ -60,6 +60,7 @@ class Generator {
     const std::string parameters = ChooseInputs();
     allows_derivatives_ = choices_.OneIn(2);
     allows_writes_in_derivatives_ = choices_.OneIn(5);
+    allows_failures_ = choices_.OneIn(4);
     std::vector<std::string> graphs = {Graph("@main", parameters, {}, [&] {
       const std::string first = Expression(SortFrom(kResultSorts));
       compounds_ = 0;
@@ -175,6 +176,7 @@ class Generator {
   }
 
   std::string Compound(Sort sort) {
+    if (allows_failures_ && choices_.OneIn(8)) Risk();
     const int choice = choices_.Below(20);
     if (choice == 8 && sort == Sort::kSingle) return Fill("$p($S)", sort);
     if (choice == 8 && sort == Sort::kRow) return Fill("$m($V)", sort);
@@ -199,6 +201,16 @@ class Generator {
     Note(scope_.derivatives > 0 ? "write under J" : "write");
     program_.has_differences &= scope_.derivatives == 0;
     Emit(Fill(choices_.From(Writes()), Sort::kPair));
+  }
+
+  // At most the size of the result is used, so the passes would gladly remove the statement.
+  void Risk() {
+    program_.may_fail = true;
+    const Pattern& risk = choices_.From(Risks());
+    const std::string name = Bind(Fill(risk.text, Sort::kPair));
+    if (IsAmong(Sort::kRagged, risk.sorts)) {
+      scope_.variables.push_back({Bind(absl::StrCat("Size(", name, ")")), Sort::kInteger});
+    }
   }
 
   Sort AnySort() {
@@ -478,6 +490,7 @@ class Generator {
   GeneratedProgram program_;
   bool allows_derivatives_ = false;
   bool allows_writes_in_derivatives_ = false;
+  bool allows_failures_ = false;
   Scope scope_;
   std::string body_;
   int names_ = 0;

@@ -1,4 +1,4 @@
-// Generates well-typed programs that end, and that no input makes fail.
+// Generates well-typed programs that end, and that analysis accepts. Some can fail when run.
 
 #ifndef HYPHA_TESTS_GENERATED_GENERATOR_H_
 #define HYPHA_TESTS_GENERATED_GENERATOR_H_
@@ -26,6 +26,8 @@ struct GeneratedProgram {
   int64_t named_size = 0;           // What N stands for.
   // False when a differentiated function writes a weight, which a difference would do twice.
   bool has_differences = true;
+  // Whether it has a statement that fails for some values, and whose result is mostly unused.
+  bool may_fail = false;
   std::set<std::string> features;
 };
 

@@ -129,6 +129,33 @@ std::span<const Pattern> Compounds() {
   return kCompounds;
 }
 
+std::span<const Pattern> Risks() {
+  static constexpr Pattern kRisks[] = {
+      {"D", "Gather($P, Add(%n, Mod($I, 2)))"},
+      {"D", "@pair(Fill(f64, (Add(%n, Mod($I, 2)),), 0.5))"},
+      {"D", "@two(Fill(f64, (%n,), $F))"},
+      {"D", "Add($P, Fill(f64, (%n,), 0.5))"},
+      {"D", "Neg(Mul(Fill(f64, (%n,), 0.5), $P))"},
+      {"D", "AddN(($P, Fill(f64, (%n,), 0.5)))"},
+      {"D", "MatMul(Reshape($P, (1, 2)), Fill(f64, (%n, 1), 0.5))"},
+      {"D", "Concat((Reshape($P, (1, 2)), Fill(f64, (1, %n), 0.5)))"},
+      {"D", "Reshape(Fill(f64, (%n,), $F), (2,))"},
+      {"D", "BroadcastTo(Fill(f64, (%n,), 0.5), (2,))"},
+      {"D", "Slice($P, (%n,), (1,))"},
+      {"D", "ReduceMax(Fill(f64, (%n,), $F))"},
+      {"D", "Fill(f64, (Sub(%n, 1),), 0.5)"},
+      {"D", "TupleGetItem(($S, $S), %n)"},
+      {"D", "Switch(Fill(f64, (%n,), 1), %s, $S)"},
+      {"", "Switch(Fill(f64, (%n,), 1), @wave, $f)"},
+      {"", "SwitchLayer(%n, ($f, @wave))"},
+      {"", "TupleSetItem((%s, $S), %n, %s)"},
+      {"", "FloorDiv($I, Sub(%n, 1))"},
+      {"", "Mod(0, %n)"},
+      {"", "Assert(Less(%n, 3), \"too large\")"},
+  };
+  return kRisks;
+}
+
 std::span<const std::string_view> Writes() {
   static constexpr std::string_view kWrites[] = {
       "Assign($R, $P)",
@@ -152,6 +179,8 @@ std::span<const std::string_view> HelperGraphs() {
       "graph @wave(%z) { return Mul(%z, Cos(%z)) }\n",
       "graph @twice(%f, %z) { return Tanh(%f(%f(%z))) }\n",
       "graph @named(**%all) { return DictGetItem(%all, \"item\") }\n",
+      "graph @pair(%z: f64[2]) { return %z }\n",
+      "graph @two(%z) -> f64[2] { return Neg(%z) }\n",
       "graph @first(%z, *%others) { return %z }\n",
       "graph @blend(%z, %share = 0.25, %other = none) { return Add(Mul(%z, %share), %other) }\n",
   };

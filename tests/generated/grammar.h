@@ -47,6 +47,9 @@ struct Pattern {
 // that no other constant is near, so that differences approximate derivatives.
 std::span<const Pattern> Leaves();
 std::span<const Pattern> Compounds();
+// Expressions that fail for some values of the input %n, which analysis does not know. Those that
+// give a tensor are listed as ragged.
+std::span<const Pattern> Risks();
 // Statements that write a weight.
 std::span<const std::string_view> Writes();
 

@@ -45,6 +45,10 @@ void Outcome::Append(const backend::Value& value) {
 
 absl::Status Compare(const Outcome& actual, const Outcome& expected, double tolerance,
                      std::span<const double> slack) {
+  if (actual.failure.empty() != expected.failure.empty()) {
+    return absl::InternalError(actual.failure.empty() ? "did not fail with " + expected.failure
+                                                      : actual.failure);
+  }
   if (actual.types != expected.types) {
     return absl::InternalError(absl::StrCat("gave ", actual.types, "and not ", expected.types));
   }

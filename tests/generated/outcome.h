@@ -15,8 +15,9 @@
 
 namespace hypha::generated {
 
-// The result, and then the final weights.
+// The result, unless the run failed, and then the final weights.
 struct Outcome {
+  std::string failure;  // Empty when there was none.
   std::string types;
   std::vector<double> numbers;
 

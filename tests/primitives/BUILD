@@ -24,6 +24,7 @@ hypha_test(
         "//ir/text",
         "//ops",
         "//pipeline:driver",
+        "//pipeline/raise",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

@@ -23,6 +23,7 @@
 #include "ir/tensor.h"
 #include "ir/text/parser.h"
 #include "ops/definition/registry.h"
+#include "pipeline/raise/raise.h"
 
 namespace hypha::tests {
 namespace {
@@ -41,6 +42,7 @@ constexpr char kDefinitions[] = R"(
 struct Standard {
   ops::Registry primitives = ops::StandardRegistry();
   backend::KernelRegistry kernels = backend::StandardKernels();
+  ssa::FusionTarget fusion = backend::FusionTargetOf(kernels);
   backend::Threads threads = backend::MakeThreads(2);
 };
 
@@ -87,17 +89,15 @@ absl::StatusOr<pipeline::Analysis> Analyze(const std::vector<Input>& inputs,
 
 absl::StatusOr<Trial> Trial::Compile(const std::vector<Input>& inputs, std::string_view body) {
   HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis, Analyze(inputs, body));
-  HYPHA_ASSIGN_OR_RETURN(ir::Module module, analysis.Compile({.verify = true}));
-  HYPHA_ASSIGN_OR_RETURN(
-      backend::Executable program,
-      backend::Executable::Compile(std::make_shared<const ir::Module>(std::move(module)),
-                                   TheStandard().primitives, TheStandard().kernels,
-                                   analysis.conditions()));
+  HYPHA_ASSIGN_OR_RETURN(auto code,
+                         analysis.Compile({.verify = true, .fusion = TheStandard().fusion}));
+  HYPHA_ASSIGN_OR_RETURN(backend::Executable program,
+                         backend::Executable::Compile(std::move(code), TheStandard().kernels));
   return Trial(std::move(program), analysis.result_type());
 }
 
 absl::StatusOr<ir::Literal> Trial::Run(const std::vector<Input>& inputs) const {
-  const ir::Module& module = program_.module();
+  const ir::Module module = ssa::Raise(program_.module());
   std::vector<Value> values;
   for (const Input& input : inputs) values.push_back(backend::FromLiteral(input.value).value());
 

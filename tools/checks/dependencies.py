@@ -18,7 +18,7 @@ LAYERS = {
     "abstract": {"ir"},
     "ops": {"ir", "abstract"},
     "pipeline": {"ir", "abstract", "ops"},
-    "backend": {"ir", "ops"},
+    "backend": {"ir", "abstract", "ops", "pipeline"},  # Of pipeline, only ssa is visible to it.
     "": {"ir", "abstract", "ops", "pipeline", "backend"},
 }
 

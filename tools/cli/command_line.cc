@@ -67,6 +67,9 @@ absl::StatusOr<std::string> MainOutput(const Flags& flags, const Job& job, bool 
   if (job.listing) return *job.listing;
   if (flags.run && !flags.emit)
     return ResultText(job, MaxElements(is_whole, kMostElementsInResult));
+  if (flags.emit == Emit::kSsa) {
+    return job.specialization->PrintSsa(MaxElements(is_whole, kMostElementsInProgram));
+  }
   const Format format = flags.emit == Emit::kDot      ? Format::kDot
                         : flags.emit == Emit::kMindIr ? Format::kMindIr
                                                       : Format::kText;

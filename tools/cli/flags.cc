@@ -67,6 +67,7 @@ Compiling:
   --emit=signature      ... its inputs, weights and result type
   --emit=source         ... the program as read, with no analysis
   --emit=analysis       ... every graph in every context that it was analyzed in
+  --emit=ssa            ... the specialized program as the compiler holds it
   --emit=dot            ... a Graphviz picture
   --emit=mindir         write the specialized program as MindIR; needs --output
   --explain=NAME        say why this value has its type
@@ -101,12 +102,15 @@ std::string Quoted(std::string_view text) { return Literal::String(std::string(t
 
 absl::StatusOr<Emit> ParseEmit(std::string_view text) {
   constexpr std::pair<std::string_view, Emit> kNames[] = {
-      {"ir", Emit::kIr},   {"signature", Emit::kSignature}, {"source", Emit::kSource},
-      {"dot", Emit::kDot}, {"analysis", Emit::kAnalysis},   {"mindir", Emit::kMindIr}};
+      {"ir", Emit::kIr},         {"signature", Emit::kSignature},
+      {"source", Emit::kSource}, {"ssa", Emit::kSsa},
+      {"dot", Emit::kDot},       {"analysis", Emit::kAnalysis},
+      {"mindir", Emit::kMindIr}};
   for (const auto& [name, emit] : kNames) {
     if (text == name) return emit;
   }
-  return Misuse("--emit takes ir, signature, source, analysis, dot or mindir, not ", Quoted(text));
+  return Misuse("--emit takes ir, signature, source, analysis, ssa, dot or mindir, not ",
+                Quoted(text));
 }
 
 absl::StatusOr<int64_t> ParseMemory(std::string_view text) {

@@ -14,7 +14,7 @@
 
 namespace hypha::cli {
 
-enum class Emit : uint8_t { kIr, kSignature, kSource, kAnalysis, kDot, kMindIr };
+enum class Emit : uint8_t { kIr, kSignature, kSource, kAnalysis, kSsa, kDot, kMindIr };
 
 // `NAME=SPEC`, as typed.
 struct Assignment {

@@ -1,4 +1,4 @@
-# The gradient transform.
+# Reverse-mode differentiation.
 
 load("//tools:cc.bzl", "hypha_library")
 
@@ -8,11 +8,11 @@ hypha_library(
     hdrs = glob(["*.h"]),
     visibility = ["//pipeline:__subpackages__"],
     deps = [
+        "//ir",
         "//ops",
         "//pipeline/ssa",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:inlined_vector",
-        "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
     ],
 )

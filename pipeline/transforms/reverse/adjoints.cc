@@ -27,7 +27,7 @@ Operand BackwardBuilder::Saved(Operand primal) {
     position = static_cast<int32_t>(saved_primals_.size());
     saved_primals_.push_back(primal);
     saved_variables_.push_back(NewVariable(primal.type));
-    Name(saved_variables_.back(), primal_.origins[primal.variable]);
+    Name(saved_variables_.back(), primal_.names[primal.variable]);
   }
   return saved_variables_[position];
 }

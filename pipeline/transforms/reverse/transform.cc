@@ -31,7 +31,7 @@ bool ReadsOrigins(const ssa::Module& module, std::vector<ssa::FunctionId> pendin
     if (is_seen[id]) continue;
     is_seen[id] = true;
     for (const Instruction& instruction : module.functions[id].block.instructions) {
-      if (instruction.primitive == module.known.get_origin) return true;
+      if (instruction.Calls(ops::PrimitiveId::kGetRefOrigin)) return true;
       module.ForEachCallee(instruction, [&](ssa::FunctionId callee) { pending.push_back(callee); });
     }
   }
@@ -55,13 +55,13 @@ class FunctionTransform {
     WriteForwardCalls();
     BackwardBuilder backward(module_, forward_);
     adjoints_.resize(forward_.variable_count());
-    backward.MoveTo(primal_.location);
+    backward.MoveTo({primal_.location});
     const std::vector<Operand> seeds = Seed(backward);
     for (size_t i = forward_.instructions.size(); i-- > 0;) {
       if (is_followed_[i])
         Reverse(backward, primal_.block.instructions[i], forward_.instructions[i]);
     }
-    backward.MoveTo(primal_.location);
+    backward.MoveTo({primal_.location});
     std::vector<Operand> results = Collect(backward);
 
     const std::vector<Operand>& saved = backward.saved_primals();
@@ -75,7 +75,7 @@ class FunctionTransform {
     forward_.instructions.reserve(forward_.instructions.size() + 1);
     forward_.instructions.push_back({.opcode = Opcode::kClosure,
                                      .target = kind,
-                                     .location = primal_.location,
+                                     .position = {primal_.location},
                                      .operands = {saved.begin(), saved.end()},
                                      .results = {forward_.results.back()}});
     module_.functions[method].block = backward.Finish(std::move(parameters), std::move(results));
@@ -89,7 +89,7 @@ class FunctionTransform {
   void Activate(const Operand& value) { is_active_[value.variable] = IsDifferentiable(value.type); }
 
   Operand NewClosureVariable() {
-    forward_.origins.push_back(ssa::kNone);
+    forward_.names.push_back(ssa::kNone);
     return {module_.lattice.Of(Kind::kFunction), forward_.variable_count() - 1};
   }
 
@@ -164,7 +164,7 @@ class FunctionTransform {
   void Reverse(BackwardBuilder& backward, const Instruction& primal, const Instruction& forward) {
     const auto is_zero = [&](const Operand& result) { return adjoints_[result.variable].IsZero(); };
     if (std::ranges::all_of(primal.results, is_zero)) return;
-    backward.MoveTo(primal.location);
+    backward.MoveTo(primal.position);
     if (primal.is_call()) return ReverseCall(backward, primal, forward.results.back());
     Adjoint result = std::move(adjoints_[primal.results[0].variable]);
     if (primal.opcode == Opcode::kClosure) {
@@ -213,7 +213,7 @@ class FunctionTransform {
     const std::string reason =
         primal.target == ssa::kNone
             ? "cannot differentiate a function known only by its signature"
-            : absl::StrCat("cannot differentiate @", module_.source.graphs[primal.target].name,
+            : absl::StrCat("cannot differentiate @", module_.externals[primal.target].name,
                            ": it has no body");
     for (const Operand& operand : primal.operands) {
       if (IsActive(operand)) backward.AddMissing(adjoints_[operand.variable], operand, reason);
@@ -221,21 +221,20 @@ class FunctionTransform {
   }
 
   void ReversePrimitive(BackwardBuilder& backward, const Instruction& primal, Adjoint result) {
-    const ssa::KnownPrimitives& known = module_.known;
     const auto pass = [&](const Operand& operand, Adjoint adjoint) {
       if (IsActive(operand))
         backward.AddAdjoint(adjoints_[operand.variable], operand.type, std::move(adjoint));
     };
-    if (primal.primitive == known.load || primal.primitive == known.identity) {
+    if (primal.Calls(ops::PrimitiveId::kLoad) || primal.opcode == Opcode::kCheck) {
       return pass(primal.operands[0], std::move(result));
     }
-    if (primal.primitive == known.make_tuple) {
+    if (primal.Calls(ops::PrimitiveId::kMakeTuple)) {
       for (size_t i = 0; i < result.items.size(); ++i) {
         pass(primal.operands[i], std::move(result.items[i]));
       }
       return;
     }
-    if (primal.primitive == known.get_item) {
+    if (primal.Calls(ops::PrimitiveId::kTupleGetItem)) {
       const Operand& tuple = primal.operands[0];
       if (!IsActive(tuple)) return;
       if (const ir::Dim index = primal.operands[1].type.AsDim(); index.is_constant()) {
@@ -247,7 +246,8 @@ class FunctionTransform {
       }
     }
     // A reference has one sensitivity, that of its value, so none can reach its origin.
-    if (primal.primitive == known.make_ref && reads_origins_ && IsActive(primal.operands[2])) {
+    if (primal.Calls(ops::PrimitiveId::kMakeRef) && reads_origins_ &&
+        IsActive(primal.operands[2])) {
       backward.AddMissing(adjoints_[primal.operands[2].variable], primal.operands[2],
                           "cannot differentiate MakeRef: GetRefOrigin reads an origin after a "
                           "branch, a call or a write; use the origin itself");

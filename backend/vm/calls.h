@@ -1,0 +1,55 @@
+// Turns calls, branches and closures into actions.
+
+#ifndef HYPHA_BACKEND_VM_CALLS_H_
+#define HYPHA_BACKEND_VM_CALLS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "backend/runtime/value.h"
+#include "backend/vm/assembler.h"
+#include "backend/vm/code.h"
+#include "backend/vm/function_emitter.h"
+#include "pipeline/ssa/module.h"
+#include "pipeline/ssa/slots.h"
+
+namespace hypha::backend::vm {
+
+class CallSelector {
+ public:
+  explicit CallSelector(FunctionEmitter& emitter);
+
+  // Starts a function's block.
+  void Survey(const ssa::Block& block);
+  // Whether an instruction is a comparison that is left to the branch which uses it.
+  bool IsDeferred(const ssa::Instruction& instruction) const;
+
+  // Adds the call at `index` in the block, and defines its results. Returns true for a tail call,
+  // which ends the function.
+  bool SelectCall(size_t index);
+  Slot SelectClosure(const ssa::Instruction& closure);
+
+ private:
+  uint16_t TagOfChecksAfter(size_t index);
+  void SelectSwitch(const ssa::Instruction& branch, Action& action);
+  Slot SelectLayer(const ssa::Instruction& branch);
+  Slot CallBuiltin(const char* primitive, const ssa::Instruction& branch,
+                   std::vector<Value> constants);
+  Value AddMethods(const std::vector<ssa::FunctionId>& methods);
+
+  FunctionEmitter& emitter_;
+  const ssa::Module& module_;
+  const ssa::Slots method_slots_;
+  std::vector<Slot> method_tables_;  // By kind of closure: the constant that names its methods.
+  absl::flat_hash_map<std::string, size_t> check_tags_;
+
+  const ssa::Block* block_ = nullptr;
+  std::vector<const ssa::Instruction*> deferred_;  // By the variable that each defines.
+};
+
+}  // namespace hypha::backend::vm
+
+#endif  // HYPHA_BACKEND_VM_CALLS_H_

@@ -1,0 +1,192 @@
+#include "pipeline/passes/fuse.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "ir/dtype.h"
+#include "pipeline/ssa/sums.h"
+
+namespace hypha::pipeline {
+namespace {
+
+using ssa::Fusion;
+using ssa::Instruction;
+using ssa::IsWeightUpdate;
+using ssa::LiesInMemory;
+using ssa::Operand;
+using ssa::Type;
+
+// An instruction that is moved down keeps its operands alive, so it is not moved further than this.
+constexpr int kFurthestDelay = 64;
+
+// Walks a block backwards. An instruction joins the group that holds every use of its result.
+class Fuser {
+ public:
+  Fuser(ssa::Block& block, const ssa::FusionTarget& target)
+      : instructions_(block.instructions),
+        target_(target),
+        use_counts_(block.CountUses()),
+        group_of_(instructions_.size(), ssa::kNone) {}
+
+  bool Run() {
+    int next_write = static_cast<int>(instructions_.size());
+    bool has_fused = false;
+    for (int position = next_write - 1; position >= 0; --position) {
+      const Instruction& instruction = instructions_[position];
+      if (instruction.is_call()) {
+        wanted_.clear();  // Nothing is moved past a call.
+      } else if (instruction.opcode == ssa::Opcode::kPrimitive && Absorb(position, next_write)) {
+        has_fused = true;
+      } else if (IsElementwise(instruction) || IsWeightUpdate(instruction)) {
+        groups_.push_back({position, instruction.results[0].type});
+        Extend(static_cast<int>(groups_.size()) - 1, position);
+      }
+      if (instruction.has_effect()) next_write = position;
+    }
+    if (has_fused) Reorder();
+    return has_fused;
+  }
+
+ private:
+  // Instructions are given by their positions.
+  struct Group {
+    int last;
+    Type type;
+    std::vector<int> head;        // A kernel, and the sum that it accumulates, if any.
+    std::vector<int> chain;       // The element-wise rest, last first.
+    int32_t addend = ssa::kNone;  // The variable that the kernel adds to.
+  };
+  // The uses of a variable by the first group that was seen to use it.
+  struct Wanted {
+    int group;
+    int uses;
+  };
+
+  bool IsElementwise(const Instruction& instruction) const {
+    return instruction.opcode == ssa::Opcode::kPrimitive &&
+           LiesInMemory(instruction.results[0].type) &&
+           target_(*instruction.primitive).is_elementwise;
+  }
+
+  void Extend(int group, int position) {
+    group_of_[position] = group;
+    groups_[group].chain.push_back(position);
+    for (const Operand& operand : instructions_[position].operands) {
+      if (operand.is_constant()) continue;
+      Wanted& wanted = wanted_.try_emplace(operand.variable, Wanted{group, 0}).first->second;
+      if (wanted.group == group) ++wanted.uses;
+    }
+  }
+
+  bool Absorb(int position, int next_write) {
+    const Instruction& instruction = instructions_[position];
+    const auto [type, variable] = instruction.results[0];
+    const auto entry = wanted_.extract(variable);
+    if (entry.empty() || entry.mapped().uses != use_counts_[variable]) return false;
+    Group& group = groups_[entry.mapped().group];
+    if (!LiesInMemory(type) || type.shape() != group.type.shape() || variable == group.addend ||
+        group.last - position > kFurthestDelay) {
+      return false;
+    }
+    // A run that fails must not have made the writes that come after the failure.
+    if (instruction.may_fail && next_write < group.last) return false;
+    if (IsElementwise(instruction)) {
+      if (group.chain.size() == ssa::kMaxFusedElementwise) return false;
+      Extend(entry.mapped().group, position);
+      return true;
+    }
+    const bool is_wide_float = type.dtype() == ir::DType::kF32 || type.dtype() == ir::DType::kF64;
+    if (!group.head.empty() || !is_wide_float || type.dtype() != group.type.dtype() ||
+        !ssa::HasFixedSizes(type) || instruction.primitive->effect != ops::Effect::kNone) {
+      return false;
+    }
+    const ssa::FusionTraits traits = target_(*instruction.primitive);
+    if (traits.accumulates) Accumulate(group, position);
+    if (group.head.empty() && traits.takes_epilogue) group.head = {position};
+    if (group.head.empty()) return false;
+    group_of_[position] = entry.mapped().group;
+    return true;
+  }
+
+  // The step of the chain that is the only user of an instruction's result.
+  std::optional<int> SoleUser(const Group& group, int position) const {
+    const Operand result = instructions_[position].results[0];
+    if (position == group.last || use_counts_[result.variable] != 1) return std::nullopt;
+    return *std::ranges::find_if(group.chain, [&](int step) {
+      return std::ranges::count(instructions_[step].operands, result) > 0;
+    });
+  }
+
+  // Moves `addend ± kernel` or `addend ± constant * kernel` from the chain to the head.
+  void Accumulate(Group& group, int kernel) {
+    std::vector<int> head = {kernel};
+    absl::InlinedVector<const Instruction*, 2> users;
+    while (const std::optional<int> user =
+               users.size() < 2 ? SoleUser(group, head.back()) : std::nullopt) {
+      head.push_back(*user);
+      users.push_back(&instructions_[*user]);
+    }
+    const auto sum = ssa::MatchAccumulation(instructions_[kernel], users);
+    if (!sum || std::ranges::any_of(group.chain, [&](int step) {
+          return instructions_[step].results[0] == sum->addend;
+        })) {
+      return;
+    }
+    head.resize(1 + sum->length);
+    const auto moved = std::ranges::remove_if(
+        group.chain, [&](int step) { return std::ranges::count(head, step) > 0; });
+    group.chain.erase(moved.begin(), moved.end());
+    group.head = std::move(head);
+    group.addend = sum->addend.variable;
+  }
+
+  void Reorder() {
+    std::vector<Instruction> ordered;
+    ordered.reserve(instructions_.size());
+    const auto take = [&](int position, Fusion fusion) {
+      ordered.emplace_back(std::move(instructions_[position])).fusion = fusion;
+    };
+    for (int position = 0; position < std::ssize(instructions_); ++position) {
+      if (group_of_[position] == ssa::kNone) {
+        take(position, Fusion::kNone);
+      } else if (const Group& group = groups_[group_of_[position]]; group.last == position) {
+        for (const int step : group.head) {
+          const bool accumulates = group.head.size() > 1 && step == group.head.front();
+          take(step, accumulates ? Fusion::kAccumulates : Fusion::kWithNext);
+        }
+        std::for_each(group.chain.rbegin(), group.chain.rend(),
+                      [&](int step) { take(step, Fusion::kWithNext); });
+        ordered.back().fusion = Fusion::kNone;
+      }
+    }
+    instructions_ = std::move(ordered);
+  }
+
+  std::vector<Instruction>& instructions_;
+  const ssa::FusionTarget& target_;
+  const std::vector<int32_t> use_counts_;
+  std::vector<int> group_of_;  // By position.
+  std::vector<Group> groups_;
+  absl::flat_hash_map<int32_t, Wanted> wanted_;  // By variable.
+};
+
+}  // namespace
+
+bool Fuse(ssa::Module& module, const ssa::FusionTarget& target) {
+  absl::flat_hash_map<const ops::Primitive*, ssa::FusionTraits> known;
+  const ssa::FusionTarget cached = [&](const ops::Primitive& primitive) {
+    const auto [entry, is_new] = known.try_emplace(&primitive);
+    if (is_new) entry->second = target(primitive);
+    return entry->second;
+  };
+  bool has_fused = false;
+  for (ssa::Function& function : module.functions) has_fused |= Fuser(function.block, cached).Run();
+  return has_fused;
+}
+
+}  // namespace hypha::pipeline

@@ -1,0 +1,25 @@
+#include "pipeline/passes/testing.h"
+
+#include <string>
+#include <string_view>
+
+#include "gtest/gtest.h"
+#include "ops/definition/registry.h"
+#include "pipeline/ssa/text/parser.h"
+#include "pipeline/ssa/text/printer.h"
+#include "pipeline/ssa/verifier.h"
+
+namespace hypha::pipeline {
+
+void ExpectRewrite(Pass pass, std::string_view before, std::string_view after) {
+  const auto module = ssa::Parse(std::string(before), "before.ssa", ops::StandardRegistry());
+  ASSERT_TRUE(module.ok()) << module.status().message();
+  pass(**module);
+  const std::string printed = ssa::Print(**module);
+  EXPECT_EQ(ssa::Verify(**module).message(), "") << printed;
+  const auto expected = ssa::Parse(std::string(after), "after.ssa", ops::StandardRegistry());
+  ASSERT_TRUE(expected.ok()) << expected.status().message() << printed;
+  EXPECT_EQ(printed, ssa::Print(**expected));
+}
+
+}  // namespace hypha::pipeline

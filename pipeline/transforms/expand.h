@@ -1,0 +1,18 @@
+// Replaces kTransform instructions by calls of the functions that the transforms write. To add a
+// transform, give it an ssa::TransformKind, a folder here, and a row in the table in expand.cc.
+
+#ifndef HYPHA_PIPELINE_TRANSFORMS_EXPAND_H_
+#define HYPHA_PIPELINE_TRANSFORMS_EXPAND_H_
+
+#include "absl/status/status.h"
+#include "pipeline/ssa/module.h"
+
+namespace hypha::pipeline {
+
+// Expands each transform whose subject needs no other one expanded first. The module must have no
+// dead code. Fails when a function reaches a transform of itself.
+absl::Status ExpandInnermostTransforms(ssa::Module& module);
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_TRANSFORMS_EXPAND_H_

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <functional>
-#include <numbers>
 #include <random>
 #include <span>
 #include <string>
@@ -50,9 +48,11 @@ bool IsSame(double x, double y) { return x == y || (std::isnan(x) && std::isnan(
 TEST(ElementwiseTest, AgreesWithFolding) {
   const ops::Registry primitives = ops::StandardRegistry();
   const std::vector<double> numbers = {0, 1, -1, 3, -7.5, 100, 255, -128, 1e19, NAN};
-  for (const std::string name : {"Add", "Sub", "Mul", "FloorDiv", "Mod", "Maximum", "Minimum",
-                                 "Less", "GreaterEqual", "NotEqual", "LogicalAnd", "LogicalOr",
-                                 "LogicalNot", "Neg", "Abs", "Square", "ReLU", "ReLU6"}) {
+  for (const std::string name :
+       {"Add",   "Sub",          "Mul",      "FloorDiv",   "Mod",         "Maximum",     "Minimum",
+        "Less",  "GreaterEqual", "NotEqual", "LogicalAnd", "LogicalOr",   "LogicalNot",  "Neg",
+        "Abs",   "Square",       "ReLU",     "ReLU6",      "TruncateDiv", "TruncateMod", "Sign",
+        "Floor", "Ceil",         "Trunc",    "Round",      "IsNan",       "IsFinite"}) {
     const ops::Primitive& primitive = *primitives.Find(name);
     const size_t arity = primitive.params.size();
     for (const DType dtype : ir::kAllDTypes) {
@@ -89,46 +89,6 @@ TEST(ElementwiseTest, AgreesWithFolding) {
             absl::StrCat(name, " ", in, " ", columns[0][i], " ", columns[1][i]);
         EXPECT_EQ(Show(on_scalars.Run(std::span(pair, arity), {})), folded[i].ToString()) << call;
         EXPECT_TRUE(IsSame(all.AsDouble(i), folded[i].AsDouble())) << call;
-      }
-    }
-  }
-}
-
-// The vectorized functions keep their relative accuracy, from tiny arguments to infinite ones.
-TEST(ElementwiseTest, IsAccurate) {
-  using Real = long double;
-  const auto sigmoid = [](Real x) { return 1 / (1 + std::exp(-x)); };
-  const std::vector<std::pair<std::string, std::function<Real(Real)>>> functions = {
-      {"Sqrt", sqrtl},
-      {"Rsqrt", [](Real x) { return 1 / std::sqrt(x); }},
-      {"Exp", expl},
-      {"Log", logl},
-      {"Sin", sinl},
-      {"Cos", cosl},
-      {"Tanh", tanhl},
-      {"Erf", erfl},
-      {"Sigmoid", sigmoid},
-      {"GeLU",
-       [&](Real x) {
-         return x * sigmoid(std::sqrt(8 / std::numbers::pi_v<Real>) * (x + 0.044715L * x * x * x));
-       }},
-  };
-  std::vector<double> xs = {0, NAN, INFINITY, -INFINITY, 1e-30, 1e30, -1e30, 1e6};
-  for (double x = 1e-6; x < 200; x *= 1.07) xs.insert(xs.end(), {x, -x});
-  for (const DType dtype : {DType::kF32, DType::kF64}) {
-    const std::string type = absl::StrCat(ir::DTypeName(dtype), "[?]");
-    const Value inputs[] = {*FromTensor(ir::Tensor::FromDoubles(dtype, {std::ssize(xs)}, xs))};
-    for (const auto& [name, function] : functions) {
-      const Value results = OneCall(name, {type}, type).Run(inputs, {}).value();
-      for (size_t i = 0; i < xs.size(); ++i) {
-        const double x = inputs[0].AsDouble(i);
-        const double expected = ir::Literal::Float(function(x), dtype).AsDouble();
-        if (IsSame(results.AsDouble(i), expected)) continue;
-        // GeLU's far tail magnifies the rounding of its argument.
-        const double slack = name == "GeLU" ? std::clamp(-x * x * x, 1.0, 1e4) : 1;
-        const double tolerance = dtype == DType::kF32 ? 1e-6 * slack * std::abs(expected) + 1e-37
-                                                      : 1e-14 * slack * std::abs(expected) + 1e-300;
-        EXPECT_NEAR(results.AsDouble(i), expected, tolerance) << name << " " << type << " " << x;
       }
     }
   }

@@ -3,3 +3,8 @@ filegroup(
     srcs = glob(["*.md"]),
     visibility = ["//:internal"],
 )
+
+exports_files(
+    ["accuracy.md"],
+    visibility = ["//:internal"],
+)

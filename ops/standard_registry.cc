@@ -17,8 +17,8 @@ Registry StandardRegistry() {
   AddCrossEntropy(registry);
   AddOptimizers(registry);
   AddRecurrent(registry);
-  AddBinaryElementwise(registry);
-  AddUnaryElementwise(registry);
+  AddElementwise(registry);
+  AddConversions(registry);
   AddShape(registry);
   AddLayout(registry);
   AddSlicing(registry);

@@ -2,6 +2,9 @@
 
 load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library", "hypha_test")
 
+# Nothing reads the floating-point flags, and keeping them right stops ReLU6 from vectorizing.
+LOOP_COPTS = KERNEL_COPTS + ["-fno-trapping-math"]
+
 # The registry of every standard kernel.
 hypha_library(
     name = "kernels",
@@ -28,20 +31,34 @@ hypha_library(
     deps = ["//backend/runtime"],
 )
 
-# The innermost loops of element-wise work.
+# The loops that convert, choose and fill elements.
 hypha_library(
     name = "loops",
-    srcs = [
-        "math/loops.cc",
-        "math/transcendental_loops.cc",
-    ],
+    srcs = ["math/loops.cc"],
     hdrs = ["math/loops.h"],
-    # Nothing reads the floating-point flags, and keeping them right stops ReLU6 from vectorizing.
-    copts = KERNEL_COPTS + ["-fno-trapping-math"],
+    copts = LOOP_COPTS,
     visibility = ["//backend:__subpackages__"],
     deps = [
         "//backend/runtime:dispatch",
         "//ir",
+        "//ops",
+    ],
+)
+
+# The loops of the element-wise primitives that are defined by a formula.
+hypha_library(
+    name = "formula_loops",
+    srcs = [
+        "math/formula_loops.cc",
+        "math/sine.cc",
+        "math/sine.h",
+        "math/vectorized_loops.cc",
+    ],
+    hdrs = ["math/formula_loops.h"],
+    copts = LOOP_COPTS,
+    deps = [
+        ":loops",
+        ":simd",
         "//ops",
         "@eigen",
     ],
@@ -64,6 +81,7 @@ hypha_library(
     visibility = ["//backend:__subpackages__"],
     deps = [
         ":families",
+        ":formula_loops",
         ":loops",
         "//backend/runtime",
         "//ir",

@@ -22,7 +22,6 @@
 #include "absl/strings/strip.h"
 #include "backend/kernels/math/elementwise.h"
 #include "backend/kernels/math/fused_loop.h"
-#include "backend/kernels/math/loops.h"
 #include "backend/runtime/context.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/literals.h"
@@ -189,9 +188,7 @@ class Planner {
         operands.push_back(argument >= 0 ? FusedLoop::Operand{inputs_[argument].type, argument}
                                          : terms[~argument]);
       }
-      const Operation operation = step.elementwise->operation;
-      plan_.divides_integers |= !ir::IsFloat(types_[i].dtype()) &&
-                                (operation == Operation::kFloorDiv || operation == Operation::kMod);
+      plan_.divides_integers |= step.elementwise->divides && !ir::IsFloat(types_[i].dtype());
       terms.push_back(fused_loop.Append(*step.elementwise, operands, types_[i], i));
     }
     fused_loop.Finish(terms.back());

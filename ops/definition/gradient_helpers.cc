@@ -88,6 +88,10 @@ Term WidenHalf(const Term& number) {
   return number.builder()->Call("Cast", {number, ir::DType::kF32});
 }
 
+bool IsStepFunction(ir::DType from, ir::DType to) {
+  return to == ir::DType::kBool || (ir::IsFloat(from) && !ir::IsFloat(to));
+}
+
 Term IntegerTuple(std::span<const int64_t> values) { return ir::Literal::Ints(values); }
 
 std::optional<int64_t> KnownInteger(const Term& term) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "ir/dtype.h"
 #include "ir/type.h"
 #include "ops/definition/gradient_builder.h"
 
@@ -25,6 +26,10 @@ Term KnownToBeLike(const Term& tensor, const Term& model);
 
 // An f16 as an f32, for steps whose intermediates would overflow. Any other value is left alone.
 Term WidenHalf(const Term& number);
+
+// Whether a conversion is constant between its jumps, so that no sensitivity crosses it: one to
+// bool, or from a float to an integer.
+bool IsStepFunction(ir::DType from, ir::DType to);
 
 // A tuple of i64.
 Term IntegerTuple(std::span<const int64_t> values);

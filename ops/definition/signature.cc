@@ -19,6 +19,7 @@ struct AsLiteral {
   Result operator()(double value) const { return ir::Literal::Float(value); }
   Result operator()(const char* text) const { return ir::Literal::String(text); }
   Result operator()(ir::DType dtype) const { return ir::Literal::OfDType(dtype); }
+  Result operator()(Signature::None) const { return ir::Literal(); }
   Result operator()(Signature::EmptyTuple) const { return ir::Literal::Tuple({}); }
 };
 

@@ -26,9 +26,10 @@ namespace hypha::ops {
 class Signature {
  public:
   struct EmptyTuple {};
+  struct None {};
   // The first alternative means that the parameter has no default.
   using Default =
-      std::variant<std::monostate, bool, int, double, const char*, ir::DType, EmptyTuple>;
+      std::variant<std::monostate, bool, int, double, const char*, ir::DType, EmptyTuple, None>;
 
   constexpr int Add(const char* name, Default default_value = {}) {
     declarations_[count_] = {name, default_value};

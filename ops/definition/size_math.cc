@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <utility>
 
 #include "ir/dim.h"
+#include "ir/dtype.h"
+#include "ir/literal.h"
 #include "ops/math/scalar_math.h"
 
 namespace hypha::ops {
@@ -51,9 +54,21 @@ Dim RangeLength(const Dim& start, const Dim& limit, const Dim& step) {
   return Larger(FloorDiv((limit - start) * direction + stride - 1, stride), 0);
 }
 
-std::optional<int64_t> FloatRangeLength(double start, double limit, double step) {
+std::optional<int64_t> FloatRangeLength(double start, double limit, double step, ir::DType dtype) {
   if (!std::isfinite(start) || !std::isfinite(limit) || !std::isfinite(step)) return std::nullopt;
-  return std::max<int64_t>(scalar::Cast<int64_t>(std::ceil((limit - start) / step)), 0);
+  const auto rounded = [&](double x) { return ir::Literal::Float(x, dtype).AsDouble(); };
+  const auto is_before_limit = [&](int64_t index) {
+    const double element = rounded(FloatRangeElement(start, step, index));
+    return step > 0 ? element < rounded(limit) : element > rounded(limit);
+  };
+  // In a narrow dtype, many elements may round to the limit, so the first of them is bisected for.
+  int64_t low = 0;
+  int64_t high = scalar::Cast<int64_t>(std::ceil((limit - start) / step));
+  while (low < high) {
+    const int64_t middle = std::midpoint(low, high);
+    is_before_limit(middle) ? low = middle + 1 : high = middle;
+  }
+  return low;
 }
 
 }  // namespace hypha::ops

@@ -3,10 +3,12 @@
 #ifndef HYPHA_OPS_DEFINITION_SIZE_MATH_H_
 #define HYPHA_OPS_DEFINITION_SIZE_MATH_H_
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 
 #include "ir/dim.h"
+#include "ir/dtype.h"
 
 namespace hypha::ops {
 
@@ -20,8 +22,12 @@ ir::Dim Smaller(const ir::Dim& a, const ir::Dim& b);
 // How many of `start`, `start + step`, ... come before `limit`. A count that overflows saturates.
 // Requires that `step` is not zero.
 ir::Dim RangeLength(const ir::Dim& start, const ir::Dim& limit, const ir::Dim& step);
-// The same for floats. Nothing unless all three are finite.
-std::optional<int64_t> FloatRangeLength(double start, double limit, double step);
+// The same for floats, which must still come before `limit` once both are rounded to `dtype`.
+// Nothing unless all three are finite.
+std::optional<int64_t> FloatRangeLength(double start, double limit, double step, ir::DType dtype);
+inline double FloatRangeElement(double start, double step, int64_t index) {
+  return std::fma(static_cast<double>(index), step, start);
+}
 
 }  // namespace hypha::ops
 

@@ -213,7 +213,7 @@ Value InferFloatRange(Call& call, DType dtype) {
   const std::optional<double> limit = KnownNumber(call[kRange.limit]);
   const std::optional<double> delta = KnownNumber(call[kRange.delta]);
   if (!start || !limit || !delta) return TensorResult(call, dtype, Shape::UnknownSizes(1));
-  const std::optional<int64_t> length = FloatRangeLength(*start, *limit, *delta);
+  const std::optional<int64_t> length = FloatRangeLength(*start, *limit, *delta, dtype);
   if (!length)
     return call.Fail("start, limit and delta must be finite",
                      {kRange.start, kRange.limit, kRange.delta});
@@ -225,8 +225,12 @@ Value InferRange(Call& call) {
                           ReadNumber(call, kRange.delta)};
   if (KnownNumber(bounds[kRange.delta]) == 0.0) call.Fail("delta must not be 0", {kRange.delta});
   if (call.failed()) return UnlessFailed(call, {});
-  const DType dtype = PromoteToTensor(bounds);
-  if (ir::IsFloat(dtype)) return InferFloatRange(call, dtype);
+  const DType promoted = PromoteToTensor(bounds);
+  const DType dtype = call[kRange.dtype].Is(Kind::kNone) ? promoted : ReadDType(call, kRange.dtype);
+  if (ir::IsFloat(promoted) && !ir::IsFloat(dtype)) {
+    return call.FailArgument(kRange.dtype, "a float dtype when start, limit or delta is a float");
+  }
+  if (ir::IsFloat(promoted)) return InferFloatRange(call, dtype);
   const Dim start = ReadInteger(call, kRange.start);
   const Dim limit = ReadInteger(call, kRange.limit);
   const Dim delta = ReadInteger(call, kRange.delta);
@@ -255,7 +259,8 @@ void AddIndexMakers(Registry& registry) {
   registry.Add({
       .name = "Range",
       .params = kRange.params(),
-      .summary = "The vector `start`, `start + delta`, and so on, stopping before `limit`.",
+      .summary = "The vector `start`, `start + delta`, and so on, stopping before `limit`. "
+                 "Without a `dtype`, those three promote to one.",
       .infer = InferRange,
       .gradient = RangeGradient,
       .fails_on = FailsOn::kElements,

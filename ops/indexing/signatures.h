@@ -41,6 +41,7 @@ struct RangeSignature : Signature {
   int start = Add("start");
   int limit = Add("limit");
   int delta = Add("delta", 1);
+  int dtype = Add("dtype", None());
 };
 inline constexpr RangeSignature kRange;
 

@@ -1,5 +1,5 @@
-// What the element-wise primitives compute on one element. Constant folding and the backend share
-// these, so that a folded program gives what a running one would.
+// Arithmetic on one element as the language defines it, where that differs from what C++ does. The
+// formulas of element-wise primitives are written in these, and rules and kernels use them too.
 //
 // `T` is bool, an integer, float or double. An f16 is computed as a float and then rounded.
 // Arithmetic on bools is that of the integers 0 and 1, with any result but 0 being true.
@@ -7,6 +7,7 @@
 #ifndef HYPHA_OPS_MATH_SCALAR_MATH_H_
 #define HYPHA_OPS_MATH_SCALAR_MATH_H_
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -95,6 +96,65 @@ T FloorDiv(T x, T y) {
   }
 }
 
+// An integer `y` must not be zero.
+template <typename T>
+T TruncateDiv(T x, T y) {
+  if constexpr (std::floating_point<T>) {
+    return std::trunc(x / y);
+  } else {
+    return y == -1 ? Neg(x) : x / y;  // The least integer would trap.
+  }
+}
+
+// Has the sign of `x`. An integer `y` must not be zero.
+template <typename T>
+T TruncateMod(T x, T y) {
+  if constexpr (std::floating_point<T>) {
+    return std::fmod(x, y);
+  } else {
+    return y == -1 ? 0 : x % y;  // The least integer would trap.
+  }
+}
+
+// A zero keeps its sign, and NaN stays NaN.
+template <typename T>
+constexpr T Sign(T x) {
+  return x > 0 ? 1 : x < 0 ? -1 : x;
+}
+
+// These four leave an integer as it is, where the standard library would make a double of it.
+template <typename T>
+T Floor(T x) {
+  return std::floating_point<T> ? static_cast<T>(std::floor(x)) : x;
+}
+
+template <typename T>
+T Ceil(T x) {
+  return std::floating_point<T> ? static_cast<T>(std::ceil(x)) : x;
+}
+
+template <typename T>
+T Trunc(T x) {
+  return std::floating_point<T> ? static_cast<T>(std::trunc(x)) : x;
+}
+
+template <typename T>
+T Round(T x) {
+  return std::floating_point<T> ? static_cast<T>(std::nearbyint(x)) : x;
+}
+
+// In both shifts, a negative count acts as a huge one.
+template <std::signed_integral T>
+constexpr T ShiftLeft(T x, T count) {
+  const auto places = static_cast<Wrapping<T>>(count);
+  return places < 8 * sizeof(T) ? static_cast<T>(static_cast<Wrapping<T>>(x) << places) : 0;
+}
+
+template <std::signed_integral T>
+constexpr T ShiftRight(T x, T count) {
+  return x >> std::min<Wrapping<T>>(count, 8 * sizeof(T) - 1);
+}
+
 // A negative power of an integer is truncated: it is 0 unless `x` is 1 or -1.
 template <typename T>
 T Pow(T x, T y) {
@@ -141,13 +201,9 @@ constexpr T ReLU6(T x) {
 }
 
 template <std::floating_point T>
-T Rsqrt(T x) {
-  return 1 / std::sqrt(x);
-}
-
-template <std::floating_point T>
 T Sigmoid(T x) {
-  return 1 / (1 + std::exp(-x));
+  const T small = std::exp(-std::fabs(x));
+  return (x < 0 ? small : 1) / (1 + small);
 }
 
 // GeLU(x) = x * (1 + tanh(kGeluScale * (x + kGeluCubic * x^3))) / 2.

@@ -7,6 +7,7 @@
 #include "ops/definition/call.h"
 #include "ops/definition/gradient_builder.h"
 #include "ops/definition/registry.h"
+#include "ops/definition/wide_gradient.h"
 #include "ops/families.h"
 #include "ops/nn/signatures.h"
 
@@ -40,7 +41,7 @@ void AddActivations(Registry& registry) {
       .params = kCeLU.params(),
       .summary = "`x` where it is positive, and elsewhere `alpha * (Exp(x / alpha) - 1)`.",
       .infer = InferCeLU,
-      .gradient = CeLUGradient,
+      .gradient = WithWideIntermediates("CeLU", CeLUGradient),
   });
 }
 

@@ -11,6 +11,7 @@
 #include "ops/definition/gradient_helpers.h"
 #include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
+#include "ops/definition/wide_gradient.h"
 #include "ops/families.h"
 #include "ops/nn/signatures.h"
 #include "ops/nn/softmax.h"
@@ -68,8 +69,7 @@ void SparseCrossEntropyGradient(GradientBuilder& g) {
   } else {
     const Term of_sum =
         ThroughSoftmax(g, g.Call("Softmax", {g.x(kSparseCrossEntropy.logits)}), g.dy(), 1);
-    g.Pass(kSparseCrossEntropy.logits,
-           WidenHalf(of_sum) / g.Call("Size", {g.x(kSparseCrossEntropy.labels)}));
+    g.Pass(kSparseCrossEntropy.logits, of_sum / g.Call("Size", {g.x(kSparseCrossEntropy.labels)}));
   }
 }
 
@@ -81,7 +81,7 @@ void AddCrossEntropy(Registry& registry) {
       .params = kCrossEntropy.params(),
       .summary = "`(loss of each row, Softmax(logits) - labels)`, for two matrices.",
       .infer = InferCrossEntropy,
-      .gradient = CrossEntropyGradient,
+      .gradient = WithWideIntermediates("SoftmaxCrossEntropyWithLogits", CrossEntropyGradient),
   });
   registry.Add({
       .name = "SparseSoftmaxCrossEntropyWithLogits",
@@ -89,7 +89,8 @@ void AddCrossEntropy(Registry& registry) {
       .summary =
           "The mean loss for labels that are class numbers or, with `is_grad`, its gradient.",
       .infer = InferSparseCrossEntropy,
-      .gradient = SparseCrossEntropyGradient,
+      .gradient =
+          WithWideIntermediates("SparseSoftmaxCrossEntropyWithLogits", SparseCrossEntropyGradient),
       .fails_on = FailsOn::kElements,
   });
 }

@@ -16,6 +16,7 @@
 #include "ops/definition/gradient_helpers.h"
 #include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
+#include "ops/definition/wide_gradient.h"
 #include "ops/families.h"
 #include "ops/nn/signatures.h"
 
@@ -152,7 +153,7 @@ Term PlusItems(GradientBuilder& g, Term sum, const std::vector<int>& items) {
 // What reaches x through a mean and a variance, each of which is over `count` of its elements.
 Term ThroughStatistics(const Term& centered, const Term& dmean, const Term& dvariance,
                        const Term& count) {
-  return WidenHalf(dmean) / count + centered * (2.0 * WidenHalf(dvariance) / count);
+  return dmean / count + centered * (2.0 * dvariance / count);
 }
 
 // How many elements of `x` there are to each of `statistic`. It is a scalar f64, never zero.
@@ -235,14 +236,14 @@ void AddNormalization(Registry& registry) {
                  "Training uses the batch's mean and biased variance; it writes no weight, so "
                  "`Assign` the running statistics.",
       .infer = InferBatchNorm,
-      .gradient = BatchNormGradient,
+      .gradient = WithWideIntermediates("BatchNorm", BatchNormGradient),
   });
   registry.Add({
       .name = "LayerNorm",
       .params = kLayerNorm.params(),
       .summary = "Normalizes over the last axes, giving `(y, mean, biased variance)`.",
       .infer = InferLayerNorm,
-      .gradient = LayerNormGradient,
+      .gradient = WithWideIntermediates("LayerNorm", LayerNormGradient),
   });
 }
 

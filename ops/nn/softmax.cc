@@ -10,6 +10,7 @@
 #include "ops/definition/gradient_helpers.h"
 #include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
+#include "ops/definition/wide_gradient.h"
 #include "ops/families.h"
 #include "ops/nn/signatures.h"
 
@@ -24,6 +25,10 @@ Value InferSoftmax(Call& call) {
   if (axes.has_length && axes.size() != 1) call.FailArgument(kSoftmax.axis, "one axis");
   ReadAxes(call, kSoftmax.axis, shape);
   return TensorResult(call, dtype, shape);
+}
+
+void SoftmaxGradient(GradientBuilder& g) {
+  g.Pass(kSoftmax.x, ThroughSoftmax(g, g.y(), g.dy(), g.x(kSoftmax.axis)));
 }
 
 void LogSoftmaxGradient(GradientBuilder& g) {
@@ -48,17 +53,14 @@ void AddSoftmax(Registry& registry) {
       .params = kSoftmax.params(),
       .summary = "`Exp(x)`, scaled to sum to one along an axis.",
       .infer = InferSoftmax,
-      .gradient =
-          [](GradientBuilder& g) {
-            g.Pass(kSoftmax.x, ThroughSoftmax(g, g.y(), g.dy(), g.x(kSoftmax.axis)));
-          },
+      .gradient = WithWideIntermediates("Softmax", SoftmaxGradient),
   });
   registry.Add({
       .name = "LogSoftmax",
       .params = kSoftmax.params(),
       .summary = "The logarithm of `Softmax`, without its underflow.",
       .infer = InferSoftmax,
-      .gradient = LogSoftmaxGradient,
+      .gradient = WithWideIntermediates("LogSoftmax", LogSoftmaxGradient),
   });
 }
 

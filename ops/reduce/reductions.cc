@@ -160,12 +160,12 @@ void MeanGradient(GradientBuilder& g) {
   Spread(g, ForCounting(g, g.dy()) / count);
 }
 
-// Ties share evenly.
-void ExtremumGradient(GradientBuilder& g) {
-  const Term is_picked = g.Call("Equal", {g.x(), Unreduced(g, g.y())});
-  const Term count = ReduceAlike(g, "ReduceSum", ForCounting(g, is_picked));
-  const Term share = Unreduced(g, g.dy()) / count;
-  g.Pass(kReduce.x, KnownToBeLike(g.Call("Select", {is_picked, share, 0}), g.x()));
+// Ties share evenly. No element loses to a NaN, so each of them gets NaN.
+void ExtremumGradient(GradientBuilder& g, const char* loses) {
+  const Term is_lost = g.Call(loses, {g.x(), Unreduced(g, g.y())});
+  const Term count = ReduceAlike(g, "ReduceSum", ForCounting(g, g.Call("LogicalNot", {is_lost})));
+  const Term dy = g.Call("Select", {g.Call("Equal", {g.y(), g.y()}), g.dy(), g.y()});
+  g.Pass(kReduce.x, KnownToBeLike(g.Call("Select", {is_lost, 0, Unreduced(g, dy) / count}), g.x()));
 }
 
 // Each element's derivative is the product of the others. Dividing the whole product would fail at
@@ -243,10 +243,10 @@ void AddReductions(Registry& registry) {
       "ReduceMean", "The mean along some axes; that of integers is truncated.", {}, MeanGradient));
   registry.Add(MakeReduction("ReduceMax", "The largest along some axes; ties split the gradient.",
                              {.combine = scalar::Maximum, .needs_an_element = true},
-                             ExtremumGradient));
+                             [](GradientBuilder& g) { ExtremumGradient(g, "Less"); }));
   registry.Add(MakeReduction("ReduceMin", "The smallest along some axes; ties split the gradient.",
                              {.combine = scalar::Minimum, .needs_an_element = true},
-                             ExtremumGradient));
+                             [](GradientBuilder& g) { ExtremumGradient(g, "Greater"); }));
   registry.Add(MakeReduction("ReduceProd", "The product along some axes.",
                              {.combine = scalar::Mul, .of_nothing = 1}, ProductGradient));
   registry.Add({

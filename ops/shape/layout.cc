@@ -124,6 +124,11 @@ void TileGradient(GradientBuilder& g) {
   g.Pass(kTile.x, ReshapeLike(g.Call("ReduceSum", {split, repeats}), g.x()));
 }
 
+void FillGradient(GradientBuilder& g) {
+  if (IsStepFunction(g.x(kFill.value).type().dtype(), g.dy().type().dtype())) return;
+  g.Pass(kFill.value, g.Call("ReduceSum", {g.dy()}));
+}
+
 Value InferFill(Call& call) {
   const DType dtype = ReadDType(call, kFill.dtype);
   Shape shape = ReadShape(call, kFill.shape);
@@ -292,7 +297,7 @@ void AddLayout(Registry& registry) {
       .params = kFill.params(),
       .summary = "A tensor whose every element is `value`.",
       .infer = InferFill,
-      .gradient = [](GradientBuilder& g) { g.Pass(kFill.value, g.Call("ReduceSum", {g.dy()})); },
+      .gradient = FillGradient,
   });
   AddJoins(registry);
 }

@@ -6,6 +6,7 @@ hypha_test(
     name = "primitives_test",
     size = "medium",
     srcs = [
+        "accuracy_test.cc",
         "gradient_test.cc",
         "inference_test.cc",
         "kernel_test.cc",
@@ -14,7 +15,7 @@ hypha_test(
         "trial.cc",
         "trial.h",
     ],
-    data = glob(["*.txt"]),
+    data = glob(["*.txt"]) + ["//docs:accuracy.md"],
     deps = [
         "//backend",
         "//backend/kernels",

@@ -175,6 +175,7 @@ TEST(GradientTest, AgreesWithCentralDifferences) {
 // They stay right where a size that is unknown at compile time turns out to be 0 or 1.
 TEST(GradientTest, HoldsAtSizesZeroAndOne) {
   std::mt19937 random(2);
+  int checked = 0;
   for (const Sample& sample : ReadSamples("samples.txt")) {
     if (sample.Has("not a derivative")) continue;
     for (const char* name : {"A", "B", "C"}) {
@@ -189,9 +190,11 @@ TEST(GradientTest, HoldsAtSizesZeroAndOne) {
           continue;
         }
         EXPECT_TRUE(HasRightGradients(sample, values, knowledge, random)) << name << " = " << size;
+        ++checked;
       }
     }
   }
+  EXPECT_GT(checked, 550);
 }
 
 // The check itself notices a gradient that is not the derivative.

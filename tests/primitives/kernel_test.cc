@@ -42,6 +42,13 @@ Literal InDTypesOf(const Literal& model, const Literal& exact) {
   return MapNumbers(exact, convert, dtype);
 }
 
+// The comparison that the other tests rely on tells a tiny number from zero.
+TEST(KernelTest, ClosenessIsRelative) {
+  EXPECT_FALSE(AreClose(Literal::Float(1e-30), Literal::Float(0)));
+  EXPECT_FALSE(AreClose(Literal::Float(1e-30), Literal::Float(2e-30)));
+  EXPECT_TRUE(AreClose(Literal::Float(1e-30), Literal::Float(1.000000000001e-30)));
+}
+
 // Each written call gives its written result, however much of it is known at compile time.
 TEST(KernelTest, GivesTheWrittenResults) {
   std::mt19937 random(1);
@@ -94,7 +101,7 @@ TEST(KernelTest, AgreesAcrossDTypes) {
         widened[i] = MapNumbers(values[i], [](double x, DType) { return x; }, DType::kF64);
       }
       const Literal expected = InDTypesOf(*result, evaluate(widened).value());
-      EXPECT_TRUE(AreClose(*result, expected))
+      EXPECT_TRUE(AreClose(*result, expected, /*scale=*/1))
           << result->ToString() << " against " << expected.ToString();
     }
   }

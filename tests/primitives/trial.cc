@@ -175,15 +175,17 @@ std::vector<ir::Literal> AsWholeNumbers(const Sample& sample, std::vector<ir::Li
   return values;
 }
 
-bool AreClose(const ir::Literal& a, const ir::Literal& b) {
+bool AreClose(const ir::Literal& a, const ir::Literal& b, double scale) {
   if (a == b) return true;
   if (a.type() != b.type()) return false;
-  if (a.kind() == ir::LiteralKind::kTuple)
-    return std::ranges::equal(a.items(), b.items(), AreClose);
+  if (a.kind() == ir::LiteralKind::kTuple) {
+    return std::ranges::equal(a.items(), b.items(),
+                              [&](const auto& x, const auto& y) { return AreClose(x, y, scale); });
+  }
   if (!ir::IsFloat(a.dtype())) return false;
   return std::ranges::equal(Numbers(a), Numbers(b), [&](double x, double y) {
     if (!std::isfinite(x) || !std::isfinite(y)) return x == y || (std::isnan(x) && std::isnan(y));
-    return std::abs(x - y) <= Tolerance(a.dtype()) * (1 + std::abs(y));
+    return std::abs(x - y) <= Tolerance(a.dtype()) * (scale + std::abs(y));
   });
 }
 

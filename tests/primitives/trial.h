@@ -63,8 +63,10 @@ ir::Literal MapNumbers(const ir::Literal& literal,
 std::vector<ir::Literal> AsWholeNumbers(const Sample& sample, std::vector<ir::Literal> values,
                                         ir::DType dtype);
 
-// Whether the types are equal, and the numbers are too but for the rounding of their dtype.
-bool AreClose(const ir::Literal& a, const ir::Literal& b);
+// Whether the types are equal, and the numbers are too but for the rounding of their dtype. The
+// error allowed is relative, so only zero is close to zero. Where a number may be what is left
+// after terms have cancelled, `scale` gives the size of those terms.
+bool AreClose(const ir::Literal& a, const ir::Literal& b, double scale = 0);
 
 }  // namespace hypha::tests
 

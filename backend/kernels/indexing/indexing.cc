@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -185,7 +186,11 @@ absl::Status MakeRange(KernelCall& call, T start, T delta, int64_t length) {
   T* const elements = range.mutable_data<T>();
   call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      elements[i] = ops::scalar::Add(start, ops::scalar::Mul(static_cast<T>(i), delta));
+      if constexpr (std::is_integral_v<T>) {
+        elements[i] = ops::scalar::Add(start, ops::scalar::Mul(i, delta));
+      } else {
+        elements[i] = ops::FloatRangeElement(start, delta, i);
+      }
     }
   });
   HYPHA_ASSIGN_OR_RETURN(call.result(), call.Convert(range, call.result_type().dtype()));
@@ -194,13 +199,15 @@ absl::Status MakeRange(KernelCall& call, T start, T delta, int64_t length) {
 
 absl::Status Range(KernelCall& call) {
   if (!call[kRange.delta].AsBool()) return absl::InvalidArgumentError("delta must not be 0");
-  if (!ir::IsFloat(call.result_type().dtype())) {
+  const auto is_float = [&](int bound) { return ir::IsFloat(call[bound].dtype()); };
+  if (!is_float(kRange.start) && !is_float(kRange.limit) && !is_float(kRange.delta)) {
     const ir::Dim length = ops::RangeLength(call[kRange.start].AsInt(), call[kRange.limit].AsInt(),
                                             call[kRange.delta].AsInt());
     return MakeRange(call, call[kRange.start].AsInt(), call[kRange.delta].AsInt(), length.value());
   }
-  const std::optional<int64_t> length = ops::FloatRangeLength(
-      call[kRange.start].AsDouble(), call[kRange.limit].AsDouble(), call[kRange.delta].AsDouble());
+  const std::optional<int64_t> length =
+      ops::FloatRangeLength(call[kRange.start].AsDouble(), call[kRange.limit].AsDouble(),
+                            call[kRange.delta].AsDouble(), call.result_type().dtype());
   if (!length) return absl::InvalidArgumentError("start, limit and delta must be finite");
   return MakeRange(call, call[kRange.start].AsDouble(), call[kRange.delta].AsDouble(), *length);
 }

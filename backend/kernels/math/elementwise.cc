@@ -1,61 +1,83 @@
 #include "backend/kernels/math/elementwise.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
 
 #include "backend/kernels/families.h"
+#include "backend/kernels/math/formula_loops.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
 #include "ir/dtype.h"
 #include "ir/type.h"
+#include "ops/math/elementwise.h"
 
 namespace hypha::backend {
 namespace {
 
 using enum Operation;
 
-constexpr Elementwise kPrimitives[] = {
-    {"Add", kAdd, 2},
-    {"Sub", kSub, 2},
-    {"Mul", kMul, 2},
-    {"Div", kDiv, 2, 0.5},
-    {"FloorDiv", kFloorDiv, 2, 20},
-    {"Mod", kMod, 2, 20},
-    {"Pow", kPow, 2, 10},
-    {"Maximum", kMaximum, 2},
-    {"Minimum", kMinimum, 2},
-    {"Less", kLess, 2},
-    {"LessEqual", kLessEqual, 2},
-    {"Greater", kGreater, 2},
-    {"GreaterEqual", kGreaterEqual, 2},
-    {"Equal", kEqual, 2},
-    {"NotEqual", kNotEqual, 2},
-    {"LogicalAnd", kLogicalAnd, 2},
-    {"LogicalOr", kLogicalOr, 2},
-    {"LogicalNot", kLogicalNot, 1},
-    {"Neg", kNeg, 1},
-    {"Abs", kAbs, 1},
-    {"Square", kSquare, 1},
-    {"ReLU", kReLU, 1},
-    {"ReLU6", kReLU6, 1},
-    {"Sqrt", kSqrt, 1, 1},
-    {"Rsqrt", kRsqrt, 1, 1.5},
-    {"Exp", kExp, 1, 2},
-    {"Log", kLog, 1, 2},
-    {"Sin", kSin, 1, 2},
-    {"Cos", kCos, 1, 2},
-    {"Tanh", kTanh, 1, 1.5},
-    {"Erf", kErf, 1, 2},
-    {"Sigmoid", kSigmoid, 1, 2},
-    {"GeLU", kGeLU, 1, 3},
-    {"Select", kSelect, 3},
-    {"Cast", kCast, 1},
-    {"ScalarToTensor", kCast, 1},
-    {"TensorToScalar", kCast, 1},
-    {.name = "BiasAdd", .operation = kAdd, .operand_count = 2, .has_bias = true},
+constexpr std::pair<std::string_view, Operation> kOperations[] = {
+    {"Add", kAdd},         {"Sub", kSub},
+    {"Mul", kMul},         {"Div", kDiv},
+    {"Less", kLess},       {"LessEqual", kLessEqual},
+    {"Greater", kGreater}, {"GreaterEqual", kGreaterEqual},
+    {"Equal", kEqual},     {"NotEqual", kNotEqual},
 };
+
+std::vector<Elementwise> MakePrimitives() {
+  std::vector<Elementwise> primitives;
+  for (const CompiledFormula& formula : CompiledFormulas()) {
+    Elementwise primitive = {formula, kOther, VectorizedLoops(formula.name)};
+    for (const auto& [name, operation] : kOperations) {
+      if (name == formula.name) primitive.operation = operation;
+    }
+    primitives.push_back(primitive);
+    if (primitive.operation != kAdd) continue;
+    primitive.name = "BiasAdd";
+    primitive.has_bias = true;
+    primitives.push_back(primitive);
+  }
+  primitives.push_back({{.name = "Select", .operand_count = 3, .cost = ops::kLeastCost}, kSelect});
+  for (const char* name : {"Cast", "ScalarToTensor", "TensorToScalar"}) {
+    primitives.push_back({{.name = name, .operand_count = 1, .cost = ops::kLeastCost}, kCast});
+  }
+  return primitives;
+}
+
+const std::vector<Elementwise>& Primitives() {
+  static const auto* const kPrimitives = new std::vector(MakePrimitives());
+  return *kPrimitives;
+}
+
+// Narrow integers are widened to i32, and f16 to f32.
+ir::DType WorkingDType(const Elementwise& primitive, ir::DType dtype) {
+  if (primitive.loops.on_bool != nullptr) return ir::DType::kBool;
+  if (primitive.operation == kSelect || primitive.operation == kCast) return dtype;
+  return ir::Promote(dtype, ir::IsFloat(dtype) ? ir::DType::kF32 : ir::DType::kI32);
+}
+
+Loop LoopOn(const FormulaLoops& loops, ir::DType working) {
+  if (working == ir::DType::kBool) return loops.on_bool;
+  return DispatchAmong<int32_t, int64_t, float, double>(working, [&]<typename T>() {
+    if (std::is_integral_v<T>) return sizeof(T) == 4 ? loops.on_i32 : loops.on_i64;
+    return sizeof(T) == 4 ? loops.on_f32 : loops.on_f64;
+  });
+}
+
+// On one number the formula itself is quicker than a packet, and it is what folding computes.
+Loop FindLoop(const Elementwise& primitive, ir::DType working, bool is_one_number) {
+  if (primitive.operation == kCast) return nullptr;
+  if (primitive.operation == kSelect) return SelectLoop(working);
+  const Loop vectorized = is_one_number ? nullptr : LoopOn(primitive.vectorized, working);
+  return vectorized != nullptr ? vectorized : LoopOn(primitive.loops, working);
+}
 
 ir::DType Promoted(const ir::Type& x, const ir::Type& y) {
   if (x.kind() == y.kind()) return ir::Promote(x.dtype(), y.dtype());
@@ -66,30 +88,32 @@ ir::DType Promoted(const ir::Type& x, const ir::Type& y) {
 }  // namespace
 
 const Elementwise* FindElementwise(std::string_view name) {
-  const auto* found = std::ranges::find(kPrimitives, name, &Elementwise::name);
-  return found == std::end(kPrimitives) ? nullptr : found;
+  const auto found = std::ranges::find(Primitives(), name, &Elementwise::name);
+  return found == Primitives().end() ? nullptr : &*found;
 }
 
 void AddElementwise(KernelRegistry& kernels) {
-  for (const Elementwise& primitive : kPrimitives) {
+  for (const Elementwise& primitive : Primitives()) {
     kernels.Add({.name = std::string(primitive.name), .elementwise = &primitive});
   }
 }
 
 Conversions ConversionsFor(const Elementwise& primitive, std::span<const ir::Type> operands,
                            ir::DType result) {
-  const Operation operation = primitive.operation;
-  const ir::DType promoted = IsComparison(operation) ? Promoted(operands[0], operands[1]) : result;
-  const ir::DType working = WorkingDType(operation, promoted);
-  Conversions conversions = {.promoted = {promoted, promoted, promoted},
-                             .working = {working, working, working},
-                             .computed = IsComparison(operation) ? ir::DType::kBool : working,
-                             .loop = operation == kCast ? nullptr : FindLoop(operation, working)};
-  if (operation == kSelect) conversions.promoted[0] = conversions.working[0] = ir::DType::kBool;
+  const ir::DType promoted =
+      primitive.yields_bool ? Promoted(operands.front(), operands.back()) : result;
+  const bool is_logical = primitive.loops.on_bool != nullptr;
+  const ir::DType working = WorkingDType(primitive, promoted);
+  // A logical operand goes straight to bool, since 256 would be 0 as a u8.
+  const ir::DType first = is_logical ? ir::DType::kBool : promoted;
   const auto is_one_number = [](const ir::Type& type) { return type.shape().rank() == 0; };
-  if (const Loop loop = LibraryLoop(operation, working);
-      loop != nullptr && std::ranges::all_of(operands, is_one_number)) {
-    conversions.loop = loop;
+  Conversions conversions = {
+      .promoted = {first, first, first},
+      .working = {working, working, working},
+      .computed = primitive.yields_bool ? ir::DType::kBool : working,
+      .loop = FindLoop(primitive, working, std::ranges::all_of(operands, is_one_number))};
+  if (primitive.operation == kSelect) {
+    conversions.promoted[0] = conversions.working[0] = ir::DType::kBool;
   }
   return conversions;
 }

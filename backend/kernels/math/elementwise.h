@@ -4,9 +4,11 @@
 #define HYPHA_BACKEND_KERNELS_MATH_ELEMENTWISE_H_
 
 #include <array>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
+#include "backend/kernels/math/formula_loops.h"
 #include "backend/kernels/math/loops.h"
 #include "ir/dtype.h"
 #include "ir/type.h"
@@ -15,11 +17,32 @@ namespace hypha::backend {
 
 inline constexpr int kMaxOperands = 3;
 
-struct Elementwise {
-  std::string_view name;
-  Operation operation;
-  int operand_count;   // Any further arguments are options.
-  double cost = 0.25;  // Roughly, in cycles for one f32 element.
+// The primitives that the backend treats specially, as by giving them instructions of their own.
+enum class Operation : uint8_t {
+  kOther,
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,
+  kLess,
+  kLessEqual,
+  kGreater,
+  kGreaterEqual,
+  kEqual,
+  kNotEqual,
+  kSelect,
+  kCast,
+};
+
+constexpr bool IsComparison(Operation operation) {
+  return operation >= Operation::kLess && operation <= Operation::kNotEqual;
+}
+
+// Any arguments after the first `operand_count` are options. Select and the casts have no loops
+// here.
+struct Elementwise : CompiledFormula {
+  Operation operation = Operation::kOther;
+  FormulaLoops vectorized;
   // The second operand is a vector that lies along axis 1, rather than along the last.
   bool has_bias = false;
 };

@@ -3,12 +3,12 @@
 #ifndef HYPHA_BACKEND_KERNELS_SIMD_VECTORIZED_IMPL_H_
 #define HYPHA_BACKEND_KERNELS_SIMD_VECTORIZED_IMPL_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
 #include "Eigen/Core"
 #include "backend/kernels/simd/matrix.h"
+#include "backend/kernels/simd/packets.h"
 #include "backend/kernels/simd/tile.h"
 #include "backend/kernels/simd/tiled_product.h"
 #include "backend/kernels/simd/vectorized.h"
@@ -66,39 +66,24 @@ void Vectorized<T>::MultiplyStrip(const Strip<T>& strip) {
   MultiplyTiles(strip);
 }
 
-// The last elements go through a packet too, so that no result depends on its position.
-template <typename T, typename Function>
-void ApplyByPackets(const T* from, T* to, int64_t count, const Function& function) {
-  using Chunk = Eigen::Array<T, kLanes<T>, 1>;
-  int64_t done = 0;
-  for (; done + kLanes<T> <= count; done += kLanes<T>) {
-    Chunk::Map(to + done) = function(Chunk::Map(from + done));
-  }
-  if (done == count) return;
-  Chunk last = Chunk::Zero();
-  std::copy(from + done, from + count, last.data());
-  last = function(last);
-  std::copy_n(last.data(), count - done, to + done);
-}
-
 template <typename T>
 void Vectorized<T>::Exp(const T* from, T* to, int64_t count) {
-  ApplyByPackets(from, to, count, [](const auto& x) { return x.exp(); });
+  ApplyByPackets(to, count, [](const auto& x) { return x.exp(); }, from);
 }
 
 template <typename T>
 void Vectorized<T>::Expm1(const T* from, T* to, int64_t count) {
-  ApplyByPackets(from, to, count, [](const auto& x) { return x.expm1(); });
+  ApplyByPackets(to, count, [](const auto& x) { return x.expm1(); }, from);
 }
 
 template <typename T>
 void Vectorized<T>::Tanh(const T* from, T* to, int64_t count) {
-  ApplyByPackets(from, to, count, [](const auto& x) { return x.tanh(); });
+  ApplyByPackets(to, count, [](const auto& x) { return x.tanh(); }, from);
 }
 
 template <typename T>
 void Vectorized<T>::Sigmoid(const T* from, T* to, int64_t count) {
-  ApplyByPackets(from, to, count, [](const auto& x) { return x.logistic(); });
+  ApplyByPackets(to, count, [](const auto& x) { return x.logistic(); }, from);
 }
 
 }  // namespace hypha::backend

@@ -1,0 +1,90 @@
+// Eigen's vectorized forms of the functions that the C library computes one element at a time.
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <string_view>
+
+#include "Eigen/Core"
+#include "backend/kernels/math/formula_loops.h"
+#include "backend/kernels/math/sine.h"
+#include "backend/kernels/simd/packets.h"
+#include "ops/math/scalar_math.h"
+#include "unsupported/Eigen/SpecialFunctions"
+
+namespace hypha::backend {
+namespace {
+
+template <typename T, typename Function>
+bool Unary(void* out, int64_t count, const void* x, const void*, const void*) {
+  ApplyByPackets(static_cast<T*>(out), count, Function(), static_cast<const T*>(x));
+  return true;
+}
+
+template <typename Function>
+constexpr FormulaLoops OnF32(Function) {
+  return {.on_f32 = Unary<float, Function>};
+}
+
+template <typename Function>
+constexpr FormulaLoops OnFloats(Function) {
+  return {.on_f32 = Unary<float, Function>, .on_f64 = Unary<double, Function>};
+}
+
+constexpr FormulaLoops With(FormulaLoops loops, Loop on_f64) {
+  loops.on_f64 = on_f64;
+  return loops;
+}
+
+bool Pow(void* out, int64_t count, const void* x, const void* y, const void*) {
+  const auto power = [](const auto& base, const auto& exponent) { return base.pow(exponent); };
+  ApplyByPackets(static_cast<float*>(out), count, power, static_cast<const float*>(x),
+                 static_cast<const float*>(y));
+  return true;
+}
+
+// Erf is 1 to the last bit long before 28, and Eigen's form for f64 gives NaN for a huge operand.
+constexpr auto kErf = []<typename Packet>(const Packet& x) {
+  constexpr typename Packet::Scalar kBound = 28;
+  return x.template min<Eigen::PropagateNaN>(kBound)
+      .template max<Eigen::PropagateNaN>(-kBound)
+      .erf();
+};
+
+constexpr auto kGeLU = []<typename Packet>(const Packet& x) {
+  constexpr auto kScale = static_cast<Packet::Scalar>(2 * ops::scalar::kGeluScale);
+  constexpr auto kCubic = static_cast<Packet::Scalar>(ops::scalar::kGeluCubic);
+  return x * (kScale * (x + kCubic * x.cube())).logistic();
+};
+
+struct Entry {
+  std::string_view primitive;
+  FormulaLoops loops;
+};
+
+// Where a dtype is missing, Eigen has no vectorized form of the function.
+constexpr Entry kEntries[] = {
+    {"Exp", OnFloats([](const auto& x) { return x.exp(); })},
+    {"Expm1", OnF32([](const auto& x) { return x.expm1(); })},
+    {"Log", OnFloats([](const auto& x) { return x.log(); })},
+    {"Log1p", OnF32([](const auto& x) { return x.log1p(); })},
+    {"Erf", OnFloats(kErf)},
+    {"Erfc", OnFloats([](const auto& x) { return x.erfc(); })},
+    {"Sin", With(OnF32([](const auto& x) { return x.sin(); }), SinOfF64)},
+    {"Cos", With(OnF32([](const auto& x) { return x.cos(); }), CosOfF64)},
+    {"Atan", OnFloats([](const auto& x) { return x.atan(); })},
+    {"Tanh", OnFloats([](const auto& x) { return x.tanh(); })},
+    {"Sigmoid", OnFloats([](const auto& x) { return x.logistic(); })},
+    {"Softplus", OnF32([](const auto& x) { return x.max(0.0F) + (-x.abs()).exp().log1p(); })},
+    {"GeLU", OnFloats(kGeLU)},
+    {"Pow", {.on_f32 = Pow}},
+};
+
+}  // namespace
+
+FormulaLoops VectorizedLoops(std::string_view primitive) {
+  const auto* found = std::ranges::find(kEntries, primitive, &Entry::primitive);
+  return found == std::end(kEntries) ? FormulaLoops() : found->loops;
+}
+
+}  // namespace hypha::backend

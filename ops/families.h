@@ -25,7 +25,10 @@ void AddShape(Registry& registry);
 void AddLayout(Registry& registry);
 void AddSlicing(Registry& registry);
 void AddIndexing(Registry& registry);
+void AddScatters(Registry& registry);
 void AddReductions(Registry& registry);
+void AddCumulative(Registry& registry);
+void AddSorting(Registry& registry);
 
 }  // namespace hypha::ops
 

@@ -23,7 +23,10 @@ Registry StandardRegistry() {
   AddLayout(registry);
   AddSlicing(registry);
   AddIndexing(registry);
+  AddScatters(registry);
   AddReductions(registry);
+  AddCumulative(registry);
+  AddSorting(registry);
   return registry;
 }
 

@@ -122,6 +122,7 @@ hypha_library(
         "//backend/runtime",
         "//ir",
         "//ops",
+        "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
@@ -135,6 +136,7 @@ hypha_library(
     hdrs = glob(["reduce/*.h"]),
     copts = KERNEL_COPTS,
     deps = [
+        ":compute_dtype",
         ":families",
         ":shape",
         "//backend/runtime",

@@ -12,7 +12,10 @@ void AddElementwise(KernelRegistry& kernels);
 void AddShape(KernelRegistry& kernels);
 void AddLayout(KernelRegistry& kernels);  // Slicing too, which copies in the same way.
 void AddIndexing(KernelRegistry& kernels);
+void AddScatters(KernelRegistry& kernels);
 void AddReductions(KernelRegistry& kernels);
+void AddCumulative(KernelRegistry& kernels);
+void AddSorting(KernelRegistry& kernels);
 void AddProductDerivative(KernelRegistry& kernels);
 void AddMatMul(KernelRegistry& kernels);
 void AddConvolution(KernelRegistry& kernels);

@@ -12,7 +12,10 @@ KernelRegistry StandardKernels() {
   AddShape(kernels);
   AddLayout(kernels);
   AddIndexing(kernels);
+  AddScatters(kernels);
   AddReductions(kernels);
+  AddCumulative(kernels);
+  AddSorting(kernels);
   AddProductDerivative(kernels);
   AddMatMul(kernels);
   AddConvolution(kernels);

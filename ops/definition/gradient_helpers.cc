@@ -105,6 +105,13 @@ std::optional<int64_t> KnownInteger(const Term& term) {
   return constant->tensor().IntAt(0);
 }
 
+Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term& on_false) {
+  if (const std::optional<int64_t> known = KnownInteger(flag)) {
+    return *known != 0 ? on_true : on_false;
+  }
+  return g.Call("Switch", {flag, on_true, on_false});
+}
+
 Term AsI64(const Term& integer) {
   if (integer.builder() == nullptr) return integer.literal().AsInt();
   GradientBuilder& g = *integer.builder();

@@ -35,6 +35,8 @@ bool IsStepFunction(ir::DType from, ir::DType to);
 Term IntegerTuple(std::span<const int64_t> values);
 // The value of a scalar option, when it is known.
 std::optional<int64_t> KnownInteger(const Term& term);
+// Chooses by a bool option: at once when it is known, and otherwise when the program runs.
+Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term& on_false);
 // An integer scalar or tensor of rank 0, as an i64 scalar.
 Term AsI64(const Term& integer);
 // An axis of `tensor` as an i64 counted from the front.

@@ -66,7 +66,11 @@ std::optional<int64_t> FloatRangeLength(double start, double limit, double step,
   int64_t high = scalar::Cast<int64_t>(std::ceil((limit - start) / step));
   while (low < high) {
     const int64_t middle = std::midpoint(low, high);
-    is_before_limit(middle) ? low = middle + 1 : high = middle;
+    if (is_before_limit(middle)) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
   }
   return low;
 }

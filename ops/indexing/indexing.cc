@@ -22,6 +22,7 @@
 #include "ops/definition/size_math.h"
 #include "ops/definition/views.h"
 #include "ops/families.h"
+#include "ops/indexing/selection.h"
 #include "ops/indexing/signatures.h"
 #include "ops/math/scalar_math.h"
 
@@ -31,15 +32,6 @@ namespace {
 using ir::Dim;
 using ir::DType;
 using ir::Shape;
-
-// `shape` with one axis replaced by those of `indices`.
-Shape GatheredShape(const Shape& shape, const Shape& indices, std::optional<int> axis) {
-  if (!shape.has_rank() || !indices.has_rank()) return Shape::UnknownRank();
-  if (!axis) return Shape::UnknownSizes(std::max(shape.rank() - 1, 0) + indices.rank());
-  std::vector<Dim> sizes = shape.dims();
-  sizes.insert(sizes.erase(sizes.begin() + *axis), indices.dims().begin(), indices.dims().end());
-  return Shape(std::move(sizes));
-}
 
 Value FoldGather(Call& call, Value result, int axis) {
   const std::optional<std::vector<int64_t>> elements = FoldableElements(call[kGather.x]);

@@ -3,6 +3,8 @@
 #ifndef HYPHA_OPS_INDEXING_SIGNATURES_H_
 #define HYPHA_OPS_INDEXING_SIGNATURES_H_
 
+#include <cstdint>
+
 #include "ops/definition/signature.h"
 
 namespace hypha::ops {
@@ -86,6 +88,48 @@ struct StridedSliceGradSignature : Signature {
   SubscriptOptions options = AddSubscriptOptions(*this);
 };
 inline constexpr StridedSliceGradSignature kStridedSliceGrad;
+
+struct UpdateSliceSignature : Signature {
+  int x = Add("x");
+  int updates = Add("updates");
+  SubscriptOptions options = AddSubscriptOptions(*this);
+};
+inline constexpr UpdateSliceSignature kUpdateSlice;
+
+// GatherElements has the signature of Gather, and GatherNd has the same without the axis.
+
+// ScatterElements shares this.
+struct ScatterSignature : Signature {
+  int x = Add("x");
+  int indices = Add("indices");
+  int updates = Add("updates");
+  int axis = Add("axis", 0);
+  int mode = Add("mode", "set");
+};
+inline constexpr ScatterSignature kScatter;
+
+struct ScatterNdSignature : Signature {
+  int x = Add("x");
+  int indices = Add("indices");
+  int updates = Add("updates");
+  int mode = Add("mode", "set");
+};
+inline constexpr ScatterNdSignature kScatterNd;
+
+struct ScatterGradSignature : Signature {
+  int dy = Add("dy");
+  int indices = Add("indices");
+  int axis = Add("axis");
+  int addressing = Add("addressing");
+};
+inline constexpr ScatterGradSignature kScatterGrad;
+
+// How a tensor of indices names the parts of `x` that are gathered or scattered.
+enum class Addressing : uint8_t {
+  kSlices,    // Each index names a slice along one axis, as in Gather.
+  kNd,        // Each row of indices gives a place in the first few axes.
+  kElements,  // Each index takes the place of its own coordinate along one axis.
+};
 
 }  // namespace hypha::ops
 

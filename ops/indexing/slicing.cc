@@ -26,6 +26,7 @@
 #include "ops/definition/shapes.h"
 #include "ops/definition/views.h"
 #include "ops/families.h"
+#include "ops/indexing/selection.h"
 #include "ops/indexing/signatures.h"
 #include "ops/indexing/strided_slice.h"
 
@@ -294,6 +295,23 @@ void StridedSliceGradGradient(GradientBuilder& g) {
                        g.x()));
 }
 
+Value InferUpdateSlice(Call& call) {
+  const Value x = ReadTensor(call, kUpdateSlice.x);
+  ReadUpdates(call, kUpdateSlice.updates,
+              SlicedShape(ReadSteps(call, kUpdateSlice.options, x.shape())));
+  return TensorResult(call, x.dtype(), x.shape());
+}
+
+// The updates come first, so that the sensitivity of x is the last use of dy and can overwrite it.
+void UpdateSliceGradient(GradientBuilder& g) {
+  if (g.wants(kUpdateSlice.updates)) {
+    const Term slice = CallWithOptions(g, kUpdateSlice.options, "StridedSlice", {g.dy()});
+    g.Pass(kUpdateSlice.updates, SumOverBroadcast(slice, g.x(kUpdateSlice.updates)));
+  }
+  // The scalar `false` is a zero of any dtype.
+  g.Pass(kUpdateSlice.x, CallWithOptions(g, kUpdateSlice.options, "UpdateSlice", {g.dy(), false}));
+}
+
 }  // namespace
 
 void AddSlicing(Registry& registry) {
@@ -327,6 +345,14 @@ void AddSlicing(Registry& registry) {
       .infer = InferStridedSliceGrad,
       .gradient = StridedSliceGradGradient,
       .is_helper = true,
+  });
+  registry.Add({
+      .name = "UpdateSlice",
+      .params = kUpdateSlice.params(),
+      .summary =
+          "`x` with the part that `StridedSlice` would read set to `updates`, which broadcast.",
+      .infer = InferUpdateSlice,
+      .gradient = UpdateSliceGradient,
   });
 }
 

@@ -78,13 +78,6 @@ Value InferBatchMatMul(Call& call) {
   return InferProduct(call, x, ReadShapeOfLeastRank(call, kMatMul.y, 2));
 }
 
-Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term& on_false) {
-  if (const std::optional<int64_t> known = KnownInteger(flag)) {
-    return *known != 0 ? on_true : on_false;
-  }
-  return g.Call("Switch", {flag, on_true, on_false});
-}
-
 // The sensitivity of an operand is dy times the other one, with both swapped and transposed when
 // the operand is itself transposed. Batch axes are not summed yet.
 Term OperandSensitivity(GradientBuilder& g, const char* product, int operand) {

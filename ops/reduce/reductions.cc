@@ -265,6 +265,13 @@ void AddReductions(Registry& registry) {
       .infer = InferArgmax,
       .flow = Flow::kZero,
   });
+  registry.Add({
+      .name = "Argmin",
+      .params = kArgmax.params(),
+      .summary = "The first index of the smallest element along `axis`, or of a NaN, as an `i32`.",
+      .infer = InferArgmax,
+      .flow = Flow::kZero,
+  });
 }
 
 }  // namespace hypha::ops

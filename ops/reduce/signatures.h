@@ -27,11 +27,45 @@ struct ProductDerivativeSignature : Signature {
 };
 inline constexpr ProductDerivativeSignature kProductDerivative;
 
+// Argmin shares this.
 struct ArgmaxSignature : Signature {
   int x = Add("x");
   int axis = Add("axis", -1);
 };
 inline constexpr ArgmaxSignature kArgmax;
+
+// CumSum and CumProd share this.
+struct CumulativeSignature : Signature {
+  int x = Add("x");
+  int axis = Add("axis", 0);
+  int exclusive = Add("exclusive", false);
+  int reverse = Add("reverse", false);
+};
+inline constexpr CumulativeSignature kCumulative;
+
+struct RecurrenceSignature : Signature {
+  int factors = Add("factors");
+  int terms = Add("terms");
+  int axis = Add("axis");
+  int reverse = Add("reverse");
+};
+inline constexpr RecurrenceSignature kRecurrence;
+
+// Argsort shares this.
+struct SortSignature : Signature {
+  int x = Add("x");
+  int axis = Add("axis", -1);
+  int descending = Add("descending", false);
+};
+inline constexpr SortSignature kSort;
+
+struct TopKSignature : Signature {
+  int x = Add("x");
+  int k = Add("k");
+  int axis = Add("axis", -1);
+  int largest = Add("largest", true);
+};
+inline constexpr TopKSignature kTopK;
 
 }  // namespace hypha::ops
 

@@ -7,10 +7,12 @@
 #include <numeric>
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "gtest/gtest.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
@@ -206,6 +208,44 @@ TEST(KernelTest, ReducesLargeTensors) {
     if (reduced.size() == 1) {
       EXPECT_TRUE(NumbersOf(x, absl::StrCat("Argmax(%x, ", reduced[0], ")")) == places);
     }
+  }
+}
+
+// Each way of sorting, by the length of the line and by how much of it is wanted, is stable.
+TEST(KernelTest, SortsLongLines) {
+  std::mt19937 random(7);
+  for (const int64_t length : {300, 70'000}) {
+    const Input x = RandomInput(DType::kF32, {length}, random);
+    const std::vector<double> elements = Numbers(x.value);
+    std::vector<double> order(length);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&](size_t a, size_t b) { return elements[a] > elements[b]; });
+    for (const int64_t k : {length, length - 1, length / 3, int64_t{5}}) {
+      order.resize(k);
+      EXPECT_TRUE(NumbersOf(x, absl::StrCat("TupleGetItem(TopK(%x, ", k, "), 1)")) == order) << k;
+    }
+  }
+}
+
+// At sizes that take several batches, bands and threads, each primitive undoes another.
+TEST(KernelTest, IndexesAndScansLargeTensors) {
+  std::mt19937 random(8);
+  for (int trial = 0; trial < 12; ++trial) {
+    const Sizes sizes = trial == 0 ? Sizes{90, 2, 600} : RandomSizes(random);
+    const Input x = RandomInput(DType::kF32, sizes, random);
+    const std::string axis = absl::StrCat(random() % sizes.size());
+    const auto numbers = [&](std::string_view call) {
+      return NumbersOf(x, absl::Substitute(call, axis));
+    };
+    SCOPED_TRACE(absl::StrCat(x.type.ToString(), " along ", axis));
+    EXPECT_TRUE(numbers("GatherElements(%x, Argsort(%x, $0), $0)") == numbers("Sort(%x, $0)"));
+    EXPECT_TRUE(numbers("ScatterElements(Neg(%x), Argsort(%x, $0), Sort(%x, $0), $0)") ==
+                Numbers(x.value));
+    EXPECT_TRUE(numbers("GatherNd(%x, NonZero(Add(%x, 1)))") == Numbers(x.value));
+    EXPECT_TRUE(numbers("Sub(CumSum(%x, $0), CumSum(%x, $0, true))") == Numbers(x.value));
+    EXPECT_TRUE(numbers("ReduceMax(CumSum(%x, $0, reverse=true), $0)") ==
+                numbers("ReduceSum(%x, $0)"));
+    EXPECT_TRUE(numbers("Argmin(%x, $0)") == numbers("Argmax(Neg(%x), $0)"));
   }
 }
 

@@ -303,29 +303,31 @@ KernelFunction PlanReduction(const KernelCall& planned, const Reduction& reducti
   };
 }
 
-// Finds the largest of `width` neighbouring columns, each `x.size` long.
-template <typename T>
-void ArgmaxOfBand(InterruptPoller& poller, const T* input, const ops::AxisSplit& x, int64_t width,
-                  int32_t* output) {
+// Finds the extreme of each of `width` neighbouring columns, which are `x.size` long.
+template <typename Extreme, typename T>
+void IndicesInBand(InterruptPoller& poller, const T* input, const ops::AxisSplit& x, int64_t width,
+                   int32_t* output) {
   T best[kBandColumns];
   std::copy_n(input, width, best);
   std::fill_n(output, width, 0);
   for (int32_t index = 1; index < x.size && !poller.ShouldStop(width); ++index) {
     const T* const row = input + index * x.inner;
     for (int64_t i = 0; i < width; ++i) {
-      const bool is_better = !(row[i] <= best[i]) & !ops::scalar::IsNan(best[i]);
+      const bool is_no_better =
+          std::is_same_v<Extreme, Largest> ? row[i] <= best[i] : row[i] >= best[i];
+      const bool is_better = !is_no_better & !ops::scalar::IsNan(best[i]);
       best[i] = is_better ? row[i] : best[i];
       output[i] = is_better ? index : output[i];
     }
   }
 }
 
-// Finding the largest, which is vectorized, and then its place beats doing both at once.
-template <typename T>
-int32_t ArgmaxOfRun(const T* run, int64_t length) {
-  const auto largest = static_cast<T>(ReduceRun<Largest>(run, length));
+// Finding the extreme, which is vectorized, and then its place beats doing both at once.
+template <typename Extreme, typename T>
+int32_t IndexInRun(const T* run, int64_t length) {
+  const auto extreme = static_cast<T>(ReduceRun<Extreme>(run, length));
   const auto is_wanted = [&](int64_t i) {
-    return (run[i] == largest) | ops::scalar::IsNan(run[i]);
+    return (run[i] == extreme) | ops::scalar::IsNan(run[i]);
   };
   int64_t index = 0;
   for (; index + kLanes <= length; index += kLanes) {
@@ -338,7 +340,8 @@ int32_t ArgmaxOfRun(const T* run, int64_t length) {
   return static_cast<int32_t>(index);
 }
 
-absl::Status Argmax(KernelCall& call) {
+template <typename Extreme>
+absl::Status IndexOfExtreme(KernelCall& call) {
   if (call.result().element_count() == 0) return absl::OkStatus();
   HYPHA_ASSIGN_OR_RETURN(const Value operand,
                          call.Convert(call[kArgmax.x], ComputedIn(call[kArgmax.x].dtype())));
@@ -351,13 +354,13 @@ absl::Status Argmax(KernelCall& call) {
         const T* const input = operand.data<T>() + outer * x.size * x.inner;
         int32_t* const output = call.output<int32_t>() + outer * x.inner;
         if (x.inner == 1) {
-          *output = ArgmaxOfRun(input, x.size);
+          *output = IndexInRun<Extreme>(input, x.size);
           continue;
         }
         for (int64_t column = 0; column < x.inner; column += kBandColumns) {
           if (poller.ShouldStop(kBandColumns)) return;
-          ArgmaxOfBand(poller, input + column, x, std::min(kBandColumns, x.inner - column),
-                       output + column);
+          IndicesInBand<Extreme>(poller, input + column, x,
+                                 std::min(kBandColumns, x.inner - column), output + column);
         }
       }
     });
@@ -384,7 +387,8 @@ void AddReductions(KernelRegistry& kernels) {
   AddReduction(kernels, "ReduceProd", {.reduce = Reduce<Product>, .of_nothing = 1});
   AddReduction(kernels, "ReduceMax", {.reduce = Reduce<Largest>});
   AddReduction(kernels, "ReduceMin", {.reduce = Reduce<Smallest>});
-  kernels.Add({.name = "Argmax", .run = Argmax, .data = Arguments(kArgmax.x)});
+  kernels.Add({.name = "Argmax", .run = IndexOfExtreme<Largest>, .data = Arguments(kArgmax.x)});
+  kernels.Add({.name = "Argmin", .run = IndexOfExtreme<Smallest>, .data = Arguments(kArgmax.x)});
 }
 
 }  // namespace hypha::backend

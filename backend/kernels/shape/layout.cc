@@ -31,6 +31,7 @@ using ops::kSplit;
 using ops::kStridedSlice;
 using ops::kStridedSliceGrad;
 using ops::kTranspose;
+using ops::kUpdateSlice;
 
 std::vector<int64_t> ResultSizes(const KernelCall& call) {
   return call.result_type().shape().Sizes();
@@ -69,8 +70,8 @@ KernelFunction PlanWrite(const KernelCall& planned, const ops::View& view) {
 }
 
 // What the call's options select of a tensor of these sizes.
-ops::View SlicedView(const KernelCall& call, const ops::SubscriptOptions& options,
-                     std::span<const int64_t> sizes) {
+std::vector<ops::SliceStep> SliceSteps(const KernelCall& call, const ops::SubscriptOptions& options,
+                                       std::span<const int64_t> sizes) {
   const auto list = [&](int index) { return ir::Shape::Of(call[index].AsInts()).dims(); };
   const ops::Subscript subscript{.begin = list(options.begin),
                                  .end = list(options.end),
@@ -80,8 +81,34 @@ ops::View SlicedView(const KernelCall& call, const ops::SubscriptOptions& option
                                  .ellipsis_mask = call[options.ellipsis_mask].AsInt(),
                                  .new_axis_mask = call[options.new_axis_mask].AsInt(),
                                  .shrink_axis_mask = call[options.shrink_axis_mask].AsInt()};
-  return ops::StridedSliceView(
-      sizes, ops::ResolveStridedSlice(subscript, ir::Shape::Of(sizes).dims()).value());
+  return ops::ResolveStridedSlice(subscript, ir::Shape::Of(sizes).dims()).value();
+}
+
+ops::View SlicedView(const KernelCall& call, const ops::SubscriptOptions& options,
+                     std::span<const int64_t> sizes) {
+  return ops::StridedSliceView(sizes, SliceSteps(call, options, sizes));
+}
+
+KernelFunction PlanUpdateSlice(const KernelCall& planned) {
+  const Value& x = planned[kUpdateSlice.x];
+  const std::vector<ops::SliceStep> steps = SliceSteps(planned, kUpdateSlice.options, x.sizes());
+  const ops::View whole = ops::StridedSliceView(x.sizes(), steps);
+  // The updates broadcast against the slice's own shape, which has new axes and no indexed ones.
+  ops::View slice = {.first = whole.first};
+  size_t axis = 0;
+  for (const ops::SliceStep& step : steps) {
+    const int64_t stride = step.kind == ops::SliceStep::Kind::kNewAxis ? 0 : whole.strides[axis++];
+    if (step.kind == ops::SliceStep::Kind::kIndex) continue;
+    slice.sizes.push_back(step.count.value());
+    slice.strides.push_back(stride);
+  }
+  const ops::View from = ops::BroadcastView(planned[kUpdateSlice.updates].sizes(), slice.sizes);
+  return [copy = StridedCopy(slice, from, x.dtype())](KernelCall& call) -> absl::Status {
+    HYPHA_ASSIGN_OR_RETURN(const Value updates,
+                           call.Convert(call[kUpdateSlice.updates], call.result().dtype()));
+    copy.Run(call, call.output(), updates.data());
+    return absl::OkStatus();
+  };
 }
 
 ops::View PaddedView(const KernelCall& call) {
@@ -177,6 +204,10 @@ void AddLayout(KernelRegistry& kernels) {
   AddWrite(kernels, "StridedSliceGrad", [](const KernelCall& call) {
     return SlicedView(call, kStridedSliceGrad.options, ResultSizes(call));
   });
+  kernels.Add({.name = "UpdateSlice",
+               .plan = PlanUpdateSlice,
+               .data = Arguments(kUpdateSlice.x, kUpdateSlice.updates),
+               .starts_from = kUpdateSlice.x});
   AddWrite(kernels, "Pad", PaddedView);
   kernels.Add(
       {.name = "Concat", .plan = PlanJoin, .data = Arguments(kJoin.items), .appends = true});

@@ -12,6 +12,7 @@ void AddWeights(Registry& registry);
 void AddSensitivities(Registry& registry);
 void AddAssertion(Registry& registry);
 void AddMatMul(Registry& registry);
+void AddFactorizations(Registry& registry);
 void AddConvolution(Registry& registry);
 void AddNormalization(Registry& registry);
 void AddActivations(Registry& registry);
@@ -29,6 +30,7 @@ void AddScatters(Registry& registry);
 void AddReductions(Registry& registry);
 void AddCumulative(Registry& registry);
 void AddSorting(Registry& registry);
+void AddRandom(Registry& registry);
 
 }  // namespace hypha::ops
 

@@ -10,6 +10,7 @@ Registry StandardRegistry() {
   AddSensitivities(registry);
   AddAssertion(registry);
   AddMatMul(registry);
+  AddFactorizations(registry);
   AddConvolution(registry);
   AddNormalization(registry);
   AddActivations(registry);
@@ -27,6 +28,7 @@ Registry StandardRegistry() {
   AddReductions(registry);
   AddCumulative(registry);
   AddSorting(registry);
+  AddRandom(registry);
   return registry;
 }
 

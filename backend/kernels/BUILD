@@ -18,6 +18,7 @@ hypha_library(
         ":linalg",
         ":nn",
         ":primitives",
+        ":random",
         ":reduce",
         ":shape",
         "//backend/runtime",
@@ -170,7 +171,7 @@ hypha_library(
     ],
 )
 
-# Products of matrices.
+# Products and factorizations of matrices.
 hypha_library(
     name = "linalg",
     srcs = glob(["linalg/*.cc"]),
@@ -181,6 +182,7 @@ hypha_library(
         ":families",
         ":simd",
         "//backend/runtime",
+        "//ir",
         "//ops",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",
@@ -205,6 +207,20 @@ hypha_library(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+# Random numbers from an explicit key.
+hypha_library(
+    name = "random",
+    srcs = glob(["random/*.cc"]),
+    copts = KERNEL_COPTS,
+    deps = [
+        ":families",
+        "//backend/runtime",
+        "//ir",
+        "//ops",
+        "@com_google_absl//absl/status",
     ],
 )
 

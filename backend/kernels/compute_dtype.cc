@@ -61,9 +61,11 @@ KernelFunction WithComputeDType(uint32_t operands, TypedKernels kernels) {
       is_mixed = promoted.has_value();
       promoted = ir::Promote(promoted.value_or(ir::DType::kBool), call[index].dtype());
     }
-    const auto [dtype, run] = promoted == ir::DType::kF64 ? std::pair(ir::DType::kF64, kernels.f64)
-                              : ir::IsFloat(*promoted)    ? std::pair(ir::DType::kF32, kernels.f32)
-                                                          : std::pair(ir::DType::kI64, kernels.i64);
+    const bool needs_f64 =
+        promoted == ir::DType::kF64 || (ir::IsFloat(*promoted) && kernels.f32 == nullptr);
+    const auto [dtype, run] = needs_f64                ? std::pair(ir::DType::kF64, kernels.f64)
+                              : ir::IsFloat(*promoted) ? std::pair(ir::DType::kF32, kernels.f32)
+                                                       : std::pair(ir::DType::kI64, kernels.i64);
     return promoted == dtype && !is_mixed ? run(call) : RunConverted(call, operands, dtype, run);
   };
 }

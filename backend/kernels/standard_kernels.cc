@@ -16,8 +16,10 @@ KernelRegistry StandardKernels() {
   AddReductions(kernels);
   AddCumulative(kernels);
   AddSorting(kernels);
+  AddRandom(kernels);
   AddProductDerivative(kernels);
   AddMatMul(kernels);
+  AddFactorizations(kernels);
   AddConvolution(kernels);
   AddPooling(kernels);
   AddNormalization(kernels);

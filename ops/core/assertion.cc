@@ -1,8 +1,12 @@
-// Checks that a program makes when it runs, such as those on shapes in a saved model.
+// Checks that a program makes when it runs, such as those on shapes in a saved model, and Print.
+
+#include <algorithm>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "abstract/value.h"
+#include "ir/binding.h"
 #include "ir/dim.h"
 #include "ir/text/parser.h"
 #include "ops/definition/call.h"
@@ -34,9 +38,30 @@ Value InferRequires(Call& call) {
   return call.lattice().Of(Kind::kNone);
 }
 
+bool IsPrintable(Value value) {
+  if (value.Is(Kind::kTuple)) return std::ranges::all_of(value.items(), IsPrintable);
+  return value.is_numeric() || value.Is(Kind::kIntTuple) || value.Is(Kind::kString) ||
+         value.Is(Kind::kDType) || value.Is(Kind::kNone);
+}
+
+Value InferPrint(Call& call) {
+  for (int index = 0; index < call.size(); ++index) {
+    if (IsPrintable(call[index])) continue;
+    return call.Fail(absl::StrCat("cannot print ", call[index].Brief()), {index});
+  }
+  return call.lattice().Of(Kind::kNone);
+}
+
 }  // namespace
 
 void AddAssertion(Registry& registry) {
+  registry.Add(
+      {.name = "Print",
+       .params = {{"values", std::nullopt, ir::ParameterKind::kRest}},
+       .summary = "Writes its arguments on one line of standard error, when the run gets there",
+       .infer = InferPrint,
+       .flow = Flow::kZero,
+       .effect = Effect::kWrites});
   registry.Add({.name = "Assert",
                 .params = {"condition", "message"},
                 .summary = "Stops the run with `message` unless `condition` holds",

@@ -16,6 +16,21 @@ struct MatMulSignature : Signature {
 };
 inline constexpr MatMulSignature kMatMul;
 
+struct SolveSignature : Signature {
+  int a = Add("a");
+  int b = Add("b");
+  int transpose = Add("transpose", false);
+};
+inline constexpr SolveSignature kSolve;
+
+struct TriangularSolveSignature : Signature {
+  int a = Add("a");
+  int b = Add("b");
+  int lower = Add("lower", true);
+  int transpose = Add("transpose", false);
+};
+inline constexpr TriangularSolveSignature kTriangularSolve;
+
 }  // namespace hypha::ops
 
 #endif  // HYPHA_OPS_LINALG_SIGNATURES_H_

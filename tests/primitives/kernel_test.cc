@@ -249,5 +249,62 @@ TEST(KernelTest, IndexesAndScansLargeTensors) {
   }
 }
 
+// Runs a body that has no inputs, and gives the numbers of its result.
+std::vector<double> NumbersOfBody(std::string_view body) {
+  return Numbers(Trial::Compile({}, body).value().Run({}).value());
+}
+
+// Factors and solutions of matrices that span several panels multiply back to their operands.
+TEST(KernelTest, FactorsLargeMatrices) {
+  const std::vector<double> errors = NumbersOfBody(R"(
+    graph @error(%x, %y) { return ReduceMax(Abs(Sub(%x, %y))) }
+    %a = RandomNormal(1, (3, 101, 101), f64)
+    %b = RandomNormal(2, (101, 7), f64)
+    %gram = BatchMatMul(%a, %a, false, true)
+    %l = Cholesky(%gram)
+    %diagonal = GatherElements(%l, BroadcastTo(ExpandDims(Range(0, 101), 1), (3, 101, 1)), 2)
+    return (@error(BatchMatMul(%a, Solve(%a, %b)), %b),
+            @error(BatchMatMul(%a, Solve(%a, %b, true), true), %b),
+            @error(BatchMatMul(%a, BatchMatMul(Inverse(%a), %b)), %b),
+            @error(BatchMatMul(%l, %l, false, true), %gram),
+            @error(BatchMatMul(%l, TriangularSolve(%l, %b)), %b),
+            @error(BatchMatMul(%l, TriangularSolve(%l, %b, transpose=true), true), %b),
+            @error(TupleGetItem(LogDet(%a), 1), ReduceSum(Log(%diagonal), (1, 2)))))");
+  ASSERT_EQ(errors.size(), 7);
+  for (const double error : errors) EXPECT_LT(error, 1e-8);
+}
+
+// Random numbers have the moments of their distributions, and those of different keys or
+// distributions are uncorrelated. A short draw, on one thread, begins a long one on several.
+TEST(KernelTest, RandomNumbersHaveTheirMoments) {
+  const std::vector<double> found = NumbersOfBody(R"(
+    %u = RandomUniform(5, 400001)
+    %z = RandomNormal(5, 400001)
+    return (ReduceMean(%u), ReduceMean(Square(%u)), ReduceMean(%z), ReduceMean(Square(%z)),
+            Div(ReduceMean(Square(Square(%z))), 10), ReduceMean(Mul(%u, Square(%z))),
+            ReduceMean(Mul(%z, RandomNormal(RandomKey(5, 0), 400001))),
+            ReduceMean(Mul(Slice(%z, 0, 400000), Slice(%z, 1, 400000))),
+            Less(ReduceMax(RandomUniform(5, 400001, f16)), 1),
+            ReduceMin(Equal(Slice(%z, 0, 99), RandomNormal(5, 99)))))");
+  const std::vector<double> expected = {0.5, 1.0 / 3, 0, 1, 0.3, 0.5, 0, 0, 1, 1};
+  ASSERT_EQ(found.size(), expected.size());
+  for (size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], expected[i], 0.008) << i;
+}
+
+// Print writes once for each time that it is reached, in order, though its result is unused. A
+// trial runs on both backends.
+TEST(KernelTest, PrintsInOrder) {
+  testing::internal::CaptureStderr();
+  NumbersOfBody(R"(
+    graph @noisy(%x) {
+      Print("at", %x, (%w, f32))
+      return Square(%x)
+    }
+    return (Grad(@noisy)(1.5), @noisy(2.5)))");
+  const std::string once =
+      "at 1.5 (f64[2,3]{1, 2, 3, 4, 5, 6}, f32)\nat 2.5 (f64[2,3]{1, 2, 3, 4, 5, 6}, f32)\n";
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), once + once);
+}
+
 }  // namespace
 }  // namespace hypha::tests

@@ -1,14 +1,21 @@
 // Primitives that choose values, and that make and take apart tuples and functions.
 
 #include <cstdint>
+#include <iostream>
+#include <optional>
 #include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "backend/kernels/core/builtin.h"
+#include "backend/runtime/literals.h"
 #include "backend/runtime/value.h"
+#include "ir/literal.h"
 #include "ir/status_macros.h"
 
 namespace hypha::backend {
@@ -56,6 +63,21 @@ Result DictGetItem(const BuiltinCall& call) {
   return absl::InvalidArgumentError(absl::StrCat("there is no item \"", call[1].text(), "\""));
 }
 
+// The line is written at once, so that those of runs on other threads do not break into it.
+Result Print(const BuiltinCall& call) {
+  std::vector<std::string> words;
+  for (const Value& value : call.arguments) {
+    const std::optional<ir::Literal> literal = ToLiteral(value);
+    if (!literal) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("cannot print ", call.context.TypeOf(value).ToShortString()));
+    }
+    words.push_back(value.Is(Kind::kString) ? literal->text() : literal->ToString());
+  }
+  std::cerr << absl::StrJoin(words, " ") + "\n";
+  return Value();
+}
+
 constexpr Builtin kBuiltins[] = {
     {"Identity", {}, First},
     {"Depend", {}, First},
@@ -93,6 +115,7 @@ constexpr Builtin kBuiltins[] = {
        if (call[0].AsBool()) return Value();
        return absl::InvalidArgumentError(call[1].text());
      }},
+    {"Print", {}, Print},
     {"Unreachable",
      {},
      [](const BuiltinCall&) -> Result {

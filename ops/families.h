@@ -14,6 +14,7 @@ void AddAssertion(Registry& registry);
 void AddMatMul(Registry& registry);
 void AddFactorizations(Registry& registry);
 void AddConvolution(Registry& registry);
+void AddWindowsOfAnyRank(Registry& registry);
 void AddNormalization(Registry& registry);
 void AddActivations(Registry& registry);
 void AddSoftmax(Registry& registry);

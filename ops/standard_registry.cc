@@ -12,6 +12,7 @@ Registry StandardRegistry() {
   AddMatMul(registry);
   AddFactorizations(registry);
   AddConvolution(registry);
+  AddWindowsOfAnyRank(registry);
   AddNormalization(registry);
   AddActivations(registry);
   AddSoftmax(registry);

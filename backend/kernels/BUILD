@@ -199,6 +199,7 @@ hypha_library(
         ":compute_dtype",
         ":families",
         ":linalg",
+        ":shape",
         ":simd",
         "//backend/runtime",
         "//ir",

@@ -22,6 +22,7 @@ KernelRegistry StandardKernels() {
   AddFactorizations(kernels);
   AddConvolution(kernels);
   AddPooling(kernels);
+  AddUnfolding(kernels);
   AddNormalization(kernels);
   AddActivations(kernels);
   AddSoftmax(kernels);

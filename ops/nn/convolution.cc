@@ -21,6 +21,7 @@
 #include "ops/families.h"
 #include "ops/nn/signatures.h"
 #include "ops/nn/window.h"
+#include "ops/nn/window_checks.h"
 
 namespace hypha::ops {
 namespace {
@@ -34,11 +35,6 @@ struct Windows {
   std::optional<PadMode> mode;
   std::array<ir::Dim, 4> padding = {0, 0, 0, 0};  // Top, bottom, left, right.
 };
-
-bool RequireWithinLimits(Call& call, const ir::Dim& size, int64_t least) {
-  return call.RequireAtLeast(size, least) &&
-         (!size.is_constant() || size.value() <= kMaxWindowOption);
-}
 
 Pair ReadPair(Call& call, int index) {
   const Integers numbers = ReadIntegers(call, index);
@@ -114,12 +110,6 @@ ir::Shape WindowedShape(Call& call, const Windows& windows, const ir::Shape& ima
                     CountWindows(call, windows, image, 1, source)});
 }
 
-// The shape of an image or filter, and the argument that gave it.
-struct Operand {
-  ir::Shape shape;
-  int source = 0;
-};
-
 Operand ReadOperand(Call& call, int index) { return {ReadShapeOfRank(call, index, 4), index}; }
 
 Operand ReadOperandShape(Call& call, int index) {
@@ -129,33 +119,13 @@ Operand ReadOperandShape(Call& call, int index) {
   return {ir::Shape::UnknownSizes(4), index};
 }
 
-void CheckChannels(Call& call, const Operand& image, const Operand& filter, const ir::Dim& groups) {
-  const ir::Dim& outputs = filter.shape[0];
-  if (!call.RequireEqual(image.shape[1], filter.shape[1] * groups)) {
-    call.Fail(absl::StrCat("the image ", image.shape.ToString(), " has ", image.shape[1].ToString(),
-                           " channels, but the filter ", filter.shape.ToString(), " takes ",
-                           filter.shape[1].ToString(),
-                           groups == 1 ? "" : " in each of " + groups.ToString() + " groups"),
-              {image.source, filter.source});
-  } else if (!call.RequireEqual(FloorDiv(outputs, groups) * groups, outputs)) {
-    call.Fail(
-        absl::StrCat("the ", outputs.ToString(), " output channels of the filter ",
-                     filter.shape.ToString(), " do not divide into ", groups.ToString(), " groups"),
-        {filter.source});
-  }
-}
-
 ir::Shape ConvolvedShape(Call& call, const Operand& image, const Operand& filter,
                          const ConvolutionOptions& options) {
   Windows windows{.stride = ReadPair(call, options.stride),
                   .dilation = ReadPair(call, options.dilation),
                   .mode = ReadPadMode(call, options.pad_mode, /*takes_explicit=*/true)};
   windows.padding = ReadPadding(call, options.pad, windows.mode);
-  const ir::Dim groups = ReadIntegerAtLeast(call, options.group, 1);
-  if (!RequireWithinLimits(call, groups, 1)) {
-    call.FailArgument(options.group, absl::StrCat("at most ", kMaxWindowOption));
-  }
-  CheckChannels(call, image, filter, groups);
+  CheckChannels(call, image, filter, ReadGroups(call, options.group));
   if (RequireWithinLimits(call, filter.shape[2], 1) &&
       RequireWithinLimits(call, filter.shape[3], 1)) {
     windows.taps = {filter.shape[2], filter.shape[3]};

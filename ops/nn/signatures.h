@@ -40,6 +40,55 @@ struct BackpropSignature : Signature {
 inline constexpr BackpropSignature kBackpropInput("w", "x_shape");
 inline constexpr BackpropSignature kBackpropFilter("x", "w_shape");
 
+// The positions of the options that place windows along one to three axes.
+struct WindowOptions {
+  int stride, pad, dilation;
+};
+
+constexpr WindowOptions AddWindowOptions(Signature& signature) {
+  return {.stride = signature.Add("stride", 1),
+          .pad = signature.Add("pad", 0),
+          .dilation = signature.Add("dilation", 1)};
+}
+
+struct ConvSignature : Signature {
+  int x = Add("x");
+  int w = Add("w");
+  WindowOptions options = AddWindowOptions(*this);
+  int group = Add("group", 1);
+};
+inline constexpr ConvSignature kConv;
+
+struct ConvTransposeSignature : ConvSignature {
+  int shape = Add("shape", None());
+};
+inline constexpr ConvTransposeSignature kConvTranspose;
+
+struct ConvFilterGradSignature : Signature {
+  int dy = Add("dy");
+  int x = Add("x");
+  int w_shape = Add("w_shape");
+  WindowOptions options = AddWindowOptions(*this);
+  int group = Add("group", 1);
+};
+inline constexpr ConvFilterGradSignature kConvFilterGrad;
+
+struct UnfoldSignature : Signature {
+  int x = Add("x");
+  int kernel_size = Add("kernel_size");
+  WindowOptions options = AddWindowOptions(*this);
+  int fill = Add("fill", 0);
+};
+inline constexpr UnfoldSignature kUnfold;
+
+struct FoldSignature : Signature {
+  int windows = Add("windows");
+  int shape = Add("shape");
+  int kernel_size = Add("kernel_size");
+  WindowOptions options = AddWindowOptions(*this);
+};
+inline constexpr FoldSignature kFold;
+
 // The positions of the options with which the poolings and their gradients all end.
 struct PoolOptions {
   int kernel_size, strides, pad_mode;

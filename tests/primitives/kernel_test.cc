@@ -274,6 +274,25 @@ TEST(KernelTest, FactorsLargeMatrices) {
   for (const double error : errors) EXPECT_LT(error, 1e-8);
 }
 
+// In three dimensions and over several tiles, Conv is a product with the unfolded windows, and its
+// gradients are those of that product.
+TEST(KernelTest, ConvolvesLargeVolumes) {
+  const std::vector<double> errors = NumbersOfBody(R"(
+    graph @error(%x, %y) { return ReduceMax(Abs(Sub(%x, %y))) }
+    graph @direct(%x, %k) { return Sin(Conv(%x, %k, (2, 1, 1), (1, 2, 0, 1, 3, 0), (1, 2, 1))) }
+    graph @unfolded(%x, %k) {
+      %windows = ExpandDims(Unfold(%x, (3, 2, 4), (2, 1, 1), (1, 2, 0, 1, 3, 0), (1, 2, 1)), 1)
+      return Sin(ReduceSum(Mul(%windows, Reshape(%k, (3, 13, 1, 1, 1, 24))), (2, 6)))
+    }
+    %x = RandomNormal(1, (2, 13, 9, 8, 21), f64)
+    %k = RandomNormal(2, (3, 13, 3, 2, 4), f64)
+    return (@error(@direct(%x, %k), @unfolded(%x, %k)),
+            @error(Grad(@direct)(%x, %k), Grad(@unfolded)(%x, %k)),
+            @error(Grad(@direct, 1)(%x, %k), Grad(@unfolded, 1)(%x, %k))))");
+  ASSERT_EQ(errors.size(), 3);
+  for (const double error : errors) EXPECT_LT(error, 1e-9);
+}
+
 // Random numbers have the moments of their distributions, and those of different keys or
 // distributions are uncorrelated. A short draw, on one thread, begins a long one on several.
 TEST(KernelTest, RandomNumbersHaveTheirMoments) {

@@ -1,8 +1,11 @@
-// Conv2D and its two gradients. A 1x1 convolution is a product as it stands, and most others are
-// direct. The rest, and the gradients, unroll a tile of windows into a matrix and multiply that.
+// Conv2D, Conv and the two gradients of each. A 1x1 convolution is a product as it stands, and most
+// others are direct. The rest, and the gradients, unroll a tile of windows into a matrix and
+// multiply that.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <span>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -31,11 +34,12 @@ using ops::kConv2D;
 constexpr int64_t kUnrolledRows = 256;
 constexpr int64_t kUnrolledSize = 64 * 1024;
 
+bool IsIdentity(const ops::WindowAxis& axis) {
+  return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
+}
+
 bool IsPointwise(const Convolution& shape) {
-  const auto is_identity = [](const ops::WindowAxis& axis) {
-    return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
-  };
-  return is_identity(shape.rows) && is_identity(shape.columns);
+  return IsIdentity(shape.layers) && IsIdentity(shape.rows) && IsIdentity(shape.columns);
 }
 
 // The three operands of one unit, as matrices with a row for each channel.
@@ -78,24 +82,19 @@ struct Tile {
   // Calls `visit` with each element of `unrolled` that is not padding, and the image's element.
   template <typename Element, typename Visit>
   void Pair(Element* images, const Visit& visit) const {
-    const ops::WindowAxis down = shape.rows;
-    const ops::WindowAxis across = shape.columns;
-    for (int64_t tap = 0; tap < shape.taps(); ++tap) {
-      const Interval rows = down.WindowsInside(tap / across.taps);
-      const Interval columns = across.WindowsInside(tap % across.taps);
-      if (columns.size() == 0) continue;
-      const int64_t top = down.Source(0, tap / across.taps);
-      const int64_t left = across.Source(columns.begin, tap % across.taps);
-      for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
-        Element* plane = ImageOf(shape, images, unit).At(channel);
-        T* windows = unrolled.At((channel - channels.begin) * shape.taps() + tap, columns.begin);
-        for (int64_t row = std::max(rows.begin, band.begin); row < std::min(rows.end, band.end);
-             ++row) {
-          Element* __restrict pixels = plane + ((top + row * down.stride) * across.input + left);
-          T* __restrict line = windows + (row - band.begin) * across.output;
-          for (int64_t i = 0; i < columns.size(); ++i) visit(line[i], pixels[i * across.stride]);
+    const int64_t stride = shape.columns.stride;
+    const int64_t first_window = band.begin * shape.columns.output;
+    const Matrix<Element> planes =
+        ImageOf(shape, images, unit).Rows(channels.begin, channels.size());
+    const int64_t taps = shape.taps();
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      shape.ForEachRun(tap, band, [&](int64_t window, int64_t pixel, int64_t count) {
+        for (int64_t channel = 0; channel < planes.rows; ++channel) {
+          Element* __restrict pixels = planes.At(channel) + pixel;
+          T* __restrict line = unrolled.At(channel * taps + tap) + (window - first_window);
+          for (int64_t i = 0; i < count; ++i) visit(line[i], pixels[i * stride]);
         }
-      }
+      });
     }
   }
 
@@ -119,13 +118,13 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
   const int64_t channel_step = EvenPiece(shape.inputs, CeilDiv(kUnrolledRows, shape.taps()));
   const int64_t depth = channel_step * shape.taps();
   const int64_t row_step =
-      EvenPiece(shape.rows.output, CeilDiv(CeilDiv(kUnrolledSize, depth), width));
+      EvenPiece(shape.output_rows(), CeilDiv(CeilDiv(kUnrolledSize, depth), width));
   // As a tensor, so that a size that overflows is refused.
   const int64_t scratch_sizes[] = {call.thread_count(), depth, row_step * width};
   HYPHA_ASSIGN_OR_RETURN(Value scratch, call.heap().Tensor(DTypeOf<T>(), scratch_sizes));
 
   const int64_t chunks = CeilDiv(shape.inputs, channel_step);
-  const int64_t bands = CeilDiv(shape.rows.output, row_step);
+  const int64_t bands = CeilDiv(shape.output_rows(), row_step);
   const int64_t tile_cycles =
       ProductCycles(shape.outputs, row_step * width, depth) + depth * row_step * width;
   // Gives false when the run is interrupted.
@@ -134,7 +133,7 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
     T* const memory = scratch.mutable_data<T>() + worker * depth * row_step * width;
     for (int64_t index = 0; index < bands; ++index) {
       if (poller.ShouldStop(tile_cycles)) return false;
-      const Interval band = Piece(index, row_step, shape.rows.output);
+      const Interval band = Piece(index, row_step, shape.output_rows());
       add({shape,
            unit,
            channels,
@@ -160,10 +159,9 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
   return absl::OkStatus();
 }
 
+// The next three serve Conv too, whose operands are at the same positions as those of Conv2D.
 template <typename T>
-absl::Status Convolve(KernelCall& call) {
-  const Convolution shape = ReadConvolution(call, kConv2D.options, call[kConv2D.x].sizes(),
-                                            call[kConv2D.w].sizes(), call.result().sizes());
+absl::Status Convolve(KernelCall& call, const Convolution& shape) {
   const T* const images = call[kConv2D.x].data<T>();
   const T* const filters = call[kConv2D.w].data<T>();
   T* const outputs = call.output<T>();
@@ -174,7 +172,8 @@ absl::Status Convolve(KernelCall& call) {
     });
     return absl::OkStatus();
   }
-  if (shape.depth() > 0 && SuitsDirectConvolution(shape)) {
+  if (shape.depth() > 0 && shape.layers.input == 1 && IsIdentity(shape.layers) &&
+      SuitsDirectConvolution(shape)) {
     return ConvolveDirectly(call, shape, images, filters);
   }
   HYPHA_RETURN_IF_ERROR(SumTiles<T>(call, shape, Target::kOutput, [&](const Tile<T>& tile) {
@@ -186,10 +185,7 @@ absl::Status Convolve(KernelCall& call) {
 }
 
 template <typename T>
-absl::Status BackpropInput(KernelCall& call) {
-  const Convolution shape =
-      ReadConvolution(call, kBackpropInput.options, call.result().sizes(),
-                      call[kBackpropInput.operand].sizes(), call[kBackpropInput.dy].sizes());
+absl::Status BackpropInput(KernelCall& call, const Convolution& shape) {
   const T* const outputs = call[kBackpropInput.dy].data<T>();
   const T* const filters = call[kBackpropInput.operand].data<T>();
   T* const images = call.output<T>();
@@ -208,10 +204,7 @@ absl::Status BackpropInput(KernelCall& call) {
 }
 
 template <typename T>
-absl::Status BackpropFilter(KernelCall& call) {
-  const Convolution shape =
-      ReadConvolution(call, kBackpropFilter.options, call[kBackpropFilter.operand].sizes(),
-                      call.result().sizes(), call[kBackpropFilter.dy].sizes());
+absl::Status BackpropFilter(KernelCall& call, const Convolution& shape) {
   return SumTiles<T>(call, shape, Target::kFilter, [&](const Tile<T>& tile) {
     MultiplyInterruptibly<T>(call,
                              {tile.Output(call[kBackpropFilter.dy].data<T>()),
@@ -220,18 +213,45 @@ absl::Status BackpropFilter(KernelCall& call) {
   });
 }
 
+// Which of the three operands a primitive gives, and so where the sizes of the other two are.
+template <Target kTarget>
+std::array<std::span<const int64_t>, 3> ImageFilterAndOutput(const KernelCall& call) {
+  const std::span<const int64_t> result = call.result().sizes();
+  if (kTarget == Target::kOutput) return {call[0].sizes(), call[1].sizes(), result};
+  if (kTarget == Target::kImage) return {result, call[1].sizes(), call[0].sizes()};
+  return {call[1].sizes(), result, call[0].sizes()};
+}
+
+template <typename T, Target kTarget, const auto& kSignature>
+absl::Status Run(KernelCall& call) {
+  const auto [image, filter, output] = ImageFilterAndOutput<kTarget>(call);
+  Convolution shape;
+  if constexpr (requires { kSignature.group; }) {
+    shape = ReadConvolution(call, kSignature.options, kSignature.group, image, filter, output);
+  } else {
+    shape = ReadConvolution(call, kSignature.options, image, filter, output);
+  }
+  if (kTarget == Target::kOutput) return Convolve<T>(call, shape);
+  return kTarget == Target::kImage ? BackpropInput<T>(call, shape) : BackpropFilter<T>(call, shape);
+}
+
+template <Target kTarget, const auto& kSignature>
+void Add(KernelRegistry& kernels, const char* name) {
+  kernels.Add({.name = name,
+               .run = WithComputeDType(Arguments(0, 1), {Run<float, kTarget, kSignature>,
+                                                         Run<double, kTarget, kSignature>}),
+               .takes_epilogue = kTarget == Target::kOutput});
+}
+
 }  // namespace
 
 void AddConvolution(KernelRegistry& kernels) {
-  constexpr uint32_t kOperands = Arguments(0, 1);
-  kernels.Add({.name = "Conv2D",
-               .run = WithComputeDType(kOperands, {Convolve<float>, Convolve<double>}),
-               .takes_epilogue = true});
-  kernels.Add({.name = "Conv2DBackpropInput",
-               .run = WithComputeDType(kOperands, {BackpropInput<float>, BackpropInput<double>})});
-  kernels.Add(
-      {.name = "Conv2DBackpropFilter",
-       .run = WithComputeDType(kOperands, {BackpropFilter<float>, BackpropFilter<double>})});
+  Add<Target::kOutput, kConv2D>(kernels, "Conv2D");
+  Add<Target::kImage, kBackpropInput>(kernels, "Conv2DBackpropInput");
+  Add<Target::kFilter, kBackpropFilter>(kernels, "Conv2DBackpropFilter");
+  Add<Target::kOutput, ops::kConv>(kernels, "Conv");
+  Add<Target::kImage, ops::kConvTranspose>(kernels, "ConvTranspose");
+  Add<Target::kFilter, ops::kConvFilterGrad>(kernels, "ConvFilterGrad");
 }
 
 }  // namespace hypha::backend

@@ -1,6 +1,7 @@
 #include "backend/kernels/nn/windows.h"
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -47,6 +48,33 @@ Convolution ReadConvolution(const KernelCall& call, const ops::ConvolutionOption
                        ReadPair(call[options.dilation]), call[options.pad_mode],
                        {pad[0], pad[2 % pad.size()]}),
           image[0], groups, filter[1], filter[0] / groups};
+}
+
+Windows ReadWindows(const KernelCall& call, const ops::WindowOptions& options,
+                    std::span<const int64_t> image, std::span<const int64_t> taps,
+                    std::span<const int64_t> output) {
+  const std::vector<int64_t> stride = call[options.stride].AsInts();
+  const std::vector<int64_t> pad = call[options.pad].AsInts();
+  const std::vector<int64_t> dilation = call[options.dilation].AsInts();
+  const auto from_end = [&](size_t back) -> ops::WindowAxis {
+    if (image.size() < 2 + back) return {.input = 1, .output = 1};
+    const size_t axis = image.size() - 2 - back;
+    return {image[2 + axis],
+            output[2 + axis],
+            taps[axis % taps.size()],
+            stride[axis % stride.size()],
+            dilation[axis % dilation.size()],
+            pad[2 * axis % pad.size()]};
+  };
+  return {.rows = from_end(2), .columns = from_end(1), .layers = from_end(3)};
+}
+
+Convolution ReadConvolution(const KernelCall& call, const ops::WindowOptions& options, int group,
+                            std::span<const int64_t> image, std::span<const int64_t> filter,
+                            std::span<const int64_t> output) {
+  const int64_t groups = call[group].AsInt();
+  return {ReadWindows(call, options, image, filter.subspan(2), output), image[0], groups, filter[1],
+          filter[0] / groups};
 }
 
 }  // namespace hypha::backend

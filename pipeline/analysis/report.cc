@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/limits.h"
+#include "pipeline/analysis/gradient_warnings.h"
 #include "pipeline/analysis/provenance.h"
 
 namespace hypha::pipeline {
@@ -333,6 +334,7 @@ class Reporter {
 
 absl::Status Conclude(Solution& solution, bool is_complete) {
   FindReached(solution);
+  if (is_complete) WarnAboutGradients(solution);
   Reporter reporter(solution);
   reporter.ReportDiagnostics();
   if (is_complete) {

@@ -14,6 +14,7 @@ hypha_test(
         "sample.h",
         "trial.cc",
         "trial.h",
+        "warnings_test.cc",
     ],
     data = glob(["*.txt"]) + ["//docs:accuracy.md"],
     deps = [

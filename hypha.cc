@@ -33,6 +33,7 @@ absl::Status Invalid(const Parts&... parts) {
 backend::KernelRegistry KernelsWith(const std::vector<Primitive>& primitives) {
   backend::KernelRegistry kernels = backend::StandardKernels();
   for (const Primitive& primitive : primitives) {
+    kernels.Remove(primitive.name);
     if (!primitive.kernel) continue;
     kernels.Add(
         {.name = primitive.name, .run = [kernel = primitive.kernel](backend::KernelCall& inner) {
@@ -175,7 +176,7 @@ absl::Status Weights::Save(const std::string& folder, PendingFiles* files) const
 }
 
 absl::StatusOr<Specialization> Specialize(Analysis analysis) {
-  // The embedder's kernels are never fused, so the standard ones decide.
+  // An embedder's primitive is never element-wise, so the standard kernels decide what is fused.
   HYPHA_ASSIGN_OR_RETURN(
       auto state, pipeline::Specialized::From(std::move(analysis),
                                               backend::FusionTargetOf(backend::StandardKernels())));

@@ -456,6 +456,19 @@ TEST(Hypha, ReportsMistakesOfAPrimitive) {
   }
 }
 
+// An embedder's primitive replaces a standard one that the compiler does not rely on, with or
+// without a kernel of its own.
+TEST(Hypha, APrimitiveMayReplaceAStandardOne) {
+  for (const char* name : {"Floor", "Sort", "Print"}) {
+    Primitive primitive = Cube();
+    primitive.name = name;
+    const auto run = [&] { return RunWith(primitive, "Neg(" + primitive.name + "(Neg(%x)))"); };
+    EXPECT_EQ(run(), RunWith(Cube(), "Neg(Cube(Neg(%x)))"));
+    primitive.kernel = nullptr;
+    EXPECT_THAT(run(), HasSubstr("no kernel"));
+  }
+}
+
 // A primitive that is incomplete, or whose name is taken or cannot be written, is refused.
 TEST(Hypha, RefusesABadPrimitive) {
   const auto infer = Cube().infer;

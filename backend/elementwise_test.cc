@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "backend/executable.h"
+#include "backend/kernels/standard_kernels.h"
 #include "backend/runtime/literals.h"
 #include "backend/runtime/value.h"
 #include "backend/test_runs.h"
@@ -29,6 +30,7 @@ using ir::DType;
 Executable OneCall(const std::string& primitive, const std::vector<std::string>& operands,
                    const std::string& result) {
   static const ops::Registry primitives = ops::StandardRegistry();
+  static const KernelRegistry kernels = StandardKernels();
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
   for (const std::string& type : operands) {
@@ -38,7 +40,7 @@ Executable OneCall(const std::string& primitive, const std::vector<std::string>&
   return Compiled(
              absl::StrCat("graph @main(", absl::StrJoin(parameters, ", "), ") { %y: ", result,
                           " = ", primitive, "(", absl::StrJoin(arguments, ", "), ")\n return %y }"),
-             KernelRegistry(), primitives)
+             kernels, primitives)
       .value();
 }
 

@@ -7,11 +7,13 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ir/inputs.h"
 #include "ir/limits.h"
@@ -68,6 +70,39 @@ ops::Value Infer(const Primitive& primitive, ops::Call& call) {
                                   ", which is no valid scalar, tensor or tuple of these"));
   }
   return call.lattice().FromType(*type);
+}
+
+// The compiler and the gradients rely on these, so an embedder cannot have their names. Any other
+// standard primitive gives way to an embedder's. Add no name here: a program that already has a
+// primitive of that name would stop working.
+constexpr std::string_view kReservedNames =
+    " Abs Add AddN AddRows ApplyMomentum Argmax Assert Assign AssignAdd AssignSub AvgPool "
+    "AvgPoolGrad BatchMatMul BatchNorm BiasAdd BroadcastGradientArgs BroadcastTo Cast CeLU "
+    "Concat ControlDepend Conv2D Conv2DBackpropFilter Conv2DBackpropInput Cos Depend "
+    "DictGetItem Div Embed EnvAdd EnvGetItem EnvHas EnvOf EnvSetItem Equal Erf Exp ExpandDims "
+    "Fill Flatten FloorDiv Gather GeLU GetRefKey GetRefOrigin GetRefValue Grad Greater "
+    "GreaterEqual HyperMap Identity J Jinv LSTM LSTMDerivative LayerNorm Less LessEqual Load "
+    "Log LogSoftmax LogicalAnd LogicalNot LogicalOr MakeDict MakeKey MakeRef MakeRefKey "
+    "MakeTuple MatMul MaxPool MaxPoolGrad MaxPoolGradGrad Maximum Minimum Mod Mul Neg NewEnv "
+    "NoGradient NonZero NotEqual OneHot OnesLike Pad Partial Pow Range Rank ReLU ReLU6 "
+    "ReduceMax ReduceMean ReduceMin ReduceProd ReduceProdDerivative ReduceSum RefToEmbed "
+    "Requires Reshape Rsqrt ScalarToTensor ScatterAdd Select Shape ShapeToTensor Sigmoid Sin "
+    "Size Slice Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Split "
+    "Sqrt Square Squeeze Stack StateSetItem StopGradient StridedSlice StridedSliceGrad Sub "
+    "Switch SwitchLayer Tanh TensorToScalar Tile Transpose TupleGetItem TupleLen TupleSetItem "
+    "Unreachable UnsortedSegmentSum UpdateState ZerosLike ";
+
+ops::Registry StandardRegistryGivingWayTo(const std::vector<Primitive>& primitives) {
+  ops::Registry standard = ops::StandardRegistry();
+  if (primitives.empty()) return standard;
+  ops::Registry kept;
+  for (const ops::Primitive* primitive : standard.All()) {
+    if (absl::StrContains(kReservedNames, absl::StrCat(" ", primitive->name, " ")) ||
+        std::ranges::count(primitives, primitive->name, &Primitive::name) == 0) {
+      kept.Add(*primitive);
+    }
+  }
+  return kept;
 }
 
 absl::Status CheckPrimitive(const Primitive& primitive, const ops::Registry& registry) {
@@ -143,7 +178,7 @@ absl::Status ApplyValues(const Options& options, ir::Module& module, AnalysisOpt
 }  // namespace
 
 absl::StatusOr<ops::Registry> RegistryWith(const std::vector<Primitive>& primitives) {
-  ops::Registry registry = ops::StandardRegistry();
+  ops::Registry registry = StandardRegistryGivingWayTo(primitives);
   for (const Primitive& primitive : primitives) {
     HYPHA_RETURN_IF_ERROR(CheckPrimitive(primitive, registry));
     registry.Add(Adapt(primitive));

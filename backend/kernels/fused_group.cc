@@ -330,10 +330,11 @@ absl::Status NoKernel() {
 
 std::optional<FusedGroup> FusedGroup::Of(const ops::Primitive& primitive,
                                          const KernelRegistry& kernels, int argument_count) {
-  Step step = {&primitive, FindElementwise(primitive.name), std::vector<int>(argument_count)};
+  const Kernel* kernel = kernels.Find(primitive.name);
+  if (kernel == nullptr || kernel->builtin != nullptr) return std::nullopt;
+  Step step = {&primitive, kernel->elementwise, std::vector<int>(argument_count)};
   std::iota(step.arguments.begin(), step.arguments.end(), 0);
-  const Kernel* kernel = step.elementwise == nullptr ? kernels.Find(primitive.name) : nullptr;
-  if (step.elementwise == nullptr && kernel == nullptr) return std::nullopt;
+  if (kernel->elementwise != nullptr) kernel = nullptr;
   return FusedGroup{.kernel = kernel, .steps = {std::move(step)}};
 }
 

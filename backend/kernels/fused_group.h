@@ -34,7 +34,7 @@ struct FusedGroup {
     double multiple;
   };
 
-  // The fused group of one call. Nothing when the primitive has no kernel and is not element-wise.
+  // The fused group of one call. Nothing when the primitive has no kernel, or is a builtin.
   static std::optional<FusedGroup> Of(const ops::Primitive& primitive,
                                       const KernelRegistry& kernels, int argument_count);
 
@@ -72,6 +72,7 @@ class GroupRunner {
   ~GroupRunner();
 
   const ops::Registry& primitives() const { return primitives_; }
+  const KernelRegistry& kernels() const { return kernels_; }
 
   // A failure has neither a place nor the primitive's name.
   absl::Status Run(Context& context, GroupCall& call, Value& result);

@@ -209,6 +209,8 @@ class KernelRegistry {
  public:
   // Requires that the name is free.
   void Add(Kernel kernel);
+  // Frees the name, if it is taken.
+  void Remove(const std::string& name) { kernels_.erase(name); }
   // Null when there is none.
   const Kernel* Find(std::string_view name) const;
 

@@ -24,10 +24,11 @@ constexpr int64_t kMostConstantBytes = int64_t{16} << 20;
 Callee FindCallee(const ops::Primitive& primitive, const KernelRegistry& kernels) {
   // A primitive that has no rule may share its name with one that can be run.
   if (primitive.infer == nullptr) return {&primitive};
-  if (const Builtin* builtin = FindBuiltin(primitive.name)) return {&primitive, builtin};
-  const Elementwise* elementwise = FindElementwise(primitive.name);
-  return {&primitive, nullptr, elementwise,
-          elementwise == nullptr ? kernels.Find(primitive.name) : nullptr};
+  const Kernel* kernel = kernels.Find(primitive.name);
+  if (kernel == nullptr) return {&primitive};
+  if (kernel->builtin != nullptr) return {&primitive, kernel->builtin};
+  if (kernel->elementwise == nullptr) return {&primitive, nullptr, nullptr, kernel};
+  return {&primitive, nullptr, primitive.is_elementwise ? kernel->elementwise : nullptr};
 }
 
 FunctionEmitter::FunctionEmitter(const KernelRegistry& kernels, Code& code)

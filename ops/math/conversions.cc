@@ -98,6 +98,7 @@ void AddConversions(Registry& registry) {
       .summary = "A tensor of rank 0 that holds the scalar `x`.",
       .infer = InferScalarToTensor,
       .gradient = ConversionGradient,
+      .is_elementwise = true,
       .fails_on = FailsOn::kSizes,
   });
   registry.Add({
@@ -106,6 +107,7 @@ void AddConversions(Registry& registry) {
       .summary = "The only element of `x`.",
       .infer = InferTensorToScalar,
       .gradient = TensorToScalarGradient,
+      .is_elementwise = true,
       .fails_on = FailsOn::kSizes,
   });
   registry.Add({

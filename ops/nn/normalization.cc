@@ -228,6 +228,7 @@ void AddNormalization(Registry& registry) {
       .summary = "Adds a vector along axis 1.",
       .infer = InferBiasAdd,
       .gradient = BiasAddGradient,
+      .is_elementwise = true,
   });
   registry.Add({
       .name = "BatchNorm",

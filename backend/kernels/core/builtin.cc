@@ -78,14 +78,6 @@ absl::StatusOr<std::vector<Value>> Bind(const ops::Primitive& primitive, const B
 
 }  // namespace
 
-const Builtin* FindBuiltin(std::string_view name) {
-  for (const auto family : {ControlBuiltins(), WeightBuiltins(), SensitivityBuiltins()}) {
-    const auto found = std::ranges::find(family, name, &Builtin::name);
-    if (found != family.end()) return &*found;
-  }
-  return nullptr;
-}
-
 void AddBuiltins(KernelRegistry& kernels) {
   for (const auto family : {ControlBuiltins(), WeightBuiltins(), SensitivityBuiltins()}) {
     for (const Builtin& builtin : family) {
@@ -116,8 +108,9 @@ absl::StatusOr<Value> CallPrimitive(const ops::Primitive& primitive, const Built
     if (!primitive.KeepsReference(i)) arguments[i] = call.context.ReadAll(arguments[i]);
     pointers.push_back(&arguments[i]);
   }
-  if (const Builtin* builtin = FindBuiltin(primitive.name)) {
-    return RunBuiltin(*builtin, primitive, {call.context, call.runner, arguments});
+  if (const Kernel* kernel = call.runner.kernels().Find(primitive.name);
+      kernel != nullptr && kernel->builtin != nullptr) {
+    return RunBuiltin(*kernel->builtin, primitive, {call.context, call.runner, arguments});
   }
   absl::StatusOr<Value> result = call.runner.Apply(call.context, primitive.name, pointers);
   if (!result.ok()) return Attributed(result.status(), primitive.name);

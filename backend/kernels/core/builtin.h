@@ -64,9 +64,6 @@ std::span<const Builtin> ControlBuiltins();
 std::span<const Builtin> WeightBuiltins();
 std::span<const Builtin> SensitivityBuiltins();
 
-// Null for any other primitive.
-const Builtin* FindBuiltin(std::string_view name);
-
 // On bound arguments, read where the primitive wants that. A failure starts with its name.
 absl::StatusOr<Value> RunBuiltin(const Builtin& builtin, const ops::Primitive& primitive,
                                  const BuiltinCall& call);

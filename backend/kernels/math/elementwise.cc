@@ -87,11 +87,6 @@ ir::DType Promoted(const ir::Type& x, const ir::Type& y) {
 
 }  // namespace
 
-const Elementwise* FindElementwise(std::string_view name) {
-  const auto found = std::ranges::find(Primitives(), name, &Elementwise::name);
-  return found == Primitives().end() ? nullptr : &*found;
-}
-
 void AddElementwise(KernelRegistry& kernels) {
   for (const Elementwise& primitive : Primitives()) {
     kernels.Add({.name = std::string(primitive.name), .elementwise = &primitive});

@@ -6,7 +6,6 @@
 #include <array>
 #include <cstdint>
 #include <span>
-#include <string_view>
 
 #include "backend/kernels/math/formula_loops.h"
 #include "backend/kernels/math/loops.h"
@@ -46,9 +45,6 @@ struct Elementwise : CompiledFormula {
   // The second operand is a vector that lies along axis 1, rather than along the last.
   bool has_bias = false;
 };
-
-// Null for any other primitive.
-const Elementwise* FindElementwise(std::string_view name);
 
 // Each operand is converted to `promoted` and then to `working`; the loop gives `computed`, which
 // is converted to the result's dtype.

@@ -38,7 +38,7 @@ constexpr auto kCoefficients = [] {
 
 // The sum of coefficient `kFirst + 2 * i` times `square` to the power `i`.
 template <int kFirst>
-double Series(double square) {
+[[gnu::always_inline]] inline double Series(double square) {
   if constexpr (kFirst + 2 < std::ssize(kCoefficients)) {
     return std::fma(Series<kFirst + 2>(square), square, kCoefficients[kFirst]);
   } else {
@@ -48,7 +48,7 @@ double Series(double square) {
 
 // The sine of `x` plus some quarter turns. It has no branches, so that a loop of it is vectorized.
 template <int kTurns>
-double ShiftedSine(double x) {
+[[gnu::always_inline]] inline double ShiftedSine(double x) {
   const double shifted = std::fma(x, 2 * std::numbers::inv_pi, kRoundingShift);
   const double turns = shifted - kRoundingShift;
   double rest = x;

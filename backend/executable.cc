@@ -74,8 +74,9 @@ ssa::FusionTarget FusionTargetOf(KernelRegistry kernels) {
 }
 
 absl::StatusOr<Executable> Executable::Compile(std::shared_ptr<const ssa::Module> module,
-                                               KernelRegistry kernels) {
+                                               KernelRegistry kernels, DeferralPolicy deferral) {
   auto state = std::make_shared<State>(std::move(module), std::move(kernels));
+  state->code.deferral = deferral;
   HYPHA_RETURN_IF_ERROR(vm::Compile(*state->module, state->kernels, state->code));
   return Executable(std::move(state));
 }

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "backend/run_options.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "pipeline/ssa/fusion.h"
@@ -23,7 +24,7 @@ class Executable {
  public:
   // `module` has no pending transform. Fails when it calls a primitive that has no kernel.
   static absl::StatusOr<Executable> Compile(std::shared_ptr<const ssa::Module> module,
-                                            KernelRegistry kernels);
+                                            KernelRegistry kernels, DeferralPolicy deferral = {});
 
   const ssa::Module& module() const;
 

@@ -23,6 +23,7 @@
 #include "backend/kernels/math/elementwise.h"
 #include "backend/kernels/math/fused_loop.h"
 #include "backend/runtime/context.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/literals.h"
 #include "backend/runtime/value.h"
@@ -295,6 +296,32 @@ absl::Status PrepareResult(Context& context, const Plan& plan, const GroupCall& 
   return absl::OkStatus();
 }
 
+// The result as a deferred tensor, if the call changes only a few elements of zeros or of another
+// deferred tensor.
+absl::StatusOr<std::optional<Value>> Defer(Context& context, const Plan& plan,
+                                           const GroupCall& call) {
+  const Kernel& kernel = *call.group.kernel;
+  const DeferralPolicy& policy = context.deferral();
+  if (kernel.starts_from && !call.inputs[*kernel.starts_from]->is_deferred()) return std::nullopt;
+  const Plan::Part& part = plan.parts[0];
+  const int64_t count = ir::CheckedElementCount(part.sizes).value_or(0);
+  const Value& values = *call.inputs[kernel.sparse_values];
+  if (part.sizes.empty() || !policy.Allows(part.dtype, count) || values.dtype() != part.dtype ||
+      !policy.IsSparse(values.element_count(), count)) {
+    return std::nullopt;
+  }
+  HYPHA_RETURN_IF_ERROR(Materialize(context.heap(), values));
+  Value no_result;
+  HYPHA_ASSIGN_OR_RETURN(std::optional<SparseUpdate> update,
+                         kernel.sparse({context, call.inputs, plan.result_type, no_result}));
+  if (!update) return std::nullopt;
+  // One tensor may be both the base and the values, and has then just been written out.
+  const Value base = kernel.starts_from ? *call.inputs[*kernel.starts_from]
+                                        : context.heap().Deferred(part.dtype, part.sizes, Value());
+  if (!base.is_deferred()) return std::nullopt;
+  return WithUpdate(context.heap(), policy, base, *std::move(update));
+}
+
 absl::Status Compute(Context& context, const Plan& plan, GroupCall& call, Value& result) {
   const FusedGroup& group = call.group;
   KernelCall kernel_call(context,
@@ -391,6 +418,18 @@ absl::Status GroupRunner::FindPlan(Context& context, GroupCall& call) {
 absl::Status GroupRunner::Run(Context& context, GroupCall& call, Value& result) {
   if (call.plan == nullptr || !call.is_fixed) HYPHA_RETURN_IF_ERROR(FindPlan(context, call));
   const Plan& plan = *call.plan;
+  const Kernel* lone_kernel = call.group.steps.size() == 1 ? call.group.kernel : nullptr;
+  if (lone_kernel != nullptr && lone_kernel->sparse) {
+    HYPHA_ASSIGN_OR_RETURN(std::optional<Value> deferred, Defer(context, plan, call));
+    if (deferred) {
+      result = *std::move(deferred);
+      return absl::OkStatus();
+    }
+  }
+  if (lone_kernel == nullptr || lone_kernel->tensor_use == TensorUse::kElements) {
+    for (const Value* input : call.inputs)
+      HYPHA_RETURN_IF_ERROR(Materialize(context.heap(), *input));
+  }
   if (call.group.kernel == nullptr || !call.group.kernel->makes_result) {
     HYPHA_RETURN_IF_ERROR(PrepareResult(context, plan, call, result));
   }

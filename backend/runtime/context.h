@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "backend/run_options.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/parallel_runner.h"
 #include "backend/runtime/value.h"
@@ -35,6 +36,8 @@ class Context {
   const RunOptions& options() const { return options_; }
   Heap& heap() const { return heap_; }
   ParallelRunner& parallel_runner() { return parallel_runner_; }
+  // Nothing is deferred until this is set.
+  DeferralPolicy& deferral() { return deferral_; }
   // What the running kernel has asked for.
   std::vector<Value>& scratch() { return scratch_; }
 
@@ -71,6 +74,7 @@ class Context {
   const RunOptions& options_;
   Heap& heap_;
   ParallelRunner parallel_runner_;
+  DeferralPolicy deferral_ = {DeferralPolicy::kNever};
   std::vector<Value> scratch_;
   bool is_writing_weight_ = false;
   std::optional<std::chrono::steady_clock::time_point> deadline_;

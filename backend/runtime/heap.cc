@@ -246,7 +246,40 @@ absl::StatusOr<Value> Heap::Tensor(ir::DType dtype, std::span<const int64_t> siz
   return Value(tensor, dtype);
 }
 
+Value Heap::Deferred(ir::DType dtype, std::span<const int64_t> sizes, Value terms) {
+  TensorObject* tensor = NewTensor(this, sizes, 0);
+  CHECK(tensor != nullptr) << "out of memory";
+  tensor->data = nullptr;
+  tensor->is_borrowed = true;  // So that it is never unique, and no kernel writes over it.
+  if (terms.is_shared()) {
+    tensor->viewed = terms.object();
+    terms.tag_ = 0;
+  }
+  return Value(tensor, dtype);
+}
+
+std::span<const Value> Heap::TermsOf(const Value& deferred) {
+  const Object* terms = deferred.tensor().viewed;
+  if (terms == nullptr) return {};
+  return {reinterpret_cast<const Value*>(terms + 1), static_cast<size_t>(terms->count)};
+}
+
+void Heap::Resolve(const Value& deferred, const Value& dense) {
+  TensorObject& tensor = deferred.tensor();
+  if (tensor.viewed != nullptr) Value::Drop(tensor.viewed);
+  tensor.data = dense.data();
+  tensor.is_borrowed = false;
+  tensor.viewed = dense.object();
+  tensor.viewed->shares.fetch_add(1, std::memory_order_relaxed);
+}
+
 Value Heap::View(const Value& x, std::span<const int64_t> sizes, int64_t first) {
+  if (x.is_deferred()) {
+    Object* const terms = x.tensor().viewed;
+    if (terms == nullptr) return Deferred(x.dtype(), sizes, Value());
+    terms->shares.fetch_add(1, std::memory_order_relaxed);
+    return Deferred(x.dtype(), sizes, Value(terms));
+  }
   const std::byte* data = x.data() + first * ir::ByteSize(x.dtype());
   if (sizes.empty()) return RankZero(x.dtype(), data);
   const bool is_inline = !x.Is(Kind::kTensor);

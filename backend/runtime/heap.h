@@ -27,11 +27,17 @@ class Heap {
 
   // Its elements are not initialized. Above rank 0 they are aligned to 64 bytes.
   absl::StatusOr<Value> Tensor(ir::DType dtype, std::span<const int64_t> sizes);
-  // A tensor that shares the elements of `x` from row-major position `first` on.
+  // A tensor that shares the elements of `x` from row-major position `first` on. A view of a
+  // deferred tensor must cover all of it, and is deferred too.
   Value View(const Value& x, std::span<const int64_t> sizes, int64_t first = 0);
   // How many bytes there is room for, from the first element of a unique tensor on. Room comes in
   // steps of an eighth, so a tensor that keeps growing into it is copied only now and then.
   static int64_t Capacity(const Value& tensor);
+  // The representation of deferred tensors, for deferred.h. `terms` is a tuple, or none for zeros.
+  Value Deferred(ir::DType dtype, std::span<const int64_t> sizes, Value terms);
+  static std::span<const Value> TermsOf(const Value& deferred);
+  // Turns a deferred tensor into a view of `dense`, for everyone who holds it.
+  static void Resolve(const Value& deferred, const Value& dense);
   // Replaces a tensor by a copy unless it is unique.
   absl::Status MakeUnique(Value& tensor);
 

@@ -24,6 +24,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/value.h"
 #include "ir/dtype.h"
@@ -168,6 +169,14 @@ constexpr uint32_t Arguments(Positions... positions) {
 }
 inline constexpr uint32_t kEveryArgument = UINT32_MAX;
 
+// What a kernel or a builtin does with a tensor argument, which decides whether a deferred tensor
+// is written out first. deferred.h explains those.
+enum class TensorUse : uint8_t {
+  kElements,
+  kSizes,   // It looks only at the sizes.
+  kPassOn,  // It only moves the tensor about, or makes a view of all of it.
+};
+
 struct Kernel {
   std::string name;  // The primitive's.
 
@@ -201,6 +210,12 @@ struct Kernel {
   // See KernelCall. Both are asked only for f32 and f64 results.
   bool accumulates = false;
   bool takes_epilogue = false;
+  TensorUse tensor_use = TensorUse::kElements;
+  // For a kernel whose result is zeros, or else `starts_from`, but for the places where it puts the
+  // elements of the argument `sparse_values`. This lists those places, so that the result can be
+  // deferred. It fails as the kernel would, and gives nothing if the call cannot be listed.
+  std::function<absl::StatusOr<std::optional<SparseUpdate>>(const KernelCall&)> sparse;
+  int sparse_values = 0;
 };
 
 // How each primitive is run. It is a value: copy the standard one to extend it. Copies share their

@@ -33,7 +33,7 @@ enum class Kind : uint8_t {
   kRefKey,     // The name of the weight id().
   kKey,        // Keys of weights have the weight's id().
   kSparseKey,  // A key whose entry in an env is (indices, values, dense_shape).
-  kGraph,      // A graph that captures nothing.
+  kGraph,      // A function that captures nothing.
   kPrimitive,
   // Shared.
   kTensor,
@@ -90,6 +90,8 @@ class Value {
   bool is_tuple() const { return Is(Kind::kTuple); }
   bool is_reference() const { return Is(Kind::kWeight) || Is(Kind::kReference); }
   bool is_shared() const { return kind() >= Kind::kTensor; }
+  // Whether this is a tensor that has sizes but no elements yet. See deferred.h.
+  bool is_deferred() const;
   // Whether nothing else can see the elements or items, so that they may be overwritten.
   bool is_unique() const;
 
@@ -164,8 +166,9 @@ struct Object {
 };
 
 struct TensorObject : Object {
-  const void* data = nullptr;
-  Object* viewed = nullptr;           // The tensor whose elements these are, if another.
+  const void* data = nullptr;  // Null while the tensor is deferred.
+  // The tensor whose elements these are, if it is another. For a deferred one, its tuple of terms.
+  Object* viewed = nullptr;
   std::shared_ptr<const void> owner;  // Of borrowed elements.
   bool is_borrowed = false;
 };
@@ -190,6 +193,8 @@ inline Value& Value::operator=(Value&& other) noexcept {
   if (old != nullptr) Drop(old);
   return *this;
 }
+
+inline bool Value::is_deferred() const { return Is(Kind::kTensor) && tensor().data == nullptr; }
 
 inline bool Value::is_unique() const {
   if (!is_shared()) return true;

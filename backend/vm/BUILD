@@ -20,6 +20,8 @@ hypha_library(
         "registers.h",
         "scalars.cc",
         "scalars.h",
+        "size_uses.cc",
+        "size_uses.h",
     ],
     hdrs = [
         "code.h",

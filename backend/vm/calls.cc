@@ -14,8 +14,11 @@
 
 namespace hypha::backend::vm {
 
-CallSelector::CallSelector(FunctionEmitter& emitter)
-    : emitter_(emitter), module_(*emitter.code().module), method_slots_(ssa::AssignSlots(module_)) {
+CallSelector::CallSelector(FunctionEmitter& emitter, const SizeUses& size_uses)
+    : emitter_(emitter),
+      size_uses_(size_uses),
+      module_(*emitter.code().module),
+      method_slots_(ssa::AssignSlots(module_)) {
   for (const std::vector<ssa::FunctionId>& methods : method_slots_.of_kind) {
     method_tables_.push_back(emitter_.Constant(AddMethods(methods)));
   }
@@ -125,7 +128,7 @@ bool CallSelector::SelectCall(size_t index) {
                    .is_tail = is_tail};
   const bool is_direct = call.opcode == ssa::Opcode::kCall;
   for (const ssa::Operand& argument : std::span(call.operands).subspan(is_direct ? 0 : 1)) {
-    action.inputs.push_back(emitter_.SlotOf(argument, call.position));
+    action.inputs.push_back(emitter_.DeferrableSlotOf(argument, call.position));
   }
   if (is_direct) {
     action.opcode = Opcode::kCall;
@@ -152,8 +155,10 @@ Slot CallSelector::SelectClosure(const ssa::Instruction& closure) {
                    closure.position,
                    AddTo(emitter_.code().sites, {}),
                    TagOf(Kind::kClosure)};
-  for (const ssa::Operand& capture : closure.operands) {
-    action.inputs.push_back(emitter_.SlotOf(capture, closure.position));
+  for (size_t i = 0; i < closure.operands.size(); ++i) {
+    action.inputs.push_back(size_uses_.NeedsOnlySizes(closure, i)
+                                ? emitter_.StandInFor(closure.operands[i], closure.position)
+                                : emitter_.SlotOf(closure.operands[i], closure.position));
   }
   return emitter_.Add(std::move(action));
 }

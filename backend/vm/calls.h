@@ -13,6 +13,7 @@
 #include "backend/vm/assembler.h"
 #include "backend/vm/code.h"
 #include "backend/vm/function_emitter.h"
+#include "backend/vm/size_uses.h"
 #include "pipeline/ssa/module.h"
 #include "pipeline/ssa/slots.h"
 
@@ -20,7 +21,7 @@ namespace hypha::backend::vm {
 
 class CallSelector {
  public:
-  explicit CallSelector(FunctionEmitter& emitter);
+  CallSelector(FunctionEmitter& emitter, const SizeUses& size_uses);
 
   // Starts a function's block.
   void Survey(const ssa::Block& block);
@@ -41,6 +42,7 @@ class CallSelector {
   Value AddMethods(const std::vector<ssa::FunctionId>& methods);
 
   FunctionEmitter& emitter_;
+  const SizeUses& size_uses_;
   const ssa::Module& module_;
   const ssa::Slots method_slots_;
   std::vector<Slot> method_tables_;  // By kind of closure: the constant that names its methods.

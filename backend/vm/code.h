@@ -16,6 +16,7 @@
 #include "backend/kernels/fused_group.h"
 #include "backend/kernels/math/elementwise.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/type_check.h"
 #include "backend/runtime/value.h"
@@ -87,6 +88,8 @@ enum class Opcode : uint8_t {
   kDrop,     // Of register `a`.
   kLoad,     // out = what `a` reads as
   kItem,     // out = item `table` of the tuple `a`
+  kStandIn,  // out = `a` or, if that is large, deferred zeros of its type
+  kZeros,    // out = deferred zeros of the type of literals[table]
   kLiteral,  // out = literals[table]
   kPack,     // out = a value of kind `tag`, made of the inputs of sites[table]
   kBuiltin,  // out = sites[table]
@@ -127,6 +130,7 @@ struct Site {
   int32_t first_step = 0;  // In Code::steps.
   uint32_t expiring = 0;
   bool is_fixed = false;
+  bool is_sum = false;  // One Add of sensitivities, which may be deferred.
 };
 
 struct ScalarLoop {
@@ -146,9 +150,10 @@ struct Code {
   std::vector<ssa::FunctionId> methods;  // None in a slot that no call of this closure uses.
   int32_t largest_frame = 1;             // In registers.
   EntrySignature signature;
+  DeferralPolicy deferral;
 
   std::vector<Value> constants;
-  std::vector<const ir::Literal*> literals;  // Those that are too large to expand before a run.
+  std::vector<const ir::Literal*> literals;  // Those that are not expanded before a run.
   absl::node_hash_map<const ops::Primitive*, Callee> callees;
   std::vector<ScalarLoop> loops;
   std::vector<Site> sites;

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -19,6 +20,7 @@
 #include "backend/vm/function_emitter.h"
 #include "backend/vm/groups.h"
 #include "backend/vm/scalars.h"
+#include "backend/vm/size_uses.h"
 #include "ir/dim.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
@@ -43,14 +45,14 @@ std::optional<int32_t> KnownItem(const ssa::Instruction& instruction) {
 class Compiler {
  public:
   Compiler(const KernelRegistry& kernels, Code& code)
-      : module_(*code.module), code_(code), emitter_(kernels, code) {}
+      : module_(*code.module), code_(code), emitter_(kernels, code), size_uses_(emitter_) {}
 
   absl::Status Run() {
     AssembleStart(code_);
     for (ssa::FunctionId id = 0; id < std::ssize(module_.functions); ++id) {
       if (module_.functions[id].is_removed()) continue;
       emitter_.StartFunction(id);
-      HYPHA_RETURN_IF_ERROR(CompileBlock(module_.functions[id]));
+      HYPHA_RETURN_IF_ERROR(CompileBlock(id));
       emitter_.FinishFunction();
     }
     Link(code_);
@@ -58,12 +60,19 @@ class Compiler {
   }
 
  private:
-  absl::Status CompileBlock(const ssa::Function& function) {
+  absl::Status CompileBlock(ssa::FunctionId id) {
+    const ssa::Function& function = module_.functions[id];
     const std::span<const ssa::Instruction> instructions = function.block.instructions;
     calls_.Survey(function.block);
+    const std::vector<SizeUses::Handover> handovers = size_uses_.HandoversIn(id);
+    auto handover = handovers.begin();
     for (size_t first = 0, end = 1; first < instructions.size(); first = end++) {
       while (instructions[end - 1].fusion != ssa::Fusion::kNone) ++end;
       const ssa::Instruction& last = instructions[end - 1];
+      // A value that is defined inside a fused group has no other use, so it is never among these.
+      for (; handover != handovers.end() && handover->instruction < end; ++handover) {
+        emitter_.StandInFor(handover->tensor, last.position);
+      }
       if (end - first > 1 || ssa::IsWeightUpdate(last)) {
         emitter_.Define(last.results[0], groups_.Select(instructions.subspan(first, end - first)));
       } else if (const absl::Status failure = CertainFailure(last); !failure.ok()) {
@@ -79,7 +88,7 @@ class Compiler {
     }
     const std::span<const ssa::Operand> results = function.block.results;
     emitter_.Add(Passing(results.size() == 1 ? Opcode::kReturn : Opcode::kReturnFrame, results,
-                         {function.location}),
+                         {function.location}, /*is_deferrable=*/true),
                  /*output_count=*/0);
     return absl::OkStatus();
   }
@@ -96,10 +105,12 @@ class Compiler {
     return absl::OkStatus();
   }
 
-  Action Passing(Opcode opcode, std::span<const ssa::Operand> operands, ssa::Position position) {
+  Action Passing(Opcode opcode, std::span<const ssa::Operand> operands, ssa::Position position,
+                 bool is_deferrable = false) {
     Action action = {.opcode = opcode, .position = position};
     for (const ssa::Operand& operand : operands) {
-      action.inputs.push_back(emitter_.SlotOf(operand, position));
+      action.inputs.push_back(is_deferrable ? emitter_.DeferrableSlotOf(operand, position)
+                                            : emitter_.SlotOf(operand, position));
     }
     return action;
   }
@@ -154,7 +165,13 @@ class Compiler {
       // The name was not folded, so it may be that of any weight.
       code_.signature.needs_weight.assign(module_.weights.size(), true);
     }
-    Action action = Passing(Opcode::kBuiltin, operands, instruction.position);
+    const TensorUse use = callee.builtin->tensor_use;
+    Action action =
+        use == TensorUse::kSizes
+            ? Action{Opcode::kBuiltin,
+                     {emitter_.SizesOf(operands[0], instruction.position)},
+                     instruction.position}
+            : Passing(Opcode::kBuiltin, operands, instruction.position, use == TensorUse::kPassOn);
     action.table = AddTo(code_.sites, {&callee});
     if (instruction.Calls(PrimitiveId::kMakeTuple)) {
       action.opcode = Opcode::kPack;
@@ -169,7 +186,8 @@ class Compiler {
   Code& code_;
   FunctionEmitter emitter_;
   GroupSelector groups_{emitter_};
-  CallSelector calls_{emitter_};
+  const SizeUses size_uses_;
+  CallSelector calls_{emitter_, size_uses_};
   const Slot none_ = emitter_.Constant(Value());
 };
 
@@ -191,9 +209,12 @@ absl::Status Compile(const ssa::Module& module, const KernelRegistry& kernels, C
 
 ssa::FusionTraits FusionTraitsOf(const ops::Primitive& primitive, const KernelRegistry& kernels) {
   const Callee callee = FindCallee(primitive, kernels);
-  if (callee.kernel == nullptr) return {.is_elementwise = callee.elementwise != nullptr};
+  if (callee.elementwise != nullptr) return {.is_elementwise = true};
+  if (callee.kernel == nullptr) return {.may_skip_elements = true};
   return {.takes_epilogue = callee.kernel->takes_epilogue,
-          .accumulates = callee.kernel->accumulates};
+          .accumulates = callee.kernel->accumulates,
+          .may_skip_elements = callee.kernel->sparse || callee.kernel->starts_from ||
+                               callee.kernel->tensor_use == TensorUse::kPassOn};
 }
 
 }  // namespace hypha::backend::vm

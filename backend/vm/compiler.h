@@ -12,7 +12,8 @@
 
 namespace hypha::backend::vm {
 
-// `module` has no pending transform. `code` starts empty, and points into the module and `kernels`.
+// `module` has no pending transform. `code` starts empty but for its policy, and points into the
+// module and `kernels`.
 absl::Status Compile(const ssa::Module& module, const KernelRegistry& kernels, Code& code);
 
 // The fused groups that Compile can take with these kernels.

@@ -1,5 +1,6 @@
 #include "backend/vm/function_emitter.h"
 
+#include <bit>
 #include <cstdint>
 #include <utility>
 
@@ -10,6 +11,8 @@
 #include "backend/runtime/value.h"
 #include "backend/vm/assembler.h"
 #include "backend/vm/code.h"
+#include "backend/vm/size_uses.h"
+#include "ir/tensor.h"
 #include "ops/definition/registry.h"
 #include "pipeline/ssa/module.h"
 
@@ -45,6 +48,7 @@ void FunctionEmitter::StartFunction(ssa::FunctionId function) {
   function_ = function;
   slots_.resize(block.variable_count());
   use_counts_ = block.CountUses();
+  stand_ins_.clear();
   actions_.clear();
   variable_count_ = 0;
   for (const ssa::Operand& parameter : block.parameters) {
@@ -87,6 +91,29 @@ Slot FunctionEmitter::SlotOf(const ssa::Operand& operand, ssa::Position position
       type.constant() ? FromLiteral(*type.constant(), heap_) : ValueOf(type);
   if (value.ok()) return constants_[type] = Constant(*std::move(value));
   return Add({Opcode::kLiteral, {}, position, AddTo(code_.literals, &*type.constant())});
+}
+
+Slot FunctionEmitter::DeferrableSlotOf(const ssa::Operand& operand, ssa::Position position) {
+  if (!operand.is_constant() || !MayBeDeferred(operand.type, code_.deferral)) {
+    return SlotOf(operand, position);
+  }
+  const ir::Tensor& tensor = operand.type.constant()->tensor();
+  const bool is_zeros = (tensor.is_splat() || tensor.element_count() == 1) &&
+                        std::bit_cast<uint64_t>(tensor.DoubleAt(0)) == 0;
+  if (!is_zeros) return SlotOf(operand, position);
+  return Add({Opcode::kZeros, {}, position, AddTo(code_.literals, &*operand.type.constant())});
+}
+
+Slot FunctionEmitter::StandInFor(const ssa::Operand& operand, ssa::Position position) {
+  if (operand.is_constant()) return SlotOf(operand, position);
+  const auto [entry, is_new] = stand_ins_.try_emplace(operand.variable);
+  if (is_new) entry->second = Add({Opcode::kStandIn, {slots_[operand.variable]}, position});
+  return entry->second;
+}
+
+Slot FunctionEmitter::SizesOf(const ssa::Operand& operand, ssa::Position position) {
+  const auto found = stand_ins_.find(operand.variable);
+  return found != stand_ins_.end() ? found->second : SlotOf(operand, position);
 }
 
 }  // namespace hypha::backend::vm

@@ -41,6 +41,12 @@ class FunctionEmitter {
   Slot Constant(Value value);
   // May add an action. `position` is that of the use.
   Slot SlotOf(const ssa::Operand& operand, ssa::Position position);
+  // The same for a use that can take a deferred tensor, which large constant zeros then become.
+  Slot DeferrableSlotOf(const ssa::Operand& operand, ssa::Position position);
+  // The slot of a tensor with the operand's sizes, which holds no elements if it is large.
+  Slot StandInFor(const ssa::Operand& operand, ssa::Position position);
+  // The operand's stand-in if it has one already, and otherwise its own slot.
+  Slot SizesOf(const ssa::Operand& operand, ssa::Position position);
   // Notes that a run must be given a value for this weight.
   void UseWeight(int32_t weight) { code_.signature.needs_weight[weight] = true; }
 
@@ -54,7 +60,8 @@ class FunctionEmitter {
   absl::flat_hash_map<ssa::Type, Slot> constants_;
 
   ssa::FunctionId function_ = ssa::kNone;
-  std::vector<Slot> slots_;  // By SSA variable.
+  std::vector<Slot> slots_;                       // By SSA variable.
+  absl::flat_hash_map<int32_t, Slot> stand_ins_;  // By SSA variable.
   std::vector<int32_t> use_counts_;
   std::vector<Action> actions_;
   int variable_count_ = 0;

@@ -28,7 +28,12 @@ int GroupSelector::AddKernel(std::span<const ssa::Instruction> instructions) {
   group_.steps.push_back({callee.primitive, callee.elementwise});
   for (const ssa::Operand& operand : head.operands) {
     group_.steps[0].arguments.push_back(static_cast<int>(inputs_.size()));
-    inputs_.push_back({emitter_.SlotOf(operand, head.position), operand.type});
+    const bool is_base = callee.kernel->sparse && callee.kernel->starts_from == inputs_.size();
+    inputs_.push_back({callee.kernel->tensor_use == TensorUse::kSizes
+                           ? emitter_.SizesOf(operand, head.position)
+                       : is_base ? emitter_.DeferrableSlotOf(operand, head.position)
+                                 : emitter_.SlotOf(operand, head.position),
+                       operand.type});
   }
   int length = 1;
   if (head.fusion == ssa::Fusion::kAccumulates) {
@@ -90,7 +95,9 @@ const FusedGroup* GroupSelector::Intern() {
 
 Slot GroupSelector::Select(std::span<const ssa::Instruction> instructions) {
   const ssa::Instruction& last = instructions.back();
-  Site site = {.first_step = static_cast<int32_t>(emitter_.code().steps.size()), .is_fixed = true};
+  Site site = {.first_step = static_cast<int32_t>(emitter_.code().steps.size()),
+               .is_fixed = true,
+               .is_sum = instructions.size() == 1 && last.is_sum};
   group_ = {};
   inputs_.clear();
   results_.clear();

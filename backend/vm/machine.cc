@@ -15,6 +15,7 @@
 #include "backend/kernels/core/builtin.h"
 #include "backend/kernels/fused_group.h"
 #include "backend/runtime/context.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/literals.h"
 #include "backend/runtime/type_check.h"
@@ -96,9 +97,11 @@ class Machine {
         plans_(plans) {}
 
   absl::StatusOr<Value> Run(std::span<const Value> inputs) {
+    context_.deferral() = code_.deferral;
     if (!Reserve(start_, code_.largest_frame)) return failure_;
     std::ranges::copy(inputs, frame_);
     if (!Dispatch()) return WithCallers(failure_, code_, failed_at_, {calls_.begin(), top_});
+    if (!Succeeds(start_, Materialize(heap_, frame_[0]))) return failure_;
     return std::move(frame_[0]);
   }
 
@@ -253,6 +256,10 @@ class Machine {
     const Site& site = code_.sites[at->table];
     pointers_.clear();
     for (const Slot input : InputsOf(site)) pointers_.push_back(&Find(input));
+    if (site.is_sum && pointers_.size() == 2 && CanAddDeferred(*pointers_[0], *pointers_[1])) {
+      Value first = Take(InputsOf(site)[0]);
+      return Store(at, AddDeferred(heap_, std::move(first), Take(InputsOf(site)[1])));
+    }
     GroupCall call = {*site.group, pointers_, site.expiring, site.is_fixed, plans_[at->table]};
     Value result;
     if (const absl::Status status = runner_.Run(context_, call, result); !status.ok()) {
@@ -275,6 +282,15 @@ class Machine {
         return RunBuiltin(at);
       case Opcode::kLiteral:
         return Store(at, FromLiteral(*code_.literals[at->table], heap_));
+      case Opcode::kZeros: {
+        const ir::Tensor& like = code_.literals[at->table]->tensor();
+        result = heap_.Deferred(like.dtype(), like.sizes(), Value());
+        break;
+      }
+      case Opcode::kStandIn:
+        Take(result, at->a);
+        if (code_.deferral.Allows(result)) result = DeferredZeros(heap_, result);
+        break;
       case Opcode::kLoad:
         Take(result, at->a);
         if (result.is_reference()) result = context_.Read(result);
@@ -287,6 +303,10 @@ class Machine {
         const std::span<const Slot> inputs = InputsOf(code_.sites[at->table]);
         result = heap_.Aggregate(static_cast<Kind>(at->tag), std::ssize(inputs));
         for (size_t i = 0; i < inputs.size(); ++i) Take(result.mutable_items()[i], inputs[i]);
+        if (!result.is_tuple()) break;
+        for (const Value& item : result.items()) {
+          if (item.is_deferred() && !Succeeds(at, WriteOut(heap_, item))) return nullptr;
+        }
         break;
       }
       case Opcode::kCheck:
@@ -418,6 +438,8 @@ bool Machine::Dispatch() {
         continue;
       case Opcode::kLoad:
       case Opcode::kItem:
+      case Opcode::kStandIn:
+      case Opcode::kZeros:
       case Opcode::kLiteral:
       case Opcode::kPack:
       case Opcode::kBuiltin:

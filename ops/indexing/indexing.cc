@@ -71,28 +71,17 @@ Term FromFront(const Term& indices, const Term& size) {
   return g.Call("Select", {is_from_end, wide + size, wide});
 }
 
-// Along a later axis: see the sensitivity as [outer, index, inner], and sum it by index.
+// Rows of the first axis stay apart from a dense sum, which a `sparse_grad` weight relies on.
 void GatherGradient(GradientBuilder& g) {
   const Term axis = AxisFromFront(g.x(kGather.axis), g.x());
-  const Term size = SizeAlong(g.x(), axis);
-  Term indices = FromFront(g.x(kGather.indices), size);
   if (KnownInteger(axis) == 0) {
-    g.PassRows(kGather.x, indices, g.dy());
+    g.PassRows(kGather.x, FromFront(g.x(kGather.indices), SizeAlong(g.x(), axis)), g.dy());
     return;
   }
-  const Term sizes = AsVector(g.ShapeOf(g.x()));
-  const auto product = [&](const Term& begin, const Term& count) {
-    return AsI64(g.Call("ReduceProd", {g.Call("Slice", {sizes, begin, count})}));
-  };
-  const Term count = g.Call("Size", {g.x(kGather.indices)});
-  if (indices.type().Is(Kind::kScalar)) indices = g.Call("ScalarToTensor", {indices, DType::kI64});
-  const Term swap = IntegerTuple(std::array<int64_t, 3>{1, 0, 2});
-  const Term dy =
-      g.Call("Reshape", {g.dy(), g.Tuple({product(0, axis), count, product(axis + 1, -1)})});
-  // An index that is still negative would be dropped, where its magnitude is refused.
-  const Term ids = g.Call("Abs", {g.Call("Reshape", {indices, -1})});
-  const Term sums = g.Call("UnsortedSegmentSum", {g.Call("Transpose", {dy, swap}), ids, size});
-  g.Pass(kGather.x, ReshapeLike(g.Call("Transpose", {sums, swap}), g.x()));
+  const Term dy = WidenHalf(g.dy());
+  const Term sums =
+      g.Call("Scatter", {ZerosToScatterInto(g.x(), dy), g.x(kGather.indices), dy, axis, "add"});
+  g.Pass(kGather.x, KnownToBeLike(sums, g.x()));
 }
 
 // The shape of one row of `rows`, whose own shape must start with that of `indices`.

@@ -136,7 +136,7 @@ class Site {
   // Passes the tensor zeros, with the sensitivity of the result scattered into them.
   void PassScattered(const char* mode) const {
     const Term dy = WidenHalf(g_.dy());
-    const Term zeros = g_.Call("Fill", {dy.type().dtype(), g_.ShapeOf(g_.x(kTensor)), 0});
+    const Term zeros = ZerosToScatterInto(g_.x(kTensor), dy);
     g_.Pass(kTensor, KnownToBeLike(Scatter(zeros, dy, mode), g_.x(kTensor)));
   }
 

@@ -59,4 +59,11 @@ void ReadUpdates(Call& call, int index, const Shape& part) {
   }
 }
 
+Term ZerosToScatterInto(const Term& x, const Term& updates) {
+  GradientBuilder& g = *updates.builder();
+  // A backend can defer these zeros, and need not write them.
+  if (x.type().dtype() == updates.type().dtype()) return g.Call("ZerosLike", {x});
+  return g.Call("Fill", {updates.type().dtype(), g.ShapeOf(x), 0});
+}
+
 }  // namespace hypha::ops

@@ -7,6 +7,7 @@
 
 #include "ir/type.h"
 #include "ops/definition/call.h"
+#include "ops/definition/gradient_builder.h"
 
 namespace hypha::ops {
 
@@ -16,6 +17,9 @@ ir::Shape GatheredShape(const ir::Shape& shape, const ir::Shape& indices, std::o
 // Checks that an argument can be written over a part of `x`, which is argument 0: it has the dtype
 // of `x` or is a scalar that takes it, and it broadcasts to the shape of the part.
 void ReadUpdates(Call& call, int index, const ir::Shape& part);
+
+// For the gradient of a gather from `x`: zeros of its shape, in the dtype of `updates`.
+Term ZerosToScatterInto(const Term& x, const Term& updates);
 
 }  // namespace hypha::ops
 

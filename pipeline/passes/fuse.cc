@@ -31,9 +31,11 @@ class Fuser {
       : instructions_(block.instructions),
         target_(target),
         use_counts_(block.CountUses()),
-        group_of_(instructions_.size(), ssa::kNone) {}
+        group_of_(instructions_.size(), ssa::kNone),
+        is_dense_(block.variable_count()) {}
 
   bool Run() {
+    FindDenseValues();
     int next_write = static_cast<int>(instructions_.size());
     bool has_fused = false;
     for (int position = next_write - 1; position >= 0; --position) {
@@ -70,7 +72,22 @@ class Fuser {
   bool IsElementwise(const Instruction& instruction) const {
     return instruction.opcode == ssa::Opcode::kPrimitive &&
            LiesInMemory(instruction.results[0].type) &&
-           target_(*instruction.primitive).is_elementwise;
+           target_(*instruction.primitive).is_elementwise &&
+           is_dense_[instruction.results[0].variable];
+  }
+
+  // A fused loop visits every element. That is no loss if the block has visited as many anyway, but
+  // a sum of other sensitivities may have only a few elements to add, and so is left alone.
+  void FindDenseValues() {
+    const auto is_dense = [&](const Operand& value) {
+      return !value.is_constant() && is_dense_[value.variable];
+    };
+    for (const Instruction& instruction : instructions_) {
+      if (instruction.opcode != ssa::Opcode::kPrimitive) continue;
+      is_dense_[instruction.results[0].variable] =
+          instruction.is_sum ? std::ranges::any_of(instruction.operands, is_dense)
+                             : !target_(*instruction.primitive).may_skip_elements;
+    }
   }
 
   void Extend(int group, int position) {
@@ -170,7 +187,8 @@ class Fuser {
   std::vector<Instruction>& instructions_;
   const ssa::FusionTarget& target_;
   const std::vector<int32_t> use_counts_;
-  std::vector<int> group_of_;  // By position.
+  std::vector<int> group_of_;   // By position.
+  std::vector<bool> is_dense_;  // By variable: whether making it visits all of its elements.
   std::vector<Group> groups_;
   absl::flat_hash_map<int32_t, Wanted> wanted_;  // By variable.
 };

@@ -73,6 +73,16 @@ TEST(FuseTest, LeavesAloneWhatMustReachMemory) {
     func @other() -> () { return })");
 }
 
+// Sensitivities that come from elsewhere may have few elements to add, and a loop would visit all.
+TEST(FuseTest, LeavesSparseSumsAlone) {
+  ExpectUnchanged(FuseForTest, R"(
+    func @main(%a: f32[?], %b: f32[?], %c: f32[?]) -> (f32[?]) {
+      %ab = Add(%a, %b) sum
+      %r = Add(%ab, %c) sum
+      return %r
+    })");
+}
+
 // A failure must come before the writes that follow it.
 TEST(FuseTest, LeavesAFailureBeforeAWrite) {
   ExpectUnchanged(FuseForTest, R"(

@@ -19,6 +19,8 @@ struct FusionTraits {
   bool is_elementwise = false;
   bool takes_epilogue = false;  // Its kernel can apply element-wise steps to its result.
   bool accumulates = false;     // Its kernel can add a multiple of its result to another tensor.
+  // It may give its result without touching every element, as a view or an update in place does.
+  bool may_skip_elements = false;
 };
 
 using FusionTarget = std::function<FusionTraits(const ops::Primitive&)>;

@@ -22,6 +22,7 @@
 #include "backend/executable.h"
 #include "backend/reference/interpreter.h"
 #include "backend/run_options.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/literals.h"
 #include "backend/runtime/value.h"
 #include "ir/diagnostic.h"
@@ -167,14 +168,19 @@ class Checker {
 
   // Compares the virtual machine's run with the reference.
   absl::Status RunAndCompare(const Code& code) const {
-    HYPHA_ASSIGN_OR_RETURN(const backend::Executable program,
-                           backend::Executable::Compile(code, toolchain_.kernels));
-    HYPHA_ASSIGN_OR_RETURN(
-        const Outcome outcome,
-        Execute(code->weights, [&](std::span<const Value> inputs, std::span<Value> weights) {
-          return program.Run(inputs, weights, Limits());
-        }));
-    return Compare(outcome, reference_, kRoundingTolerance);
+    // The tensors are tiny, so they are deferred only under a policy that defers everything.
+    for (const backend::DeferralPolicy deferral :
+         {backend::DeferralPolicy(), {.min_elements = 1}}) {
+      HYPHA_ASSIGN_OR_RETURN(const backend::Executable program,
+                             backend::Executable::Compile(code, toolchain_.kernels, deferral));
+      HYPHA_ASSIGN_OR_RETURN(
+          const Outcome outcome,
+          Execute(code->weights, [&](std::span<const Value> inputs, std::span<Value> weights) {
+            return program.Run(inputs, weights, Limits());
+          }));
+      HYPHA_RETURN_IF_ERROR(Compare(outcome, reference_, kRoundingTolerance));
+    }
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Code> CompileAndCompare(pipeline::Analysis& analysis) const {

@@ -38,6 +38,9 @@ constexpr char kDefinitions[] = R"(
   graph @keywords(**%named) { return %named }
 )";
 
+// The samples are small, and a deferred result is compared with the interpreter's dense one.
+constexpr backend::DeferralPolicy kDeferEverything = {.min_elements = 1};
+
 // Made once, since thousands of programs use them.
 struct Standard {
   ops::Registry primitives = ops::StandardRegistry();
@@ -91,8 +94,9 @@ absl::StatusOr<Trial> Trial::Compile(const std::vector<Input>& inputs, std::stri
   HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis, Analyze(inputs, body));
   HYPHA_ASSIGN_OR_RETURN(auto code,
                          analysis.Compile({.verify = true, .fusion = TheStandard().fusion}));
-  HYPHA_ASSIGN_OR_RETURN(backend::Executable program,
-                         backend::Executable::Compile(std::move(code), TheStandard().kernels));
+  HYPHA_ASSIGN_OR_RETURN(
+      backend::Executable program,
+      backend::Executable::Compile(std::move(code), TheStandard().kernels, kDeferEverything));
   return Trial(std::move(program), analysis.result_type());
 }
 

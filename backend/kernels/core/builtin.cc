@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/kernels/families.h"
 #include "backend/runtime/context.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/literals.h"
@@ -93,6 +94,11 @@ absl::StatusOr<Value> RunBuiltin(const Builtin& builtin, const ops::Primitive& p
       return absl::InvalidArgumentError(absl::StrCat(builtin.name, ": ", primitive.params[i].name,
                                                      " must be ", expectation, ", but is ",
                                                      call.context.TypeOf(call[i]).ToShortString()));
+    }
+  }
+  if (builtin.tensor_use == TensorUse::kElements) {
+    for (const Value& argument : call.arguments) {
+      HYPHA_RETURN_IF_ERROR(Materialize(call.heap(), argument));
     }
   }
   absl::StatusOr<Value> result = builtin.run(call);

@@ -17,6 +17,7 @@
 #include "backend/kernels/fused_group.h"
 #include "backend/runtime/context.h"
 #include "backend/runtime/heap.h"
+#include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ops/definition/registry.h"
 
@@ -57,6 +58,7 @@ struct Builtin {
   std::string_view name;
   std::array<Need, 3> needs;
   absl::StatusOr<Value> (*run)(const BuiltinCall&);
+  TensorUse tensor_use = TensorUse::kElements;
 };
 
 // The families.

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "backend/kernels/core/builtin.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/literals.h"
 #include "backend/runtime/value.h"
 #include "ir/literal.h"
@@ -84,7 +85,11 @@ constexpr Builtin kBuiltins[] = {
     {"ControlDepend", {}, [](const BuiltinCall&) -> Result { return Value::Scalar(true); }},
     {"Switch",
      {kOneElement},
-     [](const BuiltinCall& call) -> Result { return std::move(call[call[0].AsBool() ? 1 : 2]); }},
+     [](const BuiltinCall& call) -> Result {
+       HYPHA_RETURN_IF_ERROR(Materialize(call.heap(), call[0]));
+       return std::move(call[call[0].AsBool() ? 1 : 2]);
+     },
+     TensorUse::kPassOn},
     {"SwitchLayer",
      {kIndex, kTuple},
      [](const BuiltinCall& call) { return Item(call[1], call[0]); }},

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/kernels/core/builtin.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
@@ -52,6 +53,11 @@ Result Filled(Heap& heap, Value like, uint8_t number) {
   return like;
 }
 
+Result ZerosLike(const BuiltinCall& call) {
+  if (call.context.deferral().Allows(call[0])) return DeferredZeros(call.heap(), call[0]);
+  return Filled(call.heap(), std::move(call[0]), 0);
+}
+
 // Sums are worked off a list, since the sensitivity of a chain of closures is a chain of envs.
 class Summation {
  public:
@@ -83,6 +89,8 @@ class Summation {
       for (size_t i = 0; i < sum.items().size(); ++i) {
         pending_.emplace_back(&sum.mutable_items()[i], TakeItem(addend, i));
       }
+    } else if (CanAddDeferred(sum, addend)) {
+      HYPHA_ASSIGN_OR_RETURN(sum, AddDeferred(call_.heap(), std::move(sum), std::move(addend)));
     } else {
       HYPHA_ASSIGN_OR_RETURN(sum, call_.Apply("Add", Arguments(0, 1), sum, addend));
     }
@@ -145,6 +153,7 @@ Result RowsOf(Heap& heap, const Value& dense, bool all) {
     return absl::InvalidArgumentError(absl::StrCat(
         "a row-sparse entry needs a tensor that has rows, not ", dense.type().ToShortString()));
   }
+  HYPHA_RETURN_IF_ERROR(Materialize(heap, dense));
   std::vector<int64_t> sizes(dense.sizes().begin(), dense.sizes().end());
   if (!all) sizes[0] = 0;
   HYPHA_ASSIGN_OR_RETURN(Value indices, heap.Tensor(ir::DType::kI64, std::span(sizes).first(1)));
@@ -246,12 +255,11 @@ constexpr Builtin kBuiltins[] = {
     {"NoGradient",
      {kString},
      [](const BuiltinCall& call) -> Result { return absl::UnimplementedError(call[0].text()); }},
-    {"ZerosLike",
-     {},
-     [](const BuiltinCall& call) { return Filled(call.heap(), std::move(call[0]), 0); }},
+    {"ZerosLike", {}, ZerosLike, TensorUse::kSizes},
     {"OnesLike",
      {},
-     [](const BuiltinCall& call) { return Filled(call.heap(), std::move(call[0]), 1); }},
+     [](const BuiltinCall& call) { return Filled(call.heap(), std::move(call[0]), 1); },
+     TensorUse::kSizes},
     {"AddN", {kTuple}, AddN},
     // Keys of weights and of named values are not negative.
     {"MakeKey",
@@ -263,9 +271,9 @@ constexpr Builtin kBuiltins[] = {
     {"NewEnv",
      {},
      [](const BuiltinCall& call) -> Result { return call.heap().Aggregate(Kind::kEnv, 0); }},
-    {"EnvOf", {kKey}, EnvOf},
-    {"EnvSetItem", {kEnv, kKey}, EnvSetItem},
-    {"EnvGetItem", {kEnv, kKey}, EnvGetItem},
+    {"EnvOf", {kKey}, EnvOf, TensorUse::kPassOn},
+    {"EnvSetItem", {kEnv, kKey}, EnvSetItem, TensorUse::kPassOn},
+    {"EnvGetItem", {kEnv, kKey}, EnvGetItem, TensorUse::kPassOn},
     {"EnvHas",
      {kEnv, kKey},
      [](const BuiltinCall& call) -> Result {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -15,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/strided_copy.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
@@ -119,6 +121,16 @@ absl::Status AddRows(KernelCall& call) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::optional<SparseUpdate>> ListAddRows(const KernelCall& call) {
+  const Value& x = call[kAddRows.x];
+  HYPHA_ASSIGN_OR_RETURN(Value starts, CheckedIndices(call, kAddRows.indices, x.size(0), 0));
+  HYPHA_RETURN_IF_ERROR(call.heap().MakeUnique(starts));
+  for (int64_t& start : std::span(starts.mutable_data<int64_t>(), starts.element_count())) {
+    start *= x.element_count() / x.size(0);
+  }
+  return SparseUpdate{std::move(starts), call[kAddRows.rows]};
+}
+
 absl::Status UnsortedSegmentSum(KernelCall& call) {
   const std::vector<int64_t> sizes = call.result_type().shape().Sizes();
   HYPHA_ASSIGN_OR_RETURN(const Value ids,
@@ -216,8 +228,12 @@ absl::Status Range(KernelCall& call) {
 
 void AddIndexing(KernelRegistry& kernels) {
   kernels.Add({.name = "Gather", .run = Gather, .data = Arguments(kGather.x, kGather.indices)});
-  kernels.Add(
-      {.name = "AddRows", .run = AddRows, .data = kEveryArgument, .starts_from = kAddRows.x});
+  kernels.Add({.name = "AddRows",
+               .run = AddRows,
+               .data = kEveryArgument,
+               .starts_from = kAddRows.x,
+               .sparse = ListAddRows,
+               .sparse_values = kAddRows.rows});
   kernels.Add({.name = "UnsortedSegmentSum",
                .run = UnsortedSegmentSum,
                .data = Arguments(kUnsortedSegmentSum.x, kUnsortedSegmentSum.ids),

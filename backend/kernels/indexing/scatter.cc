@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -15,6 +16,8 @@
 #include "absl/strings/str_cat.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/strided_copy.h"
+#include "backend/runtime/context.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
@@ -225,13 +228,38 @@ absl::Status Scatter(KernelCall& call, const Selection& selection, bool adds) {
   return absl::OkStatus();
 }
 
+Selection SelectionOfScatter(const KernelCall& call, Addressing addressing) {
+  return Select(addressing, call[kScatter.x].sizes(), call[kScatter.indices].sizes(),
+                addressing == Addressing::kNd ? 0 : call[kScatter.axis].AsInt());
+}
+
+bool Adds(const KernelCall& scatter, Addressing addressing) {
+  return scatter[addressing == Addressing::kNd ? kScatterNd.mode : kScatter.mode].text() == "add";
+}
+
 KernelFunction PlanScatter(const KernelCall& planned, Addressing addressing) {
-  const bool is_nd = addressing == Addressing::kNd;
-  return [selection =
-              Select(addressing, planned[kScatter.x].sizes(), planned[kScatter.indices].sizes(),
-                     is_nd ? 0 : planned[kScatter.axis].AsInt()),
-          adds = planned[is_nd ? kScatterNd.mode : kScatter.mode].text() ==
-                 "add"](KernelCall& call) { return Scatter(call, selection, adds); };
+  return [selection = SelectionOfScatter(planned, addressing), adds = Adds(planned, addressing)](
+             KernelCall& call) { return Scatter(call, selection, adds); };
+}
+
+absl::StatusOr<std::optional<SparseUpdate>> ListScatter(const KernelCall& call,
+                                                        Addressing addressing) {
+  const Selection selection = SelectionOfScatter(call, addressing);
+  const Value& updates = call[kScatter.updates];
+  if (!Adds(call, addressing) ||
+      updates.element_count() != selection.run_count * selection.run_length) {
+    return std::nullopt;
+  }
+  HYPHA_ASSIGN_OR_RETURN(const Value indices, CheckedIndices(call, selection));
+  HYPHA_ASSIGN_OR_RETURN(Value starts,
+                         call.heap().Tensor(ir::DType::kI64, {&selection.run_count, 1}));
+  VisitRuns(call, selection, indices, 0, selection.run_count,
+            [&](int64_t run, std::span<const int64_t> some) {
+              std::ranges::copy(some, starts.mutable_data<int64_t>() + run);
+            });
+  // An interrupted visit leaves some starts unset.
+  if (call.IsInterrupted()) return call.context().OutOfTime();
+  return SparseUpdate{std::move(starts), updates};
 }
 
 void AddGather(KernelRegistry& kernels, const char* name, Addressing addressing) {
@@ -247,7 +275,9 @@ void AddScatter(KernelRegistry& kernels, const char* name, Addressing addressing
   kernels.Add({.name = name,
                .plan = [=](const KernelCall& call) { return PlanScatter(call, addressing); },
                .data = Arguments(kScatter.x, kScatter.indices, kScatter.updates),
-               .starts_from = kScatter.x});
+               .starts_from = kScatter.x,
+               .sparse = [=](const KernelCall& call) { return ListScatter(call, addressing); },
+               .sparse_values = kScatter.updates});
 }
 
 KernelFunction PlanScatterGrad(const KernelCall& planned) {

@@ -2,14 +2,17 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/reshape.h"
 #include "backend/kernels/shape/strided_copy.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/dtype.h"
@@ -37,19 +40,30 @@ std::vector<int64_t> ResultSizes(const KernelCall& call) {
   return call.result_type().shape().Sizes();
 }
 
-// Whether a view visits each of `count` elements once, in order.
-bool IsIdentity(const ops::View& view, int64_t count) {
-  int64_t stride = 1;
-  for (size_t axis = view.sizes.size(); axis-- > 0;) {
-    if (view.sizes[axis] != 1 && view.strides[axis] != stride) return false;
-    stride *= view.sizes[axis];
+// Takes off the end of `view` the axes along which it visits neighbouring elements in order, and
+// returns how many elements such a run has.
+int64_t TakeContiguousRun(ops::View& view) {
+  int64_t length = 1;
+  while (!view.sizes.empty() && (view.sizes.back() == 1 || view.strides.back() == length)) {
+    length *= view.sizes.back();
+    view.sizes.pop_back();
+    view.strides.pop_back();
   }
-  return stride == count;
+  return length;
 }
 
-// The result is what `view` visits in the first argument. It is shared when nothing moves.
+// The result is what `view` visits in the first argument. It shares the elements if they lie
+// together. A small part is copied all the same, or it would keep the whole tensor alive.
 KernelFunction PlanRead(const KernelCall& planned, const ops::View& view) {
-  if (IsIdentity(view, planned[0].element_count())) return PlanReshape(planned);
+  ops::View runs = view;
+  const int64_t length = TakeContiguousRun(runs);
+  if (runs.sizes.empty() && length == planned[0].element_count()) return PlanReshape(planned);
+  if (runs.sizes.empty() && length > planned[0].element_count() / 2) {
+    return [sizes = ResultSizes(planned), first = view.first](KernelCall& call) {
+      call.result() = call.heap().View(call[0], sizes, first);
+      return absl::OkStatus();
+    };
+  }
   return [sizes = ResultSizes(planned),
           copy = StridedCopy(ops::WholeView(view.sizes), view, planned[0].dtype())](
              KernelCall& call) -> absl::Status {
@@ -67,6 +81,19 @@ KernelFunction PlanWrite(const KernelCall& planned, const ops::View& view) {
         copy.Run(call, call.output(), call[0].data());
         return absl::OkStatus();
       };
+}
+
+// The same result as a list of runs.
+absl::StatusOr<std::optional<SparseUpdate>> ListWrite(const KernelCall& call, ops::View view) {
+  const int64_t count = call[0].element_count();
+  if (count == 0) return std::nullopt;
+  const int64_t runs[] = {count / TakeContiguousRun(view)};
+  HYPHA_ASSIGN_OR_RETURN(Value starts, call.heap().Tensor(ir::DType::kI64, runs));
+  ViewCursor cursor(view, 0);
+  for (int64_t run = 0; run < runs[0]; ++run, cursor.Advance()) {
+    starts.mutable_data<int64_t>()[run] = cursor.position();
+  }
+  return SparseUpdate{std::move(starts), call[0], /*is_copy=*/true};
 }
 
 // What the call's options select of a tensor of these sizes.
@@ -180,7 +207,8 @@ void AddRead(KernelRegistry& kernels, const char* name, ViewPlanner view) {
 void AddWrite(KernelRegistry& kernels, const char* name, ViewPlanner view) {
   kernels.Add({.name = name,
                .plan = [view](const KernelCall& call) { return PlanWrite(call, view(call)); },
-               .data = Arguments(0)});
+               .data = Arguments(0),
+               .sparse = [view](const KernelCall& call) { return ListWrite(call, view(call)); }});
 }
 
 }  // namespace

@@ -10,7 +10,9 @@
 #include "absl/status/status.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/reshape.h"
+#include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
+#include "ir/status_macros.h"
 
 namespace hypha::backend {
 namespace {
@@ -63,7 +65,9 @@ KernelFunction PlanBroadcastGradientArgs(const KernelCall& planned) {
 }  // namespace
 
 KernelFunction PlanReshape(const KernelCall& planned) {
-  return [sizes = planned.result_type().shape().Sizes()](KernelCall& call) {
+  return [sizes = planned.result_type().shape().Sizes()](KernelCall& call) -> absl::Status {
+    // A tensor of rank 0 lies in its value, and so cannot be deferred.
+    if (sizes.empty()) HYPHA_RETURN_IF_ERROR(Materialize(call.heap(), call[0]));
     call.result() = call.heap().View(call[0], sizes);
     return absl::OkStatus();
   };
@@ -71,11 +75,19 @@ KernelFunction PlanReshape(const KernelCall& planned) {
 
 void AddShape(KernelRegistry& kernels) {
   for (const char* name : {"Reshape", "Flatten", "ExpandDims", "Squeeze"}) {
-    kernels.Add({.name = name, .plan = PlanReshape, .data = Arguments(0), .makes_result = true});
+    kernels.Add({.name = name,
+                 .plan = PlanReshape,
+                 .data = Arguments(0),
+                 .makes_result = true,
+                 .tensor_use = TensorUse::kPassOn});
   }
-  kernels.Add({.name = "Shape", .run = Shape, .data = Arguments(0), .makes_result = true});
-  kernels.Add({.name = "Rank", .run = Rank, .data = Arguments(0)});
-  kernels.Add({.name = "Size", .run = Size, .data = Arguments(0)});
+  kernels.Add({.name = "Shape",
+               .run = Shape,
+               .data = Arguments(0),
+               .makes_result = true,
+               .tensor_use = TensorUse::kSizes});
+  kernels.Add({.name = "Rank", .run = Rank, .data = Arguments(0), .tensor_use = TensorUse::kSizes});
+  kernels.Add({.name = "Size", .run = Size, .data = Arguments(0), .tensor_use = TensorUse::kSizes});
   kernels.Add({.name = "ShapeToTensor", .run = ShapeToTensor, .data = Arguments(0)});
   kernels.Add(
       {.name = "BroadcastGradientArgs", .plan = PlanBroadcastGradientArgs, .makes_result = true});

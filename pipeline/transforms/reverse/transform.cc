@@ -228,6 +228,11 @@ class FunctionTransform {
     if (primal.Calls(ops::PrimitiveId::kLoad) || primal.opcode == Opcode::kCheck) {
       return pass(primal.operands[0], std::move(result));
     }
+    // The terms of a sum of sensitivities have its shape, so there is no broadcast to undo.
+    if (primal.is_sum) {
+      pass(primal.operands[0], result);
+      return pass(primal.operands[1], std::move(result));
+    }
     if (primal.Calls(ops::PrimitiveId::kMakeTuple)) {
       for (size_t i = 0; i < result.items.size(); ++i) {
         pass(primal.operands[i], std::move(result.items[i]));

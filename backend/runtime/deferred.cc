@@ -1,0 +1,117 @@
+#include "backend/runtime/deferred.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "backend/runtime/dispatch.h"
+#include "backend/runtime/heap.h"
+#include "backend/runtime/value.h"
+#include "ir/status_macros.h"
+
+namespace hypha::backend {
+namespace {
+
+// The items of a deferred tensor's tuple of terms. A term is a tensor with as many elements, which
+// may be deferred itself, or an update.
+enum TermItem : uint8_t { kCost, kFirstTerm, kSecondTerm, kTermItems };
+// The items of the tuple that holds a SparseUpdate.
+enum UpdateItem : uint8_t { kStarts, kValues, kIsCopy, kUpdateItems };
+
+// Roughly what it costs to keep or to apply the list, counted in elements. It is 0 for zeros.
+int64_t CostOf(const Value& deferred) {
+  const std::span<const Value> terms = Heap::TermsOf(deferred);
+  return terms.empty() ? 0 : terms[kCost].AsInt();
+}
+
+template <typename T>
+void AddRun(const T* from, int64_t length, bool is_copy, T* to) {
+  for (int64_t i = 0; i < length; ++i) {
+    to[i] = is_copy && to[i] == 0 ? from[i] : static_cast<T>(to[i] + from[i]);
+  }
+}
+
+// Adds the terms of `deferred` to `dense` in order. A list is a tree, and may be very deep.
+template <typename T>
+void AddTerms(const Value& deferred, T* dense) {
+  for (absl::InlinedVector<const Value*, 8> pending = {&deferred}; !pending.empty();) {
+    const Value& term = *pending.back();
+    pending.pop_back();
+    if (term.is_deferred()) {
+      const std::span<const Value> terms = Heap::TermsOf(term);
+      if (!terms.empty()) pending.insert(pending.end(), {&terms[kSecondTerm], &terms[kFirstTerm]});
+    } else if (term.is_tensor()) {
+      // It was deferred when it joined the list, and has been written out since.
+      AddRun(term.data<T>(), term.element_count(), /*is_copy=*/true, dense);
+    } else {
+      const Value& starts = term.items()[kStarts];
+      const Value& values = term.items()[kValues];
+      const int64_t length = values.element_count() / starts.element_count();
+      const bool is_copy = term.items()[kIsCopy].AsBool();
+      for (int64_t run = 0; run < starts.element_count(); ++run) {
+        AddRun(values.data<T>() + run * length, length, is_copy,
+               dense + starts.data<int64_t>()[run]);
+      }
+    }
+  }
+}
+
+void AddInPlace(const Value& deferred, Value& dense) {
+  DispatchFloat(dense.dtype(), [&]<typename T>() { AddTerms(deferred, dense.mutable_data<T>()); });
+}
+
+// Writing out takes time in proportion to the elements, so it waits until the list has cost as
+// much.
+absl::StatusOr<Value> Join(Heap& heap, const Value& first, Value second, int64_t second_cost) {
+  const int64_t cost = CostOf(first) + second_cost;
+  Value terms = heap.Aggregate(Kind::kTuple, kTermItems);
+  terms.mutable_items()[kCost] = Value::Scalar(cost);
+  terms.mutable_items()[kFirstTerm] = first;
+  terms.mutable_items()[kSecondTerm] = std::move(second);
+  Value sum = heap.Deferred(first.dtype(), first.sizes(), std::move(terms));
+  if (cost > sum.element_count()) HYPHA_RETURN_IF_ERROR(WriteOut(heap, sum));
+  return sum;
+}
+
+}  // namespace
+
+absl::StatusOr<Value> WithUpdate(Heap& heap, const DeferralPolicy& policy, const Value& base,
+                                 SparseUpdate update) {
+  if (update.values.element_count() == 0) return base;
+  const int64_t cost = update.values.element_count() + policy.update_overhead();
+  Value term = heap.Aggregate(Kind::kTuple, kUpdateItems);
+  term.mutable_items()[kStarts] = std::move(update.starts);
+  term.mutable_items()[kValues] = std::move(update.values);
+  term.mutable_items()[kIsCopy] = Value::Scalar(update.is_copy);
+  return Join(heap, base, std::move(term), cost);
+}
+
+bool CanAddDeferred(const Value& a, const Value& b) {
+  return (a.is_deferred() || b.is_deferred()) && a.kind() == b.kind() && a.dtype() == b.dtype() &&
+         std::ranges::equal(a.sizes(), b.sizes());
+}
+
+absl::StatusOr<Value> AddDeferred(Heap& heap, Value a, Value b) {
+  if (!b.is_deferred() || (a.is_deferred() && CostOf(a) == 0)) std::swap(a, b);
+  const int64_t cost = CostOf(b);
+  if (cost == 0) return a;
+  if (a.is_deferred()) return Join(heap, a, std::move(b), cost);
+  HYPHA_RETURN_IF_ERROR(heap.MakeUnique(a));
+  AddInPlace(b, a);
+  return a;
+}
+
+absl::Status WriteOut(Heap& heap, const Value& deferred) {
+  HYPHA_ASSIGN_OR_RETURN(Value dense, heap.Tensor(deferred.dtype(), deferred.sizes()));
+  std::fill_n(dense.mutable_data(), dense.byte_size(), std::byte{0});
+  AddInPlace(deferred, dense);
+  Heap::Resolve(deferred, dense);
+  return absl::OkStatus();
+}
+
+}  // namespace hypha::backend

@@ -12,6 +12,7 @@ hypha_library(
     ],
     hdrs = [
         "lattice.h",
+        "persistent_map.h",
         "value.h",
     ],
     visibility = [
@@ -24,6 +25,7 @@ hypha_library(
         "//ir",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
+        "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/hash",
         "@com_google_absl//absl/strings",
     ],

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +19,11 @@ namespace {
 using ir::TypeKind;
 
 constexpr int64_t kLeavesCeiling = int64_t{1} << 40;
+// WithItem copies a tuple that is shorter than this.
+constexpr size_t kLongTuple = 32;
+// The number of values in a block of the store.
+constexpr size_t kSmallestBlock = 8;
+constexpr size_t kLargestBlock = 4096;
 
 // The kinds of type that have no parts.
 constexpr std::pair<Kind, TypeKind> kSimpleKinds[] = {
@@ -27,10 +33,27 @@ constexpr std::pair<Kind, TypeKind> kSimpleKinds[] = {
     {Kind::kNone, TypeKind::kNone},         {Kind::kString, TypeKind::kString},
     {Kind::kDType, TypeKind::kDType},       {Kind::kMonad, TypeKind::kMonad}};
 
+Tally TallyOf(std::span<const Value> items) {
+  Tally tally;
+  for (size_t i = 0; i < items.size(); ++i) tally.Add(i, items[i], 1);
+  return tally;
+}
+
+bool IsContainer(const Parts& parts) {
+  return parts.kind == Kind::kTuple || parts.kind == Kind::kDict || parts.kind == Kind::kTagged;
+}
+
+bool IsKeptAsChanges(const Parts& parts) {
+  return parts.deferred != nullptr && parts.deferred->base;
+}
+
 size_t HashOf(const Parts& parts) {
-  const bool has_own_constant = parts.constant && parts.kind != Kind::kTuple;
+  // WithItem must be able to work out the hash of a long tuple from that of another.
+  if (parts.kind == Kind::kTuple) {
+    return parts.items.size() < kLongTuple ? absl::HashOf(parts.items) : TallyOf(parts.items).hash;
+  }
   return absl::HashOf(parts.kind, parts.dtype, parts.identity, parts.shape.Hash(),
-                      parts.size.Hash(), has_own_constant ? parts.constant->Hash() : 0, parts.items,
+                      parts.size.Hash(), parts.constant ? parts.constant->Hash() : 0, parts.items,
                       parts.names, parts.functions);
 }
 
@@ -69,26 +92,51 @@ std::optional<ir::Literal> ConstantOfItems(const std::vector<Value>& items) {
   return ir::Literal::Tuple(std::move(literals));
 }
 
+void DeriveTypeAndConstant(const Parts& parts) {
+  if (parts.kind == Kind::kTuple) parts.constant = ConstantOfItems(parts.items);
+  parts.type = TypeOf(parts);
+}
+
+void DeriveFromTally(const Tally& tally, Parts& parts) {
+  parts.depth = tally.depth;
+  parts.leaves = std::max<int64_t>(tally.leaves, 1);
+  parts.holds_reference = tally.references > 0 && parts.kind == Kind::kTuple;
+  parts.holds_function = tally.functions > 0;
+  parts.holds_undetermined = tally.undetermined > 0;
+  parts.holds_unknown_size = tally.unknown_sizes > 0;
+}
+
 void Derive(Parts& parts) {
+  if (IsContainer(parts)) return DeriveFromTally(TallyOf(parts.items), parts);
   parts.depth = 0;
   parts.leaves = 1;
   parts.holds_reference = parts.kind == Kind::kRef || parts.may_be_reference;
   parts.holds_function = parts.kind == Kind::kFunction;
   parts.holds_undetermined = parts.kind == Kind::kUndetermined;
-  if (parts.kind == Kind::kTuple || parts.kind == Kind::kDict || parts.kind == Kind::kTagged) {
-    int64_t leaves = 0;
-    for (const Value item : parts.items) {
-      const Parts& inner = item.parts();
-      parts.depth = std::max(parts.depth, inner.depth + 1);
-      leaves = std::min(leaves + inner.leaves, kLeavesCeiling);
-      parts.holds_reference |= inner.holds_reference && parts.kind == Kind::kTuple;
-      parts.holds_function |= inner.holds_function;
-      parts.holds_undetermined |= inner.holds_undetermined;
-    }
-    parts.leaves = std::max<int64_t>(leaves, 1);
+  parts.holds_unknown_size = parts.kind == Kind::kIntTuple || !parts.shape.has_rank() ||
+                             std::ranges::any_of(parts.shape.dims(), &ir::Dim::is_unknown);
+}
+
+bool HaveEqualItems(const Parts& a, const Parts& b) {
+  if (!IsKeptAsChanges(a) && !IsKeptAsChanges(b)) return a.items == b.items;
+  const Value left(&a);
+  const Value right(&b);
+  if (a.hash != b.hash || left.item_count() != right.item_count()) return false;
+  bool are_equal = true;
+  const auto compare = [&](size_t position, Value = {}) {
+    are_equal &= left.item(position) == right.item(position);
+  };
+  const auto base_of = [](const Parts& parts) {
+    return IsKeptAsChanges(parts) ? parts.deferred->base : Value(&parts);
+  };
+  if (base_of(a) != base_of(b)) {
+    for (size_t position = 0; position < left.item_count(); ++position) compare(position);
+    return are_equal;
   }
-  if (parts.kind == Kind::kTuple) parts.constant = ConstantOfItems(parts.items);
-  parts.type = TypeOf(parts);
+  for (const Parts* parts : {&a, &b}) {
+    if (IsKeptAsChanges(*parts)) parts->deferred->changes.ForEach(compare);
+  }
+  return are_equal;
 }
 
 }  // namespace
@@ -96,24 +144,85 @@ void Derive(Parts& parts) {
 bool Lattice::Store::Equal::operator()(const Parts* a, const Parts* b) const {
   return a->kind == b->kind && a->dtype == b->dtype && a->may_be_reference == b->may_be_reference &&
          a->detached == b->detached && a->sparse == b->sparse && a->identity == b->identity &&
-         a->shape == b->shape && a->size == b->size && a->items == b->items &&
+         a->shape == b->shape && a->size == b->size && HaveEqualItems(*a, *b) &&
          a->names == b->names && a->functions == b->functions && a->signature == b->signature &&
          (a->kind == Kind::kTuple || a->constant == b->constant);
 }
 
-Lattice::Lattice() : store_(std::make_unique<Store>()) {}
+const Parts* Lattice::Store::Add(Parts parts) {
+  if (blocks.empty() || blocks.back().size() == blocks.back().capacity()) {
+    blocks.emplace_back().reserve(
+        std::clamp(static_cast<size_t>(parts.id), kSmallestBlock, kLargestBlock));
+  }
+  return &blocks.back().emplace_back(std::move(parts));
+}
+
+void Tally::Add(size_t position, Value item, int sign) {
+  const Parts& parts = item.parts();
+  hash += static_cast<size_t>(sign) * absl::HashOf(position, item);
+  leaves = std::min(leaves + sign * parts.leaves, kLeavesCeiling);
+  if (parts.depth >= depth) {
+    depth = parts.depth + 1;
+    deepest_items = 0;
+  }
+  if (parts.depth + 1 == depth) deepest_items += sign;
+  references += parts.holds_reference ? sign : 0;
+  functions += parts.holds_function ? sign : 0;
+  undetermined += parts.holds_undetermined ? sign : 0;
+  unknown_sizes += parts.holds_unknown_size ? sign : 0;
+}
+
+size_t Value::item_count() const {
+  return (IsKeptAsChanges(*parts_) ? parts_->deferred->base.parts() : *parts_).items.size();
+}
+
+Value Value::item(size_t position) const {
+  if (!IsKeptAsChanges(*parts_)) return parts_->items[position];
+  const Value* changed = parts_->deferred->changes.Find(position);
+  return changed != nullptr ? *changed : parts_->deferred->base.item(position);
+}
+
+void Value::FillDeferredParts() const {
+  Deferred& deferred = *parts_->deferred;
+  std::call_once(deferred.is_filled, [&] {
+    if (deferred.base) {
+      parts_->items = deferred.base.parts().items;
+      deferred.changes.ForEach(
+          [&](size_t position, Value item) { parts_->items[position] = item; });
+    }
+    DeriveTypeAndConstant(*parts_);
+  });
+}
+
+Lattice::Lattice() : store_(std::make_unique<Store>()) {
+  for (const auto& [kind, type_kind] : kSimpleKinds) {
+    store_->simple_types[static_cast<int>(kind)] = ir::Type::Of(type_kind);
+  }
+}
+
 Lattice::Lattice(Lattice&&) noexcept = default;
 Lattice& Lattice::operator=(Lattice&&) noexcept = default;
 Lattice::~Lattice() = default;
 
-int32_t Lattice::size() const { return static_cast<int32_t>(store_->values.size()); }
+int32_t Lattice::size() const { return static_cast<int32_t>(store_->interned.size()); }
 
 Value Lattice::Intern(Parts parts) {
+  parts.id = size();
+  parts.deferred = nullptr;
   parts.hash = HashOf(parts);
   return Value(*store_->interned.lazy_emplace(&parts, [&](const auto& construct) {
-    parts.id = size();
     Derive(parts);
-    construct(&store_->values.emplace_back(std::move(parts)));
+    const auto is_deferred = [](Value item) { return item.parts().deferred != nullptr; };
+    if (IsContainer(parts) && std::ranges::any_of(parts.items, is_deferred)) {
+      parts.deferred = &store_->deferred.emplace_back();
+    } else if (const ir::Type& shared = store_->simple_types[static_cast<int>(parts.kind)];
+               shared.kind() != TypeKind::kUndetermined &&
+               parts.signature.kind() != TypeKind::kSignature) {
+      parts.type = shared;
+    } else {
+      DeriveTypeAndConstant(parts);
+    }
+    construct(store_->Add(std::move(parts)));
   }));
 }
 
@@ -177,6 +286,40 @@ Value Lattice::Constant(const ir::Literal& literal) {
 
 Value Lattice::Tuple(std::vector<Value> items) {
   return Intern({.kind = Kind::kTuple, .items = std::move(items)});
+}
+
+Value Lattice::WithItem(Value tuple, size_t position, Value item) {
+  if (tuple.item(position) == item) return tuple;
+  const auto copy = [&] {
+    std::vector<Value> items = tuple.items();
+    items[position] = item;
+    return Tuple(std::move(items));
+  };
+  if (tuple.item_count() < kLongTuple) return copy();
+  Value& result = store_->with_items[{tuple, position, item}];
+  if (result) return result;
+
+  const Deferred* earlier = IsKeptAsChanges(tuple.parts()) ? tuple.parts().deferred : nullptr;
+  if (earlier == nullptr && !store_->tallies.contains(tuple)) {
+    store_->tallies[tuple] = TallyOf(tuple.parts().items);
+  }
+  Tally tally = earlier != nullptr ? earlier->tally : store_->tallies[tuple];
+  if (tally.leaves == kLeavesCeiling) return result = copy();
+  tally.Add(position, item, 1);
+  tally.Add(position, tuple.item(position), -1);
+  if (tally.deepest_items == 0) return result = copy();
+
+  Deferred& deferred = store_->deferred.emplace_back();
+  deferred.base = earlier != nullptr ? earlier->base : tuple;
+  deferred.changes =
+      (earlier != nullptr ? earlier->changes : PersistentMap<Value>()).With(position, item);
+  deferred.tally = tally;
+  Parts parts{.kind = Kind::kTuple, .id = size(), .hash = tally.hash, .deferred = &deferred};
+  DeriveFromTally(tally, parts);
+  const Parts* interned = *store_->interned.lazy_emplace(
+      &parts, [&](const auto& construct) { construct(store_->Add(std::move(parts))); });
+  if (interned->deferred != &deferred) store_->deferred.pop_back();
+  return result = Value(interned);
 }
 
 Value Lattice::Dict(std::vector<std::string> names, std::vector<Value> items) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -161,6 +162,26 @@ Value Lattice::Join(Value a, Value b) {
   if (b.Is(Kind::kUndetermined)) return b;
   if (!IsContainer(a)) return JoinDistinct(*this, a, b);
   return Remembered(store_->joins, std::pair(a, b), [&] { return JoinDistinct(*this, a, b); });
+}
+
+Value Lattice::JoinAll(std::span<const Value> values) {
+  if (values.size() <= 1) return values.empty() ? Of(Kind::kBottom) : values.front();
+  const Value left = JoinAll(values.first(values.size() / 2));
+  const Value right = JoinAll(values.subspan(values.size() / 2));
+  if (left && right) return Join(left, right);
+  // An undetermined value lies above any two others, even two that conflict.
+  const Value rest = left ? left : right;
+  return rest && rest.Is(Kind::kUndetermined) ? rest : Value();
+}
+
+Value Lattice::JoinItems(Value tuple) {
+  return Remembered(store_->joined_items, tuple, [&] { return JoinAll(tuple.items()); });
+}
+
+Value Lattice::JoinEachItem(Value tuple, Value value) {
+  return Remembered(store_->joins_of_each_item, std::pair(tuple, value), [&] {
+    return Rebuild(*this, tuple, [&](size_t i) { return Join(tuple.items()[i], value); });
+  });
 }
 
 Conflict Lattice::FindConflict(Value a, Value b) {

@@ -3,6 +3,7 @@
 #ifndef HYPHA_ABSTRACT_LATTICE_H_
 #define HYPHA_ABSTRACT_LATTICE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -41,6 +42,9 @@ class Lattice {
   Value Tensor(ir::DType dtype, ir::Shape shape);
   Value Constant(const ir::Literal& literal);
   Value Tuple(std::vector<Value> items);
+  // `tuple` with one item replaced. Time and memory grow with the logarithm of its length, for as
+  // long as nothing asks for all the items, the type or the constant of the result.
+  Value WithItem(Value tuple, size_t position, Value item);
   Value Dict(std::vector<std::string> names, std::vector<Value> items);
   Value Ref(int32_t weight, Value value, Value origin, bool sparse, bool detached = false);
   Value RefKey(int32_t weight);
@@ -54,6 +58,13 @@ class Lattice {
 
   // The least value above both; idempotent, commutative and associative. Null when there is none.
   Value Join(Value a, Value b);
+  // The join of them all, which is bottom when there are none. A set of many functions is built in
+  // less than quadratic time.
+  Value JoinAll(std::span<const Value> values);
+  // JoinAll of a tuple's items. It is worked out once for each tuple.
+  Value JoinItems(Value tuple);
+  // A tuple whose items are those of `tuple`, each joined with `value`, or null.
+  Value JoinEachItem(Value tuple, Value value);
   // Requires that Join fails.
   Conflict FindConflict(Value a, Value b);
   bool LiesWithin(Value a, Value b) { return Join(a, b) == b; }

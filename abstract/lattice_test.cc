@@ -1,5 +1,6 @@
 #include "abstract/lattice.h"
 
+#include <algorithm>
 #include <random>
 #include <string>
 #include <vector>
@@ -94,6 +95,33 @@ TEST_F(LatticeTest, OperationsAreMonotone) {
     ASSERT_TRUE(lattice_.LiesWithin(lattice_.Read(a), lattice_.Read(wide)));
     ASSERT_TRUE(lattice_.LiesWithin(lattice_.Sensitivity(a), lattice_.Sensitivity(wide)));
     ASSERT_EQ(lattice_.Refine(a, wide.type()), a);
+  }
+}
+
+// A long tuple that is reached by updates is the same value as one that is made at once, and what
+// is derived from its items is right before they are ever listed.
+TEST_F(LatticeTest, UpdatedTuplesAreInterned) {
+  const std::vector<Value> choices = {Known("1"), Typed("f32[?]"), RefTo(0, "f32[2]"),
+                                      lattice_.Function(0), Known("((1, 2), 3)")};
+  std::vector<Value> items(40, choices[0]);
+  Value tuple = lattice_.Tuple(items);
+  for (int trial = 0; trial < 2000; ++trial) {
+    // So few positions are set that the same tuples come up again by other paths.
+    const size_t position = random_() % 5 * 8;
+    items[position] = choices[random_() % choices.size()];
+    tuple = lattice_.WithItem(tuple, position, items[position]);
+    ASSERT_EQ(tuple.item(position), items[position]);
+    const auto has = [&](int choice) { return std::ranges::count(items, choices[choice]); };
+    ASSERT_EQ(tuple.parts().holds_unknown_size, has(1) > 0);
+    ASSERT_EQ(tuple.parts().holds_reference, has(2) > 0);
+    ASSERT_EQ(tuple.parts().holds_function, has(3) > 0);
+    ASSERT_EQ(tuple.parts().depth, has(4) > 0 ? 3 : 1);
+    ASSERT_EQ(tuple.parts().leaves, 40 + 2 * has(4));
+    if (trial % 3 != 0) continue;
+    ASSERT_EQ(lattice_.Tuple(items), tuple);
+    ASSERT_EQ(lattice_.Tuple({tuple}).type().items()[0].items()[position], items[position].type());
+    ASSERT_EQ(tuple.items(), items);
+    ASSERT_EQ(tuple.constant().has_value(), has(0) + has(4) == 40);
   }
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "ir/literal.h"
 #include "ir/type.h"
 
@@ -38,10 +39,12 @@ enum class Kind : uint8_t {
 
 // One member of a set of functions. The solver decides what it stands for.
 using CallableId = int32_t;
+using CallableIds = absl::InlinedVector<CallableId, 4>;
 
 // The identity of a key, reference or refkey that is not known.
 inline constexpr int32_t kUnknownIdentity = -1;
 
+struct Deferred;
 struct Parts;
 
 // Immutable and interned by a Lattice, which must outlive it. Equality is one comparison.
@@ -51,6 +54,7 @@ class Value {
   explicit Value(const Parts* parts) : parts_(parts) {}
   explicit operator bool() const { return parts_ != nullptr; }
 
+  // Read `items`, `constant` and `type` through their own accessors, which may have to make them.
   const Parts& parts() const { return *parts_; }
   // Dense, in order of creation.
   int32_t id() const;
@@ -63,6 +67,9 @@ class Value {
   const ir::Shape& shape() const;
   // Of a tuple or a dictionary.
   const std::vector<Value>& items() const;
+  // These two are quick even for a tuple from Lattice::WithItem, whose items are not listed yet.
+  size_t item_count() const;
+  Value item(size_t position) const;
   // What a reference reads as, what a tag holds, or the sensitivity that a key carries.
   Value inner() const { return items().front(); }
 
@@ -74,7 +81,7 @@ class Value {
   int32_t identity() const;
   // Whether a reference or key has a row-sparse gradient.
   bool is_sparse() const;
-  const std::vector<CallableId>& functions() const;
+  const CallableIds& functions() const;
 
   const ir::Type& type() const;
   // The type, cut to a length that reads well in a message.
@@ -89,6 +96,9 @@ class Value {
   }
 
  private:
+  const Parts& Complete() const;
+  void FillDeferredParts() const;
+
   const Parts* parts_ = nullptr;
 };
 
@@ -103,11 +113,11 @@ struct Parts {
   int32_t identity = kUnknownIdentity;
   ir::Shape shape;
   ir::Dim size;  // Of an i64 scalar that is an expression in named sizes.
-  std::optional<ir::Literal> constant;
-  std::vector<Value> items;           // For a reference: what it reads as, then its origin.
-  std::vector<std::string> names;     // Of a dictionary's items.
-  std::vector<CallableId> functions;  // Ascending.
-  ir::Type signature;                 // Of a function known only by that.
+  mutable std::optional<ir::Literal> constant;
+  mutable std::vector<Value> items;  // For a reference: what it reads as, then its origin.
+  std::vector<std::string> names;    // Of a dictionary's items.
+  CallableIds functions;             // Ascending.
+  ir::Type signature;                // Of a function known only by that.
 
   // The rest is derived when the value is interned.
   int32_t id = 0;
@@ -116,20 +126,27 @@ struct Parts {
   bool holds_reference = false;
   bool holds_function = false;
   bool holds_undetermined = false;
+  bool holds_unknown_size = false;
   size_t hash = 0;
-  ir::Type type;
+  mutable ir::Type type;
+  Deferred* deferred = nullptr;  // Set when the mutable fields are filled in on first use.
 };
+
+inline const Parts& Value::Complete() const {
+  if (parts_->deferred != nullptr) FillDeferredParts();
+  return *parts_;
+}
 
 inline int32_t Value::id() const { return parts_->id; }
 inline Kind Value::kind() const { return parts_->kind; }
 inline ir::DType Value::dtype() const { return parts_->dtype; }
 inline const ir::Shape& Value::shape() const { return parts_->shape; }
-inline const std::vector<Value>& Value::items() const { return parts_->items; }
-inline const std::optional<ir::Literal>& Value::constant() const { return parts_->constant; }
+inline const std::vector<Value>& Value::items() const { return Complete().items; }
+inline const std::optional<ir::Literal>& Value::constant() const { return Complete().constant; }
 inline int32_t Value::identity() const { return parts_->identity; }
 inline bool Value::is_sparse() const { return parts_->sparse; }
-inline const std::vector<CallableId>& Value::functions() const { return parts_->functions; }
-inline const ir::Type& Value::type() const { return parts_->type; }
+inline const CallableIds& Value::functions() const { return parts_->functions; }
+inline const ir::Type& Value::type() const { return Complete().type; }
 
 }  // namespace hypha::abstract
 

@@ -92,7 +92,7 @@ Slot CallSelector::CallBuiltin(const char* primitive, const ssa::Instruction& br
 }
 
 void CallSelector::SelectSwitch(const ssa::Instruction& branch, Action& action) {
-  const std::vector<ssa::FunctionId>& arms = module_.callee_sets[branch.target].members;
+  const std::span<const ssa::FunctionId> arms = module_.callee_sets[branch.target].members;
   const ssa::Operand& condition = branch.operands[0];
   action.callees = {arms[0], arms[1]};
   if (!condition.is_constant() && deferred_[condition.variable] != nullptr) {

@@ -54,8 +54,12 @@ std::optional<int64_t> KnownPosition(Call& call, int index, std::optional<int64_
 }
 
 Value PickItem(Call& call, int tuple, int index) {
+  if (const auto position = KnownPosition(call, index, call[tuple].item_count())) {
+    return call[tuple].item(*position);
+  }
+  if (const Value all = call.lattice().JoinItems(call[tuple]); all && !call.failed()) return all;
+  // The items conflict, and joining them one by one finds where.
   const std::vector<Value>& items = call[tuple].items();
-  if (const auto position = KnownPosition(call, index, items.size())) return items[*position];
   Value joined = call.lattice().Of(call.failed() ? Kind::kPoison : Kind::kBottom);
   for (size_t i = 0; i < items.size() && !call.failed(); ++i) {
     joined = JoinOrFail(call, joined, items[i], "the index is unknown, and the items", {tuple});
@@ -122,21 +126,20 @@ Value InferTupleSetItem(Call& call) {
     return is_i64 ? call[0] : call.FailArgument(2, "an i64, as the tuple's length is unknown");
   }
   if (!call[0].Is(Kind::kTuple)) return call.FailArgument(0, "a tuple");
-  std::vector<Value> items = call[0].items();
-  if (const auto position = KnownPosition(call, 1, items.size())) {
-    items[*position] = call[2];
-  } else {
-    for (Value& item : items) {
-      item = JoinOrFail(call, item, call[2], "the index is unknown, and an item and x", {0, 2});
-    }
+  if (const auto position = KnownPosition(call, 1, call[0].item_count())) {
+    return call.lattice().WithItem(call[0], *position, call[2]);
   }
-  return call.lattice().Tuple(std::move(items));
+  if (const Value joined = call.lattice().JoinEachItem(call[0], call[2])) return joined;
+  for (const Value item : call[0].items()) {
+    JoinOrFail(call, item, call[2], "the index is unknown, and an item and x", {0, 2});
+  }
+  return call.lattice().Of(Kind::kPoison);
 }
 
 Value InferTupleLen(Call& call) {
   if (call[0].Is(Kind::kIntTuple)) return call.lattice().Scalar(DType::kI64);
   if (!call[0].Is(Kind::kTuple)) return call.FailArgument(0, "a tuple");
-  return call.lattice().Size(static_cast<int64_t>(call[0].items().size()));
+  return call.lattice().Size(static_cast<int64_t>(call[0].item_count()));
 }
 
 bool IsKnownString(Value value) { return value.Is(Kind::kString) && value.constant(); }

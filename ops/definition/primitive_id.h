@@ -13,6 +13,7 @@ enum class PrimitiveId : uint8_t {
   kAdd,
   kAssignAdd,
   kAssignSub,
+  kDepend,
   kEnvAdd,
   kEnvGetItem,
   kEnvHas,
@@ -33,6 +34,7 @@ enum class PrimitiveId : uint8_t {
   kSub,
   kSwitch,
   kTupleGetItem,
+  kTupleSetItem,
   kUnreachable,
   kZerosLike,
 };
@@ -47,6 +49,7 @@ inline constexpr NamedPrimitiveId kPrimitiveIds[] = {
     {PrimitiveId::kAdd, "Add"},
     {PrimitiveId::kAssignAdd, "AssignAdd"},
     {PrimitiveId::kAssignSub, "AssignSub"},
+    {PrimitiveId::kDepend, "Depend"},
     {PrimitiveId::kEnvAdd, "EnvAdd"},
     {PrimitiveId::kEnvGetItem, "EnvGetItem"},
     {PrimitiveId::kEnvHas, "EnvHas"},
@@ -67,6 +70,7 @@ inline constexpr NamedPrimitiveId kPrimitiveIds[] = {
     {PrimitiveId::kSub, "Sub"},
     {PrimitiveId::kSwitch, "Switch"},
     {PrimitiveId::kTupleGetItem, "TupleGetItem"},
+    {PrimitiveId::kTupleSetItem, "TupleSetItem"},
     {PrimitiveId::kUnreachable, "Unreachable"},
     {PrimitiveId::kZerosLike, "ZerosLike"},
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "glog/logging.h"
+#include "pipeline/analysis/captures.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -63,21 +64,28 @@ Bodies::Bodies(Solution& solution, Callables& callables)
       module_(*solution.module),
       graphs_(module_.graphs.size()),
       composites_(solution.registry, solution.lattice, solution.weights),
-      slots_(module_.nodes.size()) {
+      slots_(module_.nodes.size()),
+      closures_(module_.graphs.size()) {
   for (const std::string& name : module_.primitives) {
     primitives_.push_back(solution.registry.Find(name));
   }
 }
 
-Use Bodies::Find(ir::Operand value) const {
+Use Bodies::Find(Body& body, ir::Operand value) {
   if (value.kind == ir::OperandKind::kNode) return {.slot = slots_[value.index]};
   const auto captured = weight_slots_.find(value.index);
   if (captured != weight_slots_.end()) return {.slot = captured->second};
-  return {.constant = solution_.ReferenceTo(value.index)};
+  const Use weight = {.constant = solution_.ReferenceTo(value.index)};
+  const auto bundle = weight_slots_.find(kWeightBundle.index);
+  if (bundle == weight_slots_.end()) return weight;
+  const Step step = {.kind = StepKind::kWeight, .location = module_.weights[value.index].location};
+  const Use taken = body.Append(step, {{weight, {.slot = bundle->second}}});
+  weight_slots_[value.index] = taken.slot;
+  return taken;
 }
 
-void Bodies::AppendCaptures(ir::GraphId graph, std::vector<Use>& uses) const {
-  for (const ir::Operand value : solution_.captured[graph]) uses.push_back(Find(value));
+void Bodies::AppendCaptures(Body& body, ir::GraphId graph, std::vector<Use>& uses) {
+  for (const ir::Operand value : solution_.captured[graph]) uses.push_back(Find(body, value));
 }
 
 Use Bodies::Lower(Body& body, ir::Operand operand, ir::Location location) {
@@ -85,7 +93,7 @@ Use Bodies::Lower(Body& body, ir::Operand operand, ir::Location location) {
   switch (operand.kind) {
     case ir::OperandKind::kNode:
     case ir::OperandKind::kWeight:
-      return Find(operand);
+      return Find(body, operand);
     case ir::OperandKind::kLiteral:
       return {.constant = lattice.Constant(module_.literals[operand.index])};
     case ir::OperandKind::kPrimitive:
@@ -102,25 +110,25 @@ Use Bodies::Lower(Body& body, ir::Operand operand, ir::Location location) {
   if (solution_.captured[operand.index].empty()) {
     return {.constant = callables_.OfGraph(operand.index)};
   }
-  const auto [closure, is_new] = closures_.try_emplace(operand.index);
-  if (is_new) {
-    std::vector<Use> captures;
-    AppendCaptures(operand.index, captures);
-    closure->second = body.Append(
-        {.kind = StepKind::kClosure, .graph = operand.index, .location = location}, captures);
+  LocalSlot& closure = closures_[operand.index];
+  if (closure.body != body.id) {
+    captured_uses_.clear();
+    AppendCaptures(body, operand.index, captured_uses_);
+    const Step step = {.kind = StepKind::kClosure, .graph = operand.index, .location = location};
+    closure = {body.id, body.Append(step, captured_uses_).slot};
   }
-  return closure->second;
+  return {.slot = closure.slot};
 }
 
 Use Bodies::LowerCall(Body& body, ir::NodeId id) {
   const ir::Node& node = module_.nodes[id];
   Step step{.node = id, .location = node.location, .keywords = node.keywords};
-  std::vector<Use> uses;
-  uses.reserve(node.arguments.size() + 1);
+  std::vector<Use>& uses = call_uses_;
+  uses.clear();
   if (node.callee.kind == ir::OperandKind::kGraph) {
     step.kind = StepKind::kCallGraph;
     step.graph = node.callee.index;
-    AppendCaptures(step.graph, uses);
+    AppendCaptures(body, step.graph, uses);
   } else if (node.callee.kind != ir::OperandKind::kPrimitive) {
     step.kind = StepKind::kCall;
     uses.push_back(Lower(body, node.callee, node.location));
@@ -141,15 +149,16 @@ const Body& Bodies::OfGraph(ir::GraphId id) {
   if (graphs_[id] != nullptr) return *graphs_[id];
   const ir::Graph& graph = module_.graphs[id];
   Body& body = solution_.bodies.emplace_back(
-      Body{.name = graph.name,
+      Body{.id = static_cast<int32_t>(solution_.bodies.size()),
+           .name = graph.name,
            .graph = id,
            .location = graph.location,
            .capture_count = static_cast<int32_t>(solution_.captured[id].size()),
            .result_location = graph.result ? graph.result_location : graph.location});
   graphs_[id] = &body;
-  closures_.clear();
   body.steps.reserve(graph.statements.size());
-  weight_slots_.clear();
+  body.inputs.reserve(body.capture_count + graph.parameters.size());
+  if (!weight_slots_.empty()) weight_slots_ = {};
   const auto add_input = [&](ir::Operand value) {
     const bool is_node = value.kind == ir::OperandKind::kNode;
     (is_node ? slots_[value.index] : weight_slots_[value.index]) = body.input_count();
@@ -179,7 +188,8 @@ const Body& Bodies::OfGraph(ir::GraphId id) {
 
 Body& Bodies::NewGenerated(std::string_view name, ir::Location location, int capture_count,
                            int input_count) {
-  return solution_.bodies.emplace_back(Body{.name = std::string(name),
+  return solution_.bodies.emplace_back(Body{.id = static_cast<int32_t>(solution_.bodies.size()),
+                                            .name = std::string(name),
                                             .location = location,
                                             .capture_count = capture_count,
                                             .inputs = std::vector(input_count, kNoNode),

@@ -39,10 +39,16 @@ class Bodies {
   // The place, what is called there, the counts of captures and inputs, keywords and an option.
   using GeneratedKey = std::tuple<uint32_t, std::string_view, int, int, const std::string*, Value>;
 
-  Use Find(ir::Operand value) const;
+  // A slot that is valid only while the body with this id is being lowered.
+  struct LocalSlot {
+    int32_t body = -1;
+    int32_t slot = -1;
+  };
+
+  Use Find(Body& body, ir::Operand value);
   Use Lower(Body& body, ir::Operand operand, ir::Location location);
   Use LowerCall(Body& body, ir::NodeId id);
-  void AppendCaptures(ir::GraphId graph, std::vector<Use>& uses) const;
+  void AppendCaptures(Body& body, ir::GraphId graph, std::vector<Use>& uses);
 
   Body& NewGenerated(std::string_view name, ir::Location location, int capture_count,
                      int input_count);
@@ -62,7 +68,10 @@ class Bodies {
   // For the graph being lowered.
   std::vector<int32_t> slots_;  // By node.
   absl::flat_hash_map<ir::WeightId, int32_t> weight_slots_;
-  absl::flat_hash_map<ir::GraphId, Use> closures_;
+  std::vector<LocalSlot> closures_;  // By graph.
+  // These are members only so that their memory is used again.
+  std::vector<Use> call_uses_;
+  std::vector<Use> captured_uses_;
 };
 
 }  // namespace hypha::pipeline

@@ -35,6 +35,7 @@ enum class StepKind : uint8_t {
   kCall,           // Uses: a function, then the arguments.
   kDifferentiate,  // As kCall, giving (result, backpropagator).
   kRefine,         // Applies `annotation` to its one use.
+  kWeight,         // Takes a weight out of the bundle: see captures.h. Uses: those two.
   kBodiless,       // Stands for the body of `graph`. Uses: its parameters.
   kComposite,      // Uses: the arguments as written. It calls a body made for their values.
   kUnknownPrimitive,
@@ -56,6 +57,7 @@ struct Step {
 
 // Slots are the inputs (captures, then parameters), then one for each step.
 struct Body {
+  int32_t id = 0;  // Its position in Solution::bodies.
   std::string name;
   ir::GraphId graph = ir::kNoGraph;  // None when generated.
   ir::Location location;

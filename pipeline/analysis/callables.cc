@@ -9,8 +9,14 @@
 #include "pipeline/analysis/context_policy.h"
 
 namespace hypha::pipeline {
+namespace {
 
-CallableId Callables::Add(Callable callable) {
+bool HoldsFunction(Value value) { return value.parts().holds_function; }
+
+}  // namespace
+
+CallableId Callables::Add(Callable callable, int32_t height) {
+  callable_heights_.push_back(height);
   if (callable.site < 0) callable.site = next_label_++;
   if (callable.skeleton < 0) callable.skeleton = callable.site;
   solution_.callables.push_back(std::move(callable));
@@ -50,10 +56,8 @@ Value Callables::Instantiate(const ir::Type& type) {
 int32_t Callables::SiteOf(const Body& body, int32_t step) {
   // A graph is one site, whichever bodies name it.
   const Step& maker = body.steps[step];
-  const auto key = maker.kind == StepKind::kClosure
-                       ? std::pair<const Body*, int32_t>(nullptr, maker.graph)
-                       : std::pair(&body, step);
-  const auto [entry, is_new] = sites_.try_emplace(key, next_label_);
+  if (maker.kind == StepKind::kClosure) return maker.graph;
+  const auto [entry, is_new] = sites_.try_emplace({&body, step}, next_label_);
   if (is_new) ++next_label_;
   return entry->second;
 }
@@ -114,16 +118,42 @@ bool Callables::GoesOnForEver(const Callable& callable) {
   return true;
 }
 
-// A skeleton in which all functions are alike.
-Value Callables::Outline(Value skeleton) {
-  if (!skeleton.parts().holds_function) return skeleton;
-  abstract::Parts parts{.kind = skeleton.kind(), .names = skeleton.parts().names};
-  for (const Value item : skeleton.items()) parts.items.push_back(Outline(item));
-  return solution_.lattice.Intern(std::move(parts));
+// Returns the value with each function in it replaced by the empty set.
+Value Callables::Outline(Value value) {
+  if (!value.parts().holds_function) return value;
+  if (const auto found = outlines_.find(value); found != outlines_.end()) return found->second;
+  const Value outline = solution_.lattice.Intern(
+      {.kind = value.kind(), .items = Outlines(value.items()), .names = value.parts().names});
+  return outlines_[value] = outline;
+}
+
+std::vector<Value> Callables::Outlines(std::span<const Value> values) {
+  std::vector<Value> outlines;
+  outlines.reserve(values.size());
+  for (const Value value : values) outlines.push_back(Outline(value));
+  return outlines;
+}
+
+int32_t Callables::HeightOf(Value value) {
+  if (!value.parts().holds_function) return 0;
+  if (value.functions().size() == 1) return callable_heights_[value.functions().front()];
+  if (const auto found = heights_.find(value); found != heights_.end()) return found->second;
+  int32_t height = 0;
+  for (const Value item : value.items()) height = std::max(height, HeightOf(item));
+  for (const CallableId id : value.functions()) {
+    height = std::max(height, callable_heights_[id]);
+  }
+  return heights_[value] = height;
+}
+
+int64_t Callables::Height(std::span<const Value> values) {
+  int64_t sum = 0;
+  for (const Value value : values) sum += HeightOf(value);
+  return sum;
 }
 
 CallableId Callables::Closure(CallableKind kind, ContextId creator, int32_t step,
-                              std::span<const Value> captures, ContextId cycle) {
+                              std::span<const Value> captures, ContextId cycle, ContextId owner) {
   const auto [entry, is_new] = closures_.try_emplace({creator, step});
   if (!is_new) return entry->second;
   const Body& body = *solution_.contexts[creator].body;
@@ -135,15 +165,25 @@ CallableId Callables::Closure(CallableKind kind, ContextId creator, int32_t step
                     .captures = {captures.begin(), captures.end()}};
   if (kind == CallableKind::kDeclared) callable.signature = *body.steps[step].annotation;
   callable.is_made_in_cycle = cycle != kNoContext;
-  if (callable.is_made_in_cycle && IsMerged(callable)) {
-    std::vector<Value> outlines = Skeletons(captures);
-    for (Value& outline : outlines) outline = Outline(outline);
+  const auto merge = [&](ContextId scope, std::vector<Value> outlines) {
     const auto [summary, is_first] =
-        summaries_.try_emplace({callable.site, cycle, std::move(outlines)});
+        summaries_.try_emplace({callable.site, scope, std::move(outlines)});
     if (is_first) summary->second = Add(std::move(callable));
     return entry->second = summary->second;
+  };
+  if (callable.is_made_in_cycle && IsMerged(callable)) {
+    return merge(cycle, Outlines(Skeletons(captures)));
+  }
+  // Merged gradients could seem to differentiate themselves.
+  const bool may_merge = kind == CallableKind::kGraph || kind == CallableKind::kPartial;
+  if (owner != kNoContext && may_merge && std::ranges::any_of(captures, HoldsFunction)) {
+    return merge(owner, Outlines(captures));
   }
   if (callable.is_made_in_cycle && GoesOnForEver(callable)) return kNoCallable;
+  int32_t height = 0;
+  if (!callable.is_made_in_cycle) {
+    for (const Value capture : captures) height = std::max(height, HeightOf(capture) + 1);
+  }
   if (callable.is_wrapper()) {
     for (const CallableId wrapped : captures.front().functions()) {
       callable.wrapping = std::max(callable.wrapping, solution_.callables[wrapped].wrapping + 1);
@@ -154,7 +194,7 @@ CallableId Callables::Closure(CallableKind kind, ContextId creator, int32_t step
           wrapper_skeletons_.try_emplace({callable.site, wrapped}, next_label_++).first->second;
     }
   }
-  return entry->second = Add(std::move(callable));
+  return entry->second = Add(std::move(callable), height);
 }
 
 Value Callables::ComputeSkeleton(Value value) {
@@ -171,7 +211,7 @@ Value Callables::ComputeSkeleton(Value value) {
       return lattice.Of(value.kind());
     case Kind::kFunction: {
       abstract::Parts parts{.kind = Kind::kFunction};
-      std::vector<CallableId>& labels = parts.functions;
+      abstract::CallableIds& labels = parts.functions;
       for (const CallableId id : value.functions()) {
         labels.push_back(solution_.callables[id].skeleton);
       }

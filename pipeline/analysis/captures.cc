@@ -1,51 +1,113 @@
 #include "pipeline/analysis/captures.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "ir/uses.h"
 
 namespace hypha::pipeline {
 namespace {
 
-void AddNamedWeights(const ir::Module& module, std::vector<std::vector<ir::Operand>>& captures) {
-  std::vector<std::vector<ir::GraphId>> weight_users(module.weights.size());
-  std::vector<std::vector<ir::GraphId>> graph_users(module.graphs.size());
-  for (ir::GraphId user = 0; user < std::ssize(module.graphs); ++user) {
-    const auto note = [&](ir::Operand operand) {
-      if (operand.kind == ir::OperandKind::kWeight) weight_users[operand.index].push_back(user);
-      if (operand.kind == ir::OperandKind::kGraph) graph_users[operand.index].push_back(user);
-    };
-    ir::ForEachUse(module, user, [&](const ir::Use& use) { note(use.operand); });
-  }
-  for (ir::WeightId id = 0; id < std::ssize(module.weights); ++id) {
-    const ir::Operand weight = ir::Operand::OfWeight(id);
-    std::vector<ir::GraphId>& pending = weight_users[id];
-    while (!pending.empty()) {
-      const ir::GraphId user = pending.back();
-      pending.pop_back();
-      if (!captures[user].empty() && captures[user].back() == weight) continue;
-      captures[user].push_back(weight);
-      pending.insert(pending.end(), graph_users[user].begin(), graph_users[user].end());
+using CaptureLists = std::vector<std::vector<ir::Operand>>;
+
+// No graph captures the bundle if calls and closures pass at most this many weights in all.
+constexpr int64_t MaxWeightsPassed(int64_t nodes) { return 10'000 + 4 * nodes; }
+// Otherwise a graph that reaches more weights than this does.
+constexpr size_t kMaxWeightsBesideBundles = 4;
+
+// Spreads each weight from the graphs that name it to the graphs that name those, and so on.
+class WeightSpreader {
+ public:
+  explicit WeightSpreader(const ir::Module& module)
+      : weight_users_(module.weights.size()), graph_users_(module.graphs.size()) {
+    for (ir::GraphId user = 0; user < std::ssize(module.graphs); ++user) {
+      ir::ForEachUse(module, user, [&](const ir::Use& use) {
+        const auto [kind, index] = use.operand;
+        if (kind == ir::OperandKind::kWeight) weight_users_[index].push_back(user);
+        if (kind == ir::OperandKind::kGraph) graph_users_[index].push_back(user);
+      });
     }
   }
+
+  // Gives up when weights have been passed more than `budget` times.
+  std::optional<CaptureLists> Spread(size_t max_per_graph, int64_t budget) const {
+    CaptureLists lists(graph_users_.size());
+    std::vector<ir::GraphId> pending;
+    for (ir::WeightId id = 0; id < std::ssize(weight_users_); ++id) {
+      const ir::Operand weight = ir::Operand::OfWeight(id);
+      pending = weight_users_[id];
+      while (!pending.empty()) {
+        const ir::GraphId user = pending.back();
+        pending.pop_back();
+        std::vector<ir::Operand>& list = lists[user];
+        if (!list.empty() && (list.back() == weight || list.back() == kWeightBundle)) continue;
+        // Whoever names this graph reaches as many weights, and so gets the bundle in its turn.
+        if (list.size() == max_per_graph) {
+          list = {kWeightBundle};
+        } else {
+          list.push_back(weight);
+        }
+        pending.insert(pending.end(), graph_users_[user].begin(), graph_users_[user].end());
+        if ((budget -= std::ssize(graph_users_[user])) < 0) return std::nullopt;
+      }
+    }
+    return lists;
+  }
+
+ private:
+  std::vector<std::vector<ir::GraphId>> weight_users_;
+  std::vector<std::vector<ir::GraphId>> graph_users_;
+};
+
+CaptureLists CapturedWeights(const ir::Module& module) {
+  const auto takes_gradient = [](const std::string& name) { return name == "J" || name == "Grad"; };
+  if (module.weights.empty() || std::ranges::none_of(module.primitives, takes_gradient)) {
+    return CaptureLists(module.graphs.size());
+  }
+  const WeightSpreader spreader(module);
+  std::optional<CaptureLists> lists =
+      spreader.Spread(SIZE_MAX, MaxWeightsPassed(std::ssize(module.nodes)));
+  if (getenv("FORCE_BUNDLE")) lists = spreader.Spread(0, INT64_MAX);  // TEMP
+  if (!lists) lists = spreader.Spread(kMaxWeightsBesideBundles, INT64_MAX);
+  return *std::move(lists);
 }
 
 }  // namespace
 
-std::vector<std::vector<ir::Operand>> Captures(const ir::Module& module) {
-  std::vector<std::vector<ir::Operand>> captures;
-  captures.reserve(module.graphs.size());
-  for (const std::vector<ir::NodeId>& nodes : ir::CapturedValues(module)) {
-    std::vector<ir::Operand>& operands = captures.emplace_back();
-    for (const ir::NodeId node : nodes) operands.push_back(ir::Operand::OfNode(node));
-  }
-  const auto takes_gradient = [](const std::string& name) { return name == "J" || name == "Grad"; };
-  if (!module.weights.empty() && std::ranges::any_of(module.primitives, takes_gradient)) {
-    AddNamedWeights(module, captures);
+CaptureLists Captures(const ir::Module& module) {
+  CaptureLists captures = CapturedWeights(module);
+  const std::vector<std::vector<ir::NodeId>> values = ir::CapturedValues(module);
+  for (size_t graph = 0; graph < captures.size(); ++graph) {
+    std::vector<ir::Operand>& list = captures[graph];
+    list.insert(list.begin(), values[graph].size(), {});
+    std::ranges::transform(values[graph], list.begin(), ir::Operand::OfNode);
   }
   return captures;
+}
+
+std::vector<ir::WeightId> WeightsReachedBy(const ir::Module& module,
+                                           std::vector<ir::GraphId> graphs) {
+  std::vector<ir::WeightId> weights;
+  absl::flat_hash_set<ir::GraphId> seen;
+  while (!graphs.empty()) {
+    const ir::GraphId user = graphs.back();
+    graphs.pop_back();
+    if (!seen.insert(user).second) continue;
+    ir::ForEachUse(module, user, [&](const ir::Use& use) {
+      const auto [kind, index] = use.operand;
+      if (kind == ir::OperandKind::kWeight) weights.push_back(index);
+      if (kind == ir::OperandKind::kGraph) graphs.push_back(index);
+    });
+  }
+  std::ranges::sort(weights);
+  weights.erase(std::ranges::unique(weights).begin(), weights.end());
+  return weights;
 }
 
 }  // namespace hypha::pipeline

@@ -22,11 +22,18 @@ std::optional<ops::Failure> ExcessOf(Value value) {
   return std::nullopt;
 }
 
+ContextPolicy::ContextPolicy(Solution& solution, Callables& callables, SharingMarks* marks)
+    : solution_(solution),
+      callables_(callables),
+      marks_(marks),
+      spare_contexts_(kSpareContextsPerNode * std::ssize(solution.module->nodes)) {
+  if (marks != nullptr) sharing_.emplace(solution, *marks);
+}
+
 std::optional<int> ContextPolicy::GrowingInput(const Body& body,
                                                const std::vector<Value>& inputs) const {
-  const auto state = bodies_.find(&body);
-  if (state == bodies_.end() || state->second.innermost < 0) return std::nullopt;
-  const Context& enclosing = solution_.contexts[calls_[state->second.innermost].context];
+  if (body.id >= std::ssize(bodies_) || bodies_[body.id].innermost < 0) return std::nullopt;
+  const Context& enclosing = solution_.contexts[calls_[bodies_[body.id].innermost].context];
   for (int i = 0; i < body.input_count(); ++i) {
     const abstract::Parts& now = inputs[i].parts();
     const abstract::Parts& before = enclosing.values[i].parts();
@@ -65,13 +72,22 @@ void ContextPolicy::Accumulate(std::vector<Value>& inputs, int32_t skeleton, Con
   earlier = inputs;
 }
 
-void ContextPolicy::Reenter(Call& call, const Body& body, std::vector<Value>& inputs,
-                            std::optional<Widening>& record) {
+ContextPolicy::Reentry ContextPolicy::Reenter(Call& call, const Body& body,
+                                              std::vector<Value>& inputs,
+                                              std::optional<Widening>& record) {
+  if (call.outer_of_skeleton < 0) return Reentry::kNone;
   const Call& enclosing = calls_[call.outer_of_skeleton];
+  // A closure that calls one that it holds, as in compose(compose(f, g), h), is not a recursion
+  // although the two have one body. Such calls end, because each holds less than the last.
+  if (call.least_height < enclosing.least_height) return Reentry::kDescent;
+  call.least_height = enclosing.least_height;
   const std::span<const Value> earlier = solution_.contexts[enclosing.context].inputs();
   call.trips = enclosing.trips + 1;
   call.root = enclosing.root;
-  if (call.outer_of_skeleton > call.latest_trip) call.loop = call.root;
+  if (call.outer_of_skeleton > call.latest_trip) {
+    if (call.loop != call.root) ++call.loop_depth;
+    call.loop = call.root;
+  }
   call.latest_trip = static_cast<int32_t>(calls_.size());
   const int allowed =
       kMaxContextsPerRecursion + kContextsPerTupleItem * budgets_[call.loop].longest_tuple;
@@ -79,11 +95,11 @@ void ContextPolicy::Reenter(Call& call, const Body& body, std::vector<Value>& in
   const bool is_known = call.unknown_conditions == enclosing.unknown_conditions;
   if (is_known && !std::ranges::equal(inputs, earlier)) {
     if (call.scope == kNoContext) call.scope = call.root;
-    if (contexts_.contains(ContextKey{&body, call.scope, inputs})) return;
+    if (contexts_.Find(body, call.scope, inputs) != kNoContext) return Reentry::kUnrolled;
     if (!is_spent && MayUnroll(call)) {
       // A trip re-enters every graph on its cycle, and counts once.
       if (call.loop == call.root) ++budgets_[call.scope].nested_trips;
-      return;
+      return Reentry::kUnrolled;
     }
   }
   if (call.cycle == kNoContext) call.cycle = call.root;
@@ -94,62 +110,177 @@ void ContextPolicy::Reenter(Call& call, const Body& body, std::vector<Value>& in
   } else if (is_spent) {
     Accumulate(inputs, call.skeleton, call.root, record);
   }
+  return Reentry::kWidened;
 }
 
-ContextPolicy::Call ContextPolicy::Prepare(const Body& body, std::vector<Value> inputs,
-                                           bool under_unknown_condition) {
+int32_t ContextPolicy::NumberSkeleton(const Body& body, std::span<const Value> inputs) {
+  const auto [entry, is_new] =
+      skeletons_.try_emplace({&body, callables_.Skeletons(inputs)}, skeletons_.size());
+  if (is_new) innermost_of_skeleton_.push_back(-1);
+  return entry->second;
+}
+
+// Starts a call with what it takes over from its caller.
+ContextPolicy::Call ContextPolicy::Follow(const Body& body, std::span<const Value> inputs,
+                                          Edge edge) {
   const Call caller = calls_.empty() ? Call() : top();
-  Call call{.unknown_conditions = caller.unknown_conditions + (under_unknown_condition ? 1 : 0),
+  Call call{.unknown_conditions = caller.unknown_conditions + (edge.is_conditional ? 1 : 0),
             .loop = caller.loop,
             .latest_trip = caller.latest_trip,
             .scope = caller.scope,
-            .cycle = caller.cycle};
-  call.skeleton = skeletons_.try_emplace({&body, callables_.Skeletons(inputs)}, skeletons_.size())
-                      .first->second;
-  innermost_of_skeleton_.resize(skeletons_.size(), -1);
+            .cycle = caller.cycle,
+            .loop_depth = caller.loop_depth,
+            .activation = edge.is_tail ? caller.activation : static_cast<int32_t>(calls_.size()),
+            .least_height = callables_.Height(inputs),
+            .closure_owner = caller.closure_owner};
+  const BodyState& state = bodies_[body.id];
+  if (state.innermost < 0) return call;
+  if (calls_[state.innermost].skeleton < 0) {
+    Call& first = calls_[state.innermost];
+    first.skeleton = NumberSkeleton(body, solution_.contexts[first.context].inputs());
+    innermost_of_skeleton_[first.skeleton] = state.innermost;
+  }
+  call.skeleton = NumberSkeleton(body, inputs);
   call.outer_of_skeleton = innermost_of_skeleton_[call.skeleton];
+  return call;
+}
 
+int ContextPolicy::BudgetOfGraph() const {
+  return kMaxContextsPerGraph + kContextsPerTupleItem * longest_tuple_;
+}
+
+ContextId& ContextPolicy::SharedContext(const Call& call, const Body& body,
+                                        std::span<const Value> inputs, Ignored ignored, Edge edge) {
+  const Context& caller = solution_.contexts[top().context];
+  SharedKey key = {&body, edge.is_tail ? nullptr : caller.body,
+                   edge.is_tail ? calls_[call.activation].context : caller.steps_reached(),
+                   sharing_->Key(inputs, ignored)};
+  return shared_.try_emplace(std::move(key), kNoContext).first->second;
+}
+
+void ContextPolicy::Raise(ContextId shared, std::span<const Value> inputs, Edge edge) {
+  Context& context = solution_.contexts[shared];
+  std::vector<Value> joined(inputs.begin(), inputs.end());
   std::optional<Widening> widening;
-  if (call.outer_of_skeleton >= 0) Reenter(call, body, inputs, widening);
-  if (call.context != kNoContext) return call;
-  auto& [context_count, innermost] = bodies_[&body];
-  if (call.cycle == kNoContext && innermost >= 0 &&
-      calls_[innermost].unknown_conditions < call.unknown_conditions) {
-    call.cycle = calls_[innermost].context;
+  Widen(joined, context.inputs(), WideningReason::kContextBudget, widening);
+  if (std::ranges::equal(joined, context.inputs())) return;
+  if (widening) context.widening = std::make_unique<Widening>(*std::move(widening));
+  std::ranges::copy(joined, context.values.begin());
+  // To evaluate a block again at once would also evaluate all the blocks after it, for each `if`
+  // that sets another variable. So that waits until the activation has seen every path.
+  if (edge.is_tail && context.is_stable && !context.is_active) {
+    raised_.emplace_back(top().activation, shared);
+  } else {
+    context.is_stable = false;
   }
-  if (context_count >= kMaxContextsPerGraph + kContextsPerTupleItem * longest_tuple_ &&
-      !contexts_.contains(ContextKey{&body, call.scope, inputs})) {
-    Accumulate(inputs, call.skeleton, kNoContext, widening);
+  // A loop that starts here is unrolled anew, and what it made before is no longer reached.
+  budgets_.erase(shared);
+}
+
+// Marks `body` and the calls on the stack from `first_call` up, which all lead to its contexts.
+void ContextPolicy::MarkCallers(const Body& body, int32_t first_call) {
+  std::vector<ContextId> newest = {bodies_[body.id].newest};
+  while (newest.size() < kContextsBeforeSharing) newest.push_back(older_of_body_[newest.back()]);
+  const Ignored ignored = sharing_->LeastToHalve(newest);
+  if (ignored == Ignored::kNothing) return;
+  // The first call is the entry, which has one context in any case.
+  std::vector<ir::GraphId> graphs = {body.graph};
+  for (auto position = std::ssize(calls_) - 1; position >= std::max(first_call, 1); --position) {
+    const Body& caller = *solution_.contexts[calls_[position].context].body;
+    // Whatever lies below a marked call was marked along with it.
+    if (sharing_->MarkOf(caller) >= ignored) break;
+    if (caller.graph != ir::kNoGraph) graphs.push_back(caller.graph);
+  }
+  for (const ir::GraphId graph : graphs) sharing_->Mark(graph, ignored);
+  ++marks_->changes;
+}
+
+// Called for each new context.
+void ContextPolicy::WatchForExplosion(const Call& call, const Body& body, Reentry reentry) {
+  const int count = bodies_[body.id].contexts;
+  if (!sharing_ || count == 1 || body.graph == ir::kNoGraph) return;
+  const auto is_due = [&](ContextId owner) {
+    return ++suspects_[{&body, owner}] % kContextsBeforeSharing == 0;
+  };
+  const bool is_in_deep_nest = reentry == Reentry::kWidened && call.loop_depth >= kDeepLoopNest;
+  if (is_in_deep_nest || (count > BudgetOfGraph() && spare_contexts_ <= 0)) {
+    if (is_due(kNoContext)) MarkCallers(body, 0);
+  } else if (reentry == Reentry::kNone && call.activation < std::ssize(calls_)) {
+    const Call& activation = calls_[call.activation];
+    if (call.unknown_conditions > activation.unknown_conditions && is_due(activation.context)) {
+      MarkCallers(body, call.activation + 1);
+    }
+  }
+}
+
+ContextPolicy::Call ContextPolicy::Prepare(const Body& body, std::vector<Value> inputs, Edge edge) {
+  bodies_.resize(solution_.bodies.size());
+  Call call = Follow(body, inputs, edge);
+  std::optional<Widening> widening;
+  const Reentry reentry = Reenter(call, body, inputs, widening);
+  if (call.context != kNoContext) return call;
+  BodyState& state = bodies_[body.id];
+  if (call.cycle == kNoContext && state.innermost >= 0 && reentry != Reentry::kDescent &&
+      calls_[state.innermost].unknown_conditions < call.unknown_conditions) {
+    call.cycle = calls_[state.innermost].context;
+  }
+  // Sharing gets the first contexts past the budget, to see whether it can help.
+  if (state.contexts >= BudgetOfGraph() && spare_contexts_ <= 0 &&
+      (!sharing_ || body.graph == ir::kNoGraph ||
+       suspects_[{&body, kNoContext}] >= 2 * kContextsBeforeSharing) &&
+      contexts_.Find(body, call.scope, inputs) == kNoContext) {
+    Accumulate(inputs, NumberSkeleton(body, inputs), kNoContext, widening);
   }
 
-  const auto [entry, is_new] =
-      contexts_.try_emplace(ContextKey{&body, call.scope, inputs}, solution_.contexts.size());
-  call.context = entry->second;
-  if (is_new) {
-    ++context_count;
-    if (call.root != kNoContext) ++budgets_[call.root].contexts;
+  // Unrolling and descent have bounds of their own, and need the inputs that they have.
+  Ignored ignored = sharing_ && !calls_.empty() ? sharing_->MarkOf(body) : Ignored::kNothing;
+  if (reentry == Reentry::kUnrolled) ignored = Ignored::kNothing;
+  if (reentry == Reentry::kDescent) ignored = std::min(ignored, Ignored::kIntegers);
+  if (ignored >= Ignored::kFunctions && call.closure_owner == kNoContext) {
+    call.closure_owner = calls_[top().activation].context;
+  }
+  const bool is_shared = ignored != Ignored::kNothing;
+  if (!is_shared) call.context = contexts_.Find(body, call.scope, inputs);
+  ContextId& id = is_shared ? SharedContext(call, body, inputs, ignored, edge) : call.context;
+  if (id == kNoContext) {
+    id = static_cast<ContextId>(solution_.contexts.size());
     solution_.contexts.push_back(
         {.body = &body,
          .values = std::move(inputs),
          .result = solution_.lattice.Of(Kind::kBottom),
          .widening = widening ? std::make_unique<Widening>(*std::move(widening)) : nullptr});
+    if (!is_shared) contexts_.Add(id, call.scope);
+    older_of_body_.push_back(std::exchange(state.newest, id));
+    if (++state.contexts > BudgetOfGraph()) --spare_contexts_;
+    if (call.root != kNoContext) ++budgets_[call.root].contexts;
+    WatchForExplosion(call, body, reentry);
+  } else if (is_shared) {
+    Raise(id, inputs, edge);
   }
+  call.context = id;
   if (call.root == kNoContext) call.root = call.context;
   return call;
 }
 
 void ContextPolicy::Push(Call call) {
   const auto position = static_cast<int32_t>(calls_.size());
-  innermost_of_skeleton_[call.skeleton] = position;
+  if (call.skeleton >= 0) innermost_of_skeleton_[call.skeleton] = position;
   call.outer_of_body =
-      std::exchange(bodies_[solution_.contexts[call.context].body].innermost, position);
+      std::exchange(bodies_[solution_.contexts[call.context].body->id].innermost, position);
   calls_.push_back(call);
 }
 
 void ContextPolicy::Pop() {
-  innermost_of_skeleton_[top().skeleton] = top().outer_of_skeleton;
-  bodies_[solution_.contexts[top().context].body].innermost = top().outer_of_body;
+  if (top().skeleton >= 0) innermost_of_skeleton_[top().skeleton] = top().outer_of_skeleton;
+  bodies_[solution_.contexts[top().context].body->id].innermost = top().outer_of_body;
   calls_.pop_back();
+}
+
+ContextId ContextPolicy::TakeRaised() {
+  if (raised_.empty() || raised_.back().first != std::ssize(calls_) - 1) return kNoContext;
+  const ContextId shared = raised_.back().second;
+  raised_.pop_back();
+  return shared;
 }
 
 void ContextPolicy::Repeat() {

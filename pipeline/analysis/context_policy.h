@@ -1,5 +1,17 @@
-// Why analysis always ends. Cells have finite height (constant, then unknown; size, then `?`, then
-// `[*]`; bounded tuples; finite sets of functions), and the limits here keep contexts finite.
+// Chooses the context for each call, and holds the limits that make analysis end.
+//
+// A value can rise only a finite number of times: a constant becomes unknown, a size becomes `?`
+// and then the shape `[*]`, and a set of functions grows. So analysis ends if it makes only a
+// finite number of contexts. A call normally gets the context for exactly its inputs, with two
+// exceptions:
+//
+//  1. A call of a body that is already on the stack is a trip of a recursion. Trips are unrolled
+//     within a budget, and then widened: inputs that changed are joined with those of the last
+//     trip.
+//  2. Calls of a graph whose contexts multiply share one context, as sharing.h describes.
+//
+// A skeleton is what is left of the inputs without their constants and sizes. Only calls that have
+// the same skeleton count as trips of one recursion, so a graph may call itself at another dtype.
 
 #ifndef HYPHA_PIPELINE_ANALYSIS_CONTEXT_POLICY_H_
 #define HYPHA_PIPELINE_ANALYSIS_CONTEXT_POLICY_H_
@@ -7,42 +19,60 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "pipeline/analysis/callables.h"
+#include "pipeline/analysis/context_table.h"
+#include "pipeline/analysis/sharing.h"
 #include "pipeline/analysis/solution.h"
 
 namespace hypha::pipeline {
 
-// Under known conditions a recursion is unrolled this deep, plus the length of the longest tuple
-// that it indexes.
+// A recursion whose conditions are known is unrolled this deep, plus the length of the longest
+// tuple that it indexes.
 inline constexpr int kMaxTrips = 34;
-// The contexts that one recursion may make, however it branches.
+// One recursion may make this many contexts, however it branches.
 inline constexpr int kMaxContextsPerRecursion = 128;
-// The trips unrolled by one recursion together with all those inside it.
+// One recursion and all those inside it may unroll this many trips together.
 inline constexpr int kMaxNestedTrips = 1200;
-// The contexts of one graph, before its calls are widened against each other.
+// When a graph has this many contexts, its calls are widened against each other.
 inline constexpr int kMaxContextsPerGraph = 4096;
+// A large program has more calls of one graph than that, so all graphs together may exceed it by
+// this many contexts for each node of the source.
+inline constexpr int kSpareContextsPerNode = 4;
 // Each item of an indexed tuple adds this many contexts to the two budgets of contexts.
 inline constexpr int kContextsPerTupleItem = 64;
+
+// Sharing (see sharing.h) is considered each time that a graph gains this many contexts which look
+// like an explosion: those that the paths through one function lead to, those in a deep nest of
+// loops, and those past the graph's budget.
+inline constexpr int kContextsBeforeSharing = 32;
+inline constexpr int kDeepLoopNest = 4;
+// Analysis starts again at once for this many changes of the marks, and once more for all others.
+inline constexpr int kMaxSharingRestarts = 3;
+// If sharing leaves a size unknown, a try without sharing is given this many contexts.
+constexpr size_t MaxContextsToKeepSizes(size_t nodes) { return 50'000 + 8 * nodes; }
 
 // An argument that grows past either of these as a graph re-enters itself grows without end.
 inline constexpr int kMaxGrowingDepth = 100;
 inline constexpr int kMaxGrowingLeaves = 1 << 16;
-// The same for the arguments that a chain of partial applications adds.
+// So does a chain of partial applications that binds more arguments than this.
 inline constexpr int kMaxGrowingArguments = 1024;
 
-// Inside a recursion, a statement makes closures without end if one descends from this many of its
-// own, or from too many to count, or if it has made this many of some depth.
+// The ancestors of a closure are the closures that were passed to the context that made it, and
+// their ancestors. Inside a recursion, a statement is taken to make closures without end when a new
+// one has kMaxClosureNesting ancestors from that same statement, or kMaxClosureAncestors in all, or
+// when it has made kMaxDeepClosures that each have at least kDeepClosureAncestors.
 inline constexpr int kMaxClosureNesting = 8;
 inline constexpr size_t kMaxClosureAncestors = 2048;
 inline constexpr int kMaxDeepClosures = 256;
 inline constexpr int kDeepClosureAncestors = 4;
 // Analysis then starts again, merging the closures of the statements involved. After this many
-// times it merges all that could be.
+// restarts it merges every closure that has an ancestor.
 inline constexpr int kMaxRestarts = 4;
 // Backpropagators cannot be merged, so one that descends from this many of its site is an error.
 inline constexpr int kMaxBackpropNesting = 24;
@@ -50,10 +80,10 @@ inline constexpr int kMaxBackpropNesting = 24;
 inline constexpr int kMaxSkeletonWrapping = 4;
 inline constexpr size_t kMaxSkeletonShape = 8;
 
-// Last resorts, each an error.
-// It grows with the source, so that a small program that explodes is refused in seconds.
+// Passing one of these is an error. The first two grow with the source, so that a large program is
+// accepted and a small one that explodes is refused in seconds.
 constexpr size_t MaxContexts(size_t nodes) { return 1'000'000 + 8 * nodes; }
-inline constexpr size_t kMaxFunctionsPerCall = 16'384;
+constexpr size_t MaxFunctionsPerCall(size_t graphs) { return 16'384 + graphs; }
 inline constexpr int64_t kMaxLeaves = int64_t{1} << 22;
 
 // The error for a value that is too deep to recurse into, or too large to walk.
@@ -64,11 +94,11 @@ class ContextPolicy {
  public:
   struct Call {
     ContextId context = kNoContext;
-    int32_t unknown_conditions = 0;  // Crossed on the way here.
+    int32_t unknown_conditions = 0;  // The number that the calls on the stack have passed.
     int32_t trips = 0;               // Enclosing calls of the same body and skeleton.
     ContextId root = kNoContext;     // The outermost of those, or this call.
-    // The innermost recursion that has re-entered, by one root for all the graphs on its cycle,
-    // and the position on the stack of its latest re-entry.
+    // The root of the innermost recursion that has begun a second trip. One root stands for all the
+    // graphs on a cycle. `latest_trip` is the position on the stack of its latest re-entry.
     ContextId loop = kNoContext;
     int32_t latest_trip = -1;
     // The root of the outermost recursion being unrolled. Contexts below it belong to it alone,
@@ -76,22 +106,43 @@ class ContextPolicy {
     ContextId scope = kNoContext;
     // The outermost recursion that is past unrolling, and could make closures for ever.
     ContextId cycle = kNoContext;
-    int32_t skeleton = 0;
-    int32_t outer_of_skeleton = -1;  // Positions on the stack.
+    // The number for the body and the Callables::Skeletons of the inputs. Only a recursion needs
+    // it, so a call is given one when its body is entered again while it is on the stack.
+    int32_t skeleton = -1;
+    // The positions on the stack of the nearest calls that have this skeleton, and this body.
+    int32_t outer_of_skeleton = -1;
     int32_t outer_of_body = -1;
+    int32_t loop_depth = 0;  // The recursions that have re-entered, one inside another.
+    // The position of the innermost call that is not a tail call. What follows it are the blocks
+    // of one function, in the terms of a language that has statements.
+    int32_t activation = 0;
+    // The least Callables::Height of the inputs of this call and of those that it re-enters.
+    int64_t least_height = 0;
+    // The activation, if any, whose calls share contexts whatever functions they pass.
+    ContextId closure_owner = kNoContext;
   };
 
-  ContextPolicy(Solution& solution, Callables& callables)
-      : solution_(solution), callables_(callables) {}
+  // How a call is made from the top of the stack.
+  struct Edge {
+    bool is_conditional = false;  // Only a run can tell whether it is made.
+    bool is_tail = false;
+  };
+
+  // Without `marks`, no contexts are shared.
+  ContextPolicy(Solution& solution, Callables& callables, SharingMarks* marks);
 
   // The input, if any, that has grown without end since `body` was last entered.
   std::optional<int> GrowingInput(const Body& body, const std::vector<Value>& inputs) const;
-  // Finds or makes the context for a call from the top of the stack, widening where it must.
-  Call Prepare(const Body& body, std::vector<Value> inputs, bool under_unknown_condition);
+  // Finds or makes the context for a call from the top of the stack, widening where it must. A
+  // shared context whose inputs this raises is left unstable, or else kept for TakeRaised.
+  Call Prepare(const Body& body, std::vector<Value> inputs, Edge edge);
 
   void Push(Call call);
   void Pop();
   const Call& top() const { return calls_.back(); }
+  // Gives the next shared context that the top call's pass has raised and left stable, or none.
+  // Before the pass ends, the solver must make each of them unstable, along with its readers.
+  ContextId TakeRaised();
   // Notes that the top call is being evaluated again.
   void Repeat();
   // Notes that the top call indexed a tuple by a value that could be a loop's counter.
@@ -106,26 +157,48 @@ class ContextPolicy {
   struct BodyState {
     int contexts = 0;
     int32_t innermost = -1;
+    ContextId newest = kNoContext;
   };
-  using ContextKey = std::tuple<const Body*, ContextId, std::vector<Value>>;
+  // Why a call that finds its body and skeleton on the stack is given the inputs that it has.
+  enum class Reentry : uint8_t { kNone, kDescent, kUnrolled, kWidened };
+  // Says which calls share a context: the callee, where it is called from, and Sharing::Key. Tail
+  // calls share within an activation (no body, and its context), and other calls within a statement
+  // (the caller's body, and the step).
+  using SharedKey = std::tuple<const Body*, const Body*, int32_t, std::vector<Value>>;
 
+  int32_t NumberSkeleton(const Body& body, std::span<const Value> inputs);
+  Call Follow(const Body& body, std::span<const Value> inputs, Edge edge);
   bool MayUnroll(const Call& call);
   void Widen(std::vector<Value>& inputs, std::span<const Value> earlier, WideningReason reason,
              std::optional<Widening>& record);
   void Accumulate(std::vector<Value>& inputs, int32_t skeleton, ContextId owner,
                   std::optional<Widening>& record);
-  void Reenter(Call& call, const Body& body, std::vector<Value>& inputs,
-               std::optional<Widening>& record);
+  Reentry Reenter(Call& call, const Body& body, std::vector<Value>& inputs,
+                  std::optional<Widening>& record);
+  int BudgetOfGraph() const;
+  ContextId& SharedContext(const Call& call, const Body& body, std::span<const Value> inputs,
+                           Ignored ignored, Edge edge);
+  void Raise(ContextId shared, std::span<const Value> inputs, Edge edge);
+  void WatchForExplosion(const Call& call, const Body& body, Reentry reentry);
+  void MarkCallers(const Body& body, int32_t first_call);
 
   Solution& solution_;
   Callables& callables_;
+  SharingMarks* const marks_;
+  std::optional<Sharing> sharing_;
   std::vector<Call> calls_;
-  absl::flat_hash_map<ContextKey, ContextId> contexts_;
+  ContextTable contexts_{solution_};  // Those that are not shared.
   absl::flat_hash_map<std::pair<const Body*, std::vector<Value>>, int32_t> skeletons_;
   std::vector<int32_t> innermost_of_skeleton_;
-  absl::flat_hash_map<const Body*, BodyState> bodies_;
+  std::vector<BodyState> bodies_;
   absl::flat_hash_map<ContextId, Budget> budgets_;
   absl::flat_hash_map<std::pair<int32_t, ContextId>, std::vector<Value>> accumulated_;
+  absl::flat_hash_map<SharedKey, ContextId> shared_;
+  std::vector<std::pair<int32_t, ContextId>> raised_;  // Each with the position of its activation.
+  // The contexts that look like an explosion, by body and, for those of paths, by activation.
+  absl::flat_hash_map<std::pair<const Body*, ContextId>, int> suspects_;
+  std::vector<ContextId> older_of_body_;  // By context: the one made before it for its body.
+  int64_t spare_contexts_;
   int longest_tuple_ = 0;
 };
 

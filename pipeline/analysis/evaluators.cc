@@ -31,6 +31,13 @@ absl::StatusOr<ir::Binding> BindToGraph(const ir::Graph& graph, const Step& call
                            call.keywords);
 }
 
+bool IsPlainCall(const ir::Graph& graph, const Step& call, size_t argument_count) {
+  return call.keywords.empty() && argument_count == graph.signature.size() &&
+         std::ranges::all_of(graph.signature, [](const ir::Parameter& parameter) {
+           return parameter.kind == ir::ParameterKind::kPlain;
+         });
+}
+
 Outcome Evaluators::Fail(std::string message, std::vector<int> blamed, std::string hint) {
   return {.result = lattice_.Of(Kind::kPoison),
           .failure = ops::Failure{std::move(message), std::move(blamed), std::move(hint)}};
@@ -45,13 +52,18 @@ Outcome Evaluators::CallGraph(ir::GraphId id, std::span<const Value> captures, c
                               std::span<const Value> arguments) {
   const ir::Graph& graph = solution_.module->graphs[id];
   const int count = static_cast<int>(arguments.size());
-  const absl::StatusOr<ir::Binding> binding = BindToGraph(graph, call, count);
+  const bool is_plain = IsPlainCall(graph, call, arguments.size());
+  const absl::StatusOr<ir::Binding> binding =
+      is_plain ? ir::Binding() : BindToGraph(graph, call, count);
   if (!binding.ok()) return Fail(std::string(binding.status().message()));
   if (Any(arguments, Kind::kUndetermined)) return {.result = DeclaredResult(id)};
 
-  std::vector<Value> inputs(captures.begin(), captures.end());
+  const Body& body = bodies_.OfGraph(id);
+  std::vector<Value> inputs;
+  inputs.reserve(body.input_count());
+  inputs.assign(captures.begin(), captures.end());
   for (size_t i = 0; i < graph.signature.size(); ++i) {
-    const int source = binding->sources[i];
+    const int source = is_plain ? static_cast<int>(i) : binding->sources[i];
     if (source >= 0) {
       inputs.push_back(arguments[source]);
     } else if (source == ir::Binding::kDefault) {
@@ -70,7 +82,7 @@ Outcome Evaluators::CallGraph(ir::GraphId id, std::span<const Value> captures, c
     }
     if (const auto excess = ExcessOf(inputs.back())) return Fail(excess->message);
   }
-  return {.body = &bodies_.OfGraph(id), .inputs = std::move(inputs)};
+  return {.body = &body, .inputs = std::move(inputs)};
 }
 
 Outcome Evaluators::CallComposite(const Step& call, std::span<const Value> arguments) {

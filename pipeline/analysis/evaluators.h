@@ -27,6 +27,10 @@ struct Outcome {
 absl::StatusOr<ir::Binding> BindToGraph(const ir::Graph& graph, const Step& call,
                                         int argument_count);
 
+// Whether each argument goes to the parameter at its own position. Most calls are of this kind, and
+// need no binding.
+bool IsPlainCall(const ir::Graph& graph, const Step& call, size_t argument_count);
+
 class Evaluators {
  public:
   Evaluators(Solution& solution, Callables& callables, Bodies& bodies)

@@ -57,7 +57,7 @@ std::string StepText(const Solution& solution, Point point, int depth) {
                                   : UseText(solution, body, use));
   }
   std::string callee = provenance.MakerOf(point);
-  if (step.kind == StepKind::kClosure) return callee;
+  if (step.kind == StepKind::kClosure || step.kind == StepKind::kWeight) return callee;
   if (step.kind == StepKind::kRefine) return absl::StrCat(uses.front(), ", as declared");
   size_t hidden = step.kind == StepKind::kCallGraph ? solution.captured[step.graph].size() : 0;
   if (step.kind == StepKind::kCall || step.kind == StepKind::kDifferentiate) {

@@ -36,7 +36,7 @@ ir::Location Provenance::LocationOf(Point point) const {
 
 std::string Provenance::MakerOf(Point point) const {
   const Step* step = StepAt(point);
-  if (step == nullptr) {
+  if (step == nullptr || step->kind == StepKind::kWeight) {
     return solution_.NameOf(*solution_.contexts[point.context].body, point.slot);
   }
   if (step->primitive != nullptr) return step->primitive->name;

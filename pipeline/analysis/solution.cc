@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "pipeline/analysis/captures.h"
 
 namespace hypha::pipeline {
 
@@ -37,7 +38,14 @@ std::string Solution::NameOf(const Body& body, int32_t slot) const {
     return absl::StrCat("%", module->nodes[node].name);
   }
   if (slot < body.capture_count && body.graph != ir::kNoGraph && node == kNoNode) {
-    return absl::StrCat("%", weights[captured[body.graph][slot].index].name);
+    const ir::Operand weight = captured[body.graph][slot];
+    return weight == kWeightBundle ? "the weights" : absl::StrCat("%", weights[weight.index].name);
+  }
+  if (slot >= body.input_count()) {
+    const Step& step = body.steps[slot - body.input_count()];
+    if (step.kind == StepKind::kWeight) {
+      return absl::StrCat("%", weights[body.UsesOf(step).front().constant.identity()].name);
+    }
   }
   return slot < body.input_count() ? absl::StrCat("input ", slot, " of ", body.name)
                                    : absl::StrCat("%", slot);

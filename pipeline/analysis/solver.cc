@@ -6,6 +6,7 @@
 #include "pipeline/analysis/solver.h"
 
 #include <algorithm>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,31 +19,46 @@
 #include "ops/definition/call.h"
 #include "pipeline/analysis/bodies.h"
 #include "pipeline/analysis/callables.h"
+#include "pipeline/analysis/captures.h"
 #include "pipeline/analysis/context_policy.h"
 #include "pipeline/analysis/evaluators.h"
 #include "pipeline/analysis/missing_rule.h"
+#include "pipeline/analysis/sharing.h"
 
 namespace hypha::pipeline {
 namespace {
 
+// What one try at analysis is given.
+struct Attempt {
+  std::span<const EntryInput> inputs;
+  int64_t max_call_depth = 0;
+  size_t max_contexts = 0;
+  size_t max_contexts_after_error = 0;
+  SharingMarks* marks = nullptr;  // Null when no contexts may be shared.
+  Merging merging;
+};
+
 class Solver final : public ops::InferenceHost {
  public:
-  Solver(Solution& solution, Merging& merging, int64_t max_call_depth)
+  Solver(Solution& solution, Attempt& attempt)
       : solution_(solution),
         lattice_(solution.lattice),
-        max_call_depth_(max_call_depth),
-        callables_(solution, merging) {}
+        attempt_(attempt),
+        max_call_depth_(attempt.max_call_depth),
+        max_contexts_(attempt.max_contexts),
+        callables_(solution, attempt.merging) {}
 
-  bool Run(std::span<const EntryInput> entry_inputs) {
+  bool Run() {
     std::vector<Value> inputs;
     for (const ir::Operand weight : solution_.captured[solution_.entry]) {
-      inputs.push_back(solution_.ReferenceTo(weight.index));
+      inputs.push_back(weight == kWeightBundle ? lattice_.Of(Kind::kEnv)
+                                               : solution_.ReferenceTo(weight.index));
     }
-    for (const EntryInput& input : entry_inputs) {
+    for (const EntryInput& input : attempt_.inputs) {
       inputs.push_back(input.constant ? lattice_.Constant(*input.constant)
                                       : callables_.Instantiate(input.type));
     }
-    Enter(policy_.Prepare(bodies_.OfGraph(solution_.entry), std::move(inputs), false), /*depth=*/0);
+    Enter(policy_.Prepare(bodies_.OfGraph(solution_.entry), std::move(inputs), {}), /*depth=*/0);
     while (!frames_.empty() && !gave_up_) Advance();
     return !gave_up_;
   }
@@ -80,6 +96,7 @@ class Solver final : public ops::InferenceHost {
 
   Value Fail(ops::Failure failure, std::vector<int32_t> blamed_targets = {}) {
     context().diagnostics.push_back({step_index(), std::move(failure), std::move(blamed_targets)});
+    max_contexts_ = std::min(max_contexts_, attempt_.max_contexts_after_error);
     return lattice_.Of(Kind::kPoison);
   }
 
@@ -132,6 +149,10 @@ class Solver final : public ops::InferenceHost {
       current.result = joined;
       Invalidate(current.dependents);
     }
+    for (ContextId id = policy_.TakeRaised(); id != kNoContext; id = policy_.TakeRaised()) {
+      solution_.contexts[id].is_stable = false;
+      Invalidate(solution_.contexts[id].dependents);
+    }
     if (!current.is_stable) return BeginPass();
     VLOG(1) << "leave " << solution_.Describe(current) << " -> " << current.result.ToString();
     current.is_active = false;
@@ -170,6 +191,8 @@ class Solver final : public ops::InferenceHost {
         return EvaluateDifferentiated(step);
       case StepKind::kRefine:
         return EvaluateAnnotation(*step.annotation);
+      case StepKind::kWeight:
+        return operands_.front();
       case StepKind::kBodiless:
         return evaluators_.DeclaredResult(step.graph);
       case StepKind::kComposite:
@@ -224,7 +247,7 @@ class Solver final : public ops::InferenceHost {
     if (std::ranges::find(indexers_, step.primitive) == indexers_.end()) return;
     const int tuple = operands_[0].Is(Kind::kTuple) ? 0 : 1;
     if (body().UsesOf(step)[1 - tuple].slot >= 0) {
-      policy_.NoteIndexed(operands_[tuple].items().size());
+      policy_.NoteIndexed(operands_[tuple].item_count());
     }
   }
 
@@ -253,9 +276,9 @@ class Solver final : public ops::InferenceHost {
 
   Value MakeClosure(CallableKind kind, std::span<const Value> captures) {
     const CallableId id = callables_.Closure(kind, policy_.top().context, step_index(), captures,
-                                             policy_.top().cycle);
+                                             policy_.top().cycle, policy_.top().closure_owner);
     if (id == kNoCallable) {
-      // Of other closures this is never reported, since analysis starts again.
+      // Only a backpropagator gets this error. For any other closure, analysis starts again.
       GiveUp("this recursion differentiates its own backpropagators, without end", "");
       return {};
     }
@@ -291,11 +314,11 @@ class Solver final : public ops::InferenceHost {
           {.message = absl::StrCat("only a function can be called, and this is ", callee.Brief()),
            .blamed = {0}});
     }
-    const std::vector<CallableId>& members = callee.functions();
+    const abstract::CallableIds& members = callee.functions();
     if (members.empty()) return lattice_.Of(Kind::kUndetermined);
-    if (members.size() > kMaxFunctionsPerCall) {
-      GiveUp(absl::StrCat("this call can reach more than ", kMaxFunctionsPerCall, " functions"),
-             "");
+    if (const size_t most = MaxFunctionsPerCall(solution_.module->graphs.size());
+        members.size() > most) {
+      GiveUp(absl::StrCat("this call can reach more than ", most, " functions"), "");
       return {};
     }
     return CallEach(members.size(), [&](size_t member) {
@@ -333,9 +356,13 @@ class Solver final : public ops::InferenceHost {
       if (outcome.failure) Fail(*std::move(outcome.failure));
       if (outcome.body == nullptr) continue;
       if (!IsWithinLimits(outcome)) return {};
+      const int changes = ChangesOfMarks();
       const ContextPolicy::Call call =
-          policy_.Prepare(*outcome.body, std::move(outcome.inputs), count > 1);
+          policy_.Prepare(*outcome.body, std::move(outcome.inputs),
+                          {.is_conditional = count > 1, .is_tail = Nesting() == 0});
       target.context = call.context;
+      // Analysis starts again with the new marks, so this needs no error.
+      gave_up_ = ChangesOfMarks() != changes && changes < kMaxSharingRestarts;
       const Context& callee = solution_.contexts[call.context];
       if (!callee.is_stable && !callee.is_active) {
         Enter(call, frames_.back().depth + Nesting());
@@ -346,6 +373,8 @@ class Solver final : public ops::InferenceHost {
     return gave_up_ ? Value() : JoinTargets(first);
   }
 
+  int ChangesOfMarks() const { return attempt_.marks == nullptr ? 0 : attempt_.marks->changes; }
+
   int Nesting() const { return body().IsTail(step_index()) ? 0 : 1; }
 
   bool IsWithinLimits(const Outcome& outcome) {
@@ -354,9 +383,8 @@ class Solver final : public ops::InferenceHost {
       GiveUp(absl::StrCat("the type of ", solution_.NameOf(callee, *input),
                           " grows without end as @", callee.name, " calls itself"),
              "give it one structure on every trip; a tensor can grow where a tuple cannot");
-    } else if (const size_t most = MaxContexts(solution_.module->nodes.size());
-               solution_.contexts.size() >= most) {
-      GiveUp(absl::StrCat("analysis needs more than ", most, " contexts"),
+    } else if (solution_.contexts.size() >= max_contexts_) {
+      GiveUp(absl::StrCat("analysis needs more than ", max_contexts_, " contexts"),
              "call graphs with fewer combinations of types");
     }
     return !gave_up_;
@@ -378,9 +406,10 @@ class Solver final : public ops::InferenceHost {
 
   Value JoinTargets(size_t first) {
     const std::vector<Target>& targets = context().targets;
-    for (size_t i = first; i < targets.size(); ++i) {
-      if (targets[i].result.Is(Kind::kUndetermined)) return targets[i].result;
-    }
+    results_.clear();
+    for (size_t i = first; i < targets.size(); ++i) results_.push_back(targets[i].result);
+    if (const Value all = lattice_.JoinAll(results_)) return all;
+    // The results conflict, and joining them one by one finds where.
     Value joined = targets[first].result;
     for (size_t i = first + 1; i < targets.size(); ++i) {
       const Value next = lattice_.Join(joined, targets[i].result);
@@ -412,11 +441,13 @@ class Solver final : public ops::InferenceHost {
 
   Solution& solution_;
   abstract::Lattice& lattice_;
+  const Attempt& attempt_;
   const int64_t max_call_depth_;
+  size_t max_contexts_;
   Callables callables_;
   Bodies bodies_{solution_, callables_};
   Evaluators evaluators_{solution_, callables_, bodies_};
-  ContextPolicy policy_{solution_, callables_};
+  ContextPolicy policy_{solution_, callables_, attempt_.marks};
   const ops::Primitive* const make_tuple_ = solution_.registry.Find("MakeTuple");
   const ops::Primitive* const hyper_map_ = solution_.registry.Find("HyperMap");
   const std::vector<const ops::Primitive*> indexers_ = {solution_.registry.Find("TupleGetItem"),
@@ -424,23 +455,68 @@ class Solver final : public ops::InferenceHost {
                                                         solution_.registry.Find("SwitchLayer")};
   std::vector<Frame> frames_;  // Parallel to `policy_`.
   std::vector<Value> operands_;
+  std::vector<Value> results_;
   bool gave_up_ = false;
 };
+
+// What a try at analysis leaves in a solution.
+struct Record {
+  std::deque<Body> bodies;
+  std::deque<Callable> callables;
+  std::deque<Context> contexts;
+
+  void SwapWith(Solution& solution) {
+    bodies.swap(solution.bodies);
+    callables.swap(solution.callables);
+    contexts.swap(solution.contexts);
+  }
+};
+
+// Runs the solver again for as long as it finds closures to merge or contexts to share.
+bool SolveWithRestarts(Solution& solution, Attempt attempt) {
+  const SharingMarks none;
+  const SharingMarks& marks = attempt.marks == nullptr ? none : *attempt.marks;
+  while (true) {
+    const int restarts = attempt.merging.restarts;
+    const int changes = marks.changes;
+    const bool is_complete = Solver(solution, attempt).Run();
+    const bool has_new_marks = marks.changes != changes && changes <= kMaxSharingRestarts;
+    if (attempt.merging.restarts == restarts && !has_new_marks) return is_complete;
+    VLOG(1) << "starting again, with the closures of " << attempt.merging.sources.size()
+            << " places merged and the contexts of " << marks.graphs.size() << " graphs shared";
+    Record().SwapWith(solution);
+  }
+}
 
 }  // namespace
 
 bool Solve(Solution& solution, std::span<const EntryInput> inputs, int64_t max_call_depth) {
-  Merging merging;
-  while (true) {
-    const int restarts = merging.restarts;
-    const bool is_complete = Solver(solution, merging, max_call_depth).Run(inputs);
-    if (merging.restarts == restarts) return is_complete;
-    VLOG(1) << "starting again, with the closures of " << merging.sources.size()
-            << " places merged";
-    solution.contexts.clear();
-    solution.callables.clear();
-    solution.bodies.clear();
+  const size_t nodes = solution.module->nodes.size();
+  SharingMarks marks;
+  Attempt attempt = {.inputs = inputs,
+                     .max_call_depth = max_call_depth,
+                     .max_contexts = MaxContexts(nodes),
+                     .max_contexts_after_error = MaxContexts(nodes),
+                     .marks = &marks};
+  const bool is_complete = SolveWithRestarts(solution, attempt);
+  if (marks.changes == 0) return is_complete;
+  const Shortcomings shared = ShortcomingsOf(solution);
+  if (!shared.has_errors && shared.unknown_sizes == 0) return is_complete;
+
+  // Sharing may have lost a constant that a rule needs or that gives a size, so try without it.
+  Record with_sharing;
+  with_sharing.SwapWith(solution);
+  attempt.marks = nullptr;
+  attempt.max_contexts_after_error = MaxContextsToKeepSizes(nodes);
+  if (!shared.has_errors) attempt.max_contexts = attempt.max_contexts_after_error;
+  if (SolveWithRestarts(solution, attempt)) {
+    const Shortcomings apart = ShortcomingsOf(solution);
+    if (shared.has_errors || (!apart.has_errors && apart.unknown_sizes < shared.unknown_sizes)) {
+      return true;
+    }
   }
+  with_sharing.SwapWith(solution);
+  return is_complete;
 }
 
 }  // namespace hypha::pipeline

@@ -1,5 +1,6 @@
 #include "pipeline/passes/dead_code.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
@@ -85,8 +86,9 @@ void RemoveDeadCode(ssa::Module& module) {
     ssa::CalleeSet& callee_set = module.callee_sets[id];
     KeepLive(callee_set.parameters, live.parameters[id]);
     KeepLive(callee_set.results, live.results[id]);
-    std::erase_if(callee_set.members,
-                  [&](ssa::FunctionId member) { return !live.functions[member]; });
+    const auto dead = std::ranges::remove_if(
+        callee_set.members, [&](ssa::FunctionId member) { return !live.functions[member]; });
+    callee_set.members.erase(dead.begin(), dead.end());
   }
   for (size_t id = 0; id < module.closure_kinds.size(); ++id) {
     KeepLive(module.closure_kinds[id].captures, live.captures[id]);

@@ -19,8 +19,12 @@ using ssa::Operand;
 
 // A function that is called more than once is copied if it is this small.
 constexpr int64_t kSmallFunction = 24;
-// Under a gradient a call costs a closure, so larger ones are copied, up to this many instructions.
-constexpr int64_t kGrowthUnderGradients = 50'000;
+// Under a gradient a call costs a closure, so larger functions are copied too, until the program
+// has grown by this many instructions. The budget follows the size of the program, because graphs
+// that share their callees would use up any budget: each copy doubles the size of the next.
+constexpr int64_t GrowthUnderGradients(size_t instructions) {
+  return std::min<int64_t>(1'000 + static_cast<int64_t>(instructions), 50'000);
+}
 
 // Decides which functions are inlined wherever they are called.
 class InliningPlan {
@@ -108,7 +112,7 @@ class InliningPlan {
   std::vector<bool> is_differentiated_;
   std::vector<int64_t> sizes_;  // With its callees inlined.
   std::vector<bool> is_inlined_;
-  int64_t growth_left_ = kGrowthUnderGradients;
+  int64_t growth_left_ = GrowthUnderGradients(module_.InstructionCount());
 };
 
 // The arm that a constant selects.
@@ -213,7 +217,7 @@ class Inliner {
       if (!frames_.empty()) Complete(builder, results);
     }
 
-    function.block = builder.Finish(std::move(parameters), std::move(results));
+    function.block = builder.Finish(parameters, results);
   }
 
   void Copy(ssa::Builder& builder, const Instruction& original) {

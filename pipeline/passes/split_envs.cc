@@ -20,8 +20,12 @@ using ssa::Opcode;
 using ssa::Operand;
 using ssa::Type;
 
-// Each operation on a split env takes time in proportion to its keys.
-constexpr size_t kMaxSplitKeys = 2048;
+// Each place that holds a split env gets two variables for each key. Envs with at most this many
+// keys are always split, and the others while their keys times their places fit in one budget.
+constexpr int64_t kFewKeys = 8;
+constexpr int64_t BudgetOfEntries(size_t instructions) {
+  return 40'000 + 4 * static_cast<int64_t>(instructions);
+}
 
 bool IsEnv(const Operand& value) { return value.type.Is(Kind::kEnv); }
 
@@ -97,7 +101,9 @@ class EnvFlow {
   }
 
   void Link(FunctionId id, const Operand& value, int32_t place) {
-    if (IsEnv(value) && !value.is_constant()) groups_.Unite(VariablePlace(id, value), place);
+    if (!IsEnv(value)) return;
+    places_.push_back(place);
+    if (!value.is_constant()) groups_.Unite(VariablePlace(id, value), place);
   }
 
   void LinkAll(FunctionId id, std::span<const Operand> values, int32_t first_place) {
@@ -161,7 +167,19 @@ class EnvFlow {
       const bool fits = key != abstract::kUnknownIdentity && !access.key.is_sparse() &&
                         IsStatic(entry->second) && entry->second == access.key.inner() &&
                         (!access.value || module_.lattice.LiesWithin(access.value, entry->second));
-      if (!fits || entries.size() > kMaxSplitKeys) kept.push_back(access.place);
+      if (!fits) kept.push_back(access.place);
+    }
+    std::map<int32_t, int64_t> sizes;  // By group.
+    for (const int32_t place : places_) ++sizes[groups_.Find(place)];
+    int64_t budget = BudgetOfEntries(module_.InstructionCount());
+    for (const auto& [group, entries] : entries_) {
+      const int64_t keys = std::ssize(entries);
+      const int64_t cost = keys <= kFewKeys ? 0 : keys * std::max(keys, sizes[group]);
+      if (cost > budget) {
+        kept.push_back(group);
+      } else {
+        budget -= cost;
+      }
     }
     for (const int32_t place : kept) groups_.Unite(place, kKept);
   }
@@ -172,6 +190,7 @@ class EnvFlow {
   std::vector<int32_t> parameter_counts_;
   std::vector<int32_t> kinds_;
   ssa::Partition groups_;
+  std::vector<int32_t> places_;  // Each place is listed once for each env that goes to it.
   std::vector<Access> accesses_;
   std::map<int32_t, Entries> entries_;  // By group.
 };
@@ -222,7 +241,7 @@ class FunctionSplitter {
       Append(result, flow_.EntriesAt(place++, result.type), results);
     }
 
-    function_.block = builder_.Finish(std::move(parameters), std::move(results));
+    function_.block = builder_.Finish(parameters, results);
   }
 
  private:
@@ -346,8 +365,8 @@ class FunctionSplitter {
 };
 
 // Returns whether any was split.
-bool SplitSignature(ssa::Module& module, EnvFlow& flow, int32_t place, std::vector<Type>& types) {
-  std::vector<Type> split;
+bool SplitSignature(ssa::Module& module, EnvFlow& flow, int32_t place, ssa::Types& types) {
+  ssa::Types split;
   for (const Type type : types) {
     for (const Type part : SplitTypes(module.lattice, flow.EntriesAt(place++, type), type)) {
       split.push_back(part);
@@ -378,8 +397,8 @@ bool SplitEnvs(ssa::Module& module) {
     has_changed |= SplitSignature(module, flow, flow.ResultPlace(id), callee_set.results);
   }
   for (ssa::ClosureKindId id = 0; id < std::ssize(module.closure_kinds); ++id) {
-    std::vector<ssa::Capture>& captures = module.closure_kinds[id].captures;
-    std::vector<Type> types;
+    auto& captures = module.closure_kinds[id].captures;
+    ssa::Types types;
     for (const ssa::Capture& capture : captures) types.push_back(capture.type);
     if (!SplitSignature(module, flow, flow.CapturePlace(id), types)) continue;
     has_changed = true;

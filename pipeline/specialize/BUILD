@@ -8,6 +8,7 @@ hypha_library(
     hdrs = glob(["*.h"]),
     visibility = ["//pipeline:__subpackages__"],
     deps = [
+        "//abstract",
         "//ir",
         "//pipeline/analysis",
         "//pipeline/ssa",

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "pipeline/analysis/captures.h"
 #include "pipeline/ssa/sums.h"
 
 namespace hypha::pipeline {
@@ -119,7 +120,25 @@ Operand Backprops::KeyOfWeight(ir::WeightId weight) {
   return {module_.lattice.Key(weight, reference.inner(), reference.is_sparse())};
 }
 
+bool Backprops::CapturesBundle(CallableId id) const {
+  const Callable& callable = solution_.callables[id];
+  return callable.kind == CallableKind::kGraph && !callable.captures.empty() &&
+         solution_.captured[callable.graph].back() == kWeightBundle;
+}
+
+// Adds to the share of each of these weights its entry in `env`.
+void Backprops::ShareEntries(Emitter& emitter, Operand env, std::span<const ir::WeightId> weights,
+                             WeightShares& shares) {
+  for (const ir::WeightId weight : weights) {
+    const Value reference = solution_.ReferenceTo(weight);
+    if (!ssa::IsDifferentiable(reference)) continue;
+    shares.known[weight].push_back(
+        Lookup(emitter, env, KeyOfWeight(weight), ssa::Zero(emitter, {reference}, reference)));
+  }
+}
+
 std::vector<ir::WeightId> Backprops::WeightsWithin(Value type) const {
+  std::vector<ir::GraphId> bundled;
   std::set<ir::WeightId> weights;
   absl::flat_hash_set<Value> seen;
   std::vector<Value> pending = {type};
@@ -136,8 +155,10 @@ std::vector<ir::WeightId> Backprops::WeightsWithin(Value type) const {
     for (const CallableId member : value.functions()) {
       const std::vector<Value>& captures = solution_.callables[member].captures;
       pending.insert(pending.end(), captures.begin(), captures.end());
+      if (CapturesBundle(member)) bundled.push_back(solution_.callables[member].graph);
     }
   }
+  for (const ir::WeightId id : WeightsReachedBy(*solution_.module, bundled)) weights.insert(id);
   return {weights.begin(), weights.end()};
 }
 
@@ -173,13 +194,7 @@ Operand Backprops::Publish(Emitter& emitter, const Tree& primal, std::span<const
   if (type.Is(Kind::kRef)) return PublishReference(emitter, primal, sensitivity, shares);
   if (type.functions().empty()) return sensitivity;
   const Operand env = Convert(emitter, Direction::kPublish, primal, sensitivity);
-  if (shares == nullptr) return env;
-  for (const ir::WeightId weight : WeightsWithin(type)) {
-    const Value reference = solution_.ReferenceTo(weight);
-    if (!ssa::IsDifferentiable(reference)) continue;
-    shares->known[weight].push_back(
-        Lookup(emitter, env, KeyOfWeight(weight), ssa::Zero(emitter, {reference}, reference)));
-  }
+  if (shares != nullptr) ShareEntries(emitter, env, WeightsWithin(type), *shares);
   return env;
 }
 
@@ -199,6 +214,10 @@ Operand Backprops::PublishClosure(Emitter& emitter, CallableId callable,
   for (size_t i = is_wrapper ? 1 : 0; i < captures.size(); ++i) {
     const Operand sensitivity = Publish(emitter, captures[i], leaves, &shares);
     env = set(env, KeyOfCapture(callable, i), sensitivity);
+    if (i + 1 == captures.size() && CapturesBundle(callable)) {
+      const ir::GraphId graph = solution_.callables[callable].graph;
+      ShareEntries(emitter, sensitivity, WeightsReachedBy(*solution_.module, {graph}), shares);
+    }
   }
   for (const auto& [weight, terms] : shares.known) {
     Operand total = terms.front();
@@ -266,7 +285,7 @@ Operand Backprops::Convert(Emitter& emitter, Direction direction, const Tree& bo
 void Backprops::WriteConversion(const Conversion& conversion) {
   ssa::Function& function = module_.functions[conversion.function];
   const std::vector<Value>& cells = solution_.callables[conversion.callable].captures;
-  const std::vector<ssa::Capture>& held = module_.closure_kinds[function.closure_kind].captures;
+  const std::span<const ssa::Capture> held = module_.closure_kinds[function.closure_kind].captures;
   Emitter emitter(layout_, function.location);
   std::vector<Operand> parameters = emitter.NewVariables(layout_.LeafTypes(cells));
   std::span<const Operand> unread = parameters;
@@ -295,7 +314,7 @@ void Backprops::WriteConversion(const Conversion& conversion) {
     result = PublishClosure(emitter, conversion.callable, captures, unread, nullptr);
   }
   parameters.push_back(env);
-  function.block = emitter.Finish(std::move(parameters), {result});
+  function.block = emitter.Finish(parameters, {result});
 }
 
 void Backprops::WriteConversions() {

@@ -60,7 +60,10 @@ class Backprops {
   void WriteConversion(const Conversion& conversion);
   Operand KeyOfCapture(CallableId callable, size_t index);
   Operand KeyOfWeight(ir::WeightId weight);
+  bool CapturesBundle(CallableId callable) const;
   std::vector<ir::WeightId> WeightsWithin(Value type) const;
+  void ShareEntries(Emitter& emitter, Operand env, std::span<const ir::WeightId> weights,
+                    WeightShares& shares);
 
   Layout& layout_;
   ssa::Module& module_;

@@ -1,11 +1,32 @@
 #include "pipeline/specialize/emitter.h"
 
+#include <algorithm>
+#include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace hypha::pipeline {
+namespace {
+
+constexpr int32_t kChoiceCountCeiling = 1 << 20;
+// A shorter tuple is copied by each update.
+constexpr size_t kShortestUpdatedTuple = 32;
+// A tuple is made anew when more than one in this many of its items have changed.
+constexpr int64_t kItemsPerUpdate = 8;
+
+}  // namespace
+
+Tree Tree::Of(Value type, std::vector<Tree> parts) {
+  Tree tree = {type};
+  for (const Tree& part : parts) {
+    tree.choice_count = std::min(tree.choice_count + part.choice_count, kChoiceCountCeiling);
+  }
+  tree.parts = std::make_shared<const std::vector<Tree>>(std::move(parts));
+  return tree;
+}
 
 std::vector<Value> TypesOf(std::span<const Tree> trees) {
   std::vector<Value> types;
@@ -44,6 +65,10 @@ Tree Emitter::MakeClosure(Value type, std::vector<Tree> captures) {
 
 Tree Emitter::Part(const Tree& tree, size_t index) {
   if (tree.parts != nullptr) return (*tree.parts)[index];
+  if (tree.updates != nullptr) {
+    const Tree* updated = tree.updates->items.Find(index);
+    return updated != nullptr ? *updated : Part(tree.updates->base, index);
+  }
   return {(*layout_.PartsOf(tree.type))[index], Item(tree.value, static_cast<int64_t>(index))};
 }
 
@@ -54,6 +79,29 @@ std::vector<Tree> Emitter::Parts(const Tree& tree) {
   return parts;
 }
 
+Tree Emitter::WithPart(const Tree& tuple, size_t index, const Tree& part, Value type) {
+  if (type.item_count() < kShortestUpdatedTuple) {
+    std::vector<Tree> parts = Parts(tuple);
+    parts[index] = part;
+    return Tree::Of(type, std::move(parts));
+  }
+  Updates updates = {.base = tuple};
+  if (tuple.updates != nullptr) {
+    const Operand packed = tuple.updates->packed;
+    updates = packed ? Updates{.base = {tuple.type, packed}} : *tuple.updates;
+  }
+  updates.items = updates.items.With(index, PackChoices(part));
+  ++updates.count;
+  return {.type = type,
+          .updates = std::make_shared<const Updates>(std::move(updates)),
+          .choice_count = tuple.choice_count};
+}
+
+bool Emitter::IsUpdatedWhole(Value type) {
+  return type.parts().leaves > kMaxSplitLeaves && type.item_count() >= kShortestUpdatedTuple &&
+         !type.parts().holds_function && layout_.Representation(type) == type;
+}
+
 Tree Emitter::Coerce(const Tree& tree, Value type) {
   if (tree.type == type) return tree;
   if (tree.type.Is(Kind::kBottom)) return Unreachable(type);
@@ -61,7 +109,7 @@ Tree Emitter::Coerce(const Tree& tree, Value type) {
     return {type, Box(tree.type.functions().front(), Parts(tree))};
   }
   if (layout_.PartsOf(type) == nullptr) return {type, Pack(tree)};
-  if (tree.parts == nullptr && !type.parts().holds_function) return {type, tree.value};
+  if (tree.parts == nullptr && !type.parts().holds_function) return {type, Pack(tree)};
   return Rebuild(type, [&](size_t i, Value part) { return Coerce(Part(tree, i), part); });
 }
 
@@ -123,8 +171,32 @@ Operand Emitter::PackChoice(const Tree& choice) {
   return Call("TupleGetItem", {Tuple(closures), choice.value});
 }
 
+Tree Emitter::PackChoices(const Tree& tree) {
+  if (tree.choice_count == 0) return tree;
+  if (tree.is_choice()) return {tree.type, PackChoice(tree)};
+  return Rebuild(tree.type, [&](size_t i, Value) { return PackChoices(Part(tree, i)); });
+}
+
+Operand Emitter::PackUpdates(const Tree& tuple) {
+  const Updates& updates = *tuple.updates;
+  if (updates.packed) return updates.packed;
+  Operand packed = updates.base.value;
+  if (packed && updates.base.type == tuple.type && IsUpdatedWhole(tuple.type) &&
+      updates.count * kItemsPerUpdate < static_cast<int64_t>(tuple.type.item_count())) {
+    updates.items.ForEach([&](size_t index, const Tree& item) {
+      packed = Add({.primitive = Find(ops::PrimitiveId::kTupleSetItem),
+                    .operands = {packed, Int(static_cast<int64_t>(index)), Pack(item)}},
+                   tuple.type);
+    });
+  } else {
+    packed = Pack(Tree::Of(tuple.type, Parts(tuple)));
+  }
+  return updates.packed = packed;
+}
+
 Operand Emitter::Pack(const Tree& tree) {
   if (tree.is_choice()) return PackChoice(tree);
+  if (tree.updates != nullptr) return PackUpdates(tree);
   if (tree.parts == nullptr) return tree.value;
   std::vector<Operand> items;
   items.reserve(tree.parts->size());

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "abstract/persistent_map.h"
 #include "pipeline/specialize/layout.h"
 #include "pipeline/ssa/builder.h"
 #include "pipeline/ssa/module.h"
@@ -18,18 +19,30 @@ namespace hypha::pipeline {
 
 using ssa::Operand;
 
-// A value laid out for `type`: one operand, or its parts, or a choice among functions that is put
-// off so that calling it can be a branch.
+struct Updates;
+
+// A value laid out for `type`. It is one operand, or its parts, or updates to another tuple, or a
+// choice among functions that is put off so that calling it can be a branch.
 struct Tree {
   Value type;
   Operand value;  // The value, or for a choice what selects.
   std::shared_ptr<const std::vector<Tree>> parts;
+  std::shared_ptr<const Updates> updates;
   ssa::Selection choice = ssa::Selection::kDirect;
+  // How many choices a walk of the tree would meet, up to a ceiling. Parts may be shared, so this
+  // can double with each statement.
+  int32_t choice_count = 0;
 
-  static Tree Of(Value type, std::vector<Tree> parts) {
-    return {type, {}, std::make_shared<const std::vector<Tree>>(std::move(parts))};
-  }
+  static Tree Of(Value type, std::vector<Tree> parts);
   bool is_choice() const { return choice != ssa::Selection::kDirect; }
+};
+
+// A long tuple with some items replaced. Each TupleSetItem adds to these without copying the tuple.
+struct Updates {
+  Tree base;
+  abstract::PersistentMap<Tree> items;
+  int64_t count = 0;
+  mutable Operand packed;  // Set by the first Pack, so that later updates can start from there.
 };
 
 std::vector<Value> TypesOf(std::span<const Tree> trees);
@@ -51,6 +64,10 @@ class Emitter : public ssa::Builder {
   // Requires Layout::PartsOf(tree.type).
   Tree Part(const Tree& tree, size_t index);
   std::vector<Tree> Parts(const Tree& tree);
+  // A tuple with one item replaced, which then has `type`.
+  Tree WithPart(const Tree& tuple, size_t index, const Tree& part, Value type);
+  // Whether a tuple of this type is best changed by a TupleSetItem that is left for the run.
+  bool IsUpdatedWhole(Value type);
 
   // Lays a value out for a type that is at least as wide.
   Tree Coerce(const Tree& tree, Value type);
@@ -65,6 +82,8 @@ class Emitter : public ssa::Builder {
   Operand Filled(const Tree& like, std::string_view filler);
 
   Operand Pack(const Tree& tree);
+  // Turns each choice in the tree into a boxed closure.
+  Tree PackChoices(const Tree& tree);
   std::vector<Operand> Flatten(std::span<const Tree> trees, int64_t limit = kMaxSplitLeaves);
   // Takes the operands of values of these types off the front of `leaves`.
   std::vector<Tree> Unflatten(std::span<const Value> types, std::span<const Operand>& leaves,
@@ -78,6 +97,7 @@ class Emitter : public ssa::Builder {
  private:
   Operand Box(CallableId callable, std::span<const Tree> captures);
   Operand PackChoice(const Tree& choice);
+  Operand PackUpdates(const Tree& tuple);
   void AppendLeaves(const Tree& tree, int64_t limit, std::vector<Operand>& leaves);
   template <typename MakePart>
   Tree Rebuild(Value type, MakePart make_part);

@@ -15,6 +15,10 @@ namespace {
 
 using Site = PrimitiveSite;
 
+// Each arm of a choice is written out with the choices that it holds. Past this many, they are made
+// into closures instead, or choices in a row would be written once for each path through them.
+constexpr int kMaxNestedChoices = 4;
+
 Tree Emit(const Site& site, const ops::Primitive* primitive, ssa::Operands operands,
           bool may_fail = false) {
   const Value type = site.type.Is(Kind::kBottom) ? site.emitter.lattice().Of(Kind::kUndetermined)
@@ -51,8 +55,13 @@ Tree Forward(const Site& site) { return site.emitter.Coerce(site.operands[0], si
 // A large tuple is packed at once, so that one built of shared parts is never walked in full.
 Tree Gather(const Site& site) {
   const Tree tree = Tree::Of(site.type, {site.operands.begin(), site.operands.end()});
-  return site.type.parts().leaves <= kMaxSplitLeaves ? tree
-                                                     : Tree{site.type, site.emitter.Pack(tree)};
+  // To pack a tuple that is being updated would copy it each time.
+  const auto is_updated = [](const Tree& operand) { return operand.updates != nullptr; };
+  if (site.type.parts().leaves <= kMaxSplitLeaves ||
+      std::ranges::any_of(site.operands, is_updated)) {
+    return tree;
+  }
+  return {site.type, site.emitter.Pack(tree)};
 }
 
 Tree Enclose(const Site& site) {
@@ -73,7 +82,7 @@ Tree KeyOfReference(const Site& site) {
 std::optional<size_t> KnownPosition(const Tree& index, const Tree& tuple) {
   const ir::Dim position = index.type.AsDim();
   if (!position.is_constant() || !tuple.type.Is(Kind::kTuple)) return std::nullopt;
-  const int64_t count = std::ssize(tuple.type.items());
+  const auto count = static_cast<int64_t>(tuple.type.item_count());
   return (position.value() + count) % count;
 }
 
@@ -104,10 +113,15 @@ Operand CheckedPosition(Emitter& emitter, Operand index, size_t count) {
 }
 
 Tree Choice(const Site& site, ssa::Selection selection, Operand selector, std::vector<Tree> arms) {
+  int nested = 0;
   for (Tree& arm : arms) {
-    if (arm.is_choice()) arm = {arm.type, site.emitter.Pack(arm)};
+    if (arm.is_choice() || nested + arm.choice_count > kMaxNestedChoices) {
+      arm = site.emitter.PackChoices(arm);
+    }
+    nested += arm.choice_count;
   }
   Tree choice = Tree::Of(site.type, std::move(arms));
+  ++choice.choice_count;
   choice.value = selector;
   choice.choice = selection;
   return choice;
@@ -170,14 +184,13 @@ Tree SwitchLayer(const Site& site) { return Pick(site, site.operands[1], site.op
 
 Tree TupleSetItem(const Site& site) {
   Emitter& emitter = site.emitter;
-  if (!site.type.Is(Kind::kTuple)) {
+  if (const std::optional<size_t> position = KnownPosition(site.operands[1], site.operands[0])) {
+    return emitter.WithPart(site.operands[0], *position, site.operands[2], site.type);
+  }
+  if (!site.type.Is(Kind::kTuple) || emitter.IsUpdatedWhole(site.type)) {
     return Emit(site, site.step.primitive, PackOperands(site), /*may_fail=*/true);
   }
   std::vector<Tree> items = emitter.Parts(site.operands[0]);
-  if (const std::optional<size_t> position = KnownPosition(site.operands[1], site.operands[0])) {
-    items[*position] = site.operands[2];
-    return Tree::Of(site.type, std::move(items));
-  }
   const Operand position = CheckedPosition(emitter, Selector(site, site.operands[1]), items.size());
   for (int64_t i = 0; i < std::ssize(items); ++i) {
     const Value type = site.type.items()[i];

@@ -27,6 +27,10 @@ using ssa::Selection;
 
 // A context that is called from one place is written in that place, if it lies at most this deep.
 constexpr int kMaxWrittenInPlace = 16;
+// Every arm of a branch takes what any arm captures. With more arms and more captures than these,
+// the arms are made into closures instead, so that each takes only its own.
+constexpr size_t kMaxArmsWithAllCaptures = 16;
+constexpr size_t kMaxCapturesOfAllArms = 64;
 constexpr size_t kMaxSearchedForNames = 32;
 
 // A step that calls something, with what analysis recorded for it.
@@ -43,7 +47,14 @@ struct CallSite {
 // Makes the variables that some trees use the parameters of another function, each once.
 class Lifter {
  public:
+  explicit Lifter(Emitter& outer) : outer_(outer) {}
+
   Tree Lift(const Tree& tree) {
+    if (tree.updates != nullptr) {
+      const bool is_split = tree.type.parts().leaves <= kMaxSplitLeaves;
+      return Lift(is_split ? Tree::Of(tree.type, outer_.Parts(tree))
+                           : Tree{tree.type, outer_.Pack(tree)});
+    }
     Tree lifted = tree;
     if (tree.value && !tree.value.is_constant()) {
       const auto [entry, is_new] = positions_.try_emplace(tree.value.variable, arguments_.size());
@@ -65,6 +76,7 @@ class Lifter {
   const std::vector<Operand>& arguments() const { return arguments_; }
 
  private:
+  Emitter& outer_;
   absl::flat_hash_map<int32_t, int32_t> positions_;
   std::vector<Operand> arguments_;
 };
@@ -137,7 +149,7 @@ class Specializer {
   void Finish(FunctionId id, Emitter& emitter, std::vector<Operand> parameters, const Tree& result,
               Value type, int64_t limit = kMaxSplitLeaves) {
     std::vector<Operand> results = emitter.Flatten({{emitter.Coerce(result, type)}}, limit);
-    module_.functions[id].block = emitter.Finish(std::move(parameters), std::move(results));
+    module_.functions[id].block = emitter.Finish(parameters, results);
   }
 
   // The conditions on named sizes that every run must meet are checked once, at its start.
@@ -181,7 +193,7 @@ class Specializer {
     const Operand result = emitter.ToExternal(CallContext(emitter, 0, std::move(inputs)));
     module_.callee_sets[callee_set].parameters = ssa::TypesOf(parameters);
     module_.callee_sets[callee_set].results = {solution_.lattice.DropConstants(result.type)};
-    function.block = emitter.Finish(std::move(parameters), {result});
+    function.block = emitter.Finish(parameters, {result});
   }
 
   void WriteFunction(ContextId id) {
@@ -261,6 +273,10 @@ class Specializer {
         return emitter.Refine(operands.front(), site.type,
                               solution_.lattice.FromType(*step.annotation),
                               [&] { return SubjectOf(body, step); });
+      case StepKind::kWeight:
+        return {site.type, emitter.Add({.primitive = emitter.Find(ops::PrimitiveId::kDepend),
+                                        .operands = {operands[0].value, operands[1].value}},
+                                       site.type)};
       case StepKind::kBodiless:
         return CallExternal(emitter, symbols_.ExternalOf(step.graph), {}, operands, site.type);
       default:
@@ -342,8 +358,11 @@ class Specializer {
                   std::span<const Tree> captures, std::span<const Tree> arguments) {
     if (target.context != kNoContext) {
       const Context& callee = solution_.contexts[target.context];
-      std::vector<Tree> inputs(captures.begin(), captures.end());
-      if (callee.body->graph == ir::kNoGraph) {
+      std::vector<Tree> inputs;
+      inputs.reserve(callee.values.size());
+      inputs.assign(captures.begin(), captures.end());
+      if (callee.body->graph == ir::kNoGraph ||
+          IsPlainCall(solution_.module->graphs[callee.body->graph], step, arguments.size())) {
         inputs.insert(inputs.end(), arguments.begin(), arguments.end());
       } else {
         BindArguments(emitter, step, callee, arguments, inputs);
@@ -386,8 +405,12 @@ class Specializer {
 
   Tree Branch(Emitter& emitter, const CallSite& site, const Tree& choice,
               std::span<const Tree> arguments) {
-    Lifter lifter;
+    Lifter lifter(emitter);
     const std::vector<Tree> arms = lifter.LiftAll(*choice.parts);
+    if (arms.size() > kMaxArmsWithAllCaptures &&
+        lifter.arguments().size() > kMaxCapturesOfAllArms) {
+      return Call(emitter, site, emitter.PackChoices(choice), arguments);
+    }
     const std::vector<Tree> lifted = lifter.LiftAll(arguments);
     const ssa::CalleeSetId id =
         module_.AddCalleeSet(choice.choice, ssa::TypesOf(lifter.arguments()), LeafTypes(site.type));
@@ -469,7 +492,7 @@ class Specializer {
         absl::StrJoin(GraphsBehind(site.targets), " or ", [&](std::string* out, ir::GraphId graph) {
           absl::StrAppend(out, "@", solution_.module->graphs[graph].name);
         });
-    std::vector<Value> result_types = module_.callee_sets[callee_set].results;
+    ssa::Types result_types = module_.callee_sets[callee_set].results;
     result_types.push_back(cells[kPullback]);
     const std::vector<Operand> results = emitter.EmitCall(
         Opcode::kTransform, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);

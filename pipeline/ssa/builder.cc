@@ -168,8 +168,9 @@ Operand Builder::Closure(ClosureKindId kind, std::span<const Operand> captures) 
 }
 
 Operand Builder::Tuple(std::span<const Operand> items) {
+  const Types types = TypesOf(items);
   return Add({.primitive = Find(PrimitiveId::kMakeTuple), .operands = {items.begin(), items.end()}},
-             lattice().Tuple(TypesOf(items)));
+             lattice().Tuple({types.begin(), types.end()}));
 }
 
 Operand Builder::Item(Operand tuple, int64_t index) {
@@ -216,9 +217,12 @@ const Instruction* Builder::DefinitionBy(PrimitiveId primitive, Operand value) c
   return definition != nullptr && definition->Calls(primitive) ? definition : nullptr;
 }
 
-Block Builder::Finish(std::vector<Operand> parameters, std::vector<Operand> results) {
+Block Builder::Finish(absl::Span<const Operand> parameters, absl::Span<const Operand> results) {
   instructions_.shrink_to_fit();
-  return {std::move(parameters), std::move(instructions_), std::move(results), std::move(names_)};
+  return {{parameters.begin(), parameters.end()},
+          std::move(instructions_),
+          {results.begin(), results.end()},
+          {names_.begin(), names_.end()}};
 }
 
 }  // namespace hypha::ssa

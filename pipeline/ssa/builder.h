@@ -14,6 +14,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
 #include "ir/literal.h"
 #include "pipeline/ssa/module.h"
 
@@ -81,7 +83,7 @@ class Builder {
   const Instruction* DefinitionOf(Operand value) const;
   const Instruction* DefinitionBy(PrimitiveId primitive, Operand value) const;
 
-  Block Finish(std::vector<Operand> parameters, std::vector<Operand> results);
+  Block Finish(absl::Span<const Operand> parameters, absl::Span<const Operand> results);
 
  private:
   // What is known of an env's entry: nothing, that there is none (a null operand), or its value.
@@ -108,8 +110,8 @@ class Builder {
   Position position_;
   std::string failure_;
   std::vector<Instruction> instructions_;
-  std::vector<int32_t> definitions_;  // By variable: an instruction, or none.
-  std::vector<NameId> names_;         // By variable.
+  absl::InlinedVector<int32_t, 16> definitions_;  // By variable: an instruction, or none.
+  absl::InlinedVector<NameId, 16> names_;         // By variable.
   // From the hash of an instruction. Of two that collide, only the later is shared.
   absl::flat_hash_map<size_t, int32_t> shared_;
   int32_t last_write_ = kNone;  // The last instruction that may have written a weight.

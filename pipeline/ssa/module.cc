@@ -21,9 +21,10 @@ std::vector<int32_t> Block::CountUses() const {
   return counts;
 }
 
-CalleeSetId Module::AddCalleeSet(Selection selection, std::vector<Type> parameters,
-                                 std::vector<Type> results) {
-  callee_sets.push_back({selection, std::move(parameters), std::move(results)});
+CalleeSetId Module::AddCalleeSet(Selection selection, absl::Span<const Type> parameters,
+                                 absl::Span<const Type> results) {
+  callee_sets.push_back(
+      {selection, {parameters.begin(), parameters.end()}, {results.begin(), results.end()}});
   return static_cast<CalleeSetId>(callee_sets.size()) - 1;
 }
 
@@ -97,8 +98,8 @@ size_t Module::InstructionCount() const {
   return count;
 }
 
-std::vector<Type> TypesOf(std::span<const Operand> values) {
-  std::vector<Type> types;
+Types TypesOf(std::span<const Operand> values) {
+  Types types;
   types.reserve(values.size());
   for (const Operand& value : values) types.push_back(value.type);
   return types;

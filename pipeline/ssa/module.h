@@ -24,6 +24,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
 #include "abstract/lattice.h"
 #include "ir/diagnostic.h"
 #include "ir/literal.h"
@@ -57,6 +58,7 @@ struct Operand {
 };
 
 using Operands = absl::InlinedVector<Operand, 2>;
+using Types = absl::InlinedVector<Type, 3>;
 
 enum class Opcode : uint8_t {
   kPrimitive,
@@ -110,11 +112,14 @@ struct Instruction {
   }
 };
 
+// Most functions are the arms of branches and have a few values, so the short lists here and below
+// are kept inline. That saves most of the allocations of a large program.
 struct Block {
-  std::vector<Operand> parameters;  // A method's captures, then the callee set's parameters.
+  absl::InlinedVector<Operand, 3>
+      parameters;  // A method's captures, then the callee set's parameters.
   std::vector<Instruction> instructions;
-  std::vector<Operand> results;
-  std::vector<NameId> names;  // By variable. A variable need not have one.
+  Operands results;
+  absl::InlinedVector<NameId, 6> names;  // By variable. A variable need not have one.
 
   int32_t variable_count() const { return static_cast<int32_t>(names.size()); }
   // For each variable, how often it is an operand or a result of the block.
@@ -151,9 +156,9 @@ struct PendingTransform {
 
 struct CalleeSet {
   Selection selection = Selection::kDirect;
-  std::vector<Type> parameters;
-  std::vector<Type> results;
-  std::vector<FunctionId> members;  // Ascending.
+  Types parameters;
+  Types results;
+  absl::InlinedVector<FunctionId, 4> members;  // Ascending.
   // Set while the only member, such as the pullback of a gradient, is still to be written.
   std::unique_ptr<PendingTransform> pending;
 };
@@ -164,7 +169,7 @@ struct Capture {
 };
 
 struct ClosureKind {
-  std::vector<Capture> captures;
+  absl::InlinedVector<Capture, 2> captures;
 };
 
 // A parameter of the entry, as the source declares it.
@@ -190,8 +195,8 @@ struct Module {
         registry(std::move(registry)),
         shared_lattice(std::move(shared_lattice)) {}
 
-  CalleeSetId AddCalleeSet(Selection selection, std::vector<Type> parameters,
-                           std::vector<Type> results);
+  CalleeSetId AddCalleeSet(Selection selection, absl::Span<const Type> parameters,
+                           absl::Span<const Type> results);
   // Adds a member with no code yet.
   FunctionId AddFunction(std::string name, ir::Location location, CalleeSetId callee_set,
                          ClosureKindId closure_kind = kNone);
@@ -244,7 +249,7 @@ struct Module {
 
 inline constexpr FunctionId kEntry = 0;
 
-std::vector<Type> TypesOf(std::span<const Operand> values);
+Types TypesOf(std::span<const Operand> values);
 
 }  // namespace hypha::ssa
 

@@ -17,7 +17,7 @@ Slots AssignSlots(const Module& module) {
     for (const Instruction& instruction : function.block.instructions) {
       if (instruction.opcode != Opcode::kInvoke || slots.of_callee_set[instruction.target] != kNone)
         continue;
-      const std::vector<FunctionId>& methods = module.callee_sets[instruction.target].members;
+      const std::span<const FunctionId> methods = module.callee_sets[instruction.target].members;
       if (methods.empty()) continue;
       size_t slot = 0;
       const auto is_taken = [&](FunctionId method) {

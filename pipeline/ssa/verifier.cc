@@ -68,7 +68,7 @@ class FunctionVerifier {
 
   std::vector<Type> ParametersOf(FunctionId id) const {
     const Function& function = module_.functions[id];
-    const std::vector<Type>& own = module_.callee_sets[function.callee_set].parameters;
+    const Types& own = module_.callee_sets[function.callee_set].parameters;
     std::vector<Type> types = CapturesOf(function.closure_kind);
     types.insert(types.end(), own.begin(), own.end());
     return types;

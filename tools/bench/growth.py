@@ -1,73 +1,67 @@
 """How time and memory grow with the size of a program, and with the trips of a loop."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import shapes
 from bench import HERE, Bench, BenchError
 from figures import mebibytes, print_table, seconds, verdict
 
 NODE_COUNTS = (10_000, 100_000, 1_000_000)
+HARD_NODE_COUNTS = (1_000, 10_000, 100_000)
 MOST_GROWTH = 13  # For ten times the nodes.
-MOST_SECONDS = 15
-MOST_BYTES = 2 * 2**30
+MOST_SECONDS = 8
+MOST_BYTES = 2**30
 
 TRIP_COUNTS = (1_000, 100_000, 10_000_000)
 MEMORY_NOISE = 2**20
 
-# Each of these gives the text of @f(%v0, %y, %n), and of what it calls, with about so many calls.
+# Each row is a name, a shape, and what @main does with it.
+Row = tuple[str, shapes.Shape, Callable[[str], str]]
 
+# A million nodes of these must also compile within MOST_SECONDS and MOST_BYTES.
+COMMON_SHAPES: tuple[Row, ...] = (
+    ("one long graph", shapes.long_graph, shapes.plain),
+    ("a deep call chain", shapes.call_chain, shapes.plain),
+    ("branches", shapes.branches, shapes.plain),
+    ("gradient of one long graph", shapes.long_graph, shapes.gradient),
+    ("gradient of a deep call chain", shapes.call_chain, shapes.gradient),
+    ("gradient of branches", shapes.branches, shapes.gradient),
+)
 
-def long_graph(nodes: int) -> str:
-    calls = ("Add(%v{}, %y)", "Mul(%v{}, %y)", "Tanh(%v{})")
-    body = "".join(f"  %v{i + 1} = {calls[i % 3].format(i)}\n" for i in range(nodes))
-    return f"graph @f(%v0, %y, %n) {{\n{body}  return %v{nodes}\n}}\n"
-
-
-def call_chain(nodes: int) -> str:
-    depth = nodes // 3
-    graphs = "".join(
-        f"graph @f{i}(%x, %y) {{ return Tanh(@f{i + 1}(Add(%x, %y), %y)) }}\n" for i in range(depth)
-    )
-    last = f"graph @f{depth}(%x, %y) {{ return %x }}\n"
-    return f"graph @f(%v0, %y, %n) {{ return @f0(%v0, %y) }}\n{graphs}{last}"
-
-
-def branches(nodes: int) -> str:
-    count = nodes // 5
-    body = "".join(
-        f"  graph @then{i}() {{ return Add(%v{i}, %y) }}\n"
-        f"  graph @else{i}() {{ return Tanh(%v{i}) }}\n"
-        f"  %v{i + 1} = Switch(Less(%n, {i}), @then{i}, @else{i})()\n"
-        for i in range(count)
-    )
-    return f"graph @f(%v0, %y, %n) {{\n{body}  return %v{count}\n}}\n"
-
-
-SHAPES = {"one long graph": long_graph, "a deep call chain": call_chain, "branches": branches}
-
-
-def with_main(graphs: str, gradient: bool) -> str:
-    callee = "Grad(@f, (0, 1))" if gradient else "@f"
-    main = f"graph @main(%x: f32[8,8], %y: f32[8,8], %n: i64) {{ return {callee}(%x, %y, %n) }}\n"
-    return graphs + main
+# A compiler that takes the direct way needs quadratic or exponential time for these.
+HARD_SHAPES: tuple[Row, ...] = (
+    ("`if`s that each may scale a constant", shapes.ifs_that_scale, shapes.plain),
+    ("`if`s that each may count", shapes.ifs_that_count, shapes.plain),
+    ("`if`s that each may wrap a closure", shapes.ifs_that_wrap, shapes.plain),
+    ("closures chosen in a row", shapes.chosen_closures, shapes.plain),
+    ("closures composed in a row", shapes.composed_closures, shapes.plain),
+    ("loops nested 20 deep", shapes.nested_loops, shapes.plain),
+    ("updates of one tuple", shapes.tuple_updates, shapes.plain),
+    ("updates that change its type", shapes.tuple_filled, shapes.plain),
+    ("gradient of graphs that share callees", shapes.shared_callees, shapes.gradient),
+    ("gradient of weights in a call chain", shapes.weights_in_a_chain, shapes.weight_gradient),
+    ("the same behind branches", shapes.weights_behind_branches, shapes.weight_gradient),
+    ("the same behind `if`s in a row", shapes.weights_behind_continuations, shapes.weight_gradient),
+    ("the same in a `SwitchLayer`", shapes.weights_in_a_switch_layer, shapes.weight_gradient),
+)
 
 
 def compile_cost(bench: Bench, text: str, repeats: int) -> tuple[float, int]:
     """The least seconds to read and compile a program, and the peak memory to run it too."""
     program = bench.folder / "growth.anf"
     program.write_text(text)
-    arguments = ["x=f32[8,8]{0.5}", "y=f32[8,8]{0.25}", "n=1000", "--run"]
-    runs = [bench.hypha(program, *arguments)["stats"] for _ in range(repeats)]
+    runs = [bench.hypha(program, *shapes.INPUTS, "--run")["stats"] for _ in range(repeats)]
     times = [stats["seconds"]["read"] + stats["seconds"]["compile"] for stats in runs]
     return min(times), runs[0]["peak_bytes"]
 
 
-def growth_row(bench: Bench, name: str, write: Callable[[int], str], gradient: bool) -> list[str]:
-    name = f"gradient of {name}" if gradient else name
+def growth_row(bench: Bench, row: Row, node_counts: Sequence[int]) -> list[str]:
+    name, shape, with_main = row
     try:
         costs = [
-            compile_cost(bench, with_main(write(nodes), gradient), repeats)
-            for nodes, repeats in zip(NODE_COUNTS, (3, 2, 1), strict=True)
+            compile_cost(bench, with_main(shape(nodes)), repeats)
+            for nodes, repeats in zip(node_counts, (5, 3, 2), strict=True)
         ]
     except BenchError as error:
         raise BenchError(f"{name}: {error}") from error
@@ -97,20 +91,25 @@ def loop_row(bench: Bench, workload: str, x: str) -> list[str]:
     ]
 
 
-def print_growth(bench: Bench) -> None:
+def print_growth_table(
+    bench: Bench, title: str, rows: Sequence[Row], node_counts: Sequence[int]
+) -> None:
     heads = [
         "Program",
-        *(f"{nodes:,} nodes" for nodes in NODE_COUNTS),
+        *(f"{nodes:,} nodes" for nodes in node_counts),
         "Worst growth",
         f"At most {MOST_GROWTH}×",
         f"Under {MOST_SECONDS} s, {MOST_BYTES // 2**30} GiB",
     ]
-    rows = (
-        growth_row(bench, name, write, gradient)
-        for gradient in (False, True)
-        for name, write in SHAPES.items()
+    print_table(title, heads, (growth_row(bench, row, node_counts) for row in rows))
+
+
+def print_growth(bench: Bench) -> None:
+    title = "Time to read and compile, and peak memory, by size"
+    print_growth_table(bench, title, COMMON_SHAPES, NODE_COUNTS)
+    print_growth_table(
+        bench, "The same for shapes that could explode", HARD_SHAPES, HARD_NODE_COUNTS
     )
-    print_table("Time to read and compile, and peak memory, by size", heads, rows)
     print_table(
         "Peak memory of a forward loop",
         ["Loop", *(f"{trips:,} trips" for trips in TRIP_COUNTS), "Constant"],

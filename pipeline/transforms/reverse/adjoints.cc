@@ -1,6 +1,8 @@
 #include "pipeline/transforms/reverse/adjoints.h"
 
 #include <algorithm>
+#include <map>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -67,6 +69,23 @@ void BackwardBuilder::AddInForm(Adjoint& adjoint, Type primal, Type form, Operan
   adjoint.rows.push_back({Item(sensitivity, 0), Item(sensitivity, 1)});
 }
 
+// Setting the entries one after another, and not adding envs, lets the builder find each again.
+Operand BackwardBuilder::EnvOfEntries(std::span<const Adjoint::Rows> entries) {
+  std::map<int32_t, Operand> sums;  // By key.
+  Operand env = EmptyEnv();
+  for (const auto& [key, value] : entries) {
+    Operand& sum = sums[key.type.identity()];
+    if (!sum) {
+      sum = value;
+    } else {
+      sum =
+          key.type.is_sparse() ? ssa::JoinRows(*this, {{sum, value}}) : ssa::Sum(*this, sum, value);
+    }
+    env = Call("EnvSetItem", {env, key, sum});
+  }
+  return env;
+}
+
 Operand BackwardBuilder::Dense(const Adjoint& adjoint, Operand saved) {
   if (!adjoint.items.empty()) {
     std::vector<Operand> items;
@@ -76,6 +95,7 @@ Operand BackwardBuilder::Dense(const Adjoint& adjoint, Operand saved) {
     return Tuple(items);
   }
   Operand dense = adjoint.dense ? adjoint.dense : Call("ZerosLike", {saved});
+  if (saved.type.Is(Kind::kEnv)) return ssa::Sum(*this, dense, EnvOfEntries(adjoint.rows));
   for (const auto& [indices, values] : adjoint.rows) {
     dense = Call("AddRows", {dense, indices, values});
   }

@@ -4,6 +4,7 @@
 #ifndef HYPHA_PIPELINE_TRANSFORMS_REVERSE_ADJOINTS_H_
 #define HYPHA_PIPELINE_TRANSFORMS_REVERSE_ADJOINTS_H_
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@
 namespace hypha::pipeline {
 
 struct Adjoint {
+  // A term that is zero but in some rows of a tensor. For an env, `indices` is a key and `values`
+  // is its entry.
   struct Rows {
     ssa::Operand indices;
     ssa::Operand values;
@@ -49,6 +52,8 @@ class BackwardBuilder : public ssa::Builder {
   ssa::Operand InForm(const Adjoint& adjoint, ssa::Operand saved, ssa::Type form);
 
  private:
+  ssa::Operand EnvOfEntries(std::span<const Adjoint::Rows> entries);
+
   const ssa::Block& primal_;
   std::vector<int32_t> saved_positions_;  // By primal variable.
   std::vector<ssa::Operand> saved_primals_;

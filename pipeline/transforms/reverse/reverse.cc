@@ -33,7 +33,7 @@ FunctionId WriteAdapter(ssa::Module& module, Transform& transform, CalleeSetId p
   parameters.insert(parameters.begin(), inner);
   const FunctionId method_id =
       module.AddFunction(absl::StrCat(primal.name, ".backward"), location, pullback, kind);
-  module.functions[method_id].block = method.Finish(std::move(parameters), std::move(results));
+  module.functions[method_id].block = method.Finish(parameters, results);
 
   ssa::Builder adapter(module);
   adapter.MoveTo({location});
@@ -44,7 +44,7 @@ FunctionId WriteAdapter(ssa::Module& module, Transform& transform, CalleeSetId p
   const FunctionId id = module.AddFunction(
       absl::StrCat(primal.name, ".forward"), location,
       module.AddCalleeSet(ssa::Selection::kDirect, forward.parameters, forward.results));
-  module.functions[id].block = adapter.Finish(std::move(parameters), std::move(results));
+  module.functions[id].block = adapter.Finish(parameters, results);
   return id;
 }
 

@@ -78,7 +78,7 @@ class FunctionTransform {
                                      .position = {primal_.location},
                                      .operands = {saved.begin(), saved.end()},
                                      .results = {forward_.results.back()}});
-    module_.functions[method].block = backward.Finish(std::move(parameters), std::move(results));
+    module_.functions[method].block = backward.Finish(parameters, results);
     module_.functions[transform_.ForwardOf(id_)].block = std::move(forward_);
   }
 
@@ -129,7 +129,7 @@ class FunctionTransform {
   }
 
   std::vector<Operand> Seed(BackwardBuilder& backward) {
-    const std::vector<Type>& forms = module_.callee_sets[primal_.callee_set].results;
+    const ssa::Types& forms = module_.callee_sets[primal_.callee_set].results;
     std::vector<Operand> seeds =
         backward.NewVariables(ssa::SensitivityTypes(module_.lattice, forms));
     auto seed = seeds.begin();
@@ -153,7 +153,7 @@ class FunctionTransform {
       }
       results.push_back(env);
     }
-    const std::vector<Type>& forms = module_.callee_sets[primal_.callee_set].parameters;
+    const ssa::Types& forms = module_.callee_sets[primal_.callee_set].parameters;
     for (size_t i = 0; i < forms.size(); ++i) {
       if (!IsDifferentiable(forms[i])) continue;
       results.push_back(InForm(backward, forward_.parameters[captures + i], forms[i]));
@@ -166,6 +166,7 @@ class FunctionTransform {
     if (std::ranges::all_of(primal.results, is_zero)) return;
     backward.MoveTo(primal.position);
     if (primal.is_call()) return ReverseCall(backward, primal, forward.results.back());
+    if (primal.Calls(ops::PrimitiveId::kDepend)) return ReverseWeight(backward, primal);
     Adjoint result = std::move(adjoints_[primal.results[0].variable]);
     if (primal.opcode == Opcode::kClosure) {
       return ReverseClosure(backward, primal.target, primal.operands, result.dense);
@@ -174,9 +175,35 @@ class FunctionTransform {
     ReversePrimitive(backward, primal, std::move(result));
   }
 
+  // Depend(weight, bundle) takes a weight out of the bundle that pipeline/analysis/captures.h
+  // describes. The weight's sensitivity becomes an entry in that of the bundle.
+  void ReverseWeight(BackwardBuilder& backward, const Instruction& primal) {
+    const Type weight = primal.operands[0].type;
+    const Operand key = ssa::KeyOf(module_.lattice, {weight, weight.identity()});
+    adjoints_[primal.operands[1].variable].rows.push_back(
+        {key, InForm(backward, primal.results[0], weight)});
+  }
+
+  // The item that was replaced gets zero, and the new item gets what its place received.
+  void ReverseSetItem(BackwardBuilder& backward, const Instruction& primal, const Adjoint& result) {
+    const Operand& tuple = primal.operands[0];
+    const Operand& item = primal.operands[2];
+    const Operand index = backward.Saved(primal.operands[1]);
+    const Operand dense = backward.Dense(result, backward.Saved(primal.results[0]));
+    if (IsActive(item)) {
+      backward.AddDense(adjoints_[item.variable], item.type,
+                        backward.Call("TupleGetItem", {dense, index}));
+    }
+    if (!IsActive(tuple)) return;
+    const Operand replaced = backward.Call("TupleGetItem", {backward.Saved(tuple), index});
+    const Operand zeros = backward.Call("ZerosLike", {replaced});
+    backward.AddDense(adjoints_[tuple.variable], tuple.type,
+                      backward.Call("TupleSetItem", {dense, index, zeros}));
+  }
+
   void ReverseClosure(BackwardBuilder& backward, ssa::ClosureKindId kind,
                       std::span<const Operand> operands, Operand env) {
-    const std::vector<ssa::Capture>& captures = module_.closure_kinds[kind].captures;
+    const std::span<const ssa::Capture> captures = module_.closure_kinds[kind].captures;
     for (size_t i = 0; i < captures.size(); ++i) {
       if (!IsActive(operands[i]) || !IsDifferentiable(captures[i].type)) continue;
       const Operand zero = ssa::Zero(backward, backward.Saved(operands[i]), captures[i].type);
@@ -250,6 +277,8 @@ class FunctionTransform {
                                    std::move(result));
       }
     }
+    if (primal.Calls(ops::PrimitiveId::kTupleSetItem))
+      return ReverseSetItem(backward, primal, result);
     // A reference has one sensitivity, that of its value, so none can reach its origin.
     if (primal.Calls(ops::PrimitiveId::kMakeRef) && reads_origins_ &&
         IsActive(primal.operands[2])) {
@@ -281,7 +310,7 @@ Transform::CalleeSets Transform::Of(ssa::CalleeSetId id) {
   if (const auto found = callee_sets_.find(id); found != callee_sets_.end()) return found->second;
   abstract::Lattice& lattice = module_.lattice;
   const ssa::CalleeSet& callee_set = module_.callee_sets[id];
-  std::vector<Type> results = callee_set.results;
+  ssa::Types results = callee_set.results;
   results.push_back(lattice.Of(Kind::kFunction));
   std::vector<Type> sensitivities = ssa::SensitivityTypes(lattice, callee_set.parameters);
   if (callee_set.selection == ssa::Selection::kMethod) {

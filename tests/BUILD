@@ -1,5 +1,6 @@
 # Tests of the whole product. Unit tests sit beside their code.
 
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:cc.bzl", "hypha_test")
 
 hypha_test(
@@ -23,6 +24,14 @@ hypha_test(
         "//tools/cli",
         "@com_google_absl//absl/strings",
     ],
+)
+
+sh_test(
+    name = "compile_graph_test",
+    size = "small",
+    srcs = ["compile_graph_test.sh"],
+    args = ["$(rootpath //tools:compile_graph)"],
+    data = ["//tools:compile_graph"],
 )
 
 # file_test and docs_test must fail when they should.

@@ -24,11 +24,3 @@ hypha_binary(
         "@com_google_absl//absl/strings",
     ],
 )
-
-sh_test(
-    name = "compile_graph_test",
-    size = "small",
-    srcs = ["compile_graph_test.sh"],
-    args = ["$(rootpath :compile_graph)"],
-    data = [":compile_graph"],
-)

@@ -3,6 +3,8 @@
 The flags are here and not in .bazelrc so that they also hold inside another workspace.
 """
 
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
 visibility("//...")
 
 _COPTS = [
@@ -24,7 +26,7 @@ _TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
 KERNEL_COPTS = ["-O3", "-fno-stack-protector", "-fomit-frame-pointer"]
 
 def hypha_library(name, copts = [], testonly = False, **kwargs):
-    native.cc_library(
+    cc_library(
         name = name,
         copts = _COPTS + (_TEST_COPTS if testonly else []) + copts,
         linkstatic = True,
@@ -33,11 +35,11 @@ def hypha_library(name, copts = [], testonly = False, **kwargs):
     )
 
 def hypha_binary(name, copts = [], **kwargs):
-    native.cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+    cc_binary(name = name, copts = _COPTS + copts, **kwargs)
 
 def hypha_test(name, copts = [], deps = [], size = "small", **kwargs):
     """A cc_test that links GoogleTest, GoogleMock and, unless it has its own, their main."""
-    native.cc_test(
+    cc_test(
         name = name,
         copts = _COPTS + _TEST_COPTS + copts,
         deps = deps + ["@com_google_googletest//:gtest_main"],

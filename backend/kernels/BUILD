@@ -115,7 +115,6 @@ hypha_library(
 hypha_library(
     name = "indexing",
     srcs = glob(["indexing/*.cc"]),
-    hdrs = glob(["indexing/*.h"]),
     copts = KERNEL_COPTS,
     deps = [
         ":families",

@@ -1,5 +1,6 @@
 # The table of primitives in the docs.
 
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:cc.bzl", "hypha_binary")
 
 hypha_binary(

@@ -1,6 +1,7 @@
 # A workspace that uses Hypha from outside. `run` copies it, with the examples, and builds it.
 
 load("@hypha//tools:defs.bzl", "compile_graph", "graph_test")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 cc_test(
     name = "embed",

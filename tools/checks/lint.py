@@ -13,8 +13,8 @@ import dependencies
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# These rules are built into the pinned Bazel, and loading them would need a download.
-NATIVE_RULES = "cc-binary cc-library cc-test cc-toolchain cc-toolchain-suite sh-binary sh-test"
+# Buildifier wants a file for each of these rules, but Bazel 7's own rules_cc has only cc/defs.bzl.
+NATIVE_RULES = "cc-binary cc-library cc-test cc-toolchain cc-toolchain-suite"
 BUILDIFIER_WARNINGS = ",".join(f"-native-{rule}" for rule in NATIVE_RULES.split())
 
 
@@ -54,7 +54,9 @@ def clang_tidy(files: list[Path], _fix: bool) -> bool:
 
 
 def buildifier(files: list[Path], fix: bool) -> bool:
-    starlark = [f for f in files if f.suffix == ".bzl" or f.name in ("BUILD", "WORKSPACE")]
+    starlark = [
+        f for f in files if f.suffix in (".bzl", ".bazel") or f.name in ("BUILD", "WORKSPACE")
+    ]
     command = ["buildifier", f"--warnings={BUILDIFIER_WARNINGS}"]
     if fix:
         run([*command, "--lint=fix"], starlark)

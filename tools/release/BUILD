@@ -1,5 +1,6 @@
 # compile_graph for machines that have no build environment.
 
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load(":archive.bzl", "release_archive")
 
 release_archive(

@@ -1,0 +1,3 @@
+"""The rule that is built into Bazel, under the name of rules_shell."""
+
+sh_test = native.sh_test

@@ -5,7 +5,10 @@ load("//tools:defs.bzl", "compile_graph", "graph_test")
 
 filegroup(
     name = "programs",
-    srcs = glob(["*.anf"]),
+    srcs = glob(["*.anf"]) + [
+        "CMakeLists.txt",
+        "embed.cc",
+    ],
     visibility = [
         "//tests:__pkg__",
         "//tools/release:__pkg__",

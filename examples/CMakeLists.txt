@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(embed CXX)
+find_package(hypha REQUIRED)
+add_executable(embed embed.cc)
+target_link_libraries(embed hypha::hypha)

@@ -205,6 +205,11 @@ TEST(Hypha, FitsValuesToDeclaredTypes) {
   EXPECT_THAT(type({{"x", Value("f32[4]{0}")}, {"y", Value("f32[4]{0}")}}),
               HasSubstr("N+1 is 4 in y, but 2*N is 4 in x"));
   EXPECT_EQ(SignatureOf(module, {.values = {{"x", Value("f32[4]{0}")}}})->sizes.at("N"), 2);
+  const Program sized = Compile(module).value();
+  EXPECT_TRUE(sized.Run({Value("f32[0]{}"), Value("f32[1]{0}")}).ok());
+  EXPECT_TRUE(sized.Run({Value("f32[4]{0}"), Value("f32[3]{0}")}).ok());
+  EXPECT_THAT(Text(sized.Run({Value("f32[3]{0}"), Value("f32[2]{0}")})), HasSubstr("2*N"));
+  EXPECT_THAT(Text(sized.Run({Value("f32[0]{}"), Value("f32[0]{}")})), HasSubstr("N+1"));
 
   const Program program =
       Compile(Parse(kCounter), {.values = {{"total", Value("f32[2]{5, 6}")}}}).value();

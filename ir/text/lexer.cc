@@ -13,6 +13,7 @@
 #include "ir/error_list.h"
 #include "ir/limits.h"
 #include "ir/spelling.h"
+#include "ir/text/foreign_syntax.h"
 
 namespace hypha::ir {
 namespace {
@@ -103,6 +104,7 @@ void Lexer::FailExpecting(std::string_view wanted, std::string hint) {
   std::string found = absl::StrCat("'", spelled, "'");
   if (spelled.size() > kLongestShown) found = "something else";
   if (token_.kind == TokenKind::kEnd) found = "the end of the text";
+  if (hint.empty() && token_.kind == TokenKind::kWord) hint = HintForKeyword(token_.text);
   if (At("/")) hint = "a comment starts with #, and a size is divided with //";
   if (At("%") || At("@")) hint = absl::StrCat("put no space between ", spelled, " and a name");
   Fail(token_.location, absl::StrCat("expected ", wanted, " but found ", found), std::move(hint));

@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ir/binding.h"
 #include "ir/builder.h"
@@ -108,9 +109,7 @@ class ModuleParser {
     } else if (lexer_.Accept("weight")) {
       ParseWeight();
     } else {
-      lexer_.FailExpecting("'graph' or 'weight'",
-                           std::string(lexer_.At("//") ? "a comment starts with #"
-                                                       : HintForKeyword(lexer_.token().text)));
+      lexer_.FailExpecting("'graph' or 'weight'", lexer_.At("//") ? "a comment starts with #" : "");
     }
   }
 
@@ -285,9 +284,13 @@ class ModuleParser {
     const std::string_view text = lexer_.TextSince(first.location);
     const std::string_view keyword_hint =
         first.kind == TokenKind::kWord ? HintForKeyword(first.text) : "";
-    // An embedder may call a primitive `if`, so a call of it is wrong only in front of a block.
-    if (!keyword_hint.empty() &&
-        (text.find('(') == text.npos || lexer_.At("{") || lexer_.At(":"))) {
+    // An embedder may call a primitive `if`, so a call of it is wrong only if no statement follows.
+    const auto precedes_no_statement = [&] {
+      if (lexer_.token().kind == TokenKind::kValueName)
+        return !absl::StrContains("=:(", lexer_.PeekCharacter());
+      return lexer_.token().kind == TokenKind::kNumber || lexer_.At("{") || lexer_.At(":");
+    };
+    if (!keyword_hint.empty() && (!absl::StrContains(text, '(') || precedes_no_statement())) {
       lexer_.Fail(first.location, absl::StrCat("the language has no ", first.text),
                   std::string(keyword_hint));
     }

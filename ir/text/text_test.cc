@@ -164,6 +164,8 @@ TEST(TextTest, ExplainsMistakes) {
       {body("if (%x > 0) { return 1 }"), "Greater(%x, 0)"},
       {body("if (%x) { return 1 }"), "Switch(%condition, @on_true, @on_false)()"},
       {body("return 1 if %x else 2"), "Switch("},
+      {body("return 1 if F(%x) else 2"), "Switch("},
+      {body("return if (%x) %x else 2"), "Switch("},
       {body("return %x ? 1 : 2"), "Switch("},
       {body("while %x:"), "a graph that calls itself"},
       {"def f(x):", "graph @name"},

@@ -61,13 +61,7 @@ absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
   HYPHA_ASSIGN_OR_RETURN(const ops::Registry registry, pipeline::RegistryWith(options.primitives));
   HYPHA_ASSIGN_OR_RETURN(pipeline::Rebatched done,
                          pipeline::Rebatch(module, entry, size, registry));
-  Rebatched rebatched = {.module = std::move(done.module)};
-  for (const ir::Note& rewrite : done.rewrites) {
-    rebatched.warnings.push_back({.place = rewrite.place,
-                                  .message = rewrite.message,
-                                  .severity = Diagnostic::Severity::kWarning});
-  }
-  return rebatched;
+  return Rebatched{.module = std::move(done.module), .warnings = std::move(done.warnings)};
 }
 
 std::string PrintPrimitives() {

@@ -113,7 +113,8 @@ absl::StatusOr<Input> FindInput(const Module& module, std::string_view name,
 
 struct Rebatched {
   Module module;
-  std::vector<Diagnostic> warnings;  // One for each constant that was rewritten.
+  // One for each constant that was rewritten, or that may still hold the old size.
+  std::vector<Diagnostic> warnings;
 };
 
 // Makes `size`, a positive number or a name, the first size of every tensor input, and rewrites the

@@ -22,6 +22,7 @@
 #include "pipeline/options.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/raise/raise.h"
+#include "pipeline/rebatch/stale_constants.h"
 
 namespace hypha {
 
@@ -38,6 +39,7 @@ struct pipeline::Analyzed {
   const std::vector<Type> input_types = solver.input_types();
   const Type result_type = solver.result_type();
   const std::optional<Literal> result_constant = solver.result_constant();
+  std::vector<Diagnostic> warnings;
   CompileOptions compile_options;
   Statistics statistics;
 };
@@ -89,13 +91,17 @@ std::string WeightTotals(std::span<const ir::Weight> weights) {
 absl::StatusOr<Analysis> Analyze(Module module, const Options& options) {
   const pipeline::Stopwatch stopwatch;
   HYPHA_ASSIGN_OR_RETURN(const auto resolved, pipeline::ApplyOptions(options, module));
-  HYPHA_ASSIGN_OR_RETURN(ops::Registry registry, pipeline::RegistryWith(options.primitives));
-  HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis solver,
-                         pipeline::Analyze(std::make_shared<const Module>(std::move(module)),
-                                           std::move(registry), resolved));
+  HYPHA_ASSIGN_OR_RETURN(const ops::Registry registry, pipeline::RegistryWith(options.primitives));
+  HYPHA_ASSIGN_OR_RETURN(
+      pipeline::Analysis solver,
+      pipeline::Analyze(std::make_shared<const Module>(std::move(module)), registry, resolved));
   auto state = std::make_shared<pipeline::Analyzed>(std::move(solver));
   state->interface =
       std::make_shared<const pipeline::RunInterface>(InterfaceOf(*state, options, resolved));
+  state->warnings = state->solver.warnings();
+  for (Diagnostic& warning : pipeline::FindStaleConstants(state->solver, registry)) {
+    state->warnings.push_back(std::move(warning));
+  }
   state->compile_options.verify = options.verify;
   state->statistics.contexts = state->solver.context_count();
   state->statistics.analyze_seconds = state->statistics.compile_seconds = stopwatch.seconds();
@@ -135,7 +141,7 @@ const Module& Analysis::module() const { return state_->solver.module(); }
 const std::vector<Type>& Analysis::input_types() const { return state_->input_types; }
 const Type& Analysis::result_type() const { return state_->result_type; }
 const std::optional<Literal>& Analysis::result_constant() const { return state_->result_constant; }
-const std::vector<Diagnostic>& Analysis::warnings() const { return state_->solver.warnings(); }
+const std::vector<Diagnostic>& Analysis::warnings() const { return state_->warnings; }
 Statistics Analysis::statistics() const { return state_->statistics; }
 
 const std::vector<ir::SizeCondition>& Analysis::conditions() const {

@@ -75,12 +75,15 @@ hypha_test(
 
 hypha_test(
     name = "mindir_test",
-    srcs = ["mindir_test.cc"],
+    srcs = [
+        "case_file.cc",
+        "case_file.h",
+        "mindir_test.cc",
+    ],
     data = [
         "cases/gradients/branch_inside_loop.anf",
-        "cases/mindspore/perceptron.mindir",
         "//examples:programs",
-    ],
+    ] + glob(["cases/mindspore/*"]),
     deps = [
         "//:hypha",
         "//ir",
@@ -88,6 +91,7 @@ hypha_test(
         "//pipeline/formats/mindir",
         "//tools/cli",
         "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
     ],
 )
 

@@ -16,6 +16,7 @@
 #include "hypha.h"
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
+#include "tests/case_file.h"
 #include "tools/cli/matches.h"
 
 namespace hypha::tests {
@@ -66,6 +67,20 @@ TEST(MindIrTest, ScalarsAndRecursion) {
       return Switch(Less(%n, 2), @base, @step)()
     })",
                   "(7, (f32(2), f32[2]{1, 2}))");
+}
+
+// A masked logit, a range of f64 and the deepest tuples keep their values.
+TEST(MindIrTest, EdgesKeepTheirValues) {
+  ExpectRoundTrip(
+      "graph @main(%x: f32[1,2]) { return SparseSoftmaxCrossEntropyWithLogits(%x, i32[1]{1}) }",
+      "(f32[1,2]{-inf, 1},)");
+  ExpectRoundTrip("graph @main(%x: f64) { return Range(%x, 16777218.0, 0.25) }", "(16777217.1,)");
+  std::string opening(150, '(');
+  std::string closing;
+  for (int i = 0; i < 150; ++i) closing += ",)";
+  ExpectRoundTrip("graph @main(%x: f32[]) { return (" + opening + "%x" + closing + ", " + opening +
+                      "1" + closing + ") }",
+                  "(f32[]{2},)");
 }
 
 // Reads and writes keep their order, inside a loop and around it.
@@ -150,6 +165,61 @@ TEST(MindIrTest, ClosuresDoNotNest) {
   const absl::StatusOr<Module> saved = WrittenAndRead(*program);
   ASSERT_TRUE(saved.ok()) << saved.status().message();
   EXPECT_THAT(saved->primitives, testing::Not(testing::Contains("Partial")));
+}
+
+// An operator that Hypha does not know is written as it was read, even if its result is unused.
+TEST(MindIrTest, UnknownOperatorsAreCarriedOver) {
+  absl::StatusOr<Module> module = LoadModule("tests/cases/mindspore/calls_unknown.mindir");
+  for (int round = 0; round < 2; ++round) {
+    ASSERT_TRUE(module.ok()) << module.status().message();
+    EXPECT_THAT(Compile(*module).status().message(), ContainsRegex("ApplyAddSign"));
+    const absl::StatusOr<std::string> bytes = SerializeModule(*module, {.format = Format::kMindIr});
+    ASSERT_TRUE(bytes.ok()) << bytes.status().message();
+    module = pipeline::ParseMindIr(*bytes, "test.mindir");
+    ASSERT_TRUE(module.ok()) << module.status().message();
+    EXPECT_THAT(ir::PrintModule(*module), ContainsRegex(R"(ApplyAddSign\(%w.*Load\(%w)"));
+    EXPECT_THAT(ir::PrintModule(*module), ContainsRegex(R"(Renorm\(%x, dim=1, maxnorm=)"));
+  }
+}
+
+// Each call that is checked against MindSpore also keeps its value when it is written again.
+TEST(MindIrTest, EveryCallKeepsItsValue) {
+  int count = 0;
+  for (const Command& command : ReadCommands("tests/cases/mindspore")) {
+    // MindIR cannot express the gradient of LSTM, and unknown operators cannot be run.
+    const std::string name = command.file.stem();
+    if (!name.starts_with("calls_") || name == "calls_lstm" || name == "calls_unknown") continue;
+    SCOPED_TRACE(name);
+    std::string inputs;
+    for (const std::string& argument : command.arguments) {
+      const size_t equals = argument.find('=');
+      if (equals != std::string::npos) inputs += argument.substr(equals + 1) + ",";
+    }
+    ExpectRoundTrip(ir::PrintModule(*LoadModule("tests/cases/mindspore/" + name + ".mindir")),
+                    "(" + inputs + ")");
+    ++count;
+  }
+  EXPECT_GT(count, 10);
+}
+
+// A size that the file fixed is reported where a constant may hold it, and nowhere else.
+TEST(MindIrTest, NewSizesAreReported) {
+  const auto warnings = [](const std::string& name, const std::string& input, const char* type) {
+    const absl::StatusOr<Analysis> analysis = Analyze(
+        *LoadModule("tests/cases/mindspore/" + name + ".mindir"), {.types = {{input, type}}});
+    std::string text(analysis.status().message());
+    for (const Diagnostic& warning :
+         analysis.ok() ? analysis->warnings() : std::vector<Diagnostic>()) {
+      text += warning.ToString();
+    }
+    return text;
+  };
+  EXPECT_EQ(warnings("perceptron", "input_data", "f32[7,4]"), "");
+  EXPECT_EQ(warnings("calls_fixed_sizes", "x", "f32[2,3]"), "");
+  const std::string text = warnings("calls_fixed_sizes", "x", "f32[2,5]");
+  EXPECT_THAT(text, ContainsRegex("node .*constant [^\n]*3[^\n]* of this Div may hold a size"));
+  EXPECT_THAT(text,
+              ContainsRegex("of this StridedSlice may hold.*export the model with its sizes open"));
 }
 
 // What the file cannot hold is an error that names it and its place.

@@ -26,6 +26,8 @@ hypha_library(
 hypha_library(
     name = "reader",
     srcs = [
+        "aliases.cc",
+        "aliases.h",
         "attributes.cc",
         "attributes.h",
         "calls.cc",

@@ -20,7 +20,8 @@ constexpr std::string_view kBookkeeping[] = {
     "side_effect_backprop_mem", "variable_length_inputs", "output_is_dynamic_shape",
     "input_is_dynamic_shape", "is_dynamic_shape", "dyn_input_sizes", "recompute",
     "recompute_comm_op", "slice_activation", "in_strategy", "out_strategy", "gen_strategy",
-    "in_layout", "out_layout", "skip_redistribution", "stage",
+    "in_layout", "out_layout", "skip_redistribution", "stage", "random_cache",
+    "bprop_return_sparse", "input_real_tuple", "output_real_tuple",
 };
 
 // For a parameter, the name that older releases, or some operators, give its attribute.
@@ -29,6 +30,7 @@ constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
     {"dst_type", "DstT"}, {"dtype", "dst_type"}, {"group", "groups"},
     {"transpose_a", "transpose_x1"}, {"transpose_b", "transpose_x2"},
     {"transpose_a", "adj_x1"}, {"transpose_b", "adj_x2"}, {"output_num", "num_split"},
+    {"stride", "strides"}, {"dilation", "dilations"},
 };
 
 struct Harmless {
@@ -41,7 +43,10 @@ constexpr Harmless kHarmless[] = {
     // These repeat what the types of the inputs say.
     {"", "T"}, {"Cast", "SrcT"}, {"AddN", "n"}, {"Concat", "N"}, {"Stack", "N"}, {"Stack", "num"},
     {"Unstack", "num"}, {"Split", "size_splits"}, {"Conv", "out_channel"}, {"Conv", "kernel_size"},
-    {"TensorShape", "dtype"},
+    {"TensorShape", "dtype"}, {"ShapeCalc", "only_depend_shape"},
+    {"Fmax", "ignore_nan", 1}, {"Conv3D", "in_channel"}, {"Conv3D", "input_size"},
+    // An index that is out of range is always an error.
+    {"IndexAdd", "check_index_bound"},
     // A run has one writer, so there is nothing to lock.
     {"", "use_locking"}, {"", "use_lock"},
     // These have no effect at the value that MindSpore always gives them.

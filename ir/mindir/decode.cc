@@ -202,6 +202,13 @@ absl::StatusOr<Literal> TakeValue(proto::Attribute& attribute) {
       }
       return Literal::Tuple(std::move(items));
     }
+    case proto::FUNCTOR: {  // It is read as a tuple of its name and its options.
+      std::vector<Literal> items = {Literal::String(attribute.functor().name())};
+      for (proto::Attribute& item : *attribute.mutable_functor()->mutable_values()) {
+        HYPHA_ASSIGN_OR_RETURN(items.emplace_back(), TakeValue(item));
+      }
+      return Literal::Tuple(std::move(items));
+    }
     default:
       if (attribute.type() <= proto::TENSORS) return TakeSingleValue(attribute);
       return Unsupported("a constant of kind", attribute.type());

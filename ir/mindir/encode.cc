@@ -70,7 +70,7 @@ void EncodeTensor(const Tensor& tensor, proto::Tensor& message) {
 
 void EncodeValue(const Literal& value, proto::Attribute& message) { Encode(value, false, message); }
 
-bool EncodeType(const Type& type, proto::Attribute& message) {
+bool EncodeType(const Type& type, proto::Attribute& message, int depth) {
   switch (type.kind()) {
     case TypeKind::kTensor:
     case TypeKind::kRef:
@@ -83,8 +83,12 @@ bool EncodeType(const Type& type, proto::Attribute& message) {
       return true;
     case TypeKind::kTuple:
       message.set_type(proto::TUPLE);
-      return std::ranges::all_of(
-          type.items(), [&](const Type& item) { return EncodeType(item, *message.add_values()); });
+      return depth < kMaxEncodedNesting &&
+             std::ranges::all_of(
+                 type.items(),
+                 [&](const Type& item) {
+                   return EncodeType(item, *message.add_values(), depth + 1);
+                 });
     case TypeKind::kIntTuple:
       message.set_type(proto::TUPLE);
       message.mutable_seq_info()->set_is_dyn_len(true);

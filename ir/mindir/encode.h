@@ -10,13 +10,16 @@
 
 namespace hypha::ir::mindir {
 
+// Protobuf reads no message that is nested 100 deep, so a deeper tuple is written in another way.
+inline constexpr int kMaxEncodedNesting = 90;
+
 void EncodeTensor(const Tensor& tensor, proto::Tensor& message);
 
 void EncodeValue(const Literal& value, proto::Attribute& message);
 
 // False for a type that the format cannot hold or that, like a function's, needs more than a Type.
 // A reference is written as the tensor that it reads as.
-bool EncodeType(const Type& type, proto::Attribute& message);
+bool EncodeType(const Type& type, proto::Attribute& message, int depth = 0);
 
 }  // namespace hypha::ir::mindir
 

@@ -4,9 +4,13 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <string_view>
 #include <utility>
+#include <vector>
 
+#include "ir/mindir/aliases.h"
 #include "ir/mindir/decode.h"
+#include "ir/mindir/operators.h"
 #include "ir/status_macros.h"
 
 namespace hypha::ir::mindir {
@@ -27,10 +31,6 @@ const std::string* StoredKey(const Symbol& symbol) {
   return tensor != nullptr && tensor->has_ref_key() ? &tensor->ref_key() : nullptr;
 }
 
-bool IsView(const Symbol& symbol) {
-  return symbol.op.ends_with("View") && !symbol.arguments.empty();
-}
-
 absl::Status Refuse(const Outline& outline, SymbolId place, std::string_view message) {
   return outline.ErrorAt(place, message, "write `x = x + y` for `x += y`, or make x a Parameter");
 }
@@ -38,42 +38,133 @@ absl::Status Refuse(const Outline& outline, SymbolId place, std::string_view mes
 // For each call, the tensors whose imported value it leaves out of date.
 using Spoiled = std::multimap<SymbolId, SymbolId>;
 
-absl::Status CheckReads(const Outline& outline, const Storage& storage, const Spoiled& spoiled,
-                        const GraphOutline& graph) {
-  std::set<SymbolId> stale;
-  std::multimap<SymbolId, SymbolId> views;
-  const auto spoil_views = [&](SymbolId base) {
-    for (std::vector<SymbolId> pending = {base}; !pending.empty();) {
-      const auto [first, last] = views.equal_range(pending.back());
-      pending.pop_back();
-      for (auto view = first; view != last; ++view)
-        stale.insert(pending.emplace_back(view->second));
-      views.erase(first, last);
+// Follows one graph in order, and refuses to read a value that a write has left out of date.
+class ReadChecker {
+ public:
+  ReadChecker(const Outline& outline, const Storage& storage, const Aliases& aliases, int graph)
+      : outline_(outline), storage_(storage), aliases_(aliases), graph_(graph) {}
+
+  absl::Status Run(const Spoiled& spoiled) && {
+    for (const SymbolId id : outline_.graphs[graph_].calls) {
+      const Symbol& call = outline_.symbols[id];
+      const bool only_orders = call.op == "UpdateState" || call.op == "Depend";
+      // A tuple is stale itself, and an error only if more is done with it than to wait for it.
+      const bool is_tuple = CanonicalOperator(call.op) == "MakeTuple";
+      if (!only_orders &&
+          (IsStale(call.arguments) || (call.op.empty() && IsStale({call.callee})))) {
+        if (!is_tuple) return RefuseRead(id);
+        stale_.insert(id);
+      }
+      for (auto [entry, last] = spoiled.equal_range(id); entry != last; ++entry) {
+        HYPHA_RETURN_IF_ERROR(CheckPassedOnce(id, entry->second));
+      }
+      for (auto [entry, last] = spoiled.equal_range(id); entry != last; ++entry) {
+        HYPHA_RETURN_IF_ERROR(Write(id, entry->second));
+        stale_.insert(entry->second);
+      }
+      if (WritesInPlace(call)) {
+        HYPHA_RETURN_IF_ERROR(Write(id, storage_.Of(id)));
+      } else if (MayWriteWeights(call)) {
+        for (const SymbolId argument : aliases_.PassedBy(id)) {
+          if (storage_.IsWeight(storage_.Of(argument))) SpoilHolders(storage_.Of(argument));
+        }
+      }
+      AddSharing(id);
     }
-  };
-  const auto is_stale = [&](SymbolId value) { return stale.contains(storage.Of(value)); };
-  constexpr std::string_view kMessage =
-      "this reads a tensor that was written in place by another graph or under a view";
-  for (const SymbolId id : graph.calls) {
-    const Symbol& call = outline.symbols[id];
-    const bool orders = call.op == "UpdateState" || call.op == "Depend";
-    if (!orders && std::ranges::any_of(call.arguments, is_stale))
-      return Refuse(outline, id, kMessage);
-    if (IsView(call)) views.emplace(storage.Of(call.arguments[0]), id);
-    if (WritesInPlace(call)) spoil_views(storage.Of(id));
-    for (auto [entry, last] = spoiled.equal_range(id); entry != last; ++entry) {
-      stale.insert(entry->second);
-      spoil_views(entry->second);
+    const GraphOutline& graph = outline_.graphs[graph_];
+    return IsStale(graph.results) ? RefuseRead(graph.symbol) : absl::OkStatus();
+  }
+
+ private:
+  using Edges = std::multimap<SymbolId, SymbolId>;
+
+  // Each edge is needed once, since what it leads to stays out of date.
+  static void Take(Edges& edges, SymbolId from, std::vector<SymbolId>& found) {
+    const auto [first, last] = edges.equal_range(from);
+    for (auto edge = first; edge != last; ++edge) found.push_back(edge->second);
+    edges.erase(first, last);
+  }
+
+  absl::Status RefuseRead(SymbolId place) const {
+    return Refuse(outline_, place,
+                  "this reads a tensor that was written in place by another graph or under "
+                  "another name");
+  }
+
+  bool IsStale(const std::vector<SymbolId>& values) const {
+    return std::ranges::any_of(values,
+                               [&](SymbolId value) { return stale_.contains(storage_.Of(value)); });
+  }
+
+  // Since MindSpore 1.2, an operator that only reads a weight is given a Load of it.
+  static bool MayWriteWeights(const Symbol& call) {
+    const std::string_view op = CanonicalOperator(call.op);
+    return !IsStructural(op) && op != "UpdateState" && op != "Depend" && !IsView(call);
+  }
+
+  absl::Status CheckPassedOnce(SymbolId call, SymbolId written) const {
+    if (aliases_.MayPassTwice(call, written)) {
+      return Refuse(outline_, call,
+                    "this passes one tensor twice to a graph that writes it in place");
+    }
+    return absl::OkStatus();
+  }
+
+  void AddSharing(SymbolId id) {
+    if (storage_.Of(id) != id) return;
+    for (const SymbolId source : aliases_.SourcesOf(id)) {
+      const SymbolId origin = storage_.Of(source);
+      // A weight is held by reference, so only a view of it can go out of date.
+      if (storage_.IsWeight(origin) && !IsView(outline_.symbols[id])) continue;
+      sources_.emplace(id, origin);
+      holders_.emplace(origin, id);
     }
   }
-  if (std::ranges::any_of(graph.results, is_stale)) return Refuse(outline, graph.symbol, kMessage);
-  return absl::OkStatus();
-}
+
+  // Marks all that was made from the value, but for the tensor that is being written.
+  void SpoilHolders(SymbolId value, SymbolId written = kNoSymbol) {
+    for (std::vector<SymbolId> pending = {value}; !pending.empty();) {
+      const SymbolId next = pending.back();
+      pending.pop_back();
+      if (next != written && !storage_.IsWeight(next)) stale_.insert(next);
+      Take(holders_, next, pending);
+    }
+  }
+
+  absl::Status Write(SymbolId call, SymbolId written) {
+    for (std::vector<SymbolId> pending = {written}; !pending.empty();) {
+      const SymbolId next = pending.back();
+      pending.pop_back();
+      const Symbol& shared = outline_.symbols[next];
+      const bool is_captured = shared.is_local() && shared.graph != graph_;
+      const bool outlives =
+          is_captured || storage_.IsWeight(next) || (shared.kind == Kind::kInput && graph_ != 0);
+      if (next == written ? is_captured && !storage_.IsWeight(next) : outlives) {
+        return Refuse(outline_, call,
+                      "this writes in place to a view of a weight, or to another graph's tensor");
+      }
+      SpoilHolders(next, written);
+      Take(sources_, next, pending);
+    }
+    return absl::OkStatus();
+  }
+
+  const Outline& outline_;
+  const Storage& storage_;
+  const Aliases& aliases_;
+  int graph_;
+  std::set<SymbolId> stale_;
+  Edges sources_;  // From a value to those whose memory it may share.
+  Edges holders_;  // The same edges, reversed.
+};
 
 }  // namespace
 
 bool WritesInPlace(const Symbol& call) {
-  return !call.arguments.empty() &&
+  // These older operators give a new tensor, in spite of their names.
+  constexpr std::string_view kNotInPlace[] = {"InplaceAdd", "InplaceSub", "InplaceUpdate",
+                                              "InplaceUpdateV2"};
+  return !call.arguments.empty() && std::ranges::count(kNotInPlace, call.op) == 0 &&
          (call.op.starts_with("Inplace") || call.op.starts_with("Assign"));
 }
 
@@ -99,11 +190,16 @@ bool Storage::RefersToWeight(SymbolId value) const {
   return key != nullptr && weight_keys_.contains(*key);
 }
 
+bool Storage::IsWeight(SymbolId value) const {
+  const Symbol& symbol = outline_.symbols[value];
+  return symbol.kind == Kind::kWeight || KeepsWrites(value) ||
+         (RefersToWeight(value) && !IsView(symbol));
+}
+
 bool Storage::WritesTemporary(SymbolId id) const {
   const Symbol& call = outline_.symbols[id];
   const Symbol& target = outline_.symbols[Of(id)];
-  if (!WritesInPlace(call) || target.kind == Kind::kWeight || RefersToWeight(Of(id))) return false;
-  if (KeepsWrites(Of(id))) return false;
+  if (!WritesInPlace(call) || IsWeight(Of(id))) return false;
   // Files that store no keys are older than writes to anything but weights.
   return StoredKey(target) != nullptr || target.kind == Kind::kConstant ||
          call.op.starts_with("Inplace");
@@ -164,18 +260,27 @@ absl::Status Storage::KeepConstants(Calls& calls) {
 absl::Status Storage::TraceWrites() {
   Calls calls(outline_);
   HYPHA_RETURN_IF_ERROR(KeepConstants(calls));
-  Spoiled spoiled;
   const std::vector<Passing> writing = FindWritingCalls(calls);
-  if (writing.empty()) return absl::OkStatus();
+  if (writing.empty() && std::ranges::none_of(outline_.symbols, IsView)) return absl::OkStatus();
+  Spoiled spoiled;
+  std::set<SymbolId> written;
   for (const auto [call, argument] : writing) {
-    const Symbol& target = outline_.symbols[Of(argument)];
-    if (IsView(target) || (target.is_local() && target.graph != outline_.symbols[call].graph)) {
-      return Refuse(outline_, call, "this writes in place to a view, or to another graph's tensor");
-    }
     if (call != argument) spoiled.emplace(call, Of(argument));
+    written.insert(Of(argument));
   }
+  // The new value stands for the old one only in the graph that wrote it.
+  for (SymbolId id = 0; id < std::ssize(origins_); ++id) {
+    for (const SymbolId argument : outline_.symbols[id].arguments) {
+      const Symbol& used = outline_.symbols[argument];
+      if (used.is_local() && used.graph != outline_.symbols[id].graph &&
+          written.contains(Of(argument))) {
+        return Refuse(outline_, id, "this uses another graph's tensor, which is written in place");
+      }
+    }
+  }
+  const Aliases aliases(outline_, calls, origins_);
   for (const int graph : outline_.reachable) {
-    HYPHA_RETURN_IF_ERROR(CheckReads(outline_, *this, spoiled, outline_.graphs[graph]));
+    HYPHA_RETURN_IF_ERROR(ReadChecker(outline_, *this, aliases, graph).Run(spoiled));
   }
   return absl::OkStatus();
 }

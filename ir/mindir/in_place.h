@@ -29,6 +29,8 @@ class Storage {
   SymbolId Of(SymbolId value) const { return origins_[value]; }
   // Whether the type stored for an input or a call is a reference to a weight.
   bool RefersToWeight(SymbolId value) const;
+  // Whether the value is imported as a reference, through which writes are simply seen.
+  bool IsWeight(SymbolId value) const;
   // Whether the call writes in place to something that is not a weight.
   bool WritesTemporary(SymbolId call) const;
 
@@ -36,8 +38,8 @@ class Storage {
   // to.
   bool KeepsWrites(SymbolId value) const { return keeps_writes_[value]; }
 
-  // Finds those constants. Fails where any other such write is read through a view, or by a graph
-  // other than the one that made it.
+  // Finds those constants. Fails where any other such write is read under another name, such
+  // as a view or a call's result, or by a graph other than the one that made it.
   absl::Status TraceWrites();
 
  private:

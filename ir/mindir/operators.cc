@@ -1,6 +1,8 @@
 #include "ir/mindir/operators.h"
 
 #include <algorithm>
+#include <span>
+#include <string_view>
 #include <utility>
 
 namespace hypha::ir::mindir {
@@ -22,7 +24,7 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"list_setitem", "TupleSetItem"}, {"sequence_len", "TupleLen"}, {"ListToTuple", "Identity"},
     {"TupleToList", "Identity"}, {"tuple_equal", "SequenceEqual"}, {"list_equal", "SequenceEqual"},
     // Scalars need no operators of their own.
-    {"ScalarAdd", "Add"}, {"ScalarSub", "Sub"}, {"ScalarMul", "Mul"}, {"ScalarDiv", "Div"},
+    {"ScalarDiv", "Div"},
     {"ScalarFloorDiv", "FloorDiv"}, {"ScalarFloordiv", "FloorDiv"}, {"ScalarMod", "FloorMod"},
     {"ScalarPow", "Pow"}, {"ScalarUsub", "Neg"}, {"ScalarUadd", "Identity"}, {"ScalarEq", "Equal"},
     {"ScalarLt", "Less"}, {"ScalarLe", "LessEqual"}, {"ScalarGt", "Greater"},
@@ -49,21 +51,44 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"Conv2DTranspose", "Conv2DBackpropInput"}, {"ResizeBilinear", "ResizeBilinearV2"},
     {"ResizeNearestNeighbor", "ResizeNearestNeighborV2"}, {"DynamicBroadcastTo", "BroadcastTo"},
     {"ResizeNearestNeighborGrad", "ResizeNearestNeighborV2Grad"}, {"OneHotExt", "OneHot"},
-    {"DivMods", "DivMod"},
+    {"DivMods", "DivMod"}, {"Inv", "Reciprocal"}, {"InvGrad", "ReciprocalGrad"},
+    {"AcosExt", "ACos"}, {"AsinExt", "Asin"}, {"AtanExt", "Atan"}, {"Atan2Ext", "Atan2"},
+    {"AcoshExt", "Acosh"}, {"AsinhExt", "Asinh"}, {"EluExt", "Elu"}, {"MishExt", "Mish"},
+    {"SeLUExt", "SeLU"}, {"SoftShrinkGrad", "HShrinkGrad"}, {"Rint", "Round"}, {"Repeat", "Tile"},
+    {"BitwiseAndTensor", "BitwiseAnd"}, {"BitwiseAndScalar", "BitwiseAnd"},
+    {"BitwiseOrTensor", "BitwiseOr"}, {"BitwiseOrScalar", "BitwiseOr"},
+    {"BitwiseXorTensor", "BitwiseXor"}, {"BitwiseXorScalar", "BitwiseXor"},
+    {"BitwiseNot", "Invert"}, {"ConstantPadND", "PadV3"}, {"DiagonalView", "Diagonal"},
+    {"ScatterNonAliasingAdd", "ScatterNdAdd"}, {"Dropout3D", "Dropout2D"},
+    // An operator that works in place is translated as the one that computes the new value.
+    {"InplaceAddExt", "AddExt"}, {"InplaceAddsExt", "AddExt"}, {"InplaceSubExt", "SubExt"},
+    {"InplaceSubScalar", "SubExt"}, {"InplaceMul", "Mul"}, {"InplaceMuls", "Mul"},
+    {"InplaceDiv", "Div"}, {"InplaceDivs", "Div"}, {"InplaceDivMod", "DivMod"},
+    {"InplaceDivMods", "DivMod"}, {"InplaceFloorDivide", "FloorDiv"},
+    {"InplaceFloorDivides", "FloorDiv"}, {"InplaceRemainderTensorScalar", "FloorMod"},
+    {"InplaceRemainderTensorTensor", "FloorMod"}, {"InplaceReLU", "ReLU"}, {"InplaceTanh", "Tanh"},
+    {"InplaceSigmoid", "Sigmoid"}, {"InplaceSiLU", "SiLU"}, {"InplaceElu", "Elu"},
+    {"InplaceSign", "Sign"}, {"InplaceExp", "Exp"}, {"InplaceLog", "Log"}, {"InplaceFloor", "Floor"},
+    {"InplaceClampScalar", "Clamp"}, {"InplaceClampTensor", "Clamp"}, {"InplaceHardtanh", "Clamp"},
+    {"InplaceMaskedFillScalar", "MaskedFill"}, {"InplaceMaskedFillTensor", "MaskedFill"},
+    {"InplaceMaskedScatter", "MaskedScatter"}, {"InplaceScatterSrc", "Scatter"},
+    {"InplaceCopy", "Copy"}, {"InplaceFillScalar", "Copy"}, {"InplaceFillTensor", "Copy"},
+    {"InplaceZero", "ZerosLike"}, {"InplaceStopGradient", "StopGradient"},
 };
 
-constexpr std::string_view kSameAsPrimitives[] = {
-    "Abs", "Add", "Assign", "AssignAdd", "AssignSub", "BroadcastGradientArgs", "Cos", "Div",
-    "EnvAdd", "EnvGetItem", "EnvSetItem", "Equal", "Erf", "Flatten", "FloorDiv", "GeLU", "Greater",
-    "GreaterEqual", "Identity", "J", "RefToEmbed", "Less", "LessEqual", "Load", "LogicalAnd", "LogicalNot",
-    "LogicalOr", "MakeTuple", "Maximum", "Minimum", "Mul", "Neg", "NewEnv", "NonZero", "NotEqual",
-    "OnesLike", "Partial", "Pow", "Rank", "ReLU", "ReLU6", "Rsqrt", "ScatterAdd", "Select", "Shape",
-    "Sigmoid", "Sin", "Size", "Sqrt", "Square", "StopGradient", "Sub", "Switch", "SwitchLayer",
-    "Tanh", "TensorToScalar", "TupleGetItem", "TupleLen", "TupleSetItem", "ZerosLike",
+constexpr std::string_view kStructural[] = {
+    "Assign", "AssignAdd", "AssignSub", "BroadcastGradientArgs", "EnvAdd", "EnvGetItem",
+    "EnvSetItem", "Identity", "J", "Load", "MakeTuple", "NewEnv", "Partial", "Rank", "RefToEmbed",
+    "Shape", "Size", "StopGradient", "Switch", "SwitchLayer", "TensorToScalar", "TupleGetItem",
+    "TupleLen", "TupleSetItem",
 };
 // clang-format on
 
 }  // namespace
+
+std::span<const std::pair<std::string_view, std::string_view>> Synonyms() { return kSynonyms; }
+
+std::span<const std::string_view> StructuralOperators() { return kStructural; }
 
 std::string_view CanonicalOperator(std::string_view name) {
   const auto* found =
@@ -71,8 +96,6 @@ std::string_view CanonicalOperator(std::string_view name) {
   return found == std::end(kSynonyms) ? name : found->second;
 }
 
-bool IsSameAsPrimitive(std::string_view name) {
-  return std::ranges::count(kSameAsPrimitives, name) != 0;
-}
+bool IsStructural(std::string_view name) { return std::ranges::count(kStructural, name) != 0; }
 
 }  // namespace hypha::ir::mindir

@@ -33,6 +33,8 @@ using Kind = Symbol::Kind;
 
 // A rule with a parameter of this name is told how many results the node was saved with.
 constexpr std::string_view kResultCount = "result_count";
+// One with a parameter of this name is given a weight in which it counts its random numbers.
+constexpr std::string_view kRandomState = "random_state";
 
 // Undetermined when the file has none, or one that Hypha cannot express.
 Type StoredType(const Symbol& call) {
@@ -268,17 +270,23 @@ class Importer {
   absl::StatusOr<Operand> ImportOperator(SymbolId id, std::string_view op,
                                          std::vector<Operand> inputs) {
     const Attributes& attributes = AttributesOf(id);
-    if (IsSameAsPrimitive(op)) {
+    if (IsStructural(op)) {
       HYPHA_RETURN_IF_ERROR(CheckAllRead(op, attributes, {}));
       return AddCall(op, std::move(inputs));
     }
     const Rule rule = find_rule_(op);
-    if (rule.parameters == nullptr)
+    if (rule.parameters == nullptr) {
       return ImportForeign(rule.callee, std::move(inputs), attributes);
+    }
     HYPHA_RETURN_IF_ERROR(CheckAllRead(op, attributes, *rule.parameters));
     std::vector<std::string> keywords;
     for (size_t i = inputs.size(); i < rule.parameters->size(); ++i) {
       const Parameter& parameter = (*rule.parameters)[i];
+      if (parameter.name == kRandomState) {
+        inputs.push_back(RandomState());
+        keywords.push_back(parameter.name);
+        continue;
+      }
       HYPHA_ASSIGN_OR_RETURN(std::optional<Literal> value, OptionFor(id, parameter.name));
       if (!value && !parameter.default_value && parameter.kind == ParameterKind::kPlain) {
         return absl::InvalidArgumentError(parameter.name + " is missing");
@@ -288,6 +296,15 @@ class Importer {
       if (rule.takes_keywords) keywords.push_back(parameter.name);
     }
     return AddCall(rule.callee, std::move(inputs), std::move(keywords));
+  }
+
+  Operand RandomState() {
+    if (!random_state_) {
+      const Tensor zero = Tensor::FromInts(DType::kI64, {}, {{0}});
+      random_state_ = builder_.AddWeight(
+          {.name = "random.state", .type = zero.type(), .value = zero, .location = location_});
+    }
+    return *random_state_;
   }
 
   // What the node says of a parameter for which it has no input.
@@ -318,20 +335,23 @@ class Importer {
   absl::StatusOr<Operand> ImportInPlace(SymbolId id, std::vector<Operand> inputs) {
     const Symbol& call = symbols_[id];
     const Operand target = inputs.empty() ? monad_ : inputs.front();
-    const std::string_view op = CanonicalOperator(absl::StripPrefix(call.op, "Inplace"));
+    const std::string_view op = CanonicalOperator(call.op);
     const bool is_weight = !storage_.WritesTemporary(id);
-    if (is_weight && op.starts_with("Assign") && !storage_.KeepsWrites(storage_.Of(id))) {
-      return ImportOperator(id, op, std::move(inputs));
+    const bool is_assignment = op.starts_with("Assign");
+    if (is_weight && is_assignment && !storage_.KeepsWrites(storage_.Of(id))) {
+      HYPHA_RETURN_IF_ERROR(ImportOperator(id, op, std::move(inputs)).status());
+      return target;  // The result is the weight itself, so it shows later writes too.
     }
     const std::string_view pure = op == "Assign" ? "Copy" : absl::StripPrefix(op, "Assign");
-    if (!IsSameAsPrimitive(pure) && find_rule_(pure).parameters == nullptr) {
-      return ImportOperator(id, call.op, std::move(inputs));
-    }
     HYPHA_ASSIGN_OR_RETURN(Operand value, ImportOperator(id, pure, std::move(inputs)));
+    // An unknown operator can be analyzed only with its stored type.
+    if (!IsStructural(pure) && find_rule_(pure).parameters == nullptr) {
+      builder_.node(value).annotation = {TypeRole::kHint, StoredType(call)};
+    }
     value = AddCall(find_rule_("TypeAs").callee, {value, target});
     if (!is_weight) return overwritten_[storage_.Of(id)] = value;
     builder_.Call(graph_, "Assign", {target, value}, location_);
-    return target;  // It may be written again.
+    return target;
   }
 
   // The message, when a branch does nothing but raise an error.
@@ -381,6 +401,7 @@ class Importer {
   std::vector<bool> is_used_;
   std::vector<GraphId> graph_ids_;
   std::map<SymbolId, Attributes> attributes_;
+  std::optional<Operand> random_state_;
   absl::flat_hash_map<SymbolId, SymbolId> raises_;  // By graph.
 
   // Where the import has got to.

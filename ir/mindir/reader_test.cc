@@ -198,6 +198,39 @@ TEST_F(ReaderTest, WriteInPlaceSeenByTheCallerIsRefused) {
   EXPECT_THAT(Read(), ContainsRegex("node y .*written in place by another graph"));
 }
 
+// So is one that would show under another name, in either direction.
+TEST_F(ReaderTest, WriteInPlaceSeenThroughAnAliasIsRefused) {
+  AddInput(AddFunction("same", "a"), "a");
+  for (const char* op : {"Contiguous", "TransposeView", "StopGradient", "REF::same"}) {
+    for (const auto& [written, read] : {std::pair("t", "alias"), std::pair("alias", "t")}) {
+      main_.clear_node();
+      AddNode(main_, "t", "Neg", {"main:x"});
+      AddNode(main_, "alias", op, {"t"});
+      AddNode(main_, "written", "InplaceMul", {written, "main:x"});
+      proto::Node& last = AddNode(main_, "y", "Add", {"written", read});
+      EXPECT_THAT(Read(), HasSubstr("under another name")) << op << " " << written;
+      last.set_input(1, "main:x");
+      EXPECT_THAT(Read(), HasSubstr("Add(%written, %x)")) << op << " " << written;
+    }
+  }
+}
+
+// A write to a view of a weight would outlive the run.
+TEST_F(ReaderTest, WriteToAViewOfAWeightIsRefused) {
+  AddWeight(main_, "w");
+  AddNode(main_, "view", "TransposeView", {"main:w"});
+  AddNode(main_, "y", "InplaceMul", {"view", "main:x"});
+  EXPECT_THAT(Read(), HasSubstr("a view of a weight"));
+}
+
+// The result of Assign is the weight, and not a copy of it.
+TEST_F(ReaderTest, AssignGivesTheWeight) {
+  AddWeight(main_, "w");
+  AddNode(main_, "written", "Assign", {"main:w", "main:x"});
+  AddNode(main_, "y", "Load", {"written"});
+  EXPECT_THAT(Read(), HasSubstr("Load(%w)"));
+}
+
 // A constant that is written becomes a weight only when a run can come back to it.
 TEST_F(ReaderTest, WrittenConstantIsKeptWhenItIsReadAgain) {
   proto::Graph& count = AddFunction("count", "counted");

@@ -26,18 +26,40 @@ using Names = std::vector<std::string>;
 
 // Operators with no attributes that MindSpore has not moved to its newer kind of primitive.
 constexpr std::string_view kOlderKind[] = {
-    "MakeTuple",    "TupleGetItem",   "Partial",       "Switch",
-    "switch_layer", "Load",           "Depend",        "UpdateState",
-    "TensorMove",   "TensorToScalar", "TensorToTuple", "DynamicBroadcastGradientArgs",
+    "MakeTuple",
+    "TupleGetItem",
+    "Partial",
+    "Switch",
+    "switch_layer",
+    "Load",
+    "Depend",
+    "UpdateState",
+    "TensorMove",
+    "TensorToScalar",
+    "TensorToTuple",
+    "DynamicBroadcastGradientArgs",
+    "Softplus",
+    "TruncateDiv",
+    "Mod",
+    "BitwiseAnd",
+    "BitwiseOr",
+    "BitwiseXor",
+    "Invert",
+    "IsNan",
+    "TensorScatterUpdate",
+    "LogMatrixDeterminant",
 };
 
 constexpr std::string_view kTooLarge = "the model would pass the 2 GiB that a MindIR file can hold";
 
-bool IsPlainTuple(const Literal& value) {
-  return std::ranges::all_of(value.items(), [](const Literal& item) {
-    return item.kind() == LiteralKind::kScalar ||
-           (item.kind() == LiteralKind::kTuple && IsPlainTuple(item));
-  });
+bool IsPlainTuple(const Literal& value, int depth = 0) {
+  return depth < kMaxEncodedNesting &&
+         std::ranges::all_of(
+             value.items(),
+             [&](const Literal& item) {
+               return item.kind() == LiteralKind::kScalar ||
+                      (item.kind() == LiteralKind::kTuple && IsPlainTuple(item, depth + 1));
+             });
 }
 
 // Writes a lowered module. MindSpore runs only graphs that capture nothing and orders effects only
@@ -46,8 +68,7 @@ bool IsPlainTuple(const Literal& value) {
 class Writer {
  public:
   explicit Writer(const Module& module) : module_(module), weights_of_(module.graphs.size()) {
-    writes_ = std::ranges::any_of(
-        module.nodes, [&](const Node& node) { return PrimitiveOf(module, node) == "Assign"; });
+    writes_ = std::ranges::any_of(module.nodes, [&](const Node& node) { return Writes(node); });
   }
 
   absl::StatusOr<std::string> Run() && {
@@ -63,6 +84,16 @@ class Writer {
   }
 
  private:
+  static bool IsUnknown(const Node& node) { return node.annotation.role == TypeRole::kHint; }
+
+  // An unknown operator that only read a weight would be given a Load of it.
+  bool Writes(const Node& node) const {
+    if (!IsUnknown(node)) return PrimitiveOf(module_, node) == "Assign";
+    return std::ranges::any_of(node.arguments, [&](Operand argument) {
+      return RecordedType(module_, argument).kind() == TypeKind::kRef;
+    });
+  }
+
   // Finds the statements and graphs that matter, and the weights that each graph needs.
   void FindLiveParts() {
     is_live_.resize(module_.nodes.size());
@@ -83,7 +114,7 @@ class Writer {
       for (auto at = graph.statements.rbegin(); at != graph.statements.rend(); ++at) {
         const Node& node = module_.nodes[*at];
         const std::string_view op = PrimitiveOf(module_, node);
-        if (op == "Assign" || (op.empty() && writes_)) is_live_[*at] = true;
+        if (Writes(node) || IsUnknown(node) || (op.empty() && writes_)) is_live_[*at] = true;
         if (!is_live_[*at]) continue;
         use(node.callee);
         std::ranges::for_each(node.arguments, use);
@@ -191,7 +222,7 @@ class Writer {
   }
 
   // Each call has a primitive of its own, since MindSpore keeps what it infers in them.
-  proto::Primitive& AddPrimitive(std::string_view op, bool has_attributes) {
+  proto::Primitive& AddPrimitive(std::string_view op, bool has_attributes, bool writes = false) {
     proto::Primitive& primitive = *model_.add_primitives();
     primitive.set_name(absl::StrCat("op ", op, " ", ++counter_));
     primitive.set_op_type(op);
@@ -203,7 +234,7 @@ class Writer {
       attribute.set_name(name);
       EncodeValue(value, attribute);
     };
-    if (op == "Assign") flag("side_effect_mem", Literal::Bool(true));
+    if (writes) flag("side_effect_mem", Literal::Bool(true));
     if (op == "Depend" || op == "Partial") flag("side_effect_propagate", Literal::Int(1));
     return primitive;
   }
@@ -282,7 +313,7 @@ class Writer {
         HYPHA_ASSIGN_OR_RETURN(names.emplace_back(), NameOf(input));
       }
     }
-    proto::Primitive& primitive = AddPrimitive(op, !node.keywords.empty());
+    proto::Primitive& primitive = AddPrimitive(op, !node.keywords.empty(), Writes(node));
     for (size_t i = 0; i < node.keywords.size(); ++i) {
       proto::Attribute& attribute = *primitive.add_attribute();
       attribute.set_name(node.keywords[i]);
@@ -299,7 +330,7 @@ class Writer {
     HYPHA_ASSIGN_OR_RETURN(Names inputs, CallOf(node, op));
     const std::string callee = "REF::" + inputs.front();
     inputs.erase(inputs.begin());
-    const bool is_ordered = writes_ && (op.empty() || op == "Load" || op == "Assign");
+    const bool is_ordered = writes_ && (op.empty() || op == "Load" || Writes(node));
     if (is_ordered || op == "Load") inputs.push_back(state_);
 
     proto::Node& written = AddNode(node.name.empty() ? op : node.name, callee, inputs);
@@ -308,7 +339,7 @@ class Writer {
       *written.add_attribute() = std::move(type);
     }
     std::string& name = node_names_[id] = written.name();
-    if (!is_ordered) return absl::OkStatus();
+    if (!is_ordered && !IsUnknown(node)) return absl::OkStatus();
     // MindSpore's Load shares the weight's memory, which a later write would change.
     if (op == "Load") name = AddOperator("TensorMove", {name});
     state_ = AddOperator("UpdateState", {state_, name});

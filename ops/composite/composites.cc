@@ -165,7 +165,7 @@ class Composites::Evaluator final : public InferenceHost {
       return answer ? Constant(*answer) : FailForConstant();
     }
     if (word == "Refuse") return Refuse(arguments);
-    if (word == "Map" || word == "Fold") return Repeat(word == "Map", std::move(arguments));
+    if (word == "Map" || word == "Iterate") return Repeat(word == "Map", std::move(arguments));
     if (absl::StrContains(word, '.')) {
       return Append({.foreign = word, .keywords = keywords, .type = Undetermined()}, arguments);
     }
@@ -194,7 +194,7 @@ class Composites::Evaluator final : public InferenceHost {
     return Fail({std::move(reason)});
   }
 
-  // Map(@f, n, more...) is the tuple of @f(i, more...) for each i below n, and Fold(@f, n, x,
+  // Map(@f, n, more...) is the tuple of @f(i, more...) for each i below n, and Iterate(@f, n, x,
   // more...) sets x to @f(i, x, more...) for each i in turn.
   Item Repeat(bool is_map, Items arguments) {
     const Composite& body = *arguments.front().graph;

@@ -2,7 +2,7 @@
 //
 // The composite's graph is evaluated on abstract values. Each primitive that it calls becomes a
 // step, typed by that primitive's own inference rule, so later statements can ask about the result.
-// Helper graphs are inlined, and `If`, `Map` and `Fold` are worked out on the way. For example,
+// Helper graphs are inlined, and `If`, `Map` and `Iterate` are worked out on the way. For example,
 // `mindspore.RealDiv` expands to one `Div` for floats, and to a truncating division for integers.
 
 #ifndef HYPHA_OPS_COMPOSITE_COMPOSITES_H_
@@ -49,8 +49,8 @@ struct Expansion {
   std::optional<Failure> failure;
 };
 
-// The parts that `Map` and `Fold` may make in one program, since a number in a small file can ask
-// for any count. Repeats that are no longer than a rank are not counted.
+// The parts that `Map` and `Iterate` may make in one program, since a number in a small file can
+// ask for any count. Repeats that are no longer than a rank are not counted.
 inline constexpr int64_t kMaxCompositeParts = 1 << 20;
 
 // What an Expansion points to lives as long as this does. Not thread-safe.

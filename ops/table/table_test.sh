@@ -1,8 +1,8 @@
 #!/bin/bash
-# Proves that docs/primitives.md is what the registry prints now.
+# Proves that a page of the docs is what its program prints now.
 set -euo pipefail
 
-"$1" | diff -u docs/primitives.md - || {
-  echo 'To update it: tools/bazel run //ops/table:print_table > docs/primitives.md'
+"$1" | diff -u "$2" - || {
+  echo "To update it: tools/bazel run //ops/table:$(basename "$1") > $2"
   exit 1
 }

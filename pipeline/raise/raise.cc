@@ -232,6 +232,14 @@ class Raiser {
     if (instruction.opcode == Opcode::kCheck || instruction.Calls(PrimitiveId::kEnvGetItem)) {
       builder_.node(call).annotation.role = ir::TypeRole::kDeclared;
     }
+    if (instruction.opcode == Opcode::kPrimitive &&
+        module_.registry.Find(instruction.primitive->name) == nullptr) {
+      // The type of an unknown primitive is the one that a file stored, and was never proved.
+      ir::Node& node = builder_.node(call);
+      node.annotation.role = ir::TypeRole::kHint;
+      for (const ir::Parameter& keyword : instruction.primitive->params)
+        node.keywords.push_back(keyword.name);
+    }
     return call;
   }
 

@@ -5,15 +5,26 @@ load("//tools:cc.bzl", "hypha_library", "hypha_test")
 hypha_library(
     name = "rebatch",
     srcs = [
+        "arguments.cc",
+        "arguments.h",
         "batch_axis.cc",
         "batch_axis.h",
+        "fills.cc",
+        "fills.h",
+        "probe.cc",
+        "probe.h",
         "rebatch.cc",
+        "stale_constants.cc",
     ],
-    hdrs = ["rebatch.h"],
+    hdrs = [
+        "rebatch.h",
+        "stale_constants.h",
+    ],
     visibility = ["//:internal"],
     deps = [
         "//ir",
         "//ops",
+        "//ops/composite",
         "//pipeline:driver",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",

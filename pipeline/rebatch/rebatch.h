@@ -15,12 +15,13 @@ namespace hypha::pipeline {
 
 struct Rebatched {
   ir::Module module;
-  std::vector<ir::Note> rewrites;  // Each constant that was changed: where, from what, to what.
+  // Each constant that was changed, and then each that may still hold the old size.
+  std::vector<ir::Diagnostic> warnings;
 };
 
 // Makes `size`, a positive number or a name, the first size of every tensor parameter of `entry`,
-// and rewrites the shapes that hold the old one. Fails with the reason when it cannot tell where
-// the batch went. `module` must pass ir::Verify.
+// and rewrites the shapes, slices and fills that hold the old one. Fails with the reason when it
+// cannot tell where the batch went. `module` must pass ir::Verify.
 absl::StatusOr<Rebatched> Rebatch(const ir::Module& module, ir::GraphId entry, const ir::Dim& size,
                                   const ops::Registry& registry);
 

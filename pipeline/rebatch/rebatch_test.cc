@@ -27,8 +27,9 @@ std::string Outcome(std::string_view inputs, std::string_view body, const ir::Di
   const auto analysis = Analyze(std::make_shared<ir::Module>(rebatched->module), registry);
   if (!analysis.ok()) return analysis.status().ToString();
   std::string outcome = analysis->result_type().ToString();
-  for (const ir::Note& rewrite : rebatched->rewrites)
-    absl::StrAppend(&outcome, "; ", rewrite.message);
+  for (const ir::Diagnostic& warning : rebatched->warnings) {
+    absl::StrAppend(&outcome, "; ", warning.message);
+  }
   return outcome;
 }
 
@@ -63,13 +64,49 @@ TEST(RebatchTest, PrefersAnOpenSize) {
   EXPECT_EQ(Outcome("%x: f32[2,2]", "return Reshape(Reshape(%x, (-1,)), (-1, 2))", 5), "f32[5,2]");
 }
 
+// A slice that spans the batch goes on doing so, and one of a part of it stays as it is.
+TEST(RebatchTest, RewritesSlices) {
+  EXPECT_EQ(Outcome("%x: f32[4,4]", "return Slice(%x, (0, 0), (4, 4))", 6),
+            "f32[6,4]; Slice with size (4, 4) is now with size (-1, 4)");
+  EXPECT_EQ(Outcome("%x: f32[4,4]", "return StridedSlice(%x, (0, 0), (4, 4), (1, 2))", 6),
+            "f32[6,2]; StridedSlice with end_mask 0 is now with end_mask 1");
+  EXPECT_EQ(Outcome("%x: f32[4,4]", "return Slice(%x, (0, 0), (2, 4))", 6), "f32[2,4]");
+}
+
+// A fill follows the batch along the axis where it meets it, and only there.
+TEST(RebatchTest, RewritesFills) {
+  EXPECT_EQ(
+      Outcome("%x: f32[2,3]", "return Concat((Fill(f32, (2, 2), 1), %x), 1)", ir::Dim::Named("N")),
+      "f32[N,5]; size 0 of the constant (2, 2) now follows the batch");
+  EXPECT_EQ(Outcome("%x: f32[2,2]", "return Add(%x, f32[2,2]{1, 2, 1, 2})", 5),
+            "f32[5,2]; size 0 of the constant f32[2,2]{1, 2, 1, 2} now follows the batch");
+  EXPECT_EQ(
+      Outcome("%x: f32[1,3]", "return Concat((Tile(f32[1,1]{7}, (1, 1)), %x), 1)", 5).substr(0, 8),
+      "f32[5,4]");
+}
+
+// A constant that may hold the old size, but cannot be shown to, is reported.
+TEST(RebatchTest, WarnsOfWhatMayHoldTheBatch) {
+  for (const std::string_view body :
+       {"return Div(ReduceSum(%x, 0), 4)", "return Div(ReduceSum(%x, 0), 3.0)",
+        "return Mul(ReduceSum(%x), f32[]{0.05})", "return Gather(%x, 3)",
+        "return Slice(%x, (2, 0), (2, 5))", "return Fill(f32, (4,), 0)"}) {
+    EXPECT_TRUE(absl::StrContains(Outcome("%x: f32[4,5]", body, 6), "may hold a size")) << body;
+  }
+  for (const std::string_view body :
+       {"return Div(ReduceSum(%x, 1), 5)", "return Gather(%x, 3, 1)", "return Add(%x, 4)"}) {
+    EXPECT_FALSE(absl::StrContains(Outcome("%x: f32[4,5]", body, 6), ";")) << body;
+  }
+}
+
 // What cannot be told or rewritten is refused with the reason.
 TEST(RebatchTest, Refuses) {
   const std::string_view cases[][3] = {
       {"%x: f32[2,6]", "return Reshape(%x, (3, 4))", "keeps the samples apart"},
       {"%x: f32[2,2]", "return Reshape(Reshape(%x, (4,)), (2, 2))", "several of these sizes"},
       {"%x: f32[2], %y: f32[3]", "return %x", "both 2 and 3"},
-      {"%x: f32[2]", "return Add(%x, f32[2]{1, 2})", "by rewriting Reshape alone"},
+      {"%x: f32[2]", "return Add(%x, f32[2]{1, 2})", "by rewriting shapes alone"},
+      {"%x: f32[2,2,1]", "return Reshape(Reshape(%x, (-1, 1)), (2, -1, 1))", "several of these"},
       {"%x: f32[2,?]", "return Reshape(%x, (2, -1))", "second -1"},
       {"%x: f32[2]", "graph @f(%y) { return Reshape(%y, (2, 1)) } return (@f(%x), @f(f32[2]{1}))",
        "different shapes"},

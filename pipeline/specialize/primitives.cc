@@ -46,8 +46,9 @@ Tree Plain(const Site& site) {
 }
 
 Tree WithoutRule(const Site& site) {
-  return Emit(site, site.emitter.module().AddUnknownPrimitive(*site.step.unknown_name),
-              PackOperands(site));
+  return Emit(
+      site, site.emitter.module().AddUnknownPrimitive(*site.step.unknown_name, site.step.keywords),
+      PackOperands(site));
 }
 
 Tree Forward(const Site& site) { return site.emitter.Coerce(site.operands[0], site.type); }

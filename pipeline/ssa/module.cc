@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -48,8 +49,12 @@ NameId Module::AddName(std::string name) {
   return static_cast<NameId>(names.size()) - 1;
 }
 
-const ops::Primitive* Module::AddUnknownPrimitive(std::string name) {
+const ops::Primitive* Module::AddUnknownPrimitive(std::string name,
+                                                  std::span<const std::string> keywords) {
+  std::vector<ir::Parameter> params;
+  for (const std::string& keyword : keywords) params.emplace_back(keyword, std::nullopt);
   return &unknown_primitives.emplace_back(ops::Primitive{.name = std::move(name),
+                                                         .params = std::move(params),
                                                          .effect = ops::Effect::kWrites,
                                                          .keeps_references = ops::kEveryArgument});
 }

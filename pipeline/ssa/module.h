@@ -203,7 +203,9 @@ struct Module {
   ClosureKindId AddClosureKind(std::span<const Type> captures);
   NameId AddName(std::string name);
   // A primitive that has no rule. Nothing is known of it, so it may write any weight it is given.
-  const ops::Primitive* AddUnknownPrimitive(std::string name);
+  // `keywords` names its last operands, and becomes its list of parameters.
+  const ops::Primitive* AddUnknownPrimitive(std::string name,
+                                            std::span<const std::string> keywords = {});
 
   // The type of the constant that stands for a weight.
   Type ReferenceTo(ir::WeightId weight) const;

@@ -24,15 +24,22 @@ SOURCE = """
 import importlib, sys, types
 import mindspore as ms
 from calls import WEIGHT
-from mindspore import mint, nn, ops
+from mindspore import Tensor, mint, nn, ops
 
 op = sys.modules["op"] = types.ModuleType("op")
 for name in ("auto_generate.gen_ops_prim", "operations._inner_ops", "operations._sequence_ops",
-             "operations._grad_ops", "operations.nn_ops", "operations.math_ops",
+             "operations._grad_ops", "operations.random_ops", "operations.image_ops",
+             "operations.nn_ops", "operations.math_ops",
              "operations.array_ops", "operations"):
     vars(op).update({{key: value for key, value in
                      vars(importlib.import_module("mindspore.ops." + name)).items()
                      if key[0].isupper()}})
+
+def with_gradient(f, a):
+    return f(a), ms.grad(lambda p: (f(p) ** 2).sum())(a)
+
+def with_gradients(f, a, b):
+    return f(a, b), ms.grad(lambda p, q: (f(p, q) ** 2).sum(), (0, 1))(a, b)
 
 class Calls(nn.Cell):
     def __init__(self):
@@ -102,7 +109,7 @@ def write_fixture(family: str) -> bool:
         f"# The calls that tools/mindspore/calls.py lists under {family}, with MindSpore's results.",
         "# Written by tools/mindspore/make_call_fixtures.py.",
         f"#$ {model.name} {' '.join(arguments)} --run",
-        f"#= result {literal(result)}",
+        "#= error ApplyAddSign" if family == "unknown" else f"#= result {literal(result)}",
     ]
     model.with_suffix(".case").write_text("\n".join(lines) + "\n")
     return True

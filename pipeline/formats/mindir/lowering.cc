@@ -162,8 +162,9 @@ class Lowerer {
     const Node* tuple = TupleMaker(operand);
     if (tuple == nullptr && type.kind() != TypeKind::kTuple) return lattice_.FromType(type);
     // A tuple is remembered, or else taking each of its items would cost quadratic time.
-    if (const auto known = tuples_.find(operand.index); known != tuples_.end())
+    if (const auto known = tuples_.find(operand.index); known != tuples_.end()) {
       return known->second;
+    }
     if (tuple == nullptr) return tuples_[operand.index] = lattice_.FromType(type);
     std::vector<Value> items;
     for (const Operand item : tuple->arguments) items.push_back(KnowledgeOf(item));
@@ -355,7 +356,33 @@ class Lowerer {
       }
       return builder_.Call(graph_, name, std::move(arguments), location_);
     }
+    // The type of a call is only a hint when Hypha does not know its operator.
+    if (node.annotation.role == TypeRole::kHint) return CarryOver(name, node);
     return LowerByRule(name, node);
+  }
+
+  // An unknown operator is written as it was read, with its keywords as attributes.
+  absl::StatusOr<Operand> CarryOver(std::string_view name, const Node& node) {
+    const std::string_view op = absl::StripPrefix(name, kOperatorPrefix);
+    std::vector<Operand> arguments;
+    for (const Operand argument : node.arguments) {
+      Operand value = ValueOf(argument);
+      const Type type = RecordedType(source_, argument);
+      if (value.kind != OperandKind::kLiteral && type.kind() != TypeKind::kRef) {
+        HYPHA_ASSIGN_OR_RETURN(value, Convert("UnboxResult", value, type));
+      }
+      const bool is_attribute = arguments.size() + node.keywords.size() >= node.arguments.size();
+      if (is_attribute && value.kind != OperandKind::kLiteral) {
+        return Refuse(location_, absl::StrCat("an attribute of ", op, " that is not a constant"));
+      }
+      arguments.push_back(value);
+    }
+    // Equal values share one node here, so a write to one would show in the others.
+    if (op.starts_with("Inplace")) return Refuse(location_, absl::StrCat("the unknown write ", op));
+    const Operand call = builder_.Call(graph_, op, std::move(arguments), location_);
+    builder_.node(call).keywords = node.keywords;
+    builder_.node(call).annotation = node.annotation;
+    return Convert("BoxInput", call, node.annotation.type);
   }
 
   absl::StatusOr<Operand> LowerByRule(std::string_view name, const Node& node) {

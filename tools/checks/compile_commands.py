@@ -1,24 +1,24 @@
-"""Writes compile_commands.json, for clang-tidy and for editors."""
+"""Tells Clang's tools how to compile the sources. The workspace must be the current folder."""
 
 import json
+import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 GENERATED = Path(".cache/generated")
+LIBRARY_INCLUDE = re.compile(r'^#include (?:<\w+>|"absl/\S+")', re.MULTILINE)
 
 
-def write(files: list[Path]) -> None:
-    """Describes the C++ sources among `files`, with the workspace as the current folder."""
-    environment = ["tools/environment", "tools/environment.yml"]
-    prefix = Path(subprocess.check_output(environment, text=True).strip())
+def build_environment() -> Path:
+    command = ["tools/environment", "tools/environment.yml"]
+    return Path(subprocess.check_output(command, text=True).strip())
 
-    GENERATED.mkdir(parents=True, exist_ok=True)
-    for proto in (file for file in files if file.suffix == ".proto"):
-        subprocess.run([prefix / "bin/protoc", f"--cpp_out={GENERATED}", proto], check=True)
 
+def compiler_command(prefix: Path) -> list[str]:
     # Left alone, Clang would read the standard library of another GCC.
     gcc = next(prefix.glob("lib/gcc/*-conda-linux-gnu/*"))
-    flags = [
+    return [
         "clang++",
         "-std=c++20",
         "-fno-exceptions",
@@ -31,9 +31,36 @@ def write(files: list[Path]) -> None:
         f"-isystem{prefix}/include",
         f"-isystem{prefix}/include/eigen3",
     ]
+
+
+def write(files: list[Path]) -> None:
+    """Writes compile_commands.json for the C++ sources among `files`."""
+    prefix = build_environment()
+    GENERATED.mkdir(parents=True, exist_ok=True)
+    for proto in (file for file in files if file.suffix == ".proto"):
+        subprocess.run([prefix / "bin/protoc", f"--cpp_out={GENERATED}", proto], check=True)
+
+    flags = compiler_command(prefix)
     commands = [
         {"directory": str(Path.cwd()), "file": str(file), "arguments": [*flags, "-c", str(file)]}
         for file in files
         if file.suffix == ".cc"
     ]
     Path("compile_commands.json").write_text(json.dumps(commands, indent=1) + "\n")
+
+
+def precompile_common_headers(files: list[Path]) -> Path:
+    """Precompiles the library headers that many of `files` include, and returns the result.
+
+    Parsing them again for each source would take half of clang-tidy's time.
+    """
+    sources = [file for file in files if file.suffix in (".cc", ".h")]
+    uses = Counter(line for file in sources for line in LIBRARY_INCLUDE.findall(file.read_text()))
+    common = sorted(line for line, count in uses.items() if count >= len(sources) / 30)
+    header = GENERATED / "common.h"
+    header.write_text("".join(f"{line}\n" for line in common))
+    precompiled = header.with_suffix(".pch")
+    options = ["--no-default-config", "-fpch-instantiate-templates", "-xc++-header", "-c"]
+    command = [*compiler_command(build_environment()), *options]
+    subprocess.run([*command, header, "-o", precompiled], check=True)
+    return precompiled

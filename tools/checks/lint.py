@@ -47,9 +47,11 @@ def clang_format(files: list[Path], fix: bool) -> bool:
 
 def clang_tidy(files: list[Path], _fix: bool) -> bool:
     compile_commands.write(repository_files())
+    precompiled = compile_commands.precompile_common_headers(repository_files())
+    command = ["clang-tidy", "--quiet", "-p", "."]
+    command += ["--extra-arg=-include-pch", f"--extra-arg={precompiled}"]
     # Headers are checked through the sources that include them.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        command = ["clang-tidy", "--quiet", "-p", "."]
         return all(list(pool.map(lambda file: run(command, [file]), with_suffix(files, ".cc"))))
 
 

@@ -229,11 +229,10 @@ Value Lattice::Intern(Parts parts) {
 Value Lattice::Of(Kind kind) {
   Value& value = store_->simple[static_cast<int>(kind)];
   if (value) return value;
-  Parts parts{.kind = kind};
-  if (kind == Kind::kNone) parts.constant = ir::Literal();
-  if (kind == Kind::kMonad) parts.constant = ir::Literal::Monad();
-  if (kind == Kind::kKey) parts.items = {Of(Kind::kUndetermined)};
-  return value = Intern(std::move(parts));
+  if (kind == Kind::kNone) return value = Intern({.kind = kind, .constant = ir::Literal()});
+  if (kind == Kind::kMonad) return value = Intern({.kind = kind, .constant = ir::Literal::Monad()});
+  if (kind == Kind::kKey) return value = Intern({.kind = kind, .items = {Of(Kind::kUndetermined)}});
+  return value = Intern({.kind = kind});
 }
 
 Value Lattice::Scalar(ir::DType dtype) {

@@ -221,7 +221,8 @@ TEST(ExecutableTest, MovesArgumentsInParallel) {
                              {"ABCD", "%a: i32[1], %b: i32[1], %c: i32[1], %d: i32[1]"},
                              {"WXYZ", "%w: i32[1], %x: i32[1], %y: i32[1], %z: i32[1]"}});
     const Executable program =
-        Executable::Compile(ssa::Parse(text, "test.ssa", ops::StandardRegistry()).value(), {})
+        Executable::Compile(ssa::Parse(text, "test.ssa", ops::StandardRegistry()).value(),
+                            StandardKernels())
             .value();
     EXPECT_EQ(Show(program.Run(ValuesOf(inputs), {})),
               absl::StrCat("(", absl::StrJoin(returned, ", "), ", i32[1]{2})"))

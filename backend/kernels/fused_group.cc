@@ -62,6 +62,9 @@ namespace {
 
 // A loop whose shapes keep changing would otherwise keep plans without end.
 constexpr size_t kMaxRememberedPlans = 4096;
+// A full cache takes no more plans until it has missed this often. Such a loop then frees each
+// plan at once, which costs half as much as keeping it for a while.
+constexpr size_t kMissesBeforeClearing = 32 * kMaxRememberedPlans;
 
 bool HasBit(uint32_t bits, int index) {
   return bits == kEveryArgument || (index < 32 && (bits >> index & 1) != 0);
@@ -386,6 +389,7 @@ struct GroupRunner::Caches {
   ops::ConcreteRules rules;
   Signature signature;
   absl::flat_hash_map<Signature, std::shared_ptr<const Plan>> plans;
+  size_t misses = 0;
   // By the primitive's own name, and the number of arguments.
   absl::node_hash_map<std::pair<std::string_view, size_t>, LoneGroup> lone_groups;
 };
@@ -410,8 +414,8 @@ absl::Status GroupRunner::FindPlan(Context& context, GroupCall& call) {
   HYPHA_ASSIGN_OR_RETURN(Plan plan, Planner(context, caches_->rules, call).Make());
   plan.signature = signature;
   call.plan = std::make_shared<const Plan>(std::move(plan));
-  if (plans.size() >= kMaxRememberedPlans) plans.clear();
-  plans.emplace(signature, call.plan);
+  if (++caches_->misses % kMissesBeforeClearing == 0) plans.clear();
+  if (plans.size() < kMaxRememberedPlans) plans.emplace(signature, call.plan);
   return absl::OkStatus();
 }
 

@@ -30,7 +30,7 @@ constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
     {"dst_type", "DstT"}, {"dtype", "dst_type"}, {"group", "groups"},
     {"transpose_a", "transpose_x1"}, {"transpose_b", "transpose_x2"},
     {"transpose_a", "adj_x1"}, {"transpose_b", "adj_x2"}, {"output_num", "num_split"},
-    {"stride", "strides"}, {"dilation", "dilations"},
+    {"stride", "strides"}, {"dilation", "dilations"}, {"reduce", "reduction"},
 };
 
 struct Harmless {
@@ -45,6 +45,7 @@ constexpr Harmless kHarmless[] = {
     {"Unstack", "num"}, {"Split", "size_splits"}, {"Conv", "out_channel"}, {"Conv", "kernel_size"},
     {"TensorShape", "dtype"}, {"ShapeCalc", "only_depend_shape"},
     {"Fmax", "ignore_nan", 1}, {"Conv3D", "in_channel"}, {"Conv3D", "input_size"},
+    {"Conv3D", "filter_size"},
     // An index that is out of range is always an error.
     {"IndexAdd", "check_index_bound"},
     // A run has one writer, so there is nothing to lock.

@@ -28,7 +28,7 @@ Rule FindRule(std::string_view op) {
   static const auto& kUnary = *new std::vector<Parameter>{"x"};
   static const auto& kBinary = *new std::vector<Parameter>{"x", "other"};
   if (op == "Softmax") return {"Softmax", &kSoftmax};
-  if (op == "Log") return {"Log", &kUnary};
+  if (op == "Log" || op == "Abs") return {std::string(op), &kUnary};
   if (op == "Unstack") return {"mindspore.Unstack", &kSplit, /*takes_keywords=*/true};
   if (op == "TypeAs") return {"mindspore.TypeAs", &kBinary, /*takes_keywords=*/true};
   return {std::string(op)};
@@ -275,8 +275,8 @@ TEST_F(ReaderTest, UnreadAttributeIsRefused) {
   EXPECT_THAT(Read(), HasSubstr("Log(%x)"));
   base.set_f(10);
   EXPECT_THAT(Read(), ContainsRegex("m.mindir.*graph main, node y.*Log: its attribute base=.*10"));
-  main_.mutable_node(0)->set_op_type("Neg");
-  EXPECT_THAT(Read(), HasSubstr("Neg: its attribute base"));
+  main_.mutable_node(0)->set_op_type("Abs");
+  EXPECT_THAT(Read(), HasSubstr("Abs: its attribute base"));
 }
 
 // A composite is given only the options that the file has, by name.

@@ -37,6 +37,7 @@ std::string WithDeclarations(std::string_view text) {
   std::set<std::string_view> declared = {NameAt(text, kGraphStart.size())};
   for (size_t at = text.find('@'); at != std::string_view::npos; at = text.find('@', at + 1)) {
     const std::string_view name = NameAt(text, at + 1);
+    if (name.empty()) continue;  // A comment may hold an @ of its own.
     if (declared.insert(name).second) absl::StrAppend(&whole, kGraphStart, name, "();");
   }
   return whole;

@@ -130,8 +130,27 @@ void EnvGetItemGradient(GradientBuilder& g) {
   g.Pass(2, g.Call("Switch", {found, g.Call("ZerosLike", {g.x(2)}), g.dy()}));
 }
 
+// The entry stands for the table that its rows add up to, so each row gets the sensitivity of its
+// place in that table. That is zero unless the caller seeded it, since reading the entry refuses.
+void SetRowsGradient(GradientBuilder& g) {
+  const Term indices = g.Item(g.x(2), 0);
+  const Term shape = g.Item(g.x(2), 2);
+  const Term nothing = ir::Literal::OfTensor(ir::Tensor::FromInts(DType::kI64, {0}, {}));
+  const Term no_rows = g.Tuple({nothing, g.Call("Gather", {g.Item(g.x(2), 1), nothing}), shape});
+  if (g.wants(0)) g.Pass(0, g.Call("EnvSetItem", {g.dy(), g.x(1), no_rows}));
+
+  const Term entry = g.Call("EnvGetItem", {g.dy(), g.x(1), no_rows});
+  // A weight of rank 0 is a table of one row.
+  const Term count = shape.type().item_count() == 0 ? Term(1) : g.Item(shape, 0);
+  const Term table = g.Call("UnsortedSegmentSum", {g.Item(entry, 1), g.Item(entry, 0), count});
+  g.Pass(2, g.Tuple({g.Call("ZerosLike", {indices}), g.Call("Gather", {table, indices}),
+                     g.Call("ZerosLike", {shape})}));
+}
+
 void EnvSetItemGradient(GradientBuilder& g) {
   if (g.x(1).type().is_sparse()) {
+    const Value entry = g.x(2).type();
+    if (entry.Is(Kind::kTuple) && entry.item(2).Is(Kind::kTuple)) return SetRowsGradient(g);
     // Reading the entry is what refuses; the env's other entries are unaffected.
     g.Pass(0, g.dy());
     g.Pass(2, g.Call("NoGradient", {kSparseEntry, g.x(2)}));

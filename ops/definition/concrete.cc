@@ -14,7 +14,7 @@ namespace hypha::ops {
 namespace {
 
 // A loop whose shapes keep changing would otherwise intern values without end.
-constexpr int kMaxRememberedValues = 4096;
+constexpr int kMaxRememberedValues = 128;
 
 // Enough for the paddings of a tensor of the highest rank.
 constexpr int64_t kMaxOptionElements = 2 * ir::kMaxRank;

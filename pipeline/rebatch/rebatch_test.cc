@@ -59,9 +59,12 @@ TEST(RebatchTest, LeavesOtherSizes) {
             "(f32[4,3], f32[4,1,3], f32[4,3])");
 }
 
-// Where a -1 could hold the batch, the target was written for any batch size.
+// Where a -1 could hold the batch, the target was written for any batch size. The 2 beside it
+// equals the old batch, and so still gets a warning.
 TEST(RebatchTest, PrefersAnOpenSize) {
-  EXPECT_EQ(Outcome("%x: f32[2,2]", "return Reshape(Reshape(%x, (-1,)), (-1, 2))", 5), "f32[5,2]");
+  EXPECT_EQ(Outcome("%x: f32[2,2]", "return Reshape(Reshape(%x, (-1,)), (-1, 2))", 5),
+            "f32[5,2]; the constant (-1, 2) of this Reshape may hold a size of the export, which "
+            "has changed");
 }
 
 // A slice that spans the batch goes on doing so, and one of a part of it stays as it is.

@@ -24,8 +24,10 @@ std::vector<int32_t> Block::CountUses() const {
 
 CalleeSetId Module::AddCalleeSet(Selection selection, absl::Span<const Type> parameters,
                                  absl::Span<const Type> results) {
-  callee_sets.push_back(
-      {selection, {parameters.begin(), parameters.end()}, {results.begin(), results.end()}});
+  CalleeSet& callee_set = callee_sets.emplace_back();
+  callee_set.selection = selection;
+  callee_set.parameters.assign(parameters.begin(), parameters.end());
+  callee_set.results.assign(results.begin(), results.end());
   return static_cast<CalleeSetId>(callee_sets.size()) - 1;
 }
 

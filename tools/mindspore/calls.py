@@ -121,7 +121,8 @@ CALLS: dict[str, list[str]] = {
         "op.LogSoftmax(0)(x)",
         "op.LogSoftmaxExt()(x, 1)",
         "op.ReLU()(kinks), op.ReLU6()(kinks), op.GeLU()(x), op.Sigmoid()(edges)",
-        "op.Softplus()(edges), op.Softsign()(x), op.Mish()(x), op.SeLU()(x)",
+        "op.Softplus()(edges) => ops.where(edges.isnan(), edges, op.Softplus()(edges))",
+        "op.Softsign()(x), op.Mish()(x), op.SeLU()(x)",
         "op.SoftplusExt()(x, 2, 1) => ops.softplus(x, 2, 1)",
         "op.HShrink(1.0)(kinks), op.SoftShrink(1.0)(kinks)",
         "op.GLU(1)(filters)",
@@ -302,7 +303,9 @@ CALLS: dict[str, list[str]] = {
         "op.ApplyAdadelta()(w0, w1, w2, 0.25, 0.75, 0.125, x)",
         "op.ApplyRMSProp()(w0, w1, w2, 0.25, x, 0.75, 0.5, 0.125)",
         "op.ApplyCenteredRMSProp()(w0, w1, w2, w3, x, 0.25, 0.75, 0.5, 2.5)",
-        "op.ApplyFtrl()(w0, w1, w2, x, 0.25, 0.5, 0.125, -0.5)",
+        # The CPU kernel follows its documentation only while `linear` is positive, or l1 is 0.
+        "op.ApplyFtrl()(w0, w1, w2, unit, 0.25, 0.625, 0.125, -0.5)",
+        "op.ApplyFtrl()(w0, w1, w2, x, 0.25, 0.0, 0.125, -0.5)",
         "op.ApplyGradientDescent()(w0, 0.25, x)",
     ],
     "functions": [
@@ -314,7 +317,9 @@ CALLS: dict[str, list[str]] = {
         "op.Asin()(unit), op.ACos()(unit), op.Atan()(edges), op.Atan2()(x, y)",
         "op.Sinh()(x), op.Cosh()(x), op.Tanh()(edges)",
         "op.Asinh()(x), op.Acosh()(unit + 1), op.Atanh()(unit)",
-        "op.Xlogy()(kinks, kinks.abs()), op.Xdivy()(kinks, kinks), op.DivNoNan()(kinks + 1, kinks)",
+        "op.Xlogy()(kinks, kinks.abs())"
+        " => ops.where(kinks == 0, kinks, op.Xlogy()(kinks, kinks.abs()))",
+        "op.Xdivy()(kinks, kinks), op.DivNoNan()(kinks + 1, kinks)",
         "op.Logit(0.2)(unit)",
     ],
     "updates": [

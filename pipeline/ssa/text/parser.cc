@@ -166,7 +166,10 @@ class Parser {
 
   void ParseFunction() {
     const Token name = Take(TokenKind::kGraphName, "a name such as @f");
-    block_ = {};
+    block_.parameters.clear();
+    block_.instructions.clear();
+    block_.results.clear();
+    block_.names.clear();
     variables_.clear();
     lexer_.Expect("(");
     lexer_.ParseList(")", [&] {

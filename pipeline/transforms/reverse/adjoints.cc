@@ -15,15 +15,39 @@ using ssa::Kind;
 using ssa::Operand;
 using ssa::Type;
 
+namespace {
+
+// The backward function makes such a tuple again from its items, at each use. An item of which it
+// needs only the sizes, as with the operands of Concat, then does not keep its elements alive.
+bool MakesShortTupleOfTensors(const ssa::Instruction& instruction) {
+  constexpr size_t kMostItems = 32;
+  return instruction.Calls(ops::PrimitiveId::kMakeTuple) &&
+         instruction.operands.size() <= kMostItems &&
+         std::ranges::all_of(instruction.operands,
+                             [](const Operand& item) { return item.type.Is(Kind::kTensor); });
+}
+
+}  // namespace
+
 bool Adjoint::IsZero() const {
   return !dense && rows.empty() && std::ranges::all_of(items, &Adjoint::IsZero);
 }
 
 BackwardBuilder::BackwardBuilder(ssa::Module& module, const ssa::Block& primal)
-    : Builder(module), primal_(primal), saved_positions_(primal.variable_count(), ssa::kNone) {}
+    : Builder(module), primal_(primal), saved_positions_(primal.variable_count(), ssa::kNone) {
+  for (const ssa::Instruction& instruction : primal.instructions) {
+    if (MakesShortTupleOfTensors(instruction))
+      tuple_items_[instruction.results[0].variable] = instruction.operands;
+  }
+}
 
 Operand BackwardBuilder::Saved(Operand primal) {
   if (primal.is_constant()) return primal;
+  if (const auto tuple = tuple_items_.find(primal.variable); tuple != tuple_items_.end()) {
+    std::vector<Operand> items;
+    for (const Operand& item : tuple->second) items.push_back(Saved(item));
+    return Tuple(items);
+  }
   int32_t& position = saved_positions_[primal.variable];
   if (position == ssa::kNone) {
     position = static_cast<int32_t>(saved_primals_.size());

@@ -4,6 +4,7 @@
 #ifndef HYPHA_PIPELINE_TRANSFORMS_REVERSE_ADJOINTS_H_
 #define HYPHA_PIPELINE_TRANSFORMS_REVERSE_ADJOINTS_H_
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -56,6 +57,7 @@ class BackwardBuilder : public ssa::Builder {
 
   const ssa::Block& primal_;
   std::vector<int32_t> saved_positions_;  // By primal variable.
+  std::map<int32_t, std::span<const ssa::Operand>> tuple_items_;  // Of tuples saved by item.
   std::vector<ssa::Operand> saved_primals_;
   std::vector<ssa::Operand> saved_variables_;
 };

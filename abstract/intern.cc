@@ -1,4 +1,4 @@
-// The half of Lattice that makes values.
+// Defines the methods of Lattice that make values. lattice.cc has those that combine them.
 
 #include <algorithm>
 #include <memory>

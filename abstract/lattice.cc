@@ -1,4 +1,4 @@
-// The half of Lattice that combines values.
+// Defines the methods of Lattice that combine values. intern.cc has those that make them.
 
 #include "abstract/lattice.h"
 
@@ -36,7 +36,8 @@ bool AreAlikeContainers(Value a, Value b) {
 
 bool ReadsAsTensor(Value value) { return value.Is(Kind::kTensor) || value.Is(Kind::kRef); }
 
-// A container like `like`, with each item made from its position. Null if any item is.
+// Returns a container of the same kind as `like`, with each item made from its position. Returns
+// null if any item is null.
 template <typename MakeItem>
 Value Rebuild(Lattice& lattice, Value like, MakeItem make_item) {
   Parts parts{.kind = like.kind(), .names = like.parts().names};

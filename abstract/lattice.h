@@ -17,14 +17,14 @@
 
 namespace hypha::abstract {
 
-// Where two values that do not join differ.
+// Describes the place at which two values differ when they cannot be joined.
 struct Conflict {
   std::string path;  // `[2][1]`; empty when it is the values themselves.
   Value left;
   Value right;
 };
 
-// Not thread-safe.
+// Owns every abstract value of one analysis. It is not thread-safe.
 class Lattice {
  public:
   Lattice();
@@ -35,9 +35,9 @@ class Lattice {
   // An unknown value of a kind that has no parts, such as kEnv, kIntTuple or kBottom.
   Value Of(Kind kind);
   Value Scalar(ir::DType dtype);
-  // An i64 scalar: constant, symbolic or unknown, as `size` is.
+  // Returns an i64 scalar that is constant, symbolic or unknown, as `size` is.
   Value Size(const ir::Dim& size);
-  // A tuple of those.
+  // Returns a tuple with the result of Size for each of `sizes`.
   Value Sizes(std::span<const ir::Dim> sizes);
   Value Tensor(ir::DType dtype, ir::Shape shape);
   Value Constant(const ir::Literal& literal);
@@ -53,7 +53,7 @@ class Lattice {
   Value Function(CallableId function, ir::Type signature = {});
   // All that is known of a value of this type. A function in it is the empty set.
   Value FromType(const ir::Type& type);
-  // `parts` without the fields that are derived.
+  // Returns the one value that has these parts. The caller leaves the derived fields unset.
   Value Intern(Parts parts);
 
   // The least value above both; idempotent, commutative and associative. Null when there is none.
@@ -65,7 +65,7 @@ class Lattice {
   Value JoinItems(Value tuple);
   // A tuple whose items are those of `tuple`, each joined with `value`, or null.
   Value JoinEachItem(Value tuple, Value value);
-  // Requires that Join fails.
+  // Finds the place at which `a` and `b` differ. Join must have failed on them.
   Conflict FindConflict(Value a, Value b);
   bool LiesWithin(Value a, Value b) { return Join(a, b) == b; }
   // Forgets scalar and tensor constants; never a key or a function's identity.
@@ -75,7 +75,8 @@ class Lattice {
   Value Widen(Value earlier, Value later);
   // `value` narrowed by an annotation. Null when nothing could have both types.
   Value Refine(Value value, const ir::Type& type);
-  // What a primitive that wants tensors sees: references read, inside tuples too.
+  // Returns the value with each reference replaced by what it reads as, inside tuples too. This is
+  // what a primitive that takes tensors sees.
   Value Read(Value value);
   // The type of a sensitivity of `value`.
   Value Sensitivity(Value value);

@@ -56,16 +56,16 @@ class Value {
 
   // Read `items`, `constant` and `type` through their own accessors, which may have to make them.
   const Parts& parts() const { return *parts_; }
-  // Dense, in order of creation.
+  // Values are numbered from 0, in the order in which they were made.
   int32_t id() const;
   Kind kind() const;
   bool Is(Kind kind) const { return this->kind() == kind; }
   bool is_numeric() const { return Is(Kind::kScalar) || Is(Kind::kTensor); }
 
-  // Of a scalar, a tensor, or what a reference reads as. A scalar's shape has rank 0.
+  // These describe a scalar, a tensor, or what a reference reads as. A scalar's shape has rank 0.
   ir::DType dtype() const;
   const ir::Shape& shape() const;
-  // Of a tuple or a dictionary.
+  // Returns the items of a tuple or a dictionary.
   const std::vector<Value>& items() const;
   // These two are quick even for a tuple from Lattice::WithItem, whose items are not listed yet.
   size_t item_count() const;
@@ -73,7 +73,7 @@ class Value {
   // What a reference reads as, what a tag holds, or the sensitivity that a key carries.
   Value inner() const { return items().front(); }
 
-  // The literal that this value is known to be, whole. A reference never is one.
+  // Returns the literal, if the whole value is known. A reference is never constant.
   const std::optional<ir::Literal>& constant() const;
   // An integer scalar as a size: its constant, its expression in named sizes, or unknown.
   ir::Dim AsDim() const;

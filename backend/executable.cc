@@ -25,7 +25,7 @@
 namespace hypha::backend {
 
 struct Executable::State {
-  // What one run leaves for the next: free memory and plans. A run has one to itself.
+  // Holds what one run leaves for the next: free memory and plans. No two runs use one at a time.
   struct Workspace {
     explicit Workspace(const State& state)
         : runner(state.module->registry, state.kernels), plans(state.code.sites.size()) {}

@@ -10,10 +10,12 @@
 
 namespace hypha::backend {
 
-// Where a run finds help. Copies share their threads, and any number of runs may use them at once.
+// The threads that a run may use. Copies share their threads, and any number of runs may use them
+// at once.
 struct Threads {
   int count = 1;  // With the thread that runs the program.
-  // Runs a task on another thread, soon or late: no run waits for a task that has not started.
+  // Runs a task on another thread. It may be late in doing so, because no run waits for a task that
+  // has not started.
   std::function<void(std::function<void()>)> schedule;
 };
 

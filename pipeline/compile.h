@@ -1,4 +1,4 @@
-// The passes, in order.
+// Runs the passes over an SSA module, in order.
 
 #ifndef HYPHA_PIPELINE_COMPILE_H_
 #define HYPHA_PIPELINE_COMPILE_H_
@@ -10,11 +10,12 @@
 namespace hypha::pipeline {
 
 struct CompileOptions {
-  // Without it, transforms are still expanded, but of the other passes only dead code is removed.
+  // When this is false, transforms are still expanded, but the only other pass that runs is the
+  // removal of dead code.
   bool simplify = true;
   // Runs the verifier after each pass.
   bool verify = false;
-  // What the backend can fuse. Without it, nothing is fused.
+  // Says what the backend can fuse. Nothing is fused when it is empty.
   ssa::FusionTarget fusion;
 };
 

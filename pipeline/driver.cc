@@ -111,7 +111,8 @@ std::vector<ir::Type> Analysis::TypesOf(ir::NodeId node) const {
     for (const ContextId id : solution_->reached) {
       const Context& context = solution_->contexts[id];
       const Body& body = *context.body;
-      // Backwards, since a value that has an annotation is its last slot.
+      // The slots are read backwards, because the last slot of an annotated node holds its refined
+      // value.
       std::set<ir::NodeId> seen;
       for (auto slot = static_cast<int32_t>(context.values.size()); slot-- > body.capture_count;) {
         const ir::NodeId named = body.NodeAt(slot);

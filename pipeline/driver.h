@@ -58,7 +58,7 @@ class Analysis {
   // What must hold of the named sizes for any run to succeed.
   const std::vector<ir::SizeCondition>& conditions() const;
   const std::vector<ir::Diagnostic>& warnings() const;
-  // Ascending: the weights that the program can write.
+  // Returns the weights that the program can write, in ascending order.
   std::vector<ir::WeightId> written_weights() const;
   int64_t context_count() const;
 

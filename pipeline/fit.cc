@@ -136,7 +136,8 @@ absl::StatusOr<ir::SizeBindings> NamedSizes::Solve() const {
   return solver.bindings();
 }
 
-// For each name in the odd size, the message cites the first other size that has it.
+// Makes the error for a size that disagrees with the others. For each name in that size, it cites
+// the first other size that has the name.
 absl::Status NamedSizes::Disagreement(const Observation& odd) const {
   std::string message =
       absl::StrCat("the values disagree about a named size: ", odd.declared.ToString(), " is ",

@@ -24,7 +24,7 @@ std::optional<ir::Type> DeclaredType(const ir::Node& parameter);
 // Whether `actual`, the type of a value, is `declared` for some values of the named sizes. So
 // f32[4] fits f32[2*N], and f32[3] does not.
 bool Fits(const ir::Type& actual, const ir::Type& declared);
-// The same, but any size fits one that has a name in it.
+// Like Fits, but a declared size that has a name in it accepts any size.
 bool FitsButForNames(const ir::Type& actual, const ir::Type& declared);
 
 // Converts the plain numbers in `value` to the scalar or rank-0 types declared for them, where
@@ -34,7 +34,7 @@ absl::StatusOr<ir::Literal> ConvertPlainNumbers(const ir::Literal& value, const 
 // The sizes that several values give to names.
 class NamedSizes {
  public:
-  // Requires FitsButForNames(actual, declared). `input` is whose value it is.
+  // Records the type of the input called `input`. Requires FitsButForNames(actual, declared).
   void Observe(std::string_view input, const ir::Type& actual, const ir::Type& declared);
   // Looks only at names that are a whole size somewhere, as N is in f32[N] but not in f32[2*N].
   // Fails when another size contradicts them.

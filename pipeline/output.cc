@@ -22,7 +22,7 @@
 namespace hypha {
 namespace {
 
-// Only the compiler proves types: a reader gives declared ones, or hints.
+// A module is specialized if its types are proved. A reader gives only declared types and hints.
 bool IsSpecialized(const Module& module) {
   return std::ranges::any_of(module.graphs, [](const ir::Graph& graph) {
     return graph.result_annotation.role == ir::TypeRole::kProven;

@@ -70,7 +70,7 @@ struct Options {
   std::map<std::string, std::string> types;
   // By the name of an input: a value that analysis may rely on. Each run must pass the same value.
   NamedValues constants;
-  // Beside those of the language.
+  // Primitives of the embedder's own, in addition to those of the language.
   std::vector<Primitive> primitives;
   // For a weight, its initial value. For an input, an example, of which only the type is used. A
   // value that does not fit the declared type replaces that type by its own, but it must fit a type
@@ -125,7 +125,7 @@ absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
 // A line for each primitive of the language, with its parameters and what it does.
 std::string PrintPrimitives();
 
-// What compiling has cost so far. What a later stage measures is 0.
+// What compiling has cost so far. A figure that belongs to a later stage is 0.
 struct Statistics {
   int64_t contexts = 0;  // How many times a graph was analyzed for different arguments.
   int64_t nodes = 0;     // The instructions of the specialized program.

@@ -85,9 +85,10 @@ struct Primitive {
   // unknown, and knowing less must never give a more exact type or a new failure. A run asks again
   // with all of them known, and then needs every size of the result.
   std::function<absl::StatusOr<ir::Type>(const std::vector<Argument>&)> infer;
-  // Without one, using its gradient is an error.
+  // Writes the backward computation. If it is not set, using the gradient is an error.
   std::function<void(Gradient&)> gradient;
-  // Without one, it can be analyzed but not run. It must have no effect but its result.
+  // Computes the result, and must have no other effect. If it is not set, a call can be analyzed
+  // but not run.
   std::function<absl::Status(KernelCall&)> kernel;
 };
 

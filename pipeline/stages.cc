@@ -34,7 +34,7 @@ struct pipeline::Analyzed {
   Analysis solver;
   std::vector<std::vector<Type>> node_types;  // Gathered when first asked for.
 
-  // These never change.
+  // The members below never change, so they need no lock.
   std::shared_ptr<const RunInterface> interface;
   const std::vector<Type> input_types = solver.input_types();
   const Type result_type = solver.result_type();

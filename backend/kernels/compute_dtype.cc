@@ -17,7 +17,7 @@
 namespace hypha::backend {
 namespace {
 
-// The last member of the set stands for all the later arguments.
+// Tests whether argument `index` is in a set. The last bit also stands for all later arguments.
 bool IsAmong(uint32_t operands, int index) { return (operands >> std::min(index, 31) & 1) != 0; }
 
 std::span<Value> TensorsOf(Value& result) {

@@ -18,8 +18,9 @@ struct TypedKernels {
   TypedKernel i64 = nullptr;  // For integers and bools, if the rule takes them.
 };
 
-// Runs the narrowest of `kernels` that loses nothing of the tensors in `operands`, a set of
-// arguments. It sees those, and the result, in its own dtype. It is not run for an empty tensor.
+// Returns a kernel that runs the narrowest of `kernels` whose dtype can hold the tensors in
+// `operands`, a set of arguments. Those are converted to that dtype, and the result is converted
+// back. Nothing is run for an empty tensor.
 KernelFunction WithComputeDType(uint32_t operands, TypedKernels kernels);
 
 }  // namespace hypha::backend

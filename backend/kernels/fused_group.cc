@@ -37,7 +37,7 @@
 
 namespace hypha::backend {
 
-// All that decides a plan: the fused group, and its inputs' types and options.
+// The key under which a plan is cached: the fused group, and the types and options of its inputs.
 using Signature = std::vector<int64_t>;
 
 struct Plan {
@@ -72,7 +72,7 @@ bool IsData(const FusedGroup& group, int input) {
          HasBit(group.kernel->data, input);
 }
 
-// Whether the rule is shown this value. A dtype or a string is never mere data.
+// Whether the inference rule sees this value as a constant. It always sees a dtype or a string.
 bool IsShown(const Value& value, bool is_data) {
   if (value.is_tuple()) {
     return std::ranges::all_of(value.items(),
@@ -436,7 +436,8 @@ absl::Status GroupRunner::Run(Context& context, GroupCall& call, Value& result) 
   absl::Status status = Compute(context, plan, call, result);
   context.scratch().clear();
   context.set_is_writing_weight(false);
-  // This comes first: a kernel whose fused groups were skipped may have failed for that reason.
+  // The timeout is reported first, since a kernel whose tasks were skipped may have failed for that
+  // reason.
   if (context.is_out_of_time()) return context.OutOfTime();
   return status;
 }

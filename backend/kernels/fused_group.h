@@ -1,6 +1,6 @@
-// Tensor work: one call of a kernel, a chain of element-wise primitives, or the one feeding the
-// other. A fused group is checked and planned when it first meets arguments of some types and
-// options.
+// Runs fused groups. A group is one call of a kernel, a chain of element-wise primitives, or a
+// kernel that feeds such a chain. It is checked and planned once for each combination of argument
+// types and options that it meets.
 
 #ifndef HYPHA_BACKEND_KERNELS_FUSED_GROUP_H_
 #define HYPHA_BACKEND_KERNELS_FUSED_GROUP_H_
@@ -41,8 +41,8 @@ struct FusedGroup {
   // Whether two values of this type, as this input, may need different plans.
   bool MayVary(int input, const ir::Type& type) const;
 
-  // If set, it is the first step, and its arguments are the first inputs. With more steps, they
-  // all have its shape, and the last has its dtype too.
+  // If there is a kernel, it is the first step, and its arguments are the first inputs. Any further
+  // steps have the shape of its result, and the last has its dtype too.
   const Kernel* kernel = nullptr;
   std::vector<Step> steps;
   // The first step gives this input plus a multiple of the kernel's result.
@@ -55,7 +55,8 @@ struct Plan;
 struct GroupCall {
   const FusedGroup& group;
   std::span<const Value* const> inputs;
-  // A bit for each input that the caller has no more use for, and that is there only once.
+  // Has a bit set for each input that is at its last use and is passed only once, so that the group
+  // may overwrite it.
   uint32_t expiring = 0;
   // Every call from this place has the same types and options.
   bool is_fixed = false;
@@ -67,16 +68,16 @@ struct GroupCall {
 // Runs fused groups, and keeps their plans from run to run. Not thread-safe.
 class GroupRunner {
  public:
-  // Both outlive it.
+  // Both registries must outlive the runner.
   GroupRunner(const ops::Registry& primitives, const KernelRegistry& kernels);
   ~GroupRunner();
 
   const ops::Registry& primitives() const { return primitives_; }
   const KernelRegistry& kernels() const { return kernels_; }
 
-  // A failure has neither a place nor the primitive's name.
+  // The caller adds the place and the primitive's name to a failure.
   absl::Status Run(Context& context, GroupCall& call, Value& result);
-  // One primitive on bound arguments.
+  // Runs one primitive on arguments that are bound to its parameters.
   absl::StatusOr<Value> Apply(Context& context, std::string_view primitive,
                               std::span<const Value* const> arguments, uint32_t expiring = 0);
 

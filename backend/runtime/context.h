@@ -1,4 +1,4 @@
-// What one run owns and what it is held to: memory, weights, threads and time.
+// Holds the state and the limits of one run: its memory, weights, threads and time.
 
 #ifndef HYPHA_BACKEND_RUNTIME_CONTEXT_H_
 #define HYPHA_BACKEND_RUNTIME_CONTEXT_H_
@@ -23,7 +23,7 @@ namespace hypha::backend {
 
 class Context {
  public:
-  // The arguments outlive it. When it ends, the weights are released from the heap.
+  // The arguments must outlive the context. Its destructor releases the weights from the heap.
   Context(std::span<const ir::Weight> declarations, std::span<Value> weights,
           const RunOptions& options, Heap& heap);
   Context(const Context&) = delete;
@@ -38,7 +38,7 @@ class Context {
   ParallelRunner& parallel_runner() { return parallel_runner_; }
   // Nothing is deferred until this is set.
   DeferralPolicy& deferral() { return deferral_; }
-  // What the running kernel has asked for.
+  // The scratch memory that the running kernel has asked for.
   std::vector<Value>& scratch() { return scratch_; }
 
   // What a reference reads as. Any other value is given as it is.
@@ -84,7 +84,7 @@ absl::Status DivisionByZero();
 absl::Status NoBody(std::string_view graph);
 absl::Status NoMethod();
 
-// Gives a failure a place.
+// Adds a place in the source to a failure.
 absl::Status Placed(const absl::Status& failure, const ir::Source& source, ir::Location location);
 // Starts a failure's message with the name of the primitive that failed.
 absl::Status Attributed(const absl::Status& failure, std::string_view primitive);

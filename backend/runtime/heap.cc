@@ -42,7 +42,7 @@ constexpr int64_t kPoolAllowance = int64_t{32} << 20;
 // A program whose large runs are closer together than this never has to fault its pages in again.
 constexpr int kSmallRunsBeforeRelease = 16;
 
-// Never written, so it takes only address space.
+// The reserve is never written, so it takes only address space.
 constexpr int64_t kReserveBytes = int64_t{16} << 20;
 
 // A block this large would spend longer in page faults than in the kernel that fills it.
@@ -319,7 +319,7 @@ Value Heap::Ints(std::span<const int64_t> numbers) {
 }
 
 void Heap::Release(const Value& value) {
-  // What has no heap holds nothing that has one.
+  // An object that belongs to no heap holds none that does, so the walk can stop at it.
   absl::InlinedVector<Object*, 8> pending;
   const auto release = [&](Object* object) {
     if (object == nullptr || object->heap == nullptr) return;

@@ -83,7 +83,8 @@ class Heap {
   int64_t peak_ = 0;      // The most bytes in use at once, since the pool last aged away.
   int64_t run_peak_ = 0;  // The same, in this run.
   int small_runs_ = 0;    // How many runs in a row have needed far less than the pool holds.
-  // Given back when the system refuses a small block, so that the run can get to its next check.
+  // This memory is freed when the system refuses a small block, so that the run can get as far as
+  // its next check of the limits.
   void* reserve_ = nullptr;
   bool was_refused_ = false;
   std::array<void*, kSizeClasses> free_blocks_ = {};  // Each starts with a link to the next.

@@ -50,7 +50,7 @@ class KernelCall {
   int size() const { return static_cast<int>(arguments_.size()); }
   const Value& operator[](int index) const { return *arguments_[index]; }
 
-  // Static, but for sizes that depend on the elements.
+  // All sizes in the type are known, except those that depend on the elements of the arguments.
   const ir::Type& result_type() const { return result_type_; }
   // Unless the kernel makes it, the result is there already, with elements that are not
   // initialized: a scalar, a tensor, or a tuple of them. A planner sees only its type.
@@ -64,7 +64,7 @@ class KernelCall {
     return result_.mutable_items()[item].mutable_data<T>();
   }
 
-  // For the calling thread only, as are the next four.
+  // This method and the next four must be called from the kernel's own thread, and not from a task.
   Heap& heap() const;
   // Aligned to 64 bytes, not initialized, and freed when the kernel returns.
   template <typename T>
@@ -117,7 +117,7 @@ class KernelCall {
   }
   bool has_epilogue() const { return epilogue_ != nullptr; }
 
-  // For the backend.
+  // Kernels do not need this; it is for the backend's own use.
   Context& context() const { return context_; }
   void set_accumulation(double multiple) { accumulation_ = multiple; }
   void set_epilogue(const Epilogue* epilogue) { epilogue_ = epilogue; }

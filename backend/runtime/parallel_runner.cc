@@ -15,7 +15,7 @@ namespace {
 
 constexpr auto kHelperPatience = std::chrono::microseconds(300);
 
-// Waits a little. Now and then it gives way, in case the awaited thread needs this core.
+// Spins for a moment. Now and then it yields, in case the awaited thread needs this core.
 void Pause(int spins) {
   if (spins % 64 == 0) return std::this_thread::yield();
 #ifdef __x86_64__
@@ -28,7 +28,7 @@ void Pause(int spins) {
 struct ParallelRunner::WorkQueue {
   explicit WorkQueue(int size) : is_watching(size) {}
 
-  // Whoever succeeds owes one task, and until it is done the job stays in place.
+  // A thread whose claim succeeds must run one task. The job is not replaced until it has done so.
   bool Claim() {
     int64_t left = unclaimed.load(std::memory_order_relaxed);
     while (left > 0) {

@@ -15,7 +15,7 @@ namespace hypha::backend {
 // next kernel's tasks for a while before it goes back to its pool.
 class ParallelRunner {
  public:
-  // `threads` outlives the team.
+  // `threads` must outlive the runner.
   explicit ParallelRunner(const Threads& threads) : threads_(threads) {}
   ParallelRunner(const ParallelRunner&) = delete;
   ParallelRunner& operator=(const ParallelRunner&) = delete;

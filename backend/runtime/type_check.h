@@ -34,7 +34,7 @@ struct EntrySignature {
   std::vector<bool> needs_weight;  // By weight: whether the program can read or write it.
 };
 
-// Its failures have places.
+// Checks values during one run. Each failure that it returns has a place in the source.
 class TypeCheck {
  public:
   TypeCheck(const Context& context, const ir::Source& source)
@@ -48,7 +48,7 @@ class TypeCheck {
   bool Fits(const Value& value, const ir::Type& type);
   bool FitsShape(std::span<const int64_t> sizes, const ir::Shape& shape);
   absl::Status Mismatch(const TypedName& wanted, const Value& value) const;
-  // ", where N is 2", for the bound names in these sizes.
+  // Returns text such as ", where N is 2" for the names in these sizes that have values.
   std::string Where(std::span<const ir::Dim> sizes) const;
 
   const Context& context_;

@@ -23,7 +23,7 @@ struct Object;
 struct TensorObject;
 
 enum class Kind : uint8_t {
-  // Held in the value itself.
+  // Values of these kinds are held in the Value itself.
   kNone,
   kMonad,
   kDType,
@@ -35,10 +35,10 @@ enum class Kind : uint8_t {
   kSparseKey,  // A key whose entry in an env is (indices, values, dense_shape).
   kGraph,      // A function that captures nothing.
   kPrimitive,
-  // Shared.
+  // Values of these kinds lie in a reference-counted object.
   kTensor,
   kString,
-  // Shared, and made of items().
+  // So do these, which are made of items().
   kTuple,
   kDict,       // A tuple of names, and a tuple of values.
   kEnv,        // Keys in ascending order, each followed by its entry.
@@ -138,7 +138,7 @@ class Value {
   Value(Kind kind, ir::DType dtype, int64_t payload) : tag_(Tag(kind, dtype)) {
     std::memcpy(payload_, &payload, sizeof payload_);
   }
-  // Takes over one share.
+  // Takes over one reference count of `object`.
   explicit Value(Object* object, ir::DType dtype = ir::DType::kBool);
   template <typename T>
   T Payload() const {
@@ -148,7 +148,7 @@ class Value {
   }
   Object* object() const { return Payload<Object*>(); }
   TensorObject& tensor() const;
-  // Gives up one share, and frees what is left with none, without recursion.
+  // Gives up one reference, and frees every object that is left with none. It does not recurse.
   static void Drop(Object* object);
 
   uint64_t tag_ = 0;

@@ -18,7 +18,7 @@ namespace {
 
 constexpr int kNone = -1;
 
-// Keeping registers aside costs time for each of them at each action.
+// Each reserved register costs time at each action, so only this many are reserved.
 constexpr int kMostReserved = 32;
 
 bool IsBranch(Opcode opcode) { return opcode >= Opcode::kIfLessI64 && opcode <= Opcode::kIf; }
@@ -106,7 +106,8 @@ class Assembler {
 
   void MarkLastUses() {
     for (auto action = actions_.rbegin(); action != actions_.rend(); ++action) {
-      // What a branch compares is read before its arguments move, so they take the last use.
+      // A branch reads what it compares before it moves its arguments, so the arguments count as
+      // the last use.
       const auto compared = action->inputs.begin() + PassedCount(*action);
       std::for_each(std::reverse_iterator(compared), action->inputs.rend(),
                     [this](Slot& input) { MarkIfLast(input); });
@@ -251,7 +252,7 @@ class Assembler {
     }
     for (size_t i = 0; i < sources.size(); ++i) {
       if (origins[i] == kNone) continue;
-      // What is left is cycles.
+      // The moves that are left form cycles. Each is broken through the scratch register.
       EmitMove(scratch, first + i);
       origins[destinations[first + i] - first] = scratch;
       fill(first + i);

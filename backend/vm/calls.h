@@ -23,7 +23,7 @@ class CallSelector {
  public:
   CallSelector(FunctionEmitter& emitter, const SizeUses& size_uses);
 
-  // Starts a function's block.
+  // Must be called at the start of each function, with its block.
   void Survey(const ssa::Block& block);
   // Whether an instruction is a comparison that is left to the branch which uses it.
   bool IsDeferred(const ssa::Instruction& instruction) const;

@@ -1,7 +1,6 @@
-// The instructions of the virtual machine, and the tables that they point into.
-//
-// Each function has a frame of registers, with its arguments in the first ones. A register that is
-// not live holds no share of anything, so it can be written without a look at what was there.
+// Defines the instructions of the virtual machine, and the tables that they point into. Each
+// function has a frame of registers, with its arguments in the first ones. A register that is not
+// live holds no reference to an object, so it can be overwritten without releasing anything.
 
 #ifndef HYPHA_BACKEND_VM_CODE_H_
 #define HYPHA_BACKEND_VM_CODE_H_
@@ -113,7 +112,7 @@ constexpr uint16_t TagOf(Kind kind, ir::DType dtype = ir::DType::kBool) {
   return static_cast<uint16_t>(static_cast<int>(kind) | static_cast<int>(dtype) << 8);
 }
 
-// What can run a primitive. At most one of the last three is set.
+// Says how a primitive is run. At most one of the last three fields is set.
 struct Callee {
   const ops::Primitive* primitive = nullptr;
   const Builtin* builtin = nullptr;

@@ -54,7 +54,8 @@ int GroupSelector::InputFor(const ssa::Operand& operand, ssa::Position position)
   if (is_weight) emitter_.UseWeight(operand.type.identity());
   const Slot slot =
       is_weight ? SlotAt(operand.type.identity(), kInWeights) : emitter_.SlotOf(operand, position);
-  // With a kernel, each use is listed, so that nothing is overwritten that is still to be read.
+  // If the group has a kernel, each use of an input is listed apart, so that nothing is overwritten
+  // while it is still to be read.
   const auto found = std::ranges::find(inputs_, slot, &Input::slot);
   if (found != inputs_.end() && group_.kernel == nullptr) return found - inputs_.begin();
   return AddTo(inputs_, {slot, is_weight ? operand.type.inner() : operand.type});

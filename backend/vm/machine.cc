@@ -125,7 +125,7 @@ class Machine {
     return Fail(origin.position, Attributed(failure, origin.primitive->name));
   }
 
-  // For the outcome of a check, whose failure has its place already.
+  // Returns the next instruction if a check has passed. A failure has its place already.
   const Instruction* PassIfOk(const Instruction* at, absl::Status status) {
     if (status.ok()) return at + 1;
     failure_ = std::move(status);
@@ -172,7 +172,8 @@ class Machine {
     return std::span(code_.inputs).subspan(site.first_input, site.input_count);
   }
 
-  // Room for `count` registers from the frame's start. A tail call finds room for any function.
+  // Makes room for `count` registers from the start of the frame. There is always room for any
+  // function that a tail call may enter.
   bool Reserve(const Instruction* at, int64_t count) {
     return registers_.end() - frame_ >= count || GrowRegisters(at, count);
   }

@@ -1,5 +1,5 @@
-// Reads and writes the registers of the virtual machine with no more work than its invariant
-// needs: what is written to holds no share.
+// Reads and writes the registers of the virtual machine. A register that is written holds no
+// reference to an object, so these skip the work of Value's own assignment.
 
 #ifndef HYPHA_BACKEND_VM_REGISTERS_H_
 #define HYPHA_BACKEND_VM_REGISTERS_H_

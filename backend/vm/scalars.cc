@@ -23,7 +23,7 @@ namespace {
 using ir::DType;
 using Slots = absl::InlinedVector<Slot, 4>;
 
-// The form of `for_i64` for another dtype, if there is one.
+// Returns the opcode that does for `dtype` what `for_i64` does for i64, if there is one.
 std::optional<Opcode> Typed(Opcode for_i64, DType dtype) {
   const int offset = dtype == DType::kI64 ? 0 : dtype == DType::kF32 ? 1 : 2;
   if (offset == 2 && dtype != DType::kF64) return std::nullopt;

@@ -29,7 +29,8 @@ std::vector<Use> Inputs(const Body& body) {
   return inputs;
 }
 
-// Calls the first input with the others, holding them and the result to a signature.
+// Appends a call of the first input with the other inputs as its arguments. The arguments and the
+// result are checked against `signature`.
 Use CallDeclared(Body& body, const ir::Type& signature, std::vector<Use> inputs) {
   const auto refine = [&](Use use, const ir::Type& type) {
     return body.Append({.kind = StepKind::kRefine, .location = body.location, .annotation = &type},

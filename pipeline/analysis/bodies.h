@@ -36,7 +36,8 @@ class Bodies {
                                                       std::span<const Value> arguments);
 
  private:
-  // The place, what is called there, the counts of captures and inputs, keywords and an option.
+  // Identifies a generated body by the place of the call, the callee's name, the numbers of
+  // captures and inputs, the keywords, and one option.
   using GeneratedKey = std::tuple<uint32_t, std::string_view, int, int, const std::string*, Value>;
 
   // A slot that is valid only while the body with this id is being lowered.
@@ -65,7 +66,7 @@ class Bodies {
   ops::Composites composites_;
   absl::flat_hash_map<std::pair<ir::NodeId, std::vector<Value>>, const Body*> expansions_;
 
-  // For the graph being lowered.
+  // These members describe the graph that is being lowered.
   std::vector<int32_t> slots_;  // By node.
   absl::flat_hash_map<ir::WeightId, int32_t> weight_slots_;
   std::vector<LocalSlot> closures_;  // By graph.

@@ -22,7 +22,8 @@ using abstract::Value;
 
 inline constexpr ir::NodeId kNoNode = -1;
 
-// A slot of the body, or else a literal, a weight or a function that captures nothing.
+// An operand of a step. It names a slot of the body, or else it is a literal, a weight or a
+// function that captures nothing.
 struct Use {
   int32_t slot = -1;
   Value constant;
@@ -55,7 +56,8 @@ struct Step {
   std::span<const std::string> keywords;      // The names of the last uses.
 };
 
-// Slots are the inputs (captures, then parameters), then one for each step.
+// Each value of a body has a numbered slot. The captures come first, then the parameters, and then
+// the result of each step.
 struct Body {
   int32_t id = 0;  // Its position in Solution::bodies.
   std::string name;

@@ -54,7 +54,7 @@ Value Callables::Instantiate(const ir::Type& type) {
 }
 
 int32_t Callables::SiteOf(const Body& body, int32_t step) {
-  // A graph is one site, whichever bodies name it.
+  // All closures of one graph count as made at one site, whichever bodies make them.
   const Step& maker = body.steps[step];
   if (maker.kind == StepKind::kClosure) return maker.graph;
   const auto [entry, is_new] = sites_.try_emplace({&body, step}, next_label_);
@@ -68,8 +68,8 @@ std::pair<ir::GraphId, uint32_t> Callables::SourceOf(const Callable& callable) c
           solution_.contexts[callable.creator].body->steps[callable.step].location.index};
 }
 
-// A closure's identity holds its creating context, and so the closures among that one's inputs.
-// Only those that were made inside a recursion count.
+// Returns the closures that were passed to the context that made this one, and their ancestors in
+// turn. Only those that were made inside a recursion count.
 std::vector<const Callable*> Callables::AncestorsOf(const Callable& callable) const {
   std::vector<Value> pending;
   const auto visit = [&](std::span<const Value> values) {
@@ -97,7 +97,7 @@ std::vector<const Callable*> Callables::AncestorsOf(const Callable& callable) co
 }
 
 bool Callables::IsMerged(const Callable& callable) const {
-  // A backpropagator is tied to the layout of one call.
+  // A backpropagator cannot be merged, because it depends on the layout of one call.
   if (callable.kind == CallableKind::kBackprop) return false;
   if (merging_.sources.contains(SourceOf(callable))) return true;
   return merging_.restarts >= kMaxRestarts && !AncestorsOf(callable).empty();
@@ -174,7 +174,7 @@ CallableId Callables::Closure(CallableKind kind, ContextId creator, int32_t step
   if (callable.is_made_in_cycle && IsMerged(callable)) {
     return merge(cycle, Outlines(Skeletons(captures)));
   }
-  // Merged gradients could seem to differentiate themselves.
+  // Gradients are not merged, because a merged one could seem to differentiate itself.
   const bool may_merge = kind == CallableKind::kGraph || kind == CallableKind::kPartial;
   if (owner != kNoContext && may_merge && std::ranges::any_of(captures, HoldsFunction)) {
     return merge(owner, Outlines(captures));

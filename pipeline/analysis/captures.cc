@@ -18,7 +18,7 @@ using CaptureLists = std::vector<std::vector<ir::Operand>>;
 
 // No graph captures the bundle if calls and closures pass at most this many weights in all.
 constexpr int64_t MaxWeightsPassed(int64_t nodes) { return 10'000 + 4 * nodes; }
-// Otherwise a graph that reaches more weights than this does.
+// Past that budget, each graph that reaches more weights than this captures the bundle instead.
 constexpr size_t kMaxWeightsBesideBundles = 4;
 
 // Spreads each weight from the graphs that name it to the graphs that name those, and so on.
@@ -47,7 +47,8 @@ class WeightSpreader {
         pending.pop_back();
         std::vector<ir::Operand>& list = lists[user];
         if (!list.empty() && (list.back() == weight || list.back() == kWeightBundle)) continue;
-        // Whoever names this graph reaches as many weights, and so gets the bundle in its turn.
+        // Any graph that names this one reaches at least as many weights, so it gets the bundle
+        // too.
         if (list.size() == max_per_graph) {
           list = {kWeightBundle};
         } else {

@@ -47,7 +47,8 @@ std::optional<int> ContextPolicy::GrowingInput(const Body& body,
 
 bool ContextPolicy::MayUnroll(const Call& call) {
   const Budget own = budgets_[call.loop];
-  // The first trips show which tuples it indexes, and walking one to its end is always allowed.
+  // A loop may always be unrolled to the end of a tuple that it indexes. Its first two trips show
+  // which tuples those are.
   if (call.trips <= own.longest_tuple + 2) return true;
   return call.trips <= kMaxTrips + own.longest_tuple &&
          budgets_[call.scope].nested_trips < kMaxNestedTrips;
@@ -64,7 +65,8 @@ void ContextPolicy::Widen(std::vector<Value>& inputs, std::span<const Value> ear
   }
 }
 
-// Widens against every call since a budget ran out, which leaves one rising chain of contexts.
+// Widens `inputs` against every call that was made since a budget ran out. Each new context is then
+// above the last in the lattice, so only a few more can follow.
 void ContextPolicy::Accumulate(std::vector<Value>& inputs, int32_t skeleton, ContextId owner,
                                std::optional<Widening>& record) {
   std::vector<Value>& earlier = accumulated_.try_emplace({skeleton, owner}, inputs).first->second;
@@ -120,7 +122,7 @@ int32_t ContextPolicy::NumberSkeleton(const Body& body, std::span<const Value> i
   return entry->second;
 }
 
-// Starts a call with what it takes over from its caller.
+// Makes the record of a new call, with the fields that it inherits from its caller.
 ContextPolicy::Call ContextPolicy::Follow(const Body& body, std::span<const Value> inputs,
                                           Edge edge) {
   const Call caller = calls_.empty() ? Call() : top();
@@ -166,8 +168,8 @@ void ContextPolicy::Raise(ContextId shared, std::span<const Value> inputs, Edge 
   if (std::ranges::equal(joined, context.inputs())) return;
   if (widening) context.widening = std::make_unique<Widening>(*std::move(widening));
   std::ranges::copy(joined, context.values.begin());
-  // To evaluate a block again at once would also evaluate all the blocks after it, for each `if`
-  // that sets another variable. So that waits until the activation has seen every path.
+  // Evaluating this block again at once would also evaluate every block after it, once for each
+  // `if` that sets another variable. So it waits until the activation has seen every path.
   if (edge.is_tail && context.is_stable && !context.is_active) {
     raised_.emplace_back(top().activation, shared);
   } else {
@@ -224,7 +226,7 @@ ContextPolicy::Call ContextPolicy::Prepare(const Body& body, std::vector<Value> 
       calls_[state.innermost].unknown_conditions < call.unknown_conditions) {
     call.cycle = calls_[state.innermost].context;
   }
-  // Sharing gets the first contexts past the budget, to see whether it can help.
+  // Contexts past the budget first count as an explosion, to see whether sharing can help.
   if (state.contexts >= BudgetOfGraph() && spare_contexts_ <= 0 &&
       (!sharing_ || body.graph == ir::kNoGraph ||
        suspects_[{&body, kNoContext}] >= 2 * kContextsBeforeSharing) &&

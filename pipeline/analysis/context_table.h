@@ -13,8 +13,8 @@
 
 namespace hypha::pipeline {
 
-// A context is also told apart by its scope: see ContextPolicy::Call. The table reads inputs from
-// the contexts themselves, so those that are added must keep the inputs that they have.
+// A context is identified by its body, its inputs and its scope (see ContextPolicy::Call). The
+// table reads inputs from the contexts themselves, so they must not change once a context is added.
 class ContextTable {
  public:
   explicit ContextTable(const Solution& solution) : solution_(solution) {}

@@ -1,4 +1,5 @@
-// What calling each kind of function comes to: a body and its inputs, a value, or a failure.
+// Works out what a call of each kind of function leads to: a body to evaluate with its inputs, a
+// value, or a failure.
 
 #ifndef HYPHA_PIPELINE_ANALYSIS_EVALUATORS_H_
 #define HYPHA_PIPELINE_ANALYSIS_EVALUATORS_H_
@@ -41,7 +42,7 @@ class Evaluators {
   Outcome CallFunction(const Callable& callable, const Step& call,
                        std::span<const Value> arguments);
   Outcome CallComposite(const Step& call, std::span<const Value> arguments);
-  // What a call of this graph gives when its body cannot tell.
+  // Returns the result that a graph declares, for use when its body cannot be analyzed.
   Value DeclaredResult(ir::GraphId graph);
 
  private:

@@ -67,7 +67,8 @@ std::string StepText(const Solution& solution, Point point, int depth) {
   return absl::StrCat(callee, "(", absl::StrJoin(std::span(uses).subspan(hidden), ", "), ")");
 }
 
-// Higher for a value of which less is known. A story follows the operand that lost the most.
+// Returns a higher number for a value of which less is known. An explanation follows the operand
+// with the highest.
 int Vagueness(Value value) {
   if (value.constant()) return 0;
   int vagueness = value.Is(Kind::kTensor) ? 2 : 1;
@@ -124,7 +125,7 @@ class Storyteller {
     if (step == nullptr) return provenance_.ArgumentFor(point);
     std::vector<Point> candidates;
     for (const Target& target : provenance_.TargetsAt(point)) {
-      // The way out of a loop explains more than the way round it.
+      // The exit of a loop explains more than its back edge does, so it is preferred.
       const auto result = provenance_.ResultOf(target.context);
       if (result && !LeadsBack(*result, point.context)) candidates.push_back(*result);
     }
@@ -143,7 +144,7 @@ class Storyteller {
            std::ranges::count(provenance_.TargetsAt(result), loop, &Target::context) > 0;
   }
 
-  // The join or widening that loses something here, or an empty string.
+  // Describes the join or widening that loses information here, or returns an empty string.
   std::string LossAt(Point point) const {
     const Context& context = solution_.contexts[point.context];
     const Step* step = provenance_.StepAt(point);

@@ -1,4 +1,5 @@
-// Analysis told to a reader: all of it, or the story of one value.
+// Prints the results of analysis, either whole or as the chain of steps that gave one value its
+// type.
 
 #ifndef HYPHA_PIPELINE_ANALYSIS_EXPLAIN_H_
 #define HYPHA_PIPELINE_ANALYSIS_EXPLAIN_H_

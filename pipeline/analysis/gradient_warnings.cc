@@ -52,7 +52,8 @@ bool IsWrite(const Step& step) {
   return step.kind == StepKind::kPrimitive && step.primitive->effect == ops::Effect::kWrites;
 }
 
-// The uses of a step whose values can go into what it gives. The others only order or are written.
+// Returns the operands that can flow into a step's result. The others only order effects, or are
+// written to.
 std::span<const Use> DataUses(const Body& body, const Step& step) {
   const std::span<const Use> uses = body.UsesOf(step);
   if (step.kind != StepKind::kPrimitive) return uses;
@@ -162,7 +163,8 @@ class WriteFinder {
 
   Solution& solution_;
   std::vector<Visits> visits_;  // By context.
-  // A context is worth another visit only after this has risen, with a new walk or a new write.
+  // This count rises with each new walk and each new write. A context is visited again only if it
+  // has risen since the last visit.
   int epoch_ = 0;
   std::vector<Frame> stack_;
   // The context and the step of the first write to each weight.

@@ -12,7 +12,7 @@
 
 namespace hypha::pipeline {
 
-// A value in a context that is reached.
+// Names one value of one context that the program reaches.
 struct Point {
   ContextId context = kNoContext;
   int32_t slot = 0;
@@ -28,7 +28,7 @@ class Provenance {
   explicit Provenance(const Solution& solution) : solution_(solution) {}
 
   Value ValueAt(Point point) const { return solution_.contexts[point.context].values[point.slot]; }
-  // Null for an input.
+  // Returns null when the point is an input of its context.
   const Step* StepAt(Point point) const;
   ir::Location LocationOf(Point point) const;
   // What gives the value: a primitive's name, `@graph`, `a call` and so on.

@@ -51,8 +51,8 @@ std::vector<ContextId> AlwaysEntered(const Solution& solution) {
   return entered;
 }
 
-// `call` is the step that never returns. If its value goes into a Switch, its author took the
-// Switch for an `if`.
+// Suggests a cure for a call that never returns. If its result goes into a Switch, the author
+// probably expected Switch to evaluate only one side, as `if` does.
 std::string HintForEndless(const Body& body, int32_t call) {
   std::set<int32_t> dependents = {body.SlotOf(call)};
   for (int32_t index = call + 1; index < std::ssize(body.steps); ++index) {
@@ -81,8 +81,8 @@ class Reporter {
     }
   }
 
-  // A context gives bottom because it fails on purpose, or because it only ever calls round a
-  // cycle. Only the second is an error.
+  // A context has no result either because it fails on purpose, or because every path through it
+  // recurses. Only the second is an error.
   void ReportEndlessRecursion() {
     const std::vector<bool> is_endless = FindEndless();
     std::vector<int> walk_of(solution_.contexts.size(), -1);

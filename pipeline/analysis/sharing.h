@@ -31,8 +31,8 @@ enum class Ignored : uint8_t {
   kSizes,
 };
 
-// The marks on graphs. They outlive each try at analysis, so that the next can share from its
-// start.
+// Records which graphs share contexts. The marks outlive each attempt at analysis, so that the next
+// attempt can share from its start.
 struct SharingMarks {
   absl::flat_hash_map<ir::GraphId, Ignored> graphs;
   int changes = 0;
@@ -44,10 +44,11 @@ class Sharing {
 
   Ignored MarkOf(const Body& body) const;
   void Mark(ir::GraphId graph, Ignored ignored);
-  // What is left of these inputs when some things are ignored. Calls share if this is equal.
+  // Returns the inputs with the ignored parts removed. Two calls share a context if their keys are
+  // equal.
   std::vector<Value> Key(std::span<const Value> inputs, Ignored ignored);
-  // The least that must be ignored to halve these contexts of one graph. It is kNothing when they
-  // cannot be halved.
+  // Returns the least that must be ignored to halve the number of these contexts of one graph, or
+  // kNothing when it cannot be halved.
   Ignored LeastToHalve(std::span<const ContextId> contexts);
 
  private:
@@ -58,7 +59,8 @@ class Sharing {
   absl::flat_hash_map<std::pair<Value, Ignored>, Value> keys_;  // Of containers.
 };
 
-// What a solution lacks. One that shares contexts is compared by this with one that does not.
+// Counts what a solution failed to find out, so that one that shares contexts can be compared with
+// one that does not.
 struct Shortcomings {
   bool has_errors = false;
   int64_t unknown_sizes = 0;  // The values of the source whose type has one in some context.

@@ -27,7 +27,8 @@ using ContextId = int32_t;
 inline constexpr ContextId kNoContext = -1;
 inline constexpr CallableId kNoCallable = -1;
 
-// A context that must be evaluated again when what it read in that pass rises.
+// A context that has read a result or a capture. It must be evaluated again if that value rises in
+// the lattice.
 struct Dependent {
   ContextId context;
   int32_t pass;

@@ -174,7 +174,7 @@ class Solver final : public ops::InferenceHost {
     }
   }
 
-  // Null while the step waits for a callee.
+  // Returns the step's value, or null if the step must first wait for a callee.
   Value Evaluate(const Step& step) {
     operands_.clear();
     for (const Use& use : body().UsesOf(step)) operands_.push_back(context().ValueOf(use));
@@ -409,7 +409,7 @@ class Solver final : public ops::InferenceHost {
     results_.clear();
     for (size_t i = first; i < targets.size(); ++i) results_.push_back(targets[i].result);
     if (const Value all = lattice_.JoinAll(results_)) return all;
-    // The results conflict, and joining them one by one finds where.
+    // The results cannot be joined. Joining them one by one finds the first that conflicts.
     Value joined = targets[first].result;
     for (size_t i = first + 1; i < targets.size(); ++i) {
       const Value next = lattice_.Join(joined, targets[i].result);

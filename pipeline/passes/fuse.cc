@@ -63,7 +63,7 @@ class Fuser {
     std::vector<int> chain;       // The element-wise rest, last first.
     int32_t addend = ssa::kNone;  // The variable that the kernel adds to.
   };
-  // The uses of a variable by the first group that was seen to use it.
+  // Counts the uses of a variable by the first group that was seen to use it.
   struct Wanted {
     int group;
     int uses;

@@ -1,5 +1,5 @@
 // Inlines calls, and simplifies each instruction on the way as ssa::Builder does. A branch on a
-// constant, and a method of a closure made in plain sight, become direct calls.
+// constant becomes a direct call, and so does a call of a closure that the same function made.
 
 #ifndef HYPHA_PIPELINE_PASSES_INLINE_H_
 #define HYPHA_PIPELINE_PASSES_INLINE_H_

@@ -11,7 +11,7 @@
 
 namespace hypha::pipeline {
 
-// Rows of various lengths in one block of memory.
+// A table whose rows have different lengths, kept in one block of memory.
 template <typename T>
 class Rows {
  public:

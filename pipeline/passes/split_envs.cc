@@ -69,7 +69,8 @@ class EnvFlow {
     return CapturePlace(module_.functions[instruction.target].closure_kind) + position;
   }
 
-  // Null unless a value of this type at this place is split.
+  // Returns the entries that a value of this type at this place is split into, or null if it stays
+  // whole.
   const Entries* EntriesAt(int32_t place, Type type) {
     if (!type.Is(Kind::kEnv) || groups_.Find(place) == groups_.Find(kKept)) return nullptr;
     return &entries_[groups_.Find(place)];

@@ -45,7 +45,8 @@ std::optional<Sizes> Constants(ops::Value value) {
 
 class Probe {
  public:
-  // The probed batch is more than the old one, so every constant that holds that is a failure.
+  // The probe uses a batch that is larger than the old one, so that each constant that holds the
+  // old batch makes a call fail.
   Probe(int64_t old_batch, ir::Dim new_batch)
       : old_batch_(old_batch),
         new_batch_(std::move(new_batch)),

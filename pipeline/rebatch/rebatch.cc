@@ -137,7 +137,8 @@ class Rebatcher {
     return nodes;
   }
 
-  // Single fills, and then all of one call's on one axis, as the two states of an LSTM need.
+  // Lists the sets of fills to try. Each fill comes alone first, and then with all others of its
+  // call on the same axis, since the two states of an LSTM must change together.
   std::vector<std::vector<Fill>> Candidates(const std::vector<ir::NodeId>& nodes) {
     std::vector<std::vector<Fill>> candidates;
     for (const ir::NodeId id : nodes) {
@@ -172,7 +173,8 @@ class Rebatcher {
     return std::nullopt;
   }
 
-  // A failure that no fill mends is left to TryBatch, which words it in numbers.
+  // A failure that no fill mends is left to TryBatch, whose message shows numbers instead of a
+  // name.
   Probed FollowBatch() {
     Probed probed = Probe(fills_);
     while (!probed.refusal && !probed.failures.empty()) {

@@ -52,7 +52,7 @@ void SplitSensitivity(Emitter& emitter, Value primal, Operand sensitivity,
   }
 }
 
-// The reverse, for a value that is packed in a tuple or not at all.
+// The inverse of SplitSensitivity: builds the sensitivity of `primal` from those of its leaves.
 Operand MergeSensitivity(Emitter& emitter, Operand primal, std::span<const Operand>& leaves,
                          bool is_packed) {
   if (!ssa::IsDifferentiable(primal.type)) return emitter.Call("ZerosLike", {primal});
@@ -208,7 +208,7 @@ Operand Backprops::PublishClosure(Emitter& emitter, CallableId callable,
   };
   Operand env = emitter.EmptyEnv();
   WeightShares shares;
-  // What a wrapped function captures, its wrapper captures.
+  // A wrapper such as a partial application captures whatever the function inside it captures.
   const bool is_wrapper = solution_.callables[callable].is_wrapper();
   const Operand wrapped = is_wrapper ? Publish(emitter, captures.front(), leaves, outer) : env;
   for (size_t i = is_wrapper ? 1 : 0; i < captures.size(); ++i) {

@@ -30,7 +30,7 @@ class Backprops {
   void WriteConversions();
 
  private:
-  // What has reached weights through the captures of a closure.
+  // The parts of a sensitivity that have reached weights through the captures of a closure.
   struct WeightShares {
     std::map<ir::WeightId, std::vector<Operand>> known;  // Each in its weight's own form.
     std::vector<Operand> envs;                           // For weights chosen at run time.
@@ -42,15 +42,15 @@ class Backprops {
     ssa::FunctionId function;
   };
 
-  // From the sensitivities of the operands of `primal`, taken off the front of `leaves`, to its
-  // own.
+  // Builds the sensitivity of `primal`, as the language defines it, from those of its operands.
+  // They are taken off the front of `leaves`.
   Operand Publish(Emitter& emitter, const Tree& primal, std::span<const Operand>& leaves,
                   WeightShares* shares);
   Operand PublishClosure(Emitter& emitter, CallableId callable, std::span<const Tree> captures,
                          std::span<const Operand>& leaves, WeightShares* outer);
   Operand PublishReference(Emitter& emitter, const Tree& primal, Operand sensitivity,
                            WeightShares* shares);
-  // The other way: appends to `leaves`.
+  // The inverse of Publish: appends the sensitivities of the operands of `primal` to `leaves`.
   void Absorb(Emitter& emitter, const Tree& primal, Operand sensitivity,
               std::vector<Operand>& leaves);
   void AbsorbClosure(Emitter& emitter, CallableId callable, std::span<const Tree> captures,

@@ -21,8 +21,9 @@ using ssa::Operand;
 
 struct Updates;
 
-// A value laid out for `type`. It is one operand, or its parts, or updates to another tuple, or a
-// choice among functions that is put off so that calling it can be a branch.
+// A value during specialization, laid out for `type`. It takes one of four forms: a single operand,
+// a list of parts, updates to another tuple, or a choice among functions. A choice is kept open so
+// that calling it can become a branch.
 struct Tree {
   Value type;
   Operand value;  // The value, or for a choice what selects.
@@ -47,7 +48,7 @@ struct Updates {
 
 std::vector<Value> TypesOf(std::span<const Tree> trees);
 
-// Writes one function.
+// Writes the code of one SSA function, in terms of trees.
 class Emitter : public ssa::Builder {
  public:
   Emitter(Layout& layout, ir::Location location) : Builder(layout.module()), layout_(layout) {
@@ -58,7 +59,7 @@ class Emitter : public ssa::Builder {
 
   // A literal, a weight, a key, or a function that captures nothing.
   Tree Known(Value constant);
-  // A value that no run gets as far as.
+  // Returns a stand-in for a value that no run reaches.
   Tree Unreachable(Value type);
   Tree MakeClosure(Value type, std::vector<Tree> captures);
   // Requires Layout::PartsOf(tree.type).
@@ -78,7 +79,7 @@ class Emitter : public ssa::Builder {
   Tree ReadTree(const Tree& tree);
   // `on_true` and `on_false` have one type.
   Tree Select(Operand condition, const Tree& on_true, const Tree& on_false);
-  // ZerosLike or OnesLike.
+  // Fills a value of the shape of `like`. `filler` is "ZerosLike" or "OnesLike".
   Operand Filled(const Tree& like, std::string_view filler);
 
   Operand Pack(const Tree& tree);
@@ -89,7 +90,8 @@ class Emitter : public ssa::Builder {
   std::vector<Tree> Unflatten(std::span<const Value> types, std::span<const Operand>& leaves,
                               int64_t limit = kMaxSplitLeaves);
 
-  // To and from values as the outside sees them: inputs, the result, and calls of what has no body.
+  // These convert to and from the form that values have outside the compiled code: as inputs, as
+  // the result, and in calls of graphs that have no body.
   Operand ToExternal(const Tree& tree);
   Tree FromExternal(Operand value, Value type);
   Tree CallExternal(int32_t external, std::span<const Operand> operands, Value type);

@@ -8,9 +8,9 @@
 namespace hypha::pipeline {
 namespace {
 
-// A closure whose captures, with those of the closures among them, pass these is boxed. Only a
-// shallow one, such as the gradient of a large model, may hold many: deeper ones share parts, so
-// their types could take exponential space to write.
+// A closure is boxed when its captures, counting those of the closures among them, pass these
+// limits. Only a shallow closure, such as the gradient of a large model, may hold many values.
+// Deeper ones share parts, so their types could take exponential space to write out.
 constexpr int kMaxUnboxedDepth = 24;
 constexpr int kShallowDepth = 3;
 constexpr int64_t kMaxShallowLeaves = 1 << 16;
@@ -22,8 +22,8 @@ void AppendLeaves(Value representation, int64_t limit, std::vector<Value>& leave
 
 }  // namespace
 
-// Closures are decided in order. Any cycle has one that holds a later one, or itself, and boxing
-// that one breaks it.
+// Decides for each closure, in order, whether it is boxed. Every cycle of closures has a member
+// that holds itself or a later one, and boxing that member breaks the cycle.
 Layout::Layout(Solution& solution, ssa::Module& module)
     : solution_(solution), module_(module), is_unboxed_(solution.callables.size()) {
   for (CallableId id = 0; id < std::ssize(solution.callables); ++id) {

@@ -35,7 +35,8 @@ ssa::Operands PackOperands(const Site& site) {
   return operands;
 }
 
-// A call that keeps its primitive. Structural ones only move values about, and so cannot fail.
+// Emits a call of the same primitive. A structural primitive only moves values about, so it cannot
+// fail.
 Tree Plain(const Site& site) {
   const ops::Primitive& primitive = *site.step.primitive;
   ssa::Operands operands = PackOperands(site);

@@ -25,7 +25,7 @@ using ssa::FunctionId;
 using ssa::Opcode;
 using ssa::Selection;
 
-// A context that is called from one place is written in that place, if it lies at most this deep.
+// A context that has one caller is inlined there, unless this many are being inlined already.
 constexpr int kMaxWrittenInPlace = 16;
 // Every arm of a branch takes what any arm captures. With more arms and more captures than these,
 // the arms are made into closures instead, so that each takes only its own.
@@ -44,7 +44,7 @@ struct CallSite {
   }
 };
 
-// Makes the variables that some trees use the parameters of another function, each once.
+// Does lambda lifting: each variable that some trees use becomes one parameter of another function.
 class Lifter {
  public:
   explicit Lifter(Emitter& outer) : outer_(outer) {}
@@ -207,7 +207,7 @@ class Specializer {
     Finish(functions_[id], emitter, parameters, result, context.result);
   }
 
-  // `slots` starts as the inputs.
+  // Writes the steps of a context. On entry, `slots` holds the context's inputs.
   Tree WriteBody(Emitter& emitter, const Context& context, std::vector<Tree> slots) {
     const Body& body = *context.body;
     const auto name = [&](int32_t slot) {
@@ -236,7 +236,7 @@ class Specializer {
     return emitter.Coerce(stops ? slots.back() : tree_of(body.result), context.result);
   }
 
-  // How an error calls the value that an annotation is on.
+  // Returns the name by which an error calls an annotated value.
   ssa::NameId SubjectOf(const Body& body, const Step& annotation) {
     const ir::Module& source = *solution_.module;
     const auto [entry, is_new] = subjects_.try_emplace(&annotation, ssa::kNone);

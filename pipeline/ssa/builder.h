@@ -34,7 +34,7 @@ class Builder {
   abstract::Lattice& lattice() const { return module_.lattice; }
   const ops::Primitive* Find(PrimitiveId id) const { return module_.registry.Find(id); }
 
-  // Where the instructions that follow come from.
+  // Sets the source position of the instructions that are added from now on.
   void MoveTo(Position position) { position_ = position; }
   Position position() const { return position_; }
 
@@ -58,7 +58,8 @@ class Builder {
   const std::string& failure() const { return failure_; }
   // Adds a call of a primitive whose operands are complete and whose result has `type`.
   Operand Add(Instruction instruction, Type type);
-  // The same for an instruction copied with other operands, of which more may now be known.
+  // Like Add, but infers the type again. It is for a copied instruction, whose new operands may be
+  // better known than the old ones.
   Operand AddInferringAgain(Instruction instruction, Type type);
   // Adds a call, or the making of a closure.
   std::vector<Operand> EmitCall(Opcode opcode, int32_t target, std::span<const Operand> operands,
@@ -79,7 +80,8 @@ class Builder {
   // Adds a copy of a kCheck whose operand may have been replaced.
   Operand AddCheck(Instruction check, Type type);
 
-  // Null for a constant or a parameter. Valid until the next instruction is added.
+  // Returns the instruction that gives `value`, or null for a constant or a parameter. The pointer
+  // is valid until the next instruction is added.
   const Instruction* DefinitionOf(Operand value) const;
   const Instruction* DefinitionBy(PrimitiveId primitive, Operand value) const;
 
@@ -96,7 +98,7 @@ class Builder {
   bool IsFoldable(const Instruction& instruction, Type type) const;
   Operand Append(Instruction instruction, Type type);
 
-  // In rewrites.cc. Each gives a null operand when it does not apply.
+  // These are defined in rewrites.cc. Each returns a null operand when it does not apply.
   Operand Rewrite(const Instruction& instruction, Type type);
   Operand RewriteArithmetic(const Instruction& instruction, Type type);
   Operand RewriteOrigin(Operand reference);
@@ -112,7 +114,7 @@ class Builder {
   std::vector<Instruction> instructions_;
   absl::InlinedVector<int32_t, 16> definitions_;  // By variable: an instruction, or none.
   absl::InlinedVector<NameId, 16> names_;         // By variable.
-  // From the hash of an instruction. Of two that collide, only the later is shared.
+  // Finds an earlier instruction by its hash. Of two with the same hash, only the later is kept.
   absl::flat_hash_map<size_t, int32_t> shared_;
   int32_t last_write_ = kNone;  // The last instruction that may have written a weight.
   absl::flat_hash_map<int32_t, EnvIndex> env_indices_;

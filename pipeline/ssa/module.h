@@ -187,7 +187,8 @@ struct External {
   ir::Annotation result;
 };
 
-// It needs nothing of the analysis that it came from but the lattice, which owns its types.
+// A whole program in SSA form. It can outlive the analysis that it came from, because it shares the
+// lattice that owns its types.
 struct Module {
   Module(std::shared_ptr<const ir::Source> source, ops::Registry registry,
          std::shared_ptr<abstract::Lattice> shared_lattice)

@@ -1,4 +1,4 @@
-// Disjoint sets of the numbers below a count.
+// A union-find structure over the numbers from 0 up to a count.
 
 #ifndef HYPHA_PIPELINE_SSA_PARTITION_H_
 #define HYPHA_PIPELINE_SSA_PARTITION_H_

@@ -1,4 +1,4 @@
-// The half of Builder that replaces an instruction by something simpler.
+// Defines the methods of Builder that replace an instruction by something simpler.
 
 #include <array>
 #include <optional>

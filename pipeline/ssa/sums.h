@@ -24,16 +24,18 @@ std::vector<Type> SensitivityTypes(abstract::Lattice& lattice, std::span<const T
 // The key of a capture's entry in the sensitivity of a closure.
 Operand KeyOf(abstract::Lattice& lattice, const Capture& capture);
 
-// Of two dense sensitivities of one value.
+// Adds two dense sensitivities of one value.
 Operand Sum(Builder& builder, Operand a, Operand b);
-// The zero for `primal`, in the form that a value of `type` takes.
+// Returns a zero sensitivity for `primal`. It is row-sparse if values of `type` have such
+// sensitivities.
 Operand Zero(Builder& builder, Operand primal, Type type);
 
-// `rows` has the shape of `indices`, then that of one row of `table`.
+// Makes a row-sparse sensitivity of `table`. The shape of `rows` is that of `indices` followed by
+// that of one row.
 Operand SomeRows(Builder& builder, Operand table, Operand indices, Operand rows);
 Operand AllRows(Builder& builder, Operand dense);
 Operand NoRows(Builder& builder, Operand table);
-// The sum of one or more.
+// Adds one or more row-sparse sensitivities, by concatenating them.
 Operand JoinRows(Builder& builder, std::span<const Operand> terms);
 Operand DenseFromRows(Builder& builder, Operand table, Operand rows);
 

@@ -26,7 +26,7 @@
 namespace hypha::backend {
 namespace {
 
-// What `value` should have been, or null when it will do.
+// Describes what `value` should have been, or returns null when it meets the need.
 const char* Unmet(Need need, const Value& value, const Context& context) {
   const bool is_one_element = value.is_numeric() && value.element_count() == 1;
   const bool is_key = value.Is(Kind::kKey) || value.Is(Kind::kSparseKey);

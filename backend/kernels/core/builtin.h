@@ -61,16 +61,17 @@ struct Builtin {
   TensorUse tensor_use = TensorUse::kElements;
 };
 
-// The families.
+// Each of these returns the builtins of one file.
 std::span<const Builtin> ControlBuiltins();
 std::span<const Builtin> WeightBuiltins();
 std::span<const Builtin> SensitivityBuiltins();
 
-// On bound arguments, read where the primitive wants that. A failure starts with its name.
+// Runs a builtin on arguments that are bound to its parameters, with references read where the
+// primitive asks for that. The message of a failure starts with the primitive's name.
 absl::StatusOr<Value> RunBuiltin(const Builtin& builtin, const ops::Primitive& primitive,
                                  const BuiltinCall& call);
 
-// Any primitive, on the arguments as they were written.
+// Runs any primitive on its arguments as they were written, binding them first.
 absl::StatusOr<Value> CallPrimitive(const ops::Primitive& primitive, const BuiltinCall& call,
                                     std::span<const std::string> keywords = {});
 
@@ -81,7 +82,8 @@ inline Value Pack(Heap& heap, Kind kind, std::span<Value> items) {
   return aggregate;
 }
 
-// An item of a value that its holder is done with: moved out when nothing else can see it.
+// Takes an item of a value that the caller no longer needs. The item is moved out if nothing else
+// holds the value, and copied otherwise.
 inline Value TakeItem(Value& aggregate, int64_t index) {
   if (aggregate.is_unique()) return std::move(aggregate.mutable_items()[index]);
   return aggregate.items()[index];

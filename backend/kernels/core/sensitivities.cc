@@ -58,7 +58,8 @@ Result ZerosLike(const BuiltinCall& call) {
   return Filled(call.heap(), std::move(call[0]), 0);
 }
 
-// Sums are worked off a list, since the sensitivity of a chain of closures is a chain of envs.
+// Adds sensitivities with a work list instead of recursion, since the sensitivity of a long chain
+// of closures is an equally deep nest of envs.
 class Summation {
  public:
   explicit Summation(const BuiltinCall& call) : call_(call) {}
@@ -175,7 +176,7 @@ Result Concatenated(const BuiltinCall& call, const Value& entry) {
     }
     for (const int i : {0, 1}) parts[i].push_back(items[i]);
     triple[2] = items[2];
-    // Pairs may share their halves, and so stand for far more than they hold.
+    // Pairs may share their halves, so a small entry can expand to very many rows.
     const auto bytes = static_cast<int64_t>(2 * parts[0].size() * sizeof(Value));
     if (bytes > call.heap().available()) return call.heap().Exhausted(bytes);
   }

@@ -23,7 +23,7 @@ namespace {
 using Result = absl::StatusOr<Value>;
 using enum Need;
 
-// Of the first argument.
+// Returns the weight that the first argument refers to.
 Value& Target(const BuiltinCall& call) {
   return call.context.weights()[Context::WeightOf(call[0])];
 }
@@ -46,7 +46,7 @@ Result InWeightDType(const BuiltinCall& call, Value value) {
   return call.Apply("Cast", 0, value, Value::OfDType(dtype));
 }
 
-// The second argument, as a scalar or a tensor of the weight's type.
+// Returns the second argument as a scalar or a tensor of the weight's type.
 Result Fitted(const BuiltinCall& call) {
   const Value& weight = Target(call);
   Value& value = call[1];
@@ -148,7 +148,8 @@ constexpr Builtin kBuiltins[] = {
        return call[0].Is(Kind::kReference) ? call[0].items()[2] : Read(call);
      }},
     {"RefToEmbed", {kReference}, RefToEmbed},
-    // The interpreter gives the key of a named value; what is left is that of a weight.
+    // The interpreter handles Embed of a named value itself, so only references to weights get
+    // here.
     {"Embed", {kReference}, RefToEmbed},
 };
 

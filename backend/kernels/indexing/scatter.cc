@@ -46,8 +46,9 @@ struct IndexedAxis {
   int64_t stride;
 };
 
-// The selected elements, as runs that each lie together in the tensor. A run starts where `walk`
-// is, moved by one index along each of `axes`. The indices are used in order, and over again.
+// Describes the selected elements as runs, each of which is contiguous in the tensor. A run starts
+// at the position that `walk` gives, moved by one index along each of `axes`. The indices are used
+// in order, and start again when they run out.
 struct Selection {
   std::vector<int64_t> sizes;  // Of all that is selected.
   std::vector<IndexedAxis> axes;

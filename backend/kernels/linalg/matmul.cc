@@ -63,7 +63,7 @@ absl::Status MultiplyFloats(KernelCall& call) {
   return absl::OkStatus();
 }
 
-// On unsigned numbers, which wrap.
+// Integers are multiplied as unsigned numbers, so that overflow wraps around.
 absl::Status MultiplyIntegers(KernelCall& call) {
   const Products<uint64_t> products(call);
   const Product<uint64_t> first = products(0);

@@ -13,7 +13,8 @@
 namespace hypha::backend {
 namespace {
 
-// In multiplications. The shortest task takes a few times as long as handing it to a thread.
+// These count multiplications. The shortest task takes a few times as long as handing it to a
+// thread does.
 constexpr double kShortestTask = 4e5;
 constexpr double kLongestTask = 2e9;
 constexpr double kMostTasks = 1 << 30;

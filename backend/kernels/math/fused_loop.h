@@ -34,15 +34,15 @@ class FusedLoop {
   // Every step is evaluated at these sizes, to which all terms broadcast.
   explicit FusedLoop(std::vector<int64_t> sizes);
 
-  // The elements that the output holds before the fused loop runs.
+  // Returns an operand for the elements that the output holds before the fused loop runs.
   static Operand Output(ir::Type type) { return {.type = std::move(type), .slot = kOutputSlot}; }
-  // `step` is what Run gives if this fails.
+  // Appends a call of `primitive`. If the call fails, Run returns `step`.
   Operand Append(const Elementwise& primitive, std::span<const Operand> operands, ir::Type result,
                  int step);
   // `result` is what the last Append gave.
   void Finish(const Operand& result);
 
-  // In cycles for one element.
+  // Estimates the cycles that one element takes.
   double cost() const { return cost_; }
 
   // Computes the elements [begin, end). `output` may be an input of its own type. Gives the step
@@ -61,7 +61,7 @@ class FusedLoop {
     int64_t stride;
   };
 
-  // A block's worth of elements.
+  // A buffer or an input that holds the elements of one block.
   struct Slot {
     enum class Source : uint8_t { kComputed, kOutput, kDirect, kUniform, kBroadcast };
 

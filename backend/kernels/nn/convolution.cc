@@ -213,7 +213,8 @@ absl::Status BackpropFilter(KernelCall& call, const Convolution& shape) {
   });
 }
 
-// Which of the three operands a primitive gives, and so where the sizes of the other two are.
+// `kTarget` says which of the three operands the primitive computes. That decides which arguments
+// give the sizes of the other two.
 template <Target kTarget>
 std::array<std::span<const int64_t>, 3> ImageFilterAndOutput(const KernelCall& call) {
   const std::span<const int64_t> result = call.result().sizes();

@@ -20,7 +20,8 @@ namespace {
 
 using ops::Interval;
 
-// In elements: a band stays in the second-level cache, and a strip of sums in the first.
+// These count elements. A band must stay in the second-level cache, and a strip of sums in the
+// first.
 constexpr int64_t kBandSize = 48 * 1024;
 constexpr int64_t kStripSize = 6 * 1024;
 
@@ -99,7 +100,7 @@ class BandLayout {
   int64_t size() const { return RoundUp(shape_.inputs * channel_size_ + kMaxLanes, kMaxLanes); }
   int64_t sums_stride() const { return RoundUp(rows_ * pitch_, kMaxLanes); }
 
-  // One for each element of a filter.
+  // Writes an offset into the band for each element of a filter.
   void FillOffsets(int64_t* offsets) const {
     const int64_t taps = shape_.taps();
     for (int64_t tap = 0; tap < taps; ++tap) {

@@ -24,7 +24,7 @@ struct Moments {
   double variance;
 };
 
-// Over `runs` runs of `length` elements, each `stride` after the one before.
+// Computes the statistics of `runs` runs of `length` elements, whose starts are `stride` apart.
 template <typename T>
 Moments MomentsOf(const KernelCall& call, const T* x, int64_t length, int64_t runs = 1,
                   int64_t stride = 0) {

@@ -190,7 +190,8 @@ class Lstm {
     Transfer(cell.last_c, Write::kReplace, Before(trace.c, cell.first_c, sizes_.steps, reversed));
   }
 
-  // Replaces a gate by the sensitivity of what it was activated from. Its own is `a` times `b`.
+  // Replaces a gate by the sensitivity of its value before activation. The sensitivity of the gate
+  // itself is `a` times `b`.
   void PassThroughGate(const Jet<T>& gates, Gate gate, const Jet<T>& a, const Jet<T>& b) {
     Slope(poller_, slope_, kActivations[gate], GateOf(gates, gate));
     MultiplyElements(poller_, slope_, Write::kReplace, slope_, a);

@@ -45,7 +45,7 @@ class Unbounded {
   }
 
  private:
-  // Divided by this power of two.
+  // Returns this number divided by two to the power `exponent`.
   double Over(int64_t exponent) const {
     constexpr int64_t kPastAnyDouble = 4096;
     return std::ldexp(fraction_, static_cast<int>(std::clamp(exponent_ - exponent, -kPastAnyDouble,

@@ -141,7 +141,8 @@ template <typename Operation, typename T>
 Total<T> ReduceRun(const T* run, int64_t length) {
   Total<T> total = Operation::template kIdentity<T>;
   if constexpr (std::is_same_v<Operation, Product>) {
-    // In order: of large and small factors in turn, one lane would overflow and the next underflow.
+    // A product is taken in order. If large and small factors alternate, one lane would overflow
+    // and the next underflow.
     return std::accumulate(run, run + length, total, Product::Combine<Total<T>>);
   }
   while (length >= kLanes) {
@@ -177,7 +178,7 @@ Total<T> ReduceLongRun(const KernelCall& call, const T* run, int64_t length) {
   return ReduceRun<Operation>(totals.data(), kChunks);
 }
 
-// Each result comes from whole runs.
+// Reduces a tensor whose last axis is reduced, so that each result combines whole runs.
 template <typename Operation, typename T>
 void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* input, T* output) {
   if (layout.results == 1 && layout.run_length >= kLongRun) {
@@ -224,7 +225,7 @@ void ReduceBand(const KernelCall& call, const Layout& layout, const T* input, in
   for (int64_t i = 0; i < width; ++i) output[i] = Finish<T>(totals[i], layout);
 }
 
-// Each place in a run goes to a result of its own.
+// Reduces a tensor whose last axis is kept, so that each element of a run goes to its own result.
 template <typename Operation, typename T>
 void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* input, T* output) {
   const int64_t length = layout.run_length;

@@ -1,4 +1,4 @@
-// Kernels that compute with shapes, or give a tensor another without copying it.
+// Kernels that compute with shapes, or that give a tensor another shape without copying it.
 
 #include <algorithm>
 #include <array>

@@ -98,7 +98,8 @@ void CopyPlane(std::byte* to_bytes, const std::byte* from_bytes, Axis rows, Axis
   }
 }
 
-// Without axes of size 1, and with neighbours merged where both walks run straight through them.
+// Returns the axes of a copy. Those of size 1 are dropped, and neighbours are merged where both
+// views are contiguous across them.
 std::vector<Axis> MergedAxes(const ops::View& to, const ops::View& from) {
   std::vector<Axis> axes;
   for (size_t i = 0; i < to.sizes.size(); ++i) {

@@ -20,7 +20,7 @@ inline constexpr int64_t kPanelDepth = 256;
 // The left operand is walked in blocks of this many rows, which stay in the second-level cache.
 inline constexpr int64_t kBlockRows = 32 * kStripRows;
 
-// Copies a square of kLanes columns that are contiguous in memory, and makes its rows so.
+// Transposes a square of kLanes by kLanes elements, so that its rows become contiguous.
 template <typename T>
 EIGEN_ALWAYS_INLINE void TransposeSquare(const T* from, int64_t from_stride, T* to,
                                          int64_t to_stride) {
@@ -82,7 +82,7 @@ void MultiplyRaggedStrip(const Strip<T>& strip) {
   }
 }
 
-// At most kPanelDepth deep.
+// Computes a product whose depth is at most kPanelDepth.
 template <typename T>
 void MultiplyBlock(const Product<T>& block) {
   const auto& [left, right, result, accumulation] = block;

@@ -256,7 +256,7 @@ class Lowerer {
     return ErrorAt(*source_.source, location, absl::StrCat("MindIR cannot express ", what));
   }
 
-  // The graphs that a callee is seen to be one of.
+  // Returns the graphs that a callee can be, as far as the code shows.
   std::vector<GraphId> Targets(Operand callee) const {
     if (callee.kind == OperandKind::kGraph) return {callee.index};
     if (callee.kind != OperandKind::kNode) return {};
@@ -402,7 +402,7 @@ class Lowerer {
     return Refuse(location_, absl::StrCat("this ", value.status().message()));
   }
 
-  // The value of a rule's parameter that asks about the call's types.
+  // Returns the value for a parameter through which a rule asks about the types of the call.
   std::optional<Literal> Fact(std::string_view parameter, const Node& node) const {
     const Type& result = node.annotation.type;
     if (parameter == "result_dtype") {

@@ -14,8 +14,8 @@
 namespace hypha::pipeline {
 
 struct Adjoint {
-  // A term that is zero but in some rows of a tensor. For an env, `indices` is a key and `values`
-  // is its entry.
+  // A term that is zero except in some rows of a tensor. For an env, `indices` is a key and
+  // `values` is its entry.
   struct Rows {
     ssa::Operand indices;
     ssa::Operand values;
@@ -33,7 +33,7 @@ class BackwardBuilder : public ssa::Builder {
  public:
   BackwardBuilder(ssa::Module& module, const ssa::Block& primal);
 
-  // A primal value, as the forward pass saved it.
+  // Returns the variable that holds a primal value here, and has the forward pass save that value.
   ssa::Operand Saved(ssa::Operand primal);
   // The primal values to save, and the variables that stand for them here.
   const std::vector<ssa::Operand>& saved_primals() const { return saved_primals_; }
@@ -47,7 +47,8 @@ class BackwardBuilder : public ssa::Builder {
   // Adds a sensitivity that does not exist, and fails with `reason` if it is ever computed.
   void AddMissing(Adjoint& adjoint, ssa::Operand primal, const std::string& reason);
 
-  // `saved` is the value whose sensitivity it is.
+  // Adds up the terms of `adjoint` into one dense value. `saved` is the value whose sensitivity it
+  // is.
   ssa::Operand Dense(const Adjoint& adjoint, ssa::Operand saved);
   ssa::Operand InForm(const Adjoint& adjoint, ssa::Operand saved, ssa::Type form);
 

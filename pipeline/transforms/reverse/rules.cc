@@ -67,7 +67,7 @@ class RuleSite final : public ops::GradientBuilder {
 
   void PassRows(int index, const Term& indices, const Term& rows) override {
     if (!wants(index)) return;
-    // Only to check that they fit: nothing uses the sum.
+    // Nothing uses this sum. It is emitted so that a run checks that the rows fit the table.
     Call("AddRows", {x(index), indices, rows});
     if (refusal_.empty()) operands_[index]->rows.push_back({OperandOf(indices), OperandOf(rows)});
   }

@@ -30,7 +30,8 @@ class Transform {
 
   explicit Transform(ssa::Module& module) : module_(module) {}
 
-  // These only promise the functions; WritePending writes them, and all that they call.
+  // These declare the transformed functions. WritePending later writes their code, and that of all
+  // the functions that they call.
   CalleeSets Of(ssa::CalleeSetId callee_set);
   ssa::FunctionId ForwardOf(ssa::FunctionId function);
   void WritePending();

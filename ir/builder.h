@@ -14,11 +14,11 @@
 
 namespace hypha::ir {
 
-// Checks nothing: run the verifier on what comes from outside.
+// The builder checks nothing, so run the verifier on a module that is made from outside input.
 class Builder {
  public:
   Builder() = default;
-  // Goes on with an existing module.
+  // Continues to build an existing module.
   explicit Builder(Module module);
 
   GraphId AddGraph(std::string name, GraphId parent = kNoGraph, Location location = {});

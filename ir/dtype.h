@@ -39,7 +39,7 @@ inline constexpr DTypeRow kDTypeTable[] = {
 
 constexpr const DTypeRow& RowOf(DType dtype) { return kDTypeTable[static_cast<int>(dtype)]; }
 
-// The first column of the table.
+// Lists the dtypes, in the order of the table in dtype.cc.
 struct DTypeList {
   constexpr DTypeList() {
     for (const DTypeRow& row : kDTypeTable) dtypes[static_cast<int>(row.dtype)] = row.dtype;

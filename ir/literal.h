@@ -35,7 +35,7 @@ class Literal {
   static Literal Ints(std::span<const int64_t> values);  // A tuple of i64.
 
   LiteralKind kind() const { return kind_; }
-  // Of a scalar or a tensor, or the one that a dtype literal names.
+  // Returns the dtype of a scalar or a tensor, or the one that a dtype literal names.
   DType dtype() const { return dtype_; }
   // A scalar's value, converted as above.
   int64_t AsInt() const;

@@ -74,7 +74,8 @@ std::vector<int> ReadyPoints(const Module& module, const GraphTree& tree) {
 
   const std::vector<int> defined = DefinitionPoints(module);
   std::vector<std::vector<GraphId>> named_by(module.graphs.size());
-  // For each graph around the current one, its child that leads there.
+  // For each graph that encloses the current one, this holds its child on the path to the current
+  // one.
   std::vector<GraphId> way_in(module.graphs.size(), kNoGraph);
   const auto enter = [&](GraphId id) {
     const GraphId parent = module.graphs[id].parent;

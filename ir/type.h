@@ -78,7 +78,7 @@ class Type {
   static Type Of(TypeKind kind);
 
   TypeKind kind() const { return parts_ == nullptr ? TypeKind::kUndetermined : parts_->kind; }
-  // Of a scalar, tensor or ref. A scalar's shape has rank 0.
+  // These describe a scalar, a tensor or a reference. A scalar's shape has rank 0.
   DType dtype() const { return parts_->dtype; }
   const Shape& shape() const { return parts_->shape; }
   // A tuple's items, or a signature's parameters.

@@ -95,7 +95,7 @@ void ClosureFlow::Follow(NodeId id) {
   }
 }
 
-// Place by place or, when the two are not laid out alike, all together.
+// Unites the places pair by pair or, when the two lists are not laid out alike, all together.
 void ClosureFlow::Unite(const Places& a, const Places& b) {
   if (a.empty() || b.empty()) return;
   if (a.size() == b.size()) {

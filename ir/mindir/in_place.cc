@@ -78,7 +78,7 @@ class ReadChecker {
  private:
   using Edges = std::multimap<SymbolId, SymbolId>;
 
-  // Each edge is needed once, since what it leads to stays out of date.
+  // Each edge is followed only once, since a tensor that is out of date stays so.
   static void Take(Edges& edges, SymbolId from, std::vector<SymbolId>& found) {
     const auto [first, last] = edges.equal_range(from);
     for (auto edge = first; edge != last; ++edge) found.push_back(edge->second);

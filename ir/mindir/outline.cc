@@ -22,7 +22,7 @@ class DependencySorter {
  public:
   explicit DependencySorter(Edges needs) : needs_(std::move(needs)), states_(needs_.size()) {}
 
-  // Gives a member of a cycle, if it meets one.
+  // Sorts topologically. If it meets a cycle, it returns one member of it.
   std::optional<int> Sort(const std::vector<int>& roots, std::vector<int>& order) {
     std::vector<std::pair<int, size_t>> stack;
     const auto enter = [&](int item) {

@@ -94,7 +94,8 @@ class Importer {
     return absl::OkStatus();
   }
 
-  // Each run starts with them as the file has them.
+  // Imports as weights the constants that the model writes. Each run starts from their saved
+  // values.
   absl::Status ImportWrittenConstants() {
     for (SymbolId id = 0; id < std::ssize(symbols_); ++id) {
       if (symbols_[id].kind != Kind::kConstant || !storage_.KeepsWrites(id)) continue;
@@ -404,7 +405,7 @@ class Importer {
   std::optional<Operand> random_state_;
   absl::flat_hash_map<SymbolId, SymbolId> raises_;  // By graph.
 
-  // Where the import has got to.
+  // These members say which part of the model is being imported.
   GraphId graph_ = kNoGraph;
   Location location_;
   absl::flat_hash_map<SymbolId, Operand> overwritten_;

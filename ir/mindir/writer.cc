@@ -135,7 +135,7 @@ class Writer {
     return name;
   }
 
-  // What users call the name stays as it is, unless it is taken.
+  // Returns `wanted` itself if that name is free, and otherwise a variant of it.
   std::string Unique(std::string_view wanted) {
     std::string name = absl::StrCat(graph_->name(), ":", wanted);
     while (wanted.empty() || !names_.insert(name).second) {
@@ -259,7 +259,7 @@ class Writer {
     return node.name();
   }
 
-  // The graph, then the weights that it takes.
+  // Returns the name of the graph, followed by those of the weights that it takes.
   Names WithWeights(GraphId graph) {
     Names names = {GraphName(graph)};
     for (const WeightId weight : weights_of_[graph]) names.push_back(weight_names_[weight]);
@@ -357,7 +357,7 @@ class Writer {
   int64_t counter_ = 0;
   int64_t bytes_ = 0;
 
-  // Where the writing has got to.
+  // These members say which part of the model is being written.
   proto::Graph* graph_ = nullptr;
   std::map<NodeId, std::string> node_names_;
   std::map<WeightId, std::string> weight_names_;

@@ -45,7 +45,7 @@ struct Expansion {
 
   std::vector<Step> steps;
   Operand result;
-  // It starts with the composite's name, and blames arguments of the call.
+  // The message starts with the composite's name, and blames arguments of the call.
   std::optional<Failure> failure;
 };
 

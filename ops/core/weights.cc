@@ -19,7 +19,7 @@ namespace {
 using abstract::kUnknownIdentity;
 using ir::DType;
 
-// What a write goes to.
+// Describes the weight that a write goes to.
 struct Target {
   std::string name;  // For messages.
   Value tensor;      // Undetermined when only the run can tell.

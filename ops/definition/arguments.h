@@ -42,7 +42,7 @@ std::optional<std::string> ReadString(Call& call, int index);
 // An axis of `shape`, counted from the front. Not known either when the rank is not.
 std::optional<int> ReadAxis(Call& call, int index, const ir::Shape& shape);
 
-// Must be known.
+// It fails unless the dtype is known at compile time.
 ir::DType ReadDType(Call& call, int index);
 
 // A list of integers as far as it is known.

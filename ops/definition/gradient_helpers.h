@@ -19,7 +19,7 @@ namespace hypha::ops {
 Term SumOverBroadcast(const Term& sensitivity, const Term& operand,
                       const ir::Shape& other = ir::Shape::UnknownRank());
 
-// `tensor` in the shape of `model`.
+// Reshapes `tensor` to the shape of `model`.
 Term ReshapeLike(const Term& tensor, const Term& model);
 // The same for a tensor that has this shape when run, though analysis may not see it.
 Term KnownToBeLike(const Term& tensor, const Term& model);

@@ -15,7 +15,7 @@ namespace hypha::ops {
 // Nothing when the answer depends on a name or an unknown.
 std::optional<bool> IsAtLeast(const ir::Dim& a, const ir::Dim& b);
 
-// Unknown when neither is always the answer.
+// These return an unknown size when neither operand is the answer for all values of the names.
 ir::Dim Larger(const ir::Dim& a, const ir::Dim& b);
 ir::Dim Smaller(const ir::Dim& a, const ir::Dim& b);
 

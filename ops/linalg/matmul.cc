@@ -29,7 +29,7 @@ struct MatrixSizes {
   ir::Dim columns;
 };
 
-// Of the last two axes, as they are multiplied.
+// Returns the sizes of the last two axes, after any transposition.
 MatrixSizes SizesOf(const ir::Shape& shape, std::optional<bool> transposed) {
   const MatrixSizes stored{SizeOrUnknown(shape, -2), SizeOrUnknown(shape, -1)};
   if (!transposed) return stored.rows == stored.columns ? stored : MatrixSizes{};

@@ -115,8 +115,8 @@ struct Instruction {
 // Most functions are the arms of branches and have a few values, so the short lists here and below
 // are kept inline. That saves most of the allocations of a large program.
 struct Block {
-  absl::InlinedVector<Operand, 3>
-      parameters;  // A method's captures, then the callee set's parameters.
+  // A method's captures come first, and then the parameters of the callee set.
+  absl::InlinedVector<Operand, 3> parameters;
   std::vector<Instruction> instructions;
   Operands results;
   absl::InlinedVector<NameId, 6> names;  // By variable. A variable need not have one.

@@ -115,8 +115,8 @@ struct Instruction {
 // Most functions are the arms of branches and have a few values, so the short lists here and below
 // are kept inline. That saves most of the allocations of a large program.
 struct Block {
-  absl::InlinedVector<Operand, 3>
-      parameters;  // A method's captures, then the callee set's parameters.
+  // A method's captures come first, and then the parameters of the callee set.
+  absl::InlinedVector<Operand, 3> parameters;
   std::vector<Instruction> instructions;
   Operands results;
   absl::InlinedVector<NameId, 6> names;  // By variable. A variable need not have one.
@@ -187,7 +187,8 @@ struct External {
   ir::Annotation result;
 };
 
-// It needs nothing of the analysis that it came from but the lattice, which owns its types.
+// A whole program in SSA form. It can outlive the analysis that it came from, because it shares the
+// lattice that owns its types.
 struct Module {
   Module(std::shared_ptr<const ir::Source> source, ops::Registry registry,
          std::shared_ptr<abstract::Lattice> shared_lattice)

@@ -74,7 +74,6 @@ CaptureLists CapturedWeights(const ir::Module& module) {
   const WeightSpreader spreader(module);
   std::optional<CaptureLists> lists =
       spreader.Spread(SIZE_MAX, MaxWeightsPassed(std::ssize(module.nodes)));
-  if (getenv("FORCE_BUNDLE")) lists = spreader.Spread(0, INT64_MAX);  // TEMP
   if (!lists) lists = spreader.Spread(kMaxWeightsBesideBundles, INT64_MAX);
   return *std::move(lists);
 }

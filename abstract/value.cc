@@ -27,7 +27,9 @@ std::string JoinItems(Value value) {
 
 ir::Dim Value::AsDim() const {
   if (!Is(Kind::kScalar) || !ir::IsInteger(dtype())) return ir::Dim::Unknown();
-  return constant() ? ir::Dim(constant()->AsInt()) : parts_->size;
+  if (!constant()) return parts_->size;
+  const bool has_wrapped = dtype() == ir::DType::kU64 && constant()->AsInt() < 0;
+  return has_wrapped ? ir::Dim::Unknown() : ir::Dim(constant()->AsInt());
 }
 
 std::string Value::ToString() const {

@@ -26,6 +26,7 @@ hypha_library(
 hypha_library(
     name = "public_headers",
     hdrs = [
+        "bfloat16.h",
         "binding.h",
         "builder.h",
         "diagnostic.h",

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "ir/bfloat16.h"
 #include "ir/dtype.h"
 
 namespace hypha::ir {
@@ -21,6 +22,10 @@ constexpr DType DTypeOf() {
   if constexpr (std::is_same_v<T, _Float16>) return DType::kF16;
   if constexpr (std::is_same_v<T, float>) return DType::kF32;
   if constexpr (std::is_same_v<T, double>) return DType::kF64;
+  if constexpr (std::is_same_v<T, uint16_t>) return DType::kU16;
+  if constexpr (std::is_same_v<T, uint32_t>) return DType::kU32;
+  if constexpr (std::is_same_v<T, uint64_t>) return DType::kU64;
+  if constexpr (std::is_same_v<T, BFloat16>) return DType::kBF16;
 }
 
 }  // namespace hypha::ir

@@ -9,6 +9,7 @@
 #include <limits>
 #include <string>
 
+#include "ir/bfloat16.h"
 #include "ir/dtype.h"
 #include "ir/spelling.h"
 
@@ -34,10 +35,10 @@ int UnusedBits(DType dtype) { return 64 - (8 * ByteSize(dtype)); }
 int64_t Saturate(double value, DType dtype) {
   if (std::isnan(value)) return 0;
   const bool is_signed = KindOf(dtype) == DTypeKind::kSigned;
-  const auto highest =
-      static_cast<int64_t>(UINT64_MAX >> (UnusedBits(dtype) + (is_signed ? 1 : 0)));
-  const int64_t lowest = is_signed ? -highest - 1 : 0;
-  if (value >= static_cast<double>(highest)) return highest;
+  const uint64_t highest = UINT64_MAX >> (UnusedBits(dtype) + (is_signed ? 1 : 0));
+  if (value >= static_cast<double>(highest)) return static_cast<int64_t>(highest);
+  if (value >= 0) return static_cast<int64_t>(static_cast<uint64_t>(value));
+  const int64_t lowest = is_signed ? -static_cast<int64_t>(highest) - 1 : 0;
   return value <= static_cast<double>(lowest) ? lowest : static_cast<int64_t>(value);
 }
 
@@ -88,6 +89,8 @@ int64_t ElementFromDouble(double value, DType dtype) {
       return static_cast<int64_t>(value != 0);
     case DType::kF16:
       return BitsOf(DoubleFromHalfBits(HalfBitsFromDouble(value)));
+    case DType::kBF16:
+      return BitsOf(BFloat16(value));
     case DType::kF32:
       return BitsOf(static_cast<float>(value));
     case DType::kF64:
@@ -97,12 +100,16 @@ int64_t ElementFromDouble(double value, DType dtype) {
     case DType::kI16:
     case DType::kI32:
     case DType::kI64:
+    case DType::kU16:
+    case DType::kU32:
+    case DType::kU64:
       break;
   }
   return Saturate(value, dtype);
 }
 
 double ElementToDouble(int64_t element, DType dtype) {
+  if (dtype == DType::kU64) return static_cast<double>(static_cast<uint64_t>(element));
   return IsFloat(dtype) ? std::bit_cast<double>(element) : static_cast<double>(element);
 }
 
@@ -112,6 +119,8 @@ int64_t LoadElement(const std::byte* bytes, DType dtype) {
   switch (dtype) {
     case DType::kF16:
       return BitsOf(DoubleFromHalfBits(static_cast<uint16_t>(stored)));
+    case DType::kBF16:
+      return BitsOf(std::bit_cast<BFloat16>(static_cast<uint16_t>(stored)));
     case DType::kF32:
       return BitsOf(std::bit_cast<float>(static_cast<uint32_t>(stored)));
     case DType::kF64:
@@ -122,6 +131,9 @@ int64_t LoadElement(const std::byte* bytes, DType dtype) {
     case DType::kI16:
     case DType::kI32:
     case DType::kI64:
+    case DType::kU16:
+    case DType::kU32:
+    case DType::kU64:
       break;
   }
   return ElementFromInt(stored, dtype);
@@ -133,6 +145,9 @@ void AppendElement(int64_t element, DType dtype, std::string& bytes) {
     case DType::kF16:
       element = HalfBitsFromDouble(value);
       break;
+    case DType::kBF16:
+      element = std::bit_cast<uint16_t>(BFloat16(value));
+      break;
     case DType::kF32:
       element = std::bit_cast<uint32_t>(static_cast<float>(value));
       break;
@@ -143,6 +158,9 @@ void AppendElement(int64_t element, DType dtype, std::string& bytes) {
     case DType::kI16:
     case DType::kI32:
     case DType::kI64:
+    case DType::kU16:
+    case DType::kU32:
+    case DType::kU64:
       break;
   }
   bytes.append(reinterpret_cast<const char*>(&element), ByteSize(dtype));
@@ -150,6 +168,7 @@ void AppendElement(int64_t element, DType dtype, std::string& bytes) {
 
 std::string SpellElement(int64_t element, DType dtype) {
   if (dtype == DType::kBool) return element != 0 ? "true" : "false";
+  if (dtype == DType::kU64) return std::to_string(static_cast<uint64_t>(element));
   return IsFloat(dtype) ? SpellFloat(ElementToDouble(element, dtype), dtype)
                         : std::to_string(element);
 }

@@ -16,7 +16,8 @@ uint16_t HalfBitsFromDouble(double value);
 double DoubleFromHalfBits(uint16_t bits);
 
 // An element is an integer or bool itself, or the bits of a float widened to double, with one
-// pattern for every nan. The conversions are those that ir/literal.h describes.
+// pattern for every nan. A u64 keeps its bits, so a large one is negative. The conversions are
+// those that ir/literal.h describes.
 int64_t ElementFromInt(int64_t value, DType dtype);
 int64_t ElementFromDouble(double value, DType dtype);
 double ElementToDouble(int64_t element, DType dtype);

@@ -52,8 +52,12 @@ absl::StatusOr<InputPosition> FindInput(const Module& module, GraphId entry,
 }
 
 bool IsInRange(const Literal& number, DType dtype) {
-  if (!IsFloat(dtype)) return Literal::Int(number.AsInt(), dtype).AsInt() == number.AsInt();
   const double value = number.AsDouble();
+  if (!IsFloat(dtype)) {
+    // The bits alone would take -1 for the largest u64.
+    const Literal converted = Literal::Int(number.AsInt(), dtype);
+    return converted.AsInt() == number.AsInt() && (converted.AsDouble() < 0) == (value <= -1);
+  }
   return std::isinf(Literal::Float(value, dtype).AsDouble()) == std::isinf(value);
 }
 

@@ -37,7 +37,7 @@ class Literal {
   LiteralKind kind() const { return kind_; }
   // Returns the dtype of a scalar or a tensor, or the one that a dtype literal names.
   DType dtype() const { return dtype_; }
-  // A scalar's value, converted as above.
+  // A scalar's value, converted as above. AsInt wraps a u64 that is too large.
   int64_t AsInt() const;
   double AsDouble() const;
   bool AsBool() const;

@@ -37,13 +37,13 @@ std::string Digits(Arguments... arguments) {
   return {buffer, std::to_chars(buffer, std::end(buffer), arguments...).ptr};
 }
 
-// The double with the fewest digits that rounds to the same f16 as `value`.
-double ShortestHalf(double value) {
+// The double with the fewest digits that rounds to the same narrow float as `value`.
+double Shortest(double value, DType dtype) {
   for (int precision = 0;; ++precision) {
     const std::string digits = Digits(value, std::chars_format::scientific, precision);
     double rounded = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), rounded);
-    if (HalfBitsFromDouble(rounded) == HalfBitsFromDouble(value)) return rounded;
+    if (ElementFromDouble(rounded, dtype) == ElementFromDouble(value, dtype)) return rounded;
   }
 }
 
@@ -116,7 +116,7 @@ std::string SpellName(char sigil, std::string_view name) {
 std::string SpellFloat(double value, DType dtype) {
   if (std::isnan(value)) return "nan";
   if (dtype == DType::kF32) return Digits(static_cast<float>(value));
-  return Digits(dtype == DType::kF16 ? ShortestHalf(value) : value);
+  return Digits(IsNarrowFloat(dtype) ? Shortest(value, dtype) : value);
 }
 
 std::string CountOf(int64_t count, std::string_view noun) {

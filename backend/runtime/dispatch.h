@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "ir/bfloat16.h"
 #include "ir/dtype.h"
 #include "ir/dtype_of.h"
 
@@ -18,7 +19,7 @@ using Half = _Float16;
 
 // The type in which to compute on a T.
 template <typename T>
-using Widened = std::conditional_t<std::is_same_v<T, Half>, float, T>;
+using Widened = std::conditional_t<ir::IsNarrowFloat(ir::DTypeOf<T>()), float, T>;
 
 using ir::DTypeOf;  // NOLINT(misc-unused-using-decls)
 
@@ -48,6 +49,14 @@ decltype(auto) DispatchDType(ir::DType dtype, const Function& function) {
       return function.template operator()<float>();
     case ir::DType::kF64:
       return function.template operator()<double>();
+    case ir::DType::kU16:
+      return function.template operator()<uint16_t>();
+    case ir::DType::kU32:
+      return function.template operator()<uint32_t>();
+    case ir::DType::kU64:
+      return function.template operator()<uint64_t>();
+    case ir::DType::kBF16:
+      return function.template operator()<ir::BFloat16>();
   }
   DieOfDType(dtype);
 }

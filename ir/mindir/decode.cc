@@ -40,7 +40,6 @@ absl::StatusOr<Literal> TakeTensorOrDType(proto::Tensor& tensor) {
   return Literal::OfTensor(std::move(value));
 }
 
-// Hypha has no wider unsigned types than u8, and options that use them fit in i64.
 Literal IntegerOf(const proto::Attribute& attribute, int64_t value) {
   const std::optional<DType> dtype = DTypeOfTag(attribute.type());
   return Literal::Int(value, dtype && !IsFloat(*dtype) ? *dtype : DType::kI64);

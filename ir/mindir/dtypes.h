@@ -24,11 +24,13 @@ struct DTypeNumbers {
 
 // In the order of DType.
 inline constexpr DTypeNumbers kDTypeNumbers[] = {
-    {DType::kBool, proto::BOOL, 30},   {DType::kU8, proto::UINT8, 37},
-    {DType::kI8, proto::INT8, 32},     {DType::kI16, proto::INT16, 33},
-    {DType::kI32, proto::INT32, 34},   {DType::kI64, proto::INT64, 35},
-    {DType::kF16, proto::FLOAT16, 42}, {DType::kF32, proto::FLOAT, 43},
-    {DType::kF64, proto::DOUBLE, 44},
+    {DType::kBool, proto::BOOL, 30},     {DType::kU8, proto::UINT8, 37},
+    {DType::kI8, proto::INT8, 32},       {DType::kI16, proto::INT16, 33},
+    {DType::kI32, proto::INT32, 34},     {DType::kI64, proto::INT64, 35},
+    {DType::kF16, proto::FLOAT16, 42},   {DType::kF32, proto::FLOAT, 43},
+    {DType::kF64, proto::DOUBLE, 44},    {DType::kU16, proto::UINT16, 38},
+    {DType::kU32, proto::UINT32, 39},    {DType::kU64, proto::UINT64, 40},
+    {DType::kBF16, proto::BFLOAT16, 45},
 };
 
 static_assert(std::ranges::equal(kDTypeNumbers, kAllDTypes, {}, &DTypeNumbers::dtype),

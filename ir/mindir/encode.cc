@@ -20,7 +20,7 @@ void EncodeTensorType(const Type& type, proto::Tensor& message) {
 
 // Inside a sequence, MindSpore reads a scalar only from the repeated fields.
 void EncodeScalar(const Literal& value, bool in_sequence, proto::Attribute& message) {
-  message.set_type(value.dtype() == DType::kF16 ? proto::FLOAT : NumbersOf(value.dtype()).tag);
+  message.set_type(IsNarrowFloat(value.dtype()) ? proto::FLOAT : NumbersOf(value.dtype()).tag);
   if (message.type() == proto::DOUBLE) {
     in_sequence ? message.add_doubles(value.AsDouble()) : message.set_d(value.AsDouble());
   } else if (message.type() == proto::FLOAT) {

@@ -39,11 +39,16 @@ std::string TypeCode(DType dtype) {
   switch (dtype) {
     case DType::kBool:
       return "b1";
+    case DType::kBF16:
+      return "V2";  // NumPy has no such dtype. This is how it saves the one that ml_dtypes adds.
     case DType::kU8:
     case DType::kI8:
     case DType::kI16:
     case DType::kI32:
     case DType::kI64:
+    case DType::kU16:
+    case DType::kU32:
+    case DType::kU64:
     case DType::kF16:
     case DType::kF32:
     case DType::kF64:
@@ -139,8 +144,7 @@ class Reader {
 
   absl::Status ReadDType(std::string_view field) {
     constexpr std::string_view kHint =
-        "convert it with astype to bool, uint8, int8, int16, int32, int64, float16, float32 or "
-        "float64";
+        "convert it with astype to bool, an integer type, float16, float32 or float64";
     constexpr size_t kLongestShown = 20;
     if (field.starts_with('['))
       return Fail("this array has a structured dtype", std::string(kHint));

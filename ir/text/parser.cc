@@ -47,7 +47,7 @@ std::optional<Tensor> InitialValue(const Literal& literal, const Type& type) {
     return std::nullopt;
   }
   if (!IsInRange(literal, type.dtype())) return std::nullopt;
-  if (IsFloat(literal.dtype())) {
+  if (IsFloat(literal.dtype()) || (IsFloat(type.dtype()) && literal.dtype() == DType::kU64)) {
     const double value = literal.AsDouble();
     return Tensor::FromDoubles(type.dtype(), type.shape().Sizes(), {&value, 1});
   }

@@ -60,6 +60,10 @@ int64_t ToIntegerElement(Lexer& lexer, const Number& number, DType dtype) {
   if (!number.is_whole()) {
     lexer.Fail(number.location,
                absl::StrCat("expected a whole number but found ", number.ToString()));
+  } else if (dtype == DType::kU64) {
+    uint64_t bits = 0;
+    if (!absl::SimpleAtoi(number.ToString(), &bits)) FailOutOfRange(lexer, number, dtype);
+    value = static_cast<int64_t>(bits);
   } else if (!absl::SimpleAtoi(number.ToString(), &value) ||
              ElementFromInt(value, dtype) != value) {
     FailOutOfRange(lexer, number, dtype);

@@ -23,8 +23,9 @@ using abstract::Value;
 
 struct Primitive;
 
-// The functions that primitives make out of other functions.
-enum class Wrapper : uint8_t { kPartial, kJ, kGrad };
+// The functions that primitives make out of other functions. Which transform a kTransformed one
+// stands for follows from the primitive that makes it.
+enum class Wrapper : uint8_t { kPartial, kJ, kGrad, kTransformed };
 
 // The program around a call. Only the rules for functions, weights and keys need it.
 class InferenceHost {

@@ -14,8 +14,15 @@
 
 namespace hypha::ops {
 
+namespace {
+
+// Folding computes in i64.
+bool FitsInI64(ir::DType dtype) { return !ir::IsFloat(dtype) && dtype != ir::DType::kU64; }
+
+}  // namespace
+
 bool IsFoldable(Value value) {
-  if (!value.Is(Kind::kTensor) || ir::IsFloat(value.dtype()) || !value.shape().is_static()) {
+  if (!value.Is(Kind::kTensor) || !FitsInI64(value.dtype()) || !value.shape().is_static()) {
     return false;
   }
   const ir::Dim count = value.shape().ElementCount();
@@ -23,7 +30,7 @@ bool IsFoldable(Value value) {
 }
 
 std::optional<std::vector<int64_t>> FoldableElements(Value value) {
-  if (!value.is_numeric() || !value.constant() || ir::IsFloat(value.dtype())) return std::nullopt;
+  if (!value.is_numeric() || !value.constant() || !FitsInI64(value.dtype())) return std::nullopt;
   if (value.Is(Kind::kScalar)) return std::vector{value.constant()->AsInt()};
   if (!IsFoldable(value)) return std::nullopt;
   const ir::Tensor& tensor = value.constant()->tensor();
@@ -53,7 +60,7 @@ Value FoldReshape(Call& call, Value result, Value x) {
 
 Value FoldScalarCast(Call& call, Value x, ir::DType dtype) {
   if (x.dtype() == dtype) return x;
-  if (!x.constant()) return call.lattice().Scalar(dtype);
+  if (!x.constant() || x.dtype() == ir::DType::kU64) return call.lattice().Scalar(dtype);
   return call.lattice().Constant(ir::IsFloat(x.dtype())
                                      ? ir::Literal::Float(x.constant()->AsDouble(), dtype)
                                      : ir::Literal::Int(x.constant()->AsInt(), dtype));

@@ -84,7 +84,7 @@ Term KnownToBeLike(const Term& tensor, const Term& model) {
 }
 
 Term WidenHalf(const Term& number) {
-  if (number.type().dtype() != ir::DType::kF16) return number;
+  if (!ir::IsNarrowFloat(number.type().dtype())) return number;
   return number.builder()->Call("Cast", {number, ir::DType::kF32});
 }
 

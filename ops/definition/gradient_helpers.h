@@ -24,7 +24,7 @@ Term ReshapeLike(const Term& tensor, const Term& model);
 // The same for a tensor that has this shape when run, though analysis may not see it.
 Term KnownToBeLike(const Term& tensor, const Term& model);
 
-// An f16 as an f32, for steps whose intermediates would overflow. Any other value is left alone.
+// An f16 or bf16 as an f32, for steps whose intermediates need that. Any other value is left alone.
 Term WidenHalf(const Term& number);
 
 // Whether a conversion is constant between its jumps, so that no sensitivity crosses it: one to

@@ -17,7 +17,7 @@ namespace {
 
 bool HoldsHalf(Value type) {
   if (type.Is(Kind::kTuple)) return std::ranges::any_of(type.items(), HoldsHalf);
-  return type.is_numeric() && type.dtype() == ir::DType::kF16;
+  return type.is_numeric() && ir::IsNarrowFloat(type.dtype());
 }
 
 class WideBuilder final : public GradientBuilder {

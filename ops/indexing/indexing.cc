@@ -205,6 +205,11 @@ Value InferRange(Call& call) {
   const Value bounds[] = {ReadNumber(call, kRange.start), ReadNumber(call, kRange.limit),
                           ReadNumber(call, kRange.delta)};
   if (KnownNumber(bounds[kRange.delta]) == 0.0) call.Fail("delta must not be 0", {kRange.delta});
+  for (const int bound : {kRange.start, kRange.limit, kRange.delta}) {
+    if (bounds[bound].dtype() != DType::kU64) continue;
+    call.Fail("it counts in i64, which cannot hold every u64", {bound},
+              "Cast the argument to i64, and give dtype=u64");
+  }
   if (call.failed()) return UnlessFailed(call, {});
   const DType promoted = PromoteToTensor(bounds);
   const DType dtype = call[kRange.dtype].Is(Kind::kNone) ? promoted : ReadDType(call, kRange.dtype);

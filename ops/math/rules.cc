@@ -130,6 +130,7 @@ Value FoldConstants(Call& call, const Folding& folding, DType dtype, Value resul
     const double y = Literal::Float(last.constant()->AsDouble(), dtype).AsDouble();
     return call.lattice().Constant(Literal::Float(folding.OnFloats(dtype, x, y), result.dtype()));
   }
+  if (dtype == DType::kU64) return result;
   const auto x = StretchedElements(first, dtype, result);
   const auto y = StretchedElements(last, dtype, result);
   if (!x || !y) return result;
@@ -157,7 +158,9 @@ Value InferUnary(Call& call, const UnaryFunction& function, const Folding& foldi
 
 Value FoldSizes(Call& call, const BinaryFunction& function, Value result) {
   if (function.on_sizes == nullptr || !result.Is(Kind::kScalar)) return result;
-  if (!ir::IsInteger(call[0].dtype()) || !ir::IsInteger(call[1].dtype())) return result;
+  for (const Value operand : call.arguments()) {
+    if (!ir::IsInteger(operand.dtype()) || operand.dtype() == DType::kU64) return result;
+  }
   const Dim x = call[0].AsDim();
   const Dim y = call[1].AsDim();
   if (x.is_unknown() || y.is_unknown()) return result;
@@ -170,6 +173,11 @@ Value InferBinary(Call& call, const BinaryFunction& function, const Folding& fol
   const Value operands[] = {ReadOperand(call, 0, folding.domain),
                             ReadOperand(call, 1, folding.domain)};
   const DType dtype = OperandDType(operands, folding.domain);
+  if (folding.domain == Domain::kIntegers && ir::IsFloat(dtype)) {
+    return call.Fail(
+        absl::StrCat("no integer dtype holds both ", call[0].Brief(), " and ", call[1].Brief()),
+        {0, 1}, "Cast one of them");
+  }
   const Value result = BroadcastResult(call, operands, folding.yields_bool ? DType::kBool : dtype);
   if (call.failed()) return result;
   if (!call[0].constant() || !call[1].constant()) return FoldSizes(call, function, result);

@@ -1,7 +1,7 @@
 // Arithmetic on one element as the language defines it, where that differs from what C++ does. The
 // formulas of element-wise primitives are written in these, and rules and kernels use them too.
 //
-// `T` is bool, an integer, float or double. An f16 is computed as a float and then rounded.
+// `T` is bool, an integer, float or double. A narrower float is computed as a float and rounded.
 // Arithmetic on bools is that of the integers 0 and 1, with any result but 0 being true.
 
 #ifndef HYPHA_OPS_MATH_SCALAR_MATH_H_
@@ -14,6 +14,7 @@
 #include <limits>
 #include <numbers>
 #include <type_traits>
+#include <utility>
 
 namespace hypha::ops::scalar {
 
@@ -102,7 +103,7 @@ T TruncateDiv(T x, T y) {
   if constexpr (std::floating_point<T>) {
     return std::trunc(x / y);
   } else {
-    return y == -1 ? Neg(x) : x / y;  // The least integer would trap.
+    return std::cmp_equal(y, -1) ? Neg(x) : x / y;  // The least integer would trap.
   }
 }
 
@@ -112,7 +113,7 @@ T TruncateMod(T x, T y) {
   if constexpr (std::floating_point<T>) {
     return std::fmod(x, y);
   } else {
-    return y == -1 ? 0 : x % y;  // The least integer would trap.
+    return std::cmp_equal(y, -1) ? 0 : x % y;  // The least integer would trap.
   }
 }
 
@@ -144,15 +145,17 @@ T Round(T x) {
 }
 
 // In both shifts, a negative count acts as a huge one.
-template <std::signed_integral T>
+template <std::integral T>
 constexpr T ShiftLeft(T x, T count) {
   const auto places = static_cast<Wrapping<T>>(count);
   return places < 8 * sizeof(T) ? static_cast<T>(static_cast<Wrapping<T>>(x) << places) : 0;
 }
 
-template <std::signed_integral T>
+template <std::integral T>
 constexpr T ShiftRight(T x, T count) {
-  return x >> std::min<Wrapping<T>>(count, 8 * sizeof(T) - 1);
+  const auto places = static_cast<Wrapping<T>>(count);
+  if (std::unsigned_integral<T> && places >= 8 * sizeof(T)) return 0;
+  return x >> std::min<Wrapping<T>>(places, 8 * sizeof(T) - 1);
 }
 
 // A negative power of an integer is truncated: it is 0 unless `x` is 1 or -1.

@@ -148,7 +148,7 @@ void Spread(GradientBuilder& g, const Term& sensitivity) {
 // A tensor in a float dtype that can hold a count of elements.
 Term ForCounting(GradientBuilder& g, const Term& tensor) {
   const DType given = g.x().type().dtype();
-  const DType dtype = given == DType::kF16 || given == DType::kF32 ? DType::kF32 : DType::kF64;
+  const DType dtype = ir::IsNarrowFloat(given) || given == DType::kF32 ? DType::kF32 : DType::kF64;
   return tensor.type().dtype() == dtype ? tensor : g.Call("Cast", {tensor, dtype});
 }
 

@@ -63,6 +63,7 @@ std::vector<Value> FirstWeights(const ir::Module& module) {
 }
 
 double Tolerance(ir::DType dtype) {
+  if (dtype == ir::DType::kBF16) return 8e-2;
   if (dtype == ir::DType::kF16) return 1e-2;
   if (dtype == ir::DType::kF32) return 1e-5;
   return dtype == ir::DType::kF64 ? 1e-11 : 0;

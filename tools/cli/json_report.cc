@@ -74,7 +74,7 @@ std::string Array(size_t count, const Item& item) {
 std::string Float(double value, ir::DType dtype = ir::DType::kF64) {
   if (std::isnan(value)) return R"("nan")";
   if (std::isinf(value)) return value > 0 ? R"("inf")" : R"("-inf")";
-  // An f16 is spelled as an f32: the fewest digits that identify it are far from its value.
+  // A narrow float is spelled as an f32: the fewest digits that identify it are far from its value.
   char buffer[32];
   const std::string digits(
       buffer, dtype == ir::DType::kF64
@@ -85,7 +85,8 @@ std::string Float(double value, ir::DType dtype = ir::DType::kF64) {
 
 std::string Integer(int64_t value, ir::DType dtype) {
   if (dtype == ir::DType::kBool) return value != 0 ? "true" : "false";
-  return absl::StrCat(value);
+  return dtype == ir::DType::kU64 ? absl::StrCat(static_cast<uint64_t>(value))
+                                  : absl::StrCat(value);
 }
 
 std::string TensorJson(const ir::Tensor& tensor) {

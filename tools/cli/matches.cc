@@ -12,7 +12,10 @@ bool IsClose(double want, double got, ir::DType dtype) {
   if (!std::isfinite(want) || !std::isfinite(got)) {
     return want == got || (std::isnan(want) && std::isnan(got));
   }
-  const double tolerance = dtype == ir::DType::kF16 ? 4e-3 : dtype == ir::DType::kF32 ? 1e-4 : 1e-8;
+  const double tolerance = dtype == ir::DType::kBF16  ? 3e-2
+                           : dtype == ir::DType::kF16 ? 4e-3
+                           : dtype == ir::DType::kF32 ? 1e-4
+                                                      : 1e-8;
   return std::abs(want - got) <= tolerance * std::max({std::abs(want), std::abs(got), 0.1});
 }
 

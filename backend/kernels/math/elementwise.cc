@@ -56,15 +56,17 @@ const std::vector<Elementwise>& Primitives() {
   return *kPrimitives;
 }
 
-// Narrow integers are widened to i32, and f16 to f32.
+// A narrow dtype is widened to one that has loops and holds each of its values.
 ir::DType WorkingDType(const Elementwise& primitive, ir::DType dtype) {
   if (primitive.loops.on_bool != nullptr) return ir::DType::kBool;
   if (primitive.operation == kSelect || primitive.operation == kCast) return dtype;
+  if (dtype == ir::DType::kU64) return dtype;
   return ir::Promote(dtype, ir::IsFloat(dtype) ? ir::DType::kF32 : ir::DType::kI32);
 }
 
 Loop LoopOn(const FormulaLoops& loops, ir::DType working) {
   if (working == ir::DType::kBool) return loops.on_bool;
+  if (working == ir::DType::kU64) return loops.on_u64;
   return DispatchAmong<int32_t, int64_t, float, double>(working, [&]<typename T>() {
     if (std::is_integral_v<T>) return sizeof(T) == 4 ? loops.on_i32 : loops.on_i64;
     return sizeof(T) == 4 ? loops.on_f32 : loops.on_f64;

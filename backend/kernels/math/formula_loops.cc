@@ -54,9 +54,10 @@ struct LoopTable {
 
   template <typename Formula>
   void Add(const char* name, int operand_count, double cost, bool divides) {
-    const FormulaLoops loops = {LoopOn<Formula, bool>(divides), LoopOn<Formula, int32_t>(divides),
-                                LoopOn<Formula, int64_t>(divides), LoopOn<Formula, float>(divides),
-                                LoopOn<Formula, double>(divides)};
+    const FormulaLoops loops = {
+        LoopOn<Formula, bool>(divides),    LoopOn<Formula, int32_t>(divides),
+        LoopOn<Formula, int64_t>(divides), LoopOn<Formula, uint64_t>(divides),
+        LoopOn<Formula, float>(divides),   LoopOn<Formula, double>(divides)};
     formulas.push_back({name, operand_count, cost, ops::kYieldsBool<Formula>, divides, loops});
   }
 

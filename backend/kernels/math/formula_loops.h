@@ -15,6 +15,7 @@ struct FormulaLoops {
   Loop on_bool = nullptr;
   Loop on_i32 = nullptr;
   Loop on_i64 = nullptr;
+  Loop on_u64 = nullptr;
   Loop on_f32 = nullptr;
   Loop on_f64 = nullptr;
 };

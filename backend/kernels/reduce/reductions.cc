@@ -1,8 +1,8 @@
 // Kernels that combine the elements along some axes.
 //
-// They run on f32, f64 and i64, to which other dtypes are widened. Elements are combined in short
-// blocks, lane by lane, and the blocks in double precision, so a long axis stays accurate. The
-// order does not depend on the number of threads.
+// They run on f32, f64, i64 and u64, to which other dtypes are widened. Elements are combined in
+// short blocks, lane by lane, and the blocks in double precision, so a long axis stays accurate.
+// The order does not depend on the number of threads.
 
 #include <algorithm>
 #include <array>
@@ -249,12 +249,13 @@ void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* inp
 }
 
 DType ComputedIn(DType dtype) {
+  if (dtype == DType::kU64) return dtype;
   return ir::IsFloat(dtype) ? ir::Promote(dtype, DType::kF32) : DType::kI64;
 }
 
 template <typename Function>
 void DispatchComputed(DType dtype, const Function& function) {
-  DispatchAmong<float, double, int64_t>(dtype, function);
+  DispatchAmong<float, double, int64_t, uint64_t>(dtype, function);
 }
 
 template <typename Operation>

@@ -44,6 +44,8 @@ int64_t KeyOf(T element) {
     if (ops::scalar::IsNan(number)) return INT64_MAX;
     const auto bits = std::bit_cast<int64_t>(number);
     return bits < 0 ? -(bits & INT64_MAX) : bits;
+  } else if constexpr (std::is_same_v<T, uint64_t>) {
+    return static_cast<int64_t>(element) ^ INT64_MIN;
   } else {
     return element;
   }

@@ -57,7 +57,7 @@ class BackwardBuilder : public ssa::Builder {
   ssa::Operand EnvOfEntries(std::span<const Adjoint::Rows> entries);
 
   const ssa::Block& primal_;
-  std::vector<int32_t> saved_positions_;  // By primal variable.
+  std::vector<int32_t> saved_positions_;                          // By primal variable.
   std::map<int32_t, std::span<const ssa::Operand>> tuple_items_;  // Of tuples saved by item.
   std::vector<ssa::Operand> saved_primals_;
   std::vector<ssa::Operand> saved_variables_;

@@ -23,12 +23,12 @@ hypha_library(
         "composites.cc",
         "library.cc",
         "questions.cc",
-        "questions.h",
         "sources.inc",
     ],
     hdrs = [
         "composites.h",
         "library.h",
+        "questions.h",
     ],
     visibility = ["//:internal"],
     deps = [

@@ -33,6 +33,7 @@ hypha_library(
     deps = [
         ":generator",
         "//backend",
+        "//backend:run_options",
         "//backend/kernels",
         "//backend/reference",
         "//backend/runtime",

@@ -19,6 +19,7 @@ hypha_test(
     data = glob(["*.txt"]) + ["//docs:accuracy.md"],
     deps = [
         "//backend",
+        "//backend:run_options",
         "//backend/kernels",
         "//backend/reference",
         "//backend/runtime",

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import growth
 import numpy as np
+import shapes
 import workloads
 from bench import HERE, Bench, arrays_of, check_agreement, first_output, peer_command
 from figures import Comparison, print_comparisons
@@ -42,7 +42,7 @@ def phase_seconds(bench: Bench, program: Path, *arguments: str) -> dict[str, flo
 
 def chain_analysis(bench: Bench) -> Comparison:
     program = bench.folder / "chain.anf"
-    program.write_text(growth.with_main(growth.long_graph(workloads.CHAIN_LENGTH), gradient=False))
+    program.write_text(shapes.plain(shapes.long_graph(workloads.CHAIN_LENGTH)))
 
     def measure() -> float:
         seconds = phase_seconds(bench, program)

@@ -3,9 +3,9 @@
 Each family is exported as one model, tests/cases/mindspore/calls_FAMILY.mindir, which returns the
 results of its calls in order. A call may use the inputs below, and weights w0, w1 and so on, which
 are its own and are doubled and returned after it has run. `op` holds every primitive, the private
-ones too. In `a => b`, the call `a` is exported, and `b` gives the result: MindSpore has no CPU kernel
-for `a`, or one that contradicts its documentation. `with_gradient(f, ...)` gives the result of f,
-and the gradient of the sum of its squares; `with_gradients` takes two arguments.
+ones too. In `a => b`, the call `a` is exported, and `b` gives the result: MindSpore has no CPU
+kernel for `a`, or one that contradicts its documentation. `with_gradient(f, ...)` gives the result
+of f, and the gradient of the sum of its squares; `with_gradients` takes two arguments.
 """
 
 import numpy as np
@@ -426,7 +426,7 @@ CALLS: dict[str, list[str]] = {
         " 0.03",
         "ops.sort(ops.randperm(5).float())[0], ops.sort(ops.shuffle(kinks))[0]",
     ],
-    # Hypha has no rule for these, so a run must be refused, though the first one's result is unused.
+    # Hypha has no rule for these, so a run is refused, though the first one's result is unused.
     "unknown": ["op.ApplyAddSign()(w0, w1, 0.25, 1.0, 0.5, 0.75, x)", "ops.renorm(x, 2, 1, 1.0)"],
     # The exporter turns the sizes of x into constants.
     "fixed_sizes": ["x.var(1)", "x[:, x.shape[1] - 1]"],

@@ -106,7 +106,8 @@ def write_fixture(family: str) -> bool:
         return False
     arguments = [f"{name}='{literal(INPUTS[name])}'" for name in inputs_of(calls)]
     lines = [
-        f"# The calls that tools/mindspore/calls.py lists under {family}, with MindSpore's results.",
+        f"# The calls that tools/mindspore/calls.py lists under {family}, with MindSpore's"
+        " results.",
         "# Written by tools/mindspore/make_call_fixtures.py.",
         f"#$ {model.name} {' '.join(arguments)} --run",
         "#= error ApplyAddSign" if family == "unknown" else f"#= result {literal(result)}",

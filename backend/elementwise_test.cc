@@ -58,6 +58,7 @@ TEST(ElementwiseTest, AgreesWithFolding) {
     const ops::Primitive& primitive = *primitives.Find(name);
     const size_t arity = primitive.params.size();
     for (const DType dtype : ir::kAllDTypes) {
+      if (dtype == DType::kU64) continue;  // Folding computes in i64, so it leaves these alone.
       abstract::Lattice lattice;
       std::vector<double> columns[2];
       std::vector<ir::Literal> folded;

@@ -22,6 +22,9 @@ namespace {
 // Promotion follows the order of dtypes, and a scalar yields to a tensor of its kind.
 TEST(DTypeTest, Promotes) {
   EXPECT_EQ(Promote(DType::kU8, DType::kI8), DType::kI16);
+  EXPECT_EQ(Promote(DType::kU32, DType::kI8), DType::kI64);
+  EXPECT_EQ(Promote(DType::kU64, DType::kI8), DType::kF64);
+  EXPECT_EQ(Promote(DType::kBF16, DType::kF16), DType::kF32);
   EXPECT_EQ(Promote(DType::kI64, DType::kF16), DType::kF16);
   EXPECT_EQ(PromoteBesideTensor(DType::kF16, DType::kF64), DType::kF16);
   EXPECT_EQ(PromoteBesideTensor(DType::kI8, DType::kF64), DType::kF32);
@@ -35,6 +38,11 @@ TEST(DTypeTest, PromotesInAnyOrder) {
     for (const DType b : kAllDTypes) {
       EXPECT_EQ(Promote(a, b), Promote(b, a));
       for (const DType c : kAllDTypes) {
+        // A u64 and a signed integer give f64, as in NumPy, though each gives way to any float.
+        if (IsFloat(Promote(a, b)) != (IsFloat(a) || IsFloat(b)) ||
+            IsFloat(Promote(b, c)) != (IsFloat(b) || IsFloat(c))) {
+          continue;
+        }
         EXPECT_EQ(Promote(Promote(a, b), c), Promote(a, Promote(b, c)));
       }
     }

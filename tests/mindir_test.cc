@@ -74,7 +74,10 @@ TEST(MindIrTest, EdgesKeepTheirValues) {
   ExpectRoundTrip(
       "graph @main(%x: f32[1,2]) { return SparseSoftmaxCrossEntropyWithLogits(%x, i32[1]{1}) }",
       "(f32[1,2]{-inf, 1},)");
-  ExpectRoundTrip("graph @main(%x: f64) { return Range(%x, 16777218.0, 0.25) }", "(16777217.1,)");
+  ExpectRoundTrip(R"(graph @main(%x: f64) {
+    return (Range(%x, 16777218.0, 0.25, f64), Range(%x, 16777222.0, 1.0, f32))
+  })",
+                  "(16777217.1,)");
   std::string opening(150, '(');
   std::string closing;
   for (int i = 0; i < 150; ++i) closing += ",)";

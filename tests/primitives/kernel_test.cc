@@ -38,6 +38,12 @@ Literal InDTypesOf(const Literal& model, const Literal& exact) {
     return Literal::Tuple(items);
   }
   const DType dtype = model.dtype();
+  if (dtype == DType::kU64 && exact.kind() == ir::LiteralKind::kTensor) {
+    // A double cannot hold what a negative number wraps to.
+    const std::vector<double> numbers = Numbers(exact);
+    const std::vector<int64_t> whole(numbers.begin(), numbers.end());
+    return Literal::OfTensor(ir::Tensor::FromInts(dtype, exact.type().shape().Sizes(), whole));
+  }
   const auto convert = [&](double x, DType) {
     return ir::IsFloat(dtype) ? x : Literal::Int(static_cast<int64_t>(x), dtype).AsDouble();
   };

@@ -42,7 +42,7 @@ INPUTS: dict[str, np.ndarray] = {
     "mask": np.array([[True, False, True], [False, False, True]]),
 }
 
-# What each weight holds at first.
+# What each weight holds at first. w8 holds only the first column of this, and w9 its first row.
 WEIGHT = np.array([[0.5, 1.25, 2.0], [0.75, 1.5, 0.25]], np.float32)
 
 CALLS: dict[str, list[str]] = {
@@ -218,7 +218,7 @@ CALLS: dict[str, list[str]] = {
         "mint.max(x, 1), mint.min(x, 0, True)",
         "op.CumSum()(x, 1), op.CumSum(True, True)(x, 0), op.CumProd()(x, 1), op.CumProd(True,"
         " True)(x, 1)",
-        "mint.cumsum(points, 1) => ops.cumsum(points, 1).long()",
+        "mint.cumsum(points, 1) => ops.cumsum(points, 1)",
         "mint.var(t, 1) => t.var(1, 1)",
         "mint.std(t, 1, correction=0) => t.std(1)",
         "op.ReduceStd((0, 2), True, True)(t)",
@@ -307,6 +307,8 @@ CALLS: dict[str, list[str]] = {
         "op.ApplyFtrl()(w0, w1, w2, unit, 0.25, 0.625, 0.125, -0.5)",
         "op.ApplyFtrl()(w0, w1, w2, x, 0.25, 0.0, 0.125, -0.5)",
         "op.ApplyGradientDescent()(w0, 0.25, x)",
+        "op.FusedAdaFactor(True, True, True)(unit[1, :2], unit[0, 1], unit[0, 0], unit[1, 1],"
+        " unit[1, 0], unit[1, 2], x, w0, w1, w8, w9, w2)",
     ],
     "functions": [
         "op.Sqrt()(unit), op.Rsqrt()(unit)",

@@ -45,7 +45,8 @@ class Calls(nn.Cell):
     def __init__(self):
         super().__init__()
         for name in {weights}:
-            setattr(self, name, ms.Parameter(ms.Tensor(WEIGHT.copy()), name))
+            value = {{"w8": WEIGHT[:, 0], "w9": WEIGHT[0]}}.get(name[:2], WEIGHT)
+            setattr(self, name, ms.Parameter(ms.Tensor(value.copy()), name))
 
     def construct(self, {inputs}):
 {body}

@@ -10,6 +10,7 @@ namespace hypha::ops {
 void AddControl(Registry& registry);
 void AddWeights(Registry& registry);
 void AddSensitivities(Registry& registry);
+void AddTransforms(Registry& registry);
 void AddAssertion(Registry& registry);
 void AddMatMul(Registry& registry);
 void AddFactorizations(Registry& registry);

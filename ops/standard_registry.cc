@@ -8,6 +8,7 @@ Registry StandardRegistry() {
   AddControl(registry);
   AddWeights(registry);
   AddSensitivities(registry);
+  AddTransforms(registry);
   AddAssertion(registry);
   AddMatMul(registry);
   AddFactorizations(registry);

@@ -104,7 +104,7 @@ bool CanInterpretSource(const cli::Request& request) {
     return !declared || declared == input.type;
   };
   const auto needs_expanding = [](const std::string& name) {
-    return name == "J" || name == "Grad" || absl::StrContains(name, '.');
+    return name == "J" || name == "Grad" || name == "ValueAndGrad" || name == "Jvp" || name == "Vmap" || absl::StrContains(name, '.');
   };
   return std::ranges::all_of(request.inputs, keeps_its_type) &&
          std::ranges::none_of(request.module.primitives, needs_expanding);

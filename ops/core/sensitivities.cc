@@ -1,4 +1,4 @@
-// Primitives that ask for gradients, and the envs that carry them.
+// Primitives that make or stop sensitivities, and the envs that carry them.
 
 #include <algorithm>
 #include <optional>
@@ -21,27 +21,6 @@ using abstract::kUnknownIdentity;
 using abstract::Lattice;
 using ir::DType;
 
-bool IsKnownInteger(Value value) { return value.AsDim().is_constant(); }
-
-Value InferJ(Call& call) {
-  if (call[0].Is(Kind::kFunction)) return call.host().Wrap(Wrapper::kJ, call.arguments());
-  return call.lattice().Tagged(call[0]);
-}
-
-Value InferJinv(Call& call) {
-  return call[0].Is(Kind::kTagged) ? call[0].inner() : call.FailArgument(0, "a value tagged by J");
-}
-
-Value InferGrad(Call& call) {
-  if (!call[0].Is(Kind::kFunction)) return call.FailArgument(0, "a function");
-  const Value wrt = call[1];
-  if (wrt.Is(Kind::kTuple) ? !std::ranges::all_of(wrt.items(), IsKnownInteger)
-                           : !IsKnownInteger(wrt)) {
-    return call.FailArgument(1, "a constant position or a tuple of them");
-  }
-  return call.host().Wrap(Wrapper::kGrad, call.arguments());
-}
-
 Value InferRefToEmbed(Call& call) {
   const Value ref = call[0];
   if (!ref.Is(Kind::kRef)) return call.FailArgument(0, "a reference");
@@ -62,7 +41,7 @@ Value InferEmbed(Call& call) {
 }
 
 Value InferMakeKey(Call& call) {
-  if (!IsKnownInteger(call[0])) return call.FailArgument(0, "a constant integer");
+  if (!call[0].AsDim().is_constant()) return call.FailArgument(0, "a constant integer");
   if (!call[1].Is(Kind::kString) || !call[1].constant()) return call.FailArgument(1, "a string");
   if (!call[2].Is(Kind::kScalar) || !call[2].constant()) return call.FailArgument(2, "a constant");
   const absl::StatusOr<ir::Type> type = ir::ParseType(call[1].constant()->text());
@@ -209,24 +188,7 @@ Value InferBroadcastGradientArgs(Call& call) {
   return is_open ? open : lattice.Tuple({lattice.Sizes(x_axes), lattice.Sizes(y_axes)});
 }
 
-void AddTransforms(Registry& registry) {
-  registry.Add({.name = "J",
-                .params = {"f"},
-                .summary = "A function giving `(f(args), bprop)`; tags any other value",
-                .infer = InferJ,
-                .flow = Flow::kStructural,
-                .keeps_references = kEveryArgument});
-  registry.Add({.name = "Jinv",
-                .params = {"x"},
-                .summary = "Removes the tag that `J` put on a value",
-                .infer = InferJinv,
-                .flow = Flow::kStructural,
-                .keeps_references = kEveryArgument});
-  registry.Add({.name = "Grad",
-                .params = {"f", {"wrt", ir::Literal::Int(0)}},
-                .summary = "A function giving the sensitivity of argument `wrt`, seeded with ones",
-                .infer = InferGrad,
-                .flow = Flow::kStructural});
+void AddDenseSensitivities(Registry& registry) {
   registry.Add({.name = "StopGradient",
                 .params = {"x"},
                 .summary = "`x`, passing no sensitivity",
@@ -328,7 +290,7 @@ void AddEnvs(Registry& registry) {
 }  // namespace
 
 void AddSensitivities(Registry& registry) {
-  AddTransforms(registry);
+  AddDenseSensitivities(registry);
   AddEnvs(registry);
 }
 

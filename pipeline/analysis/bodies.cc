@@ -9,6 +9,7 @@
 
 #include "glog/logging.h"
 #include "pipeline/analysis/captures.h"
+#include "pipeline/analysis/transformed_calls.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -206,8 +207,7 @@ Use Bodies::Item(Body& body, Use tuple, int64_t index) {
   return Apply(body, "TupleGetItem", {{tuple, {.constant = solution_.lattice.Size(index)}}});
 }
 
-Use Bodies::PickGradients(Body& body, Use differentiated, Value wrt) {
-  const Use seed = Apply(body, "OnesLike", {{Item(body, differentiated, 0)}});
+Use Bodies::PickGradients(Body& body, Use differentiated, Use seed, Value wrt) {
   const Use sensitivities = body.Append({.kind = StepKind::kCall, .location = body.location},
                                         {{Item(body, differentiated, 1), seed}});
   const auto pick = [&](Value position) {
@@ -219,27 +219,71 @@ Use Bodies::PickGradients(Body& body, Use differentiated, Value wrt) {
   return Apply(body, "MakeTuple", picked);
 }
 
+// The body of J, Grad or another transform of a function, which is the first capture.
+Use Bodies::CallTransformed(Body& body, const Callable& callable, const Step& call) {
+  using enum ops::PrimitiveId;
+  std::vector<Use> uses = Inputs(body);
+  uses.erase(uses.begin() + 1, uses.begin() + body.capture_count);
+  Step step = {.kind = StepKind::kTransform,
+               .location = call.location,
+               .primitive = callable.primitive,
+               .keywords = call.keywords};
+  if (callable.IsMadeBy(kCustomGradient)) {
+    const Use y = body.Append(
+        {.kind = StepKind::kCall, .location = call.location, .keywords = call.keywords}, uses);
+    // Depend forgets that the zeros are zeros, which leaves the type of any seed.
+    const Use seed = Apply(body, "Depend", {{Apply(body, "ZerosLike", {{y}})}});
+    uses.front() = {.slot = 1};
+    uses.insert(uses.end(), {y, seed});
+    return body.Append(step, uses);
+  }
+  if (callable.kind == CallableKind::kTransformed && !callable.IsMadeBy(kValueAndGrad)) {
+    return body.Append(step, uses);
+  }
+  step.kind = StepKind::kDifferentiate;
+  const Use differentiated = body.Append(step, uses);
+  if (callable.kind == CallableKind::kJ) return differentiated;
+  Use y = Item(body, differentiated, 0);
+  Use seed;
+  if (HasAux(step, callable.captures)) {
+    static const auto* const pair = new ir::Type(ir::Type::Tuple({ir::Type(), ir::Type()}));
+    y = body.Append({.kind = StepKind::kRefine, .location = call.location, .annotation = pair},
+                    {{y}});
+    seed = Apply(body, "MakeTuple",
+                 {{Apply(body, "OnesLike", {{Item(body, y, 0)}}),
+                   Apply(body, "ZerosLike", {{Item(body, y, 1)}})}});
+  } else {
+    seed = Apply(body, "OnesLike", {{y}});
+  }
+  const Use gradients = PickGradients(body, differentiated, seed, callable.captures[1]);
+  return callable.kind == CallableKind::kGrad ? gradients
+                                              : Apply(body, "MakeTuple", {{y, gradients}});
+}
+
 const Body& Bodies::OfFunction(const Callable& callable, const Step& call, int argument_count) {
   const int capture_count = static_cast<int>(callable.captures.size());
-  const Value wrt = callable.kind == CallableKind::kGrad ? callable.captures[1] : Value();
-  const Value option = wrt ? wrt : solution_.lattice.Function(kNoCallable, callable.signature);
+  const bool picks_gradients =
+      callable.kind == CallableKind::kGrad || callable.IsMadeBy(ops::PrimitiveId::kValueAndGrad);
+  const Value options =
+      picks_gradients
+          ? solution_.lattice.Tuple({callable.captures.begin() + 1, callable.captures.end()})
+          : solution_.lattice.Function(kNoCallable, callable.signature);
+  // A primitive such as Vmap, and the function that it makes, differ in their captures.
   const Body*& known = generated_[{call.location.index, NameOf(callable), capture_count,
-                                   argument_count, call.keywords.data(), option}];
+                                   argument_count, call.keywords.data(), options}];
   if (known != nullptr) return *known;
   Body& body =
       NewGenerated(NameOf(callable), call.location, capture_count, capture_count + argument_count);
-  std::vector<Use> inputs = Inputs(body);
   Step step{.location = call.location, .primitive = callable.primitive, .keywords = call.keywords};
   if (callable.kind == CallableKind::kPrimitive) {
-    body.result = body.AppendPrimitive(step, inputs, solution_.lattice);
+    body.result = body.AppendPrimitive(step, Inputs(body), solution_.lattice);
   } else if (callable.kind == CallableKind::kDeclared) {
-    body.result = CallDeclared(body, callable.signature, std::move(inputs));
+    body.result = CallDeclared(body, callable.signature, Inputs(body));
+  } else if (callable.kind == CallableKind::kPartial) {
+    step.kind = StepKind::kCall;
+    body.result = body.Append(step, Inputs(body));
   } else {
-    if (wrt) inputs.erase(inputs.begin() + 1);
-    step.kind =
-        callable.kind == CallableKind::kPartial ? StepKind::kCall : StepKind::kDifferentiate;
-    body.result = body.Append(step, inputs);
-    if (wrt) body.result = PickGradients(body, body.result, wrt);
+    body.result = CallTransformed(body, callable, call);
   }
   return *(known = &body);
 }

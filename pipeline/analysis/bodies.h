@@ -55,7 +55,8 @@ class Bodies {
                      int input_count);
   Use Apply(Body& body, std::string_view primitive, std::span<const Use> arguments);
   Use Item(Body& body, Use tuple, int64_t index);
-  Use PickGradients(Body& body, Use differentiated, Value wrt);
+  Use PickGradients(Body& body, Use differentiated, Use seed, Value wrt);
+  Use CallTransformed(Body& body, const Callable& callable, const Step& call);
 
   Solution& solution_;
   Callables& callables_;

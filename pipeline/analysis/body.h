@@ -35,6 +35,8 @@ enum class StepKind : uint8_t {
   kCallGraph,      // Uses: what `graph` captures, then the arguments.
   kCall,           // Uses: a function, then the arguments.
   kDifferentiate,  // As kCall, giving (result, backpropagator).
+  // As kCall, under the transform that `primitive` names. See transformed_calls.h.
+  kTransform,
   kRefine,         // Applies `annotation` to its one use.
   kWeight,         // Takes a weight out of the bundle: see captures.h. Uses: those two.
   kBodiless,       // Stands for the body of `graph`. Uses: its parameters.

@@ -164,6 +164,7 @@ CallableId Callables::Closure(CallableKind kind, ContextId creator, int32_t step
                     .site = SiteOf(body, step),
                     .captures = {captures.begin(), captures.end()}};
   if (kind == CallableKind::kDeclared) callable.signature = *body.steps[step].annotation;
+  if (kind == CallableKind::kTransformed) callable.primitive = body.steps[step].primitive;
   callable.is_made_in_cycle = cycle != kNoContext;
   const auto merge = [&](ContextId scope, std::vector<Value> outlines) {
     const auto [summary, is_first] =

@@ -67,7 +67,9 @@ class WeightSpreader {
 };
 
 CaptureLists CapturedWeights(const ir::Module& module) {
-  const auto takes_gradient = [](const std::string& name) { return name == "J" || name == "Grad"; };
+  const auto takes_gradient = [](const std::string& name) {
+    return name == "J" || name == "Grad" || name == "ValueAndGrad";
+  };
   if (module.weights.empty() || std::ranges::none_of(module.primitives, takes_gradient)) {
     return CaptureLists(module.graphs.size());
   }

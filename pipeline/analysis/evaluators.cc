@@ -101,12 +101,16 @@ Outcome Evaluators::CallComposite(const Step& call, std::span<const Value> argum
 Outcome Evaluators::CallGenerated(const Callable& callable, const Step& call,
                                   std::span<const Value> arguments) {
   const int count = static_cast<int>(arguments.size());
-  if (callable.kind == CallableKind::kGrad) {
+  const bool has_value = callable.IsMadeBy(ops::PrimitiveId::kValueAndGrad);
+  if (has_value && !callable.captures[2].constant()) {
+    return Fail("ValueAndGrad: has_aux must be a constant");
+  }
+  if (callable.kind == CallableKind::kGrad || has_value) {
     const Value wrt = callable.captures[1];
     for (const Value position : wrt.Is(Kind::kTuple) ? wrt.items() : std::vector{wrt}) {
       const ir::Dim index = position.AsDim();
       if (index.is_constant() && index.value() >= 0 && index.value() < count) continue;
-      return Fail(absl::StrCat("Grad: wrt names argument ", index.ToString(), ", but the call has ",
+      return Fail(absl::StrCat(has_value ? "ValueAndGrad" : "Grad", ": wrt names argument ", index.ToString(), ", but the call has ",
                                count, count == 1 ? " argument" : " arguments"),
                   {}, "arguments are counted from 0; for weights and captured values, use J");
     }

@@ -60,8 +60,11 @@ std::string StepText(const Solution& solution, Point point, int depth) {
   if (step.kind == StepKind::kClosure || step.kind == StepKind::kWeight) return callee;
   if (step.kind == StepKind::kRefine) return absl::StrCat(uses.front(), ", as declared");
   size_t hidden = step.kind == StepKind::kCallGraph ? solution.captured[step.graph].size() : 0;
-  if (step.kind == StepKind::kCall || step.kind == StepKind::kDifferentiate) {
-    callee = step.kind == StepKind::kCall ? uses.front() : absl::StrCat("J(", uses.front(), ")");
+  if (step.kind == StepKind::kDifferentiate) callee = "J";
+  if (step.kind == StepKind::kCall || step.kind == StepKind::kDifferentiate ||
+      step.kind == StepKind::kTransform) {
+    callee =
+        step.kind == StepKind::kCall ? uses.front() : absl::StrCat(callee, "(", uses.front(), ")");
     hidden = 1;
   }
   return absl::StrCat(callee, "(", absl::StrJoin(std::span(uses).subspan(hidden), ", "), ")");

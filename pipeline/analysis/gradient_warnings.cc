@@ -37,13 +37,15 @@ bool IsInteger(Value value) { return value.is_numeric() && ir::IsInteger(value.d
 void WarnOfTruncation(Context& context, int32_t step) {
   const Body& body = *context.body;
   const Value pair = context.values[body.SlotOf(step)];
-  if (body.graph != ir::kNoGraph || body.name != "Grad" || !pair.Is(Kind::kTuple)) return;
-  if (!AnyLeaf(context.result, IsInteger) || !AnyLeaf(pair.items()[0], IsFloat)) return;
+  if (body.name == "J" || !pair.Is(Kind::kTuple)) return;
+  const bool has_value = body.name == "ValueAndGrad" && context.result.Is(Kind::kTuple);
+  const Value slope = has_value ? context.result.items()[1] : context.result;
+  if (!AnyLeaf(slope, IsInteger) || !AnyLeaf(pair.items()[0], IsFloat)) return;
   context.diagnostics.push_back(
       {.step = step,
        .failure = {.message = absl::StrCat(
-                       "Grad: the slope for an integer is truncated, since it has the type ",
-                       context.result.Brief(), " of its argument"),
+                       body.name, ": the slope for an integer is truncated, since it has the type ",
+                       slope.Brief(), " of its argument"),
                    .hint = "pass a float, such as 3.0 for 3"},
        .is_warning = true});
 }
@@ -178,9 +180,12 @@ void WarnAboutGradients(Solution& solution) {
   for (const ContextId id : solution.reached) {
     Context& context = solution.contexts[id];
     for (int32_t step = 0; step < context.steps_reached(); ++step) {
-      if (context.body->steps[step].kind != StepKind::kDifferentiate) continue;
-      WarnOfTruncation(context, step);
-      if (solution.weights.empty()) continue;
+      const Step& call = context.body->steps[step];
+      const bool is_reverse = call.kind == StepKind::kDifferentiate;
+      const bool is_forward =
+          call.kind == StepKind::kTransform && call.primitive->id == ops::PrimitiveId::kJvp;
+      if (is_reverse) WarnOfTruncation(context, step);
+      if ((!is_reverse && !is_forward) || solution.weights.empty()) continue;
       for (const Target& target : context.TargetsOf(step)) finder.Walk(target.context);
     }
   }

@@ -40,6 +40,7 @@ enum class CallableKind : uint8_t {
   kPartial,    // Captures: the function, then the bound arguments.
   kJ,          // Captures: the function.
   kGrad,       // Captures: the function and `wrt`.
+  kTransformed,  // Captures: the arguments of `primitive`, such as Vmap, which made it.
   kDeclared,   // Captures: a function that an annotation gave a signature.
   kBackprop,   // Captures: see BackpropCaptures.
   kSignature,  // Captures: the function itself, of which nothing is known.
@@ -65,6 +66,9 @@ struct Callable {
   std::vector<Value> captures;
   std::vector<Dependent> dependents;
 
+  bool IsMadeBy(ops::PrimitiveId transform) const {
+    return kind == CallableKind::kTransformed && primitive->id == transform;
+  }
   // Whether its first capture is a function that it calls.
   bool is_wrapper() const {
     return kind >= CallableKind::kPartial && kind <= CallableKind::kDeclared;

@@ -24,6 +24,7 @@
 #include "pipeline/analysis/evaluators.h"
 #include "pipeline/analysis/missing_rule.h"
 #include "pipeline/analysis/sharing.h"
+#include "pipeline/analysis/transformed_calls.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -67,7 +68,7 @@ class Solver final : public ops::InferenceHost {
 
   Value Wrap(ops::Wrapper wrapper, std::span<const Value> captures) override {
     constexpr CallableKind kKinds[] = {CallableKind::kPartial, CallableKind::kJ,
-                                       CallableKind::kGrad};
+                                       CallableKind::kGrad, CallableKind::kTransformed};
     return MakeClosure(kKinds[static_cast<int>(wrapper)], captures);
   }
 
@@ -189,6 +190,8 @@ class Solver final : public ops::InferenceHost {
         return EvaluateCall(step);
       case StepKind::kDifferentiate:
         return EvaluateDifferentiated(step);
+      case StepKind::kTransform:
+        return EvaluateTransformed(step);
       case StepKind::kRefine:
         return EvaluateAnnotation(*step.annotation);
       case StepKind::kWeight:
@@ -340,6 +343,20 @@ class Solver final : public ops::InferenceHost {
     const Value backpropagator = MakeClosure(CallableKind::kBackprop, captures);
     if (!backpropagator || backpropagator.Is(Kind::kPoison)) return backpropagator;
     return lattice_.Tuple({result, backpropagator});
+  }
+
+  Value EvaluateTransformed(const Step& step) {
+    const std::span<const Value> captures = context().inputs().first(body().capture_count);
+    if (std::ranges::find(operands_, Kind::kPoison, &Value::kind) != operands_.end()) {
+      return lattice_.Of(Kind::kPoison);
+    }
+    TransformedCall call(lattice_, step, captures, operands_);
+    operands_ = call.InnerOperands();
+    if (call.failure()) return Fail(*call.failure());
+    const Value inner = EvaluateCall(step);
+    if (!inner || inner.Is(Kind::kPoison)) return inner;
+    const Value result = call.Result(inner);
+    return call.failure() ? Fail(*call.failure()) : result;
   }
 
   // Calls `count` functions and joins their results. It returns null when it has entered a

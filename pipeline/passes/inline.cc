@@ -96,6 +96,7 @@ class InliningPlan {
   }
 
   void Decide(FunctionId id) {
+    if (module_.functions[id].is_checkpoint) return;
     if (uses_[id] <= 1) {
       is_inlined_[id] = true;
     } else if (!is_arm_[id]) {  // Copying an arm would peel a trip off its loop, again and again.

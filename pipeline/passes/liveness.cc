@@ -27,32 +27,13 @@ bool IsRoot(const Instruction& instruction) {
   return instruction.has_effect() || instruction.may_fail;
 }
 
-// For each function, whether it or one that it calls has such an instruction.
-std::vector<bool> FindFunctionsWithRoots(const ssa::Module& module) {
-  std::vector<bool> has_root(module.functions.size());
-  std::vector<FunctionId> pending;
-  for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-    if (std::ranges::any_of(module.functions[id].block.instructions, IsRoot)) pending.push_back(id);
-  }
-  if (pending.empty()) return has_root;
-  const std::vector<std::vector<FunctionId>> callers = module.Callers();
-  while (!pending.empty()) {
-    const FunctionId id = pending.back();
-    pending.pop_back();
-    if (has_root[id]) continue;
-    has_root[id] = true;
-    pending.insert(pending.end(), callers[id].begin(), callers[id].end());
-  }
-  return has_root;
-}
-
 // Marks backwards from what is needed. Only variables and functions wait in a list; everything else
 // is marked at once, and leads to those in a step or two.
 class Marker {
  public:
   explicit Marker(const ssa::Module& module)
       : module_(module),
-        has_root_(FindFunctionsWithRoots(module)),
+        has_root_(module.FunctionsThatReach(IsRoot)),
         live_(module),
         functions_(module.functions,
                    [](const ssa::Function& function) { return function.block.names.size(); }),
@@ -245,13 +226,16 @@ class Marker {
       if (kind != ssa::kNone) AddMaker(kind, site);
       return Reach(instruction.target);
     }
-    // The signatures of a function and of its pullback to come must stay in step.
+    // The signatures of a function and of what a transform will make of it must stay in step.
     if (module_.callee_sets[instruction.target].pending != nullptr) {
       MarkSignature(instruction.target);
       MarkSignature(id);
     }
-    if (instruction.opcode == Opcode::kTransform)
-      return Reach(module_.callee_sets[instruction.target].pending->subject);
+    if (instruction.opcode == Opcode::kTransform) {
+      const FunctionId subject = module_.callee_sets[instruction.target].pending->subject;
+      MarkSignature(module_.functions[subject].callee_set);
+      return Reach(subject);
+    }
     Mark(site.function, instruction.operands[0]);
     if (std::exchange(callee_sets_[id].is_dispatched, true)) return;
     for (const FunctionId member : module_.callee_sets[id].members) {

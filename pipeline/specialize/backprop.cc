@@ -25,20 +25,6 @@ Operand Lookup(Emitter& emitter, Operand env, Operand key, Operand zero) {
       type);
 }
 
-// A seed must have the shape of the result, which its type alone may not ensure.
-Operand FitSeed(Emitter& emitter, Operand seed, Operand primal) {
-  const Value type = emitter.lattice().Sensitivity(primal.type);
-  if (!type.Is(Kind::kTensor) || ssa::HasFixedSizes(type)) return emitter.Check(seed, type);
-  const ssa::Instruction* ones = emitter.DefinitionBy(ops::PrimitiveId::kOnesLike, seed);
-  if (ones != nullptr && ones->operands.front() == primal) return seed;
-  // AddN takes only equal shapes.
-  const Operand terms =
-      emitter.Tuple({{emitter.Check(seed, type), emitter.Call("ZerosLike", {primal})}});
-  return emitter.AddInferringAgain(
-      {.may_fail = true, .primitive = emitter.module().registry.Find("AddN"), .operands = {terms}},
-      type);
-}
-
 // Appends the operands of a sensitivity of `primal`, one for each of its differentiable leaves.
 void SplitSensitivity(Emitter& emitter, Value primal, Operand sensitivity,
                       std::vector<Operand>& leaves) {
@@ -252,7 +238,7 @@ void Backprops::Absorb(Emitter& emitter, const Tree& primal, Operand sensitivity
   } else if (!type.functions().empty()) {
     leaves.push_back(Convert(emitter, Direction::kAbsorb, primal, sensitivity));
   } else if (ssa::IsDifferentiable(type)) {
-    SplitSensitivity(emitter, type, FitSeed(emitter, sensitivity, primal.value), leaves);
+    SplitSensitivity(emitter, type, ssa::CheckSensitivity(emitter, sensitivity, primal.value), leaves);
   }
 }
 

@@ -249,7 +249,9 @@ Tree EnvGetItem(const Site& site) {
 
 PrimitiveSpecializer::PrimitiveSpecializer(const ops::Registry& registry) {
   constexpr std::pair<std::string_view, Tree (*)(const Site&)> kSpecial[] = {
+      {"Checkpoint", Enclose},
       {"ControlDepend", ControlDepend},
+      {"CustomGradient", Enclose},
       {"Depend", Forward},
       {"DictGetItem", DictGetItem},
       {"Embed", KeyOfReference},
@@ -259,6 +261,7 @@ PrimitiveSpecializer::PrimitiveSpecializer(const ops::Registry& registry) {
       {"Identity", Forward},
       {"J", Enclose},
       {"Jinv", Untag},
+      {"Jvp", Enclose},
       {"Load", Load},
       {"MakeDict", MakeDict},
       {"MakeKey", KnownOrPlain},
@@ -272,6 +275,8 @@ PrimitiveSpecializer::PrimitiveSpecializer(const ops::Registry& registry) {
       {"TupleLen", KnownOrPlain},
       {"TupleSetItem", TupleSetItem},
       {"UpdateState", KnownOrPlain},
+      {"ValueAndGrad", Enclose},
+      {"Vmap", Enclose},
       {"ZerosLike", Fill}};
   for (const auto& [name, specialize] : kSpecial) special_[registry.Find(name)] = specialize;
 }

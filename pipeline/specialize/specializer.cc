@@ -12,11 +12,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "pipeline/analysis/evaluators.h"
+#include "pipeline/analysis/transformed_calls.h"
 #include "pipeline/specialize/backprop.h"
 #include "pipeline/specialize/emitter.h"
 #include "pipeline/specialize/layout.h"
 #include "pipeline/specialize/primitives.h"
 #include "pipeline/specialize/symbols.h"
+#include "pipeline/specialize/transforms.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -229,7 +231,7 @@ class Specializer {
       emitter.MoveTo({step.location, calls});
       slots.push_back(WriteStep(
           emitter, body, {step, context.TargetsOf(index), context.values[body.SlotOf(index)]},
-          operands));
+          std::span(slots).first(body.capture_count), operands));
       name(body.SlotOf(index));
     }
     const bool stops = !slots.empty() && slots.back().type.Is(Kind::kBottom);
@@ -251,7 +253,7 @@ class Specializer {
   }
 
   Tree WriteStep(Emitter& emitter, const Body& body, const CallSite& site,
-                 std::span<const Tree> operands) {
+                 std::span<const Tree> own_captures, std::span<const Tree> operands) {
     const Step& step = site.step;
     switch (step.kind) {
       case StepKind::kClosure:
@@ -265,7 +267,9 @@ class Specializer {
         return emitter.Coerce(Call(emitter, site, operands.front(), operands.subspan(1)),
                               site.type);
       case StepKind::kDifferentiate:
-        return Differentiate(emitter, site, operands);
+        return Differentiate(emitter, site, operands, HasAux(step, TypesOf(own_captures)));
+      case StepKind::kTransform:
+        return Transform(emitter, site, own_captures, operands);
       case StepKind::kRefine:
         if (!site.type.functions().empty() && site.type != operands.front().type) {
           return emitter.MakeClosure(site.type, {operands.front()});
@@ -458,8 +462,35 @@ class Specializer {
     return callee_set;
   }
 
+  std::string NameOfCallee(const CallSite& site) const {
+    return NameOf(site.targets.empty() ? kNoContext : site.targets.front().context);
+  }
+
+  // What an error calls the subject of a transform.
+  std::string DescribeCallee(const CallSite& site) const {
+    return absl::StrJoin(GraphsBehind(site.targets), " or ",
+                         [&](std::string* out, ir::GraphId graph) {
+                           absl::StrAppend(out, "@", solution_.module->graphs[graph].name);
+                         });
+  }
+
+  Tree Transform(Emitter& emitter, const CallSite& site, std::span<const Tree> captures,
+                 std::span<const Tree> operands) {
+    std::vector<Value> results;
+    for (const Target& target : site.targets) results.push_back(target.result);
+    const Value inner_type = results.empty() ? site.type : solution_.lattice.JoinAll(results);
+    const auto call = [&](Emitter& inner, std::span<const Tree> own) {
+      return inner.Coerce(
+          Call(inner, {site.step, site.targets, inner_type}, own.front(), own.subspan(1)),
+          inner_type);
+    };
+    return SpecializeTransform({emitter, site.step, captures, operands, site.type, inner_type, call,
+                                NameOfCallee(site), DescribeCallee(site)});
+  }
+
   // The function to differentiate takes the function's captures as arguments, even constant ones.
-  Tree Differentiate(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
+  Tree Differentiate(Emitter& emitter, const CallSite& site, std::span<const Tree> operands,
+                     bool has_aux) {
     if (site.type.Is(Kind::kBottom))
       return Call(emitter, site, operands.front(), operands.subspan(1));
     const Value backpropagator = site.type.items()[1];
@@ -474,24 +505,19 @@ class Specializer {
     const ssa::CalleeSetId callee_set = module_.AddCalleeSet(
         Selection::kDirect, layout_.LeafTypes(TypesOf(inputs), kSplitEverything),
         LeafTypes(type, kSplitEverything));
-    const FunctionId function = module_.AddFunction(
-        NameOf(site.targets.empty() ? kNoContext : site.targets.front().context),
-        site.step.location, callee_set);
+    const FunctionId function = module_.AddFunction(NameOfCallee(site), site.step.location, callee_set);
     Emitter inner(layout_, site.step.location);
     const std::vector<Operand> parameters =
         inner.NewVariables(module_.callee_sets[callee_set].parameters);
     std::span<const Operand> unread = parameters;
     const std::vector<Tree> own = inner.Unflatten(TypesOf(inputs), unread, kSplitEverything);
-    Finish(function, inner, parameters,
-           Call(inner, {site.step, site.targets, type}, own.front(), std::span(own).subspan(1)),
-           type, kSplitEverything);
+    Tree y = Call(inner, {site.step, site.targets, type}, own.front(), std::span(own).subspan(1));
+    if (has_aux) y = StopAuxGradient(inner, inner.Coerce(y, type));
+    Finish(function, inner, parameters, y, type, kSplitEverything);
 
     const ssa::CalleeSetId pullback = backprops_.PullbackOf(callable);
     module_.callee_sets[pullback].pending->subject = function;
-    module_.callee_sets[pullback].pending->subject_name =
-        absl::StrJoin(GraphsBehind(site.targets), " or ", [&](std::string* out, ir::GraphId graph) {
-          absl::StrAppend(out, "@", solution_.module->graphs[graph].name);
-        });
+    module_.callee_sets[pullback].pending->subject_name = DescribeCallee(site);
     ssa::Types result_types = module_.callee_sets[callee_set].results;
     result_types.push_back(cells[kPullback]);
     const std::vector<Operand> results = emitter.EmitCall(

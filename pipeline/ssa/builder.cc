@@ -47,7 +47,7 @@ Operand Builder::Folded(Operand value) const {
   return may_fold && IsKnownWhole(value.type) ? Operand{value.type} : value;
 }
 
-Operand Builder::Call(std::string_view name, std::span<const Operand> operands) {
+Operand Builder::Call(std::string_view name, std::span<const Operand> operands, bool is_check) {
   const Operand poison = {lattice().Of(Kind::kPoison)};
   const ops::Primitive* primitive = module_.registry.Find(name);
   if (primitive == nullptr) {
@@ -69,7 +69,14 @@ Operand Builder::Call(std::string_view name, std::span<const Operand> operands) 
   }
   const absl::StatusOr<Type> type = InferType(module_, *primitive, instruction.operands);
   if (!type.ok()) failure_ = type.status().message();
-  return !type.ok() || type->Is(Kind::kPoison) ? poison : Add(std::move(instruction), *type);
+  if (!type.ok() || type->Is(Kind::kPoison)) return poison;
+  instruction.may_fail = is_check && MayFail(module_, *primitive, instruction.operands, *type);
+  return Add(std::move(instruction), *type);
+}
+
+void Builder::Assert(Operand condition, std::string message) {
+  if (IsFilledWith(condition, 1)) return;
+  Call("Assert", {condition, Constant(ir::Literal::String(std::move(message)))});
 }
 
 Operand Builder::AddInferringAgain(Instruction instruction, Type type) {
@@ -154,6 +161,11 @@ std::vector<Operand> Builder::EmitCall(Opcode opcode, int32_t target,
     result = Folded(result);
   }
   return results;
+}
+
+std::vector<Operand> Builder::CallFunction(FunctionId function, std::span<const Operand> operands) {
+  const CalleeSet& callee_set = module_.callee_sets[module_.functions[function].callee_set];
+  return EmitCall(Opcode::kCall, function, operands, callee_set.results);
 }
 
 std::vector<Operand> Builder::Invoke(CalleeSetId method, Operand closure,

@@ -47,14 +47,19 @@ class Builder {
   Operand Folded(Operand value) const;
   Operand Constant(const ir::Literal& literal) const { return {lattice().Constant(literal)}; }
   Operand Int(int64_t value) const { return Constant(ir::Literal::Int(value)); }
+  Operand DType(ir::DType dtype) const { return Constant(ir::Literal::OfDType(dtype)); }
   Operand EmptyEnv() const { return {lattice().Of(Kind::kEnv)}; }
 
   // Calls a primitive, reading references and filling in defaults, and infers its type. When the
-  // rule fails this gives poison, and failure() says why.
-  Operand Call(std::string_view primitive, std::span<const Operand> operands);
+  // rule fails this gives poison, and failure() says why. A call that `is_check` runs even if its
+  // result is unused, unless it is sure to succeed.
+  Operand Call(std::string_view primitive, std::span<const Operand> operands,
+               bool is_check = false);
   Operand Call(std::string_view primitive, std::initializer_list<Operand> operands) {
     return Call(primitive, std::span(operands.begin(), operands.size()));
   }
+  // Stops the run with `message` unless `condition` holds.
+  void Assert(Operand condition, std::string message);
   const std::string& failure() const { return failure_; }
   // Adds a call of a primitive whose operands are complete and whose result has `type`.
   Operand Add(Instruction instruction, Type type);
@@ -64,6 +69,7 @@ class Builder {
   // Adds a call, or the making of a closure.
   std::vector<Operand> EmitCall(Opcode opcode, int32_t target, std::span<const Operand> operands,
                                 std::span<const Type> result_types);
+  std::vector<Operand> CallFunction(FunctionId function, std::span<const Operand> operands);
   std::vector<Operand> Invoke(CalleeSetId method, Operand closure,
                               std::span<const Operand> arguments);
   Operand Closure(ClosureKindId kind, std::span<const Operand> captures);

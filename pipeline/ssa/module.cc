@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -29,6 +30,21 @@ CalleeSetId Module::AddCalleeSet(Selection selection, absl::Span<const Type> par
   callee_set.parameters.assign(parameters.begin(), parameters.end());
   callee_set.results.assign(results.begin(), results.end());
   return static_cast<CalleeSetId>(callee_sets.size()) - 1;
+}
+
+CalleeSetId Module::AddTransform(PendingTransform transform, absl::Span<const Type> parameters,
+                                 absl::Span<const Type> results) {
+  const CalleeSetId id = AddCalleeSet(Selection::kDirect, parameters, results);
+  callee_sets[id].pending = std::make_unique<PendingTransform>(std::move(transform));
+  return id;
+}
+
+FunctionId Module::AddFunction(std::string name, ir::Location location, Block block) {
+  const FunctionId id = AddFunction(
+      std::move(name), location,
+      AddCalleeSet(Selection::kDirect, TypesOf(block.parameters), TypesOf(block.results)));
+  functions[id].block = std::move(block);
+  return id;
 }
 
 FunctionId Module::AddFunction(std::string name, ir::Location location, CalleeSetId callee_set,
@@ -74,7 +90,15 @@ int Module::CaptureCount(FunctionId function) const {
 CalleeSetId Module::CalleeSetOf(const Instruction& call) const {
   if (call.opcode == Opcode::kCall) return functions[call.target].callee_set;
   if (call.opcode != Opcode::kTransform) return call.target;
-  return functions[callee_sets[call.target].pending->subject].callee_set;
+  const PendingTransform& pending = *callee_sets[call.target].pending;
+  return pending.calls_subject() ? functions[pending.subject].callee_set : call.target;
+}
+
+const PendingTransform* Module::TransformOf(const Instruction& instruction,
+                                            TransformKind kind) const {
+  if (instruction.opcode != Opcode::kTransform) return nullptr;
+  const PendingTransform* pending = callee_sets[instruction.target].pending.get();
+  return pending->kind == kind ? pending : nullptr;
 }
 
 int Module::FirstArgument(const Instruction& call) const {
@@ -90,6 +114,40 @@ std::vector<std::vector<FunctionId>> Module::Callers() const {
     }
   }
   return callers;
+}
+
+std::vector<FunctionId> Module::ReachableFrom(std::span<const FunctionId> roots) const {
+  std::vector<FunctionId> reached;
+  absl::flat_hash_set<FunctionId> seen;
+  const auto reach = [&](FunctionId id) {
+    if (seen.insert(id).second) reached.push_back(id);
+  };
+  std::ranges::for_each(roots, reach);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    for (const Instruction& instruction : functions[reached[next]].block.instructions) {
+      ForEachCallee(instruction, reach);
+    }
+  }
+  return reached;
+}
+
+std::vector<bool> Module::FunctionsThatReach(
+    absl::FunctionRef<bool(const Instruction&)> test) const {
+  std::vector<bool> reaches(functions.size());
+  std::vector<FunctionId> pending;
+  for (FunctionId id = 0; id < std::ssize(functions); ++id) {
+    if (std::ranges::any_of(functions[id].block.instructions, test)) pending.push_back(id);
+  }
+  if (pending.empty()) return reaches;
+  const std::vector<std::vector<FunctionId>> callers = Callers();
+  while (!pending.empty()) {
+    const FunctionId id = pending.back();
+    pending.pop_back();
+    if (reaches[id]) continue;
+    reaches[id] = true;
+    pending.insert(pending.end(), callers[id].begin(), callers[id].end());
+  }
+  return reaches;
 }
 
 bool Module::HasPendingTransform() const {

@@ -24,6 +24,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "abstract/lattice.h"
 #include "ir/diagnostic.h"
@@ -69,8 +70,8 @@ enum class Opcode : uint8_t {
   kBranch,   // Calls the member of the callee set `target` that the first operand selects.
   kInvoke,   // Calls the method that the first operand, a closure, has in the callee set `target`.
   kClosure,  // Makes a closure of the kind `target`, which captures the operands.
-  // Calls a transformed function, and also gives a closure that has a method in the callee set
-  // `target`. That set's `pending` says what the transform is. Expanding it leaves a kCall.
+  // Calls a function that a transform has yet to write. The callee set `target` says which in its
+  // `pending`. Expanding it leaves a kCall.
   kTransform,
   kExternal,  // Calls Module::externals[target] or, when there is none, the first operand.
 };
@@ -110,6 +111,10 @@ struct Instruction {
     return opcode == Opcode::kExternal ||
            (primitive != nullptr && primitive->effect == ops::Effect::kWrites);
   }
+  // Whether it matters how often it runs. An assertion has an effect, but only ever stops the run.
+  bool is_observable() const {
+    return has_effect() && !Calls(PrimitiveId::kAssert) && !Calls(PrimitiveId::kRequires);
+  }
 };
 
 // Most functions are the arms of branches and have a few values, so the short lists here and below
@@ -132,6 +137,8 @@ struct Function {
   CalleeSetId callee_set = kNone;
   ClosureKindId closure_kind = kNone;  // Of a method.
   Block block;
+  // Inlining the function would let a gradient share the values that it should compute again.
+  bool is_checkpoint = false;
 
   // A function that a pass has removed keeps its id, so that the others can keep theirs.
   bool is_removed() const { return callee_set == kNone; }
@@ -145,13 +152,35 @@ enum class Selection : uint8_t {
   kMethod,  // By the kind of a closure.
 };
 
-// pipeline/transforms has a folder for each.
-enum class TransformKind : uint8_t { kReverse };
+// What a kTransform instruction takes and gives, in terms of the function that is its subject.
+enum class TransformKind : uint8_t {
+  // Calls the subject, and also gives a closure: its pullback, a method in the callee set.
+  kReverse,
+  // Takes the subject's arguments, then a tangent for those at `positions`. Gives the subject's
+  // results, then the tangent of each.
+  kForward,
+  // Takes the number of samples, then the subject's arguments. Those at `positions`, and the
+  // results, have one more axis in front, which counts the samples.
+  kVmap,
+  // Calls the subject. A gradient calls it again, instead of keeping its intermediate values.
+  kCheckpoint,
+  // Gives its last operands as they are, and the subject is their pullback. That takes some last
+  // operands and then a seed for each differentiable result, and gives the sensitivities of the
+  // operands at `positions`. The operands that it does not take have no gradient.
+  kCustomGradient,
+};
 
 struct PendingTransform {
   TransformKind kind = TransformKind::kReverse;
   FunctionId subject = kNone;
   std::string subject_name;  // For errors: "@f", or "@f or @g". It may be empty.
+  std::vector<int32_t> positions;
+
+  // Whether the instruction passes its operands to the subject as they are. If it does not, the
+  // callee set has the instruction's own signature.
+  bool calls_subject() const {
+    return kind == TransformKind::kReverse || kind == TransformKind::kCheckpoint;
+  }
 };
 
 struct CalleeSet {
@@ -159,7 +188,7 @@ struct CalleeSet {
   Types parameters;
   Types results;
   absl::InlinedVector<FunctionId, 4> members;  // Ascending.
-  // Set while the only member, such as the pullback of a gradient, is still to be written.
+  // Set while the set is the target of kTransform instructions.
   std::unique_ptr<PendingTransform> pending;
 };
 
@@ -198,9 +227,14 @@ struct Module {
 
   CalleeSetId AddCalleeSet(Selection selection, absl::Span<const Type> parameters,
                            absl::Span<const Type> results);
+  // Adds the target of kTransform instructions, for any transform but kReverse.
+  CalleeSetId AddTransform(PendingTransform transform, absl::Span<const Type> parameters = {},
+                           absl::Span<const Type> results = {});
   // Adds a member with no code yet.
   FunctionId AddFunction(std::string name, ir::Location location, CalleeSetId callee_set,
                          ClosureKindId closure_kind = kNone);
+  // Adds a function that is only called directly, and takes its signature from its code.
+  FunctionId AddFunction(std::string name, ir::Location location, Block block);
   ClosureKindId AddClosureKind(std::span<const Type> captures);
   NameId AddName(std::string name);
   // A primitive that has no rule. Nothing is known of it, so it may write any weight it is given.
@@ -214,6 +248,8 @@ struct Module {
   // The callee set whose signature a call follows, and where its arguments start.
   CalleeSetId CalleeSetOf(const Instruction& call) const;
   int FirstArgument(const Instruction& call) const;
+  // Null unless the instruction is a kTransform of this kind.
+  const PendingTransform* TransformOf(const Instruction& instruction, TransformKind kind) const;
   // Calls `visit` with each function that an instruction can enter.
   template <typename Visit>
   void ForEachCallee(const Instruction& instruction, Visit visit) const {
@@ -227,6 +263,10 @@ struct Module {
   }
   // For each function, those that can enter it.
   std::vector<std::vector<FunctionId>> Callers() const;
+  // These functions and all that they can enter, each once.
+  std::vector<FunctionId> ReachableFrom(std::span<const FunctionId> roots) const;
+  // For each function, whether `test` holds of an instruction in it or in one that it can enter.
+  std::vector<bool> FunctionsThatReach(absl::FunctionRef<bool(const Instruction&)> test) const;
   bool HasPendingTransform() const;
   size_t InstructionCount() const;
 

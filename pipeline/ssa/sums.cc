@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 namespace hypha::ssa {
 namespace {
-
-Operand DTypeConstant(Builder& builder, ir::DType dtype) {
-  return builder.Constant(ir::Literal::OfDType(dtype));
-}
 
 // The shape of `count` rows of a table of known rank.
 Operand ShapeOfRows(Builder& builder, Operand table, Operand count) {
@@ -38,6 +36,12 @@ bool IsDifferentiable(Type type) {
     default:
       return type.Is(Kind::kFunction) || type.Is(Kind::kEnv);
   }
+}
+
+bool HasTangent(Type type) {
+  if (type.Is(Kind::kTuple)) return std::ranges::any_of(type.items(), HasTangent);
+  if (type.is_numeric() || type.Is(Kind::kRef)) return ir::IsFloat(type.dtype());
+  return type.Is(Kind::kFunction) || type.Is(Kind::kEnv);
 }
 
 bool HasRows(Type type) { return type.Is(Kind::kRef) && type.is_sparse(); }
@@ -81,12 +85,30 @@ Operand Zero(Builder& builder, Operand primal, Type type) {
   return HasRows(type) ? NoRows(builder, primal) : builder.Call("ZerosLike", {primal});
 }
 
+Operand CheckSensitivity(Builder& builder, Operand given, Operand primal) {
+  const Value type = builder.lattice().Sensitivity(primal.type);
+  if (!type.Is(Kind::kTensor) || HasFixedSizes(type)) return builder.Check(given, type);
+  const Instruction* ones = builder.DefinitionBy(PrimitiveId::kOnesLike, given);
+  if (ones != nullptr && ones->operands.front() == primal) return given;
+  // AddN takes only equal shapes.
+  const Operand terms =
+      builder.Tuple({{builder.Check(given, type), builder.Call("ZerosLike", {primal})}});
+  return builder.AddInferringAgain(
+      {.may_fail = true, .primitive = builder.module().registry.Find("AddN"), .operands = {terms}},
+      type);
+}
+
+Operand Missing(Builder& builder, Operand primal, std::string reason) {
+  return builder.Call("NoGradient",
+                      {builder.Constant(ir::Literal::String(std::move(reason))), primal});
+}
+
 Operand SomeRows(Builder& builder, Operand table, Operand indices, Operand rows) {
   if (!table.type.shape().has_rank()) {
     const Operand zeros = builder.Call("ZerosLike", {table});
     return AllRows(builder, builder.Call("AddRows", {zeros, indices, rows}));
   }
-  const Operand wide = DTypeConstant(builder, ir::DType::kI64);
+  const Operand wide = builder.DType(ir::DType::kI64);
   if (indices.type.Is(Kind::kScalar)) indices = builder.Call("ScalarToTensor", {indices, wide});
   if (indices.type.dtype() != ir::DType::kI64) indices = builder.Call("Cast", {indices, wide});
   if (indices.type.shape().rank() != 1) {
@@ -109,7 +131,7 @@ Operand AllRows(Builder& builder, Operand dense) {
 Operand NoRows(Builder& builder, Operand table) {
   const Operand values =
       table.type.shape().has_rank()
-          ? builder.Call("Fill", {DTypeConstant(builder, table.type.dtype()),
+          ? builder.Call("Fill", {builder.DType(table.type.dtype()),
                                   ShapeOfRows(builder, table, builder.Int(0)), builder.Int(0)})
           : builder.Call("Gather", {builder.Call("ZerosLike", {table}), NoIndices(builder)});
   return builder.Tuple({{NoIndices(builder), values, builder.Call("Shape", {table})}});

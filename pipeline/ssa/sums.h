@@ -7,6 +7,7 @@
 #define HYPHA_PIPELINE_SSA_SUMS_H_
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "pipeline/ssa/builder.h"
@@ -16,6 +17,8 @@ namespace hypha::ssa {
 
 // Whether a sensitivity other than zero can reach a value of this type.
 bool IsDifferentiable(Type type);
+// Whether a value of this type can have a tangent other than zero, which an integer cannot.
+bool HasTangent(Type type);
 bool HasRows(Type type);
 // Whether the type gives every size, as a number or by name.
 bool HasFixedSizes(Type type);
@@ -29,6 +32,11 @@ Operand Sum(Builder& builder, Operand a, Operand b);
 // Returns a zero sensitivity for `primal`. It is row-sparse if values of `type` have such
 // sensitivities.
 Operand Zero(Builder& builder, Operand primal, Type type);
+// Checks that a sensitivity or a tangent from the program has the shape of `primal`, which its type
+// alone may not ensure.
+Operand CheckSensitivity(Builder& builder, Operand given, Operand primal);
+// A sensitivity of `primal` that does not exist, and fails with `reason` if it is ever computed.
+Operand Missing(Builder& builder, Operand primal, std::string reason);
 
 // Makes a row-sparse sensitivity of `table`. The shape of `rows` is that of `indices` followed by
 // that of one row.

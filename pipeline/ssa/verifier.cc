@@ -118,7 +118,15 @@ class FunctionVerifier {
       if (named.pending == nullptr || named.pending->subject == kNone) {
         return Fault("a transform names a callee set that awaits none");
       }
-      return Fit("argument", call.operands, ParametersOf(named.pending->subject));
+      const auto is_operand = [&](int32_t at) { return at >= 0 && at < std::ssize(call.operands); };
+      if (!std::ranges::all_of(named.pending->positions, is_operand)) {
+        return Fault("a transform names a position that it does not have");
+      }
+      if (named.pending->calls_subject()) {
+        return Fit("argument", call.operands, ParametersOf(named.pending->subject));
+      }
+      HYPHA_RETURN_IF_ERROR(Fit("argument", call.operands, named.parameters));
+      return Fit("result", call.results, named.results);
     }
     if (call.operands.empty()) return Fault("a call lacks the operand that selects its callee");
     const Type selector = call.operands[0].type;

@@ -10,7 +10,9 @@ hypha_library(
     deps = [
         "//ir",
         "//pipeline/ssa",
+        "//pipeline/transforms/forward",
         "//pipeline/transforms/reverse",
+        "//pipeline/transforms/vmap",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
     ],

@@ -9,8 +9,9 @@
 
 namespace hypha::pipeline {
 
-// Expands each transform whose subject needs no other one expanded first. The module must have no
-// dead code. Fails when a function reaches a transform of itself.
+// Expands transforms whose subjects need no other one expanded first. Checkpoints and custom
+// gradients only tell other transforms what to do, so they are expanded when no other is left. The
+// module must have no dead code. Fails when a function reaches a transform of itself.
 absl::Status ExpandInnermostTransforms(ssa::Module& module);
 
 }  // namespace hypha::pipeline

@@ -241,7 +241,7 @@ Result EnvOf(const BuiltinCall& call) {
 }
 
 Result NeedsCompiling(const BuiltinCall&) {
-  return absl::FailedPreconditionError("a gradient can be run only once it has been compiled");
+  return absl::FailedPreconditionError("a transform can be run only once it has been compiled");
 }
 
 constexpr Builtin kBuiltins[] = {
@@ -252,6 +252,11 @@ constexpr Builtin kBuiltins[] = {
      }},
     {"Jinv", {}, First},
     {"Grad", {}, NeedsCompiling},
+    {"ValueAndGrad", {}, NeedsCompiling},
+    {"Jvp", {}, NeedsCompiling},
+    {"Vmap", {}, NeedsCompiling},
+    {"Checkpoint", {}, First},
+    {"CustomGradient", {}, First},
     {"StopGradient", {}, First},
     {"NoGradient",
      {kString},

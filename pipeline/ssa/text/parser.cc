@@ -153,8 +153,15 @@ class Parser {
     if (!lexer_.Accept("awaits")) return;
     const std::optional<TransformKind> kind = AcceptOneOf<TransformKind>(kTransformWords);
     if (!kind) return lexer_.FailExpecting("a transform");
-    module_.callee_sets.back().pending =
-        std::make_unique<PendingTransform>(*kind, MentionFunction());
+    auto pending = std::make_unique<PendingTransform>(*kind, MentionFunction());
+    if (lexer_.Accept("(")) {
+      lexer_.ParseList(")", [&] {
+        const ir::Dim position = module_.lattice.Constant(ir::ReadLiteral(lexer_)).AsDim();
+        pending->positions.push_back(position.is_constant() ? static_cast<int32_t>(position.value())
+                                                            : kNone);
+      });
+    }
+    module_.callee_sets.back().pending = std::move(pending);
   }
 
   Operand Define(const Token& name, Type type) {
@@ -186,6 +193,7 @@ class Parser {
             ? Find(sets_, lexer_.Take())
             : module_.AddCalleeSet(Selection::kDirect, TypesOf(block_.parameters), ParseTypes());
     const ClosureKindId kind = lexer_.Accept("of") ? Find(kinds_, lexer_.Take()) : kNone;
+    const bool is_checkpoint = lexer_.Accept("checkpoint");
     lexer_.Expect("{");
     while (!lexer_.has_failed() && !lexer_.Accept("return")) ParseInstruction();
     lexer_.ParseList("}", [&] { block_.results.push_back(ParseOperand()); });
@@ -193,6 +201,7 @@ class Parser {
     Declare(functions_, name,
             module_.AddFunction(std::string(name.text), name.location, set, kind));
     module_.functions.back().block = std::move(block_);
+    module_.functions.back().is_checkpoint = is_checkpoint;
   }
 
   Operand ParseOperand() {

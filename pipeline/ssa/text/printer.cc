@@ -128,6 +128,9 @@ class Printer {
           !module_.functions[set.pending->subject].is_removed()) {
         absl::StrAppend(&text_, " awaits ", kTransformWords[static_cast<int>(set.pending->kind)],
                         " ", functions_[set.pending->subject]);
+        if (!set.pending->positions.empty()) {
+          absl::StrAppend(&text_, "(", absl::StrJoin(set.pending->positions, ", "), ")");
+        }
       }
       text_ += '\n';
     }
@@ -155,7 +158,7 @@ class Printer {
     }
     if (function.closure_kind != kNone)
       absl::StrAppend(&text_, " of ", kinds_[function.closure_kind]);
-    text_ += " {\n";
+    text_ += function.is_checkpoint ? " checkpoint {\n" : " {\n";
     for (const Instruction& instruction : block.instructions) {
       absl::StrAppend(&text_, "  ", Define(block, instruction.results, scope),
                       instruction.results.empty() ? "" : " = ");

@@ -10,12 +10,12 @@ namespace hypha::ssa {
 // By Opcode. A call of a primitive starts with the primitive's name instead.
 inline constexpr std::string_view kOpcodeWords[] = {"",       "check",   "call",      "branch",
                                                     "invoke", "closure", "transform", "external"};
-// By Selection. The callee set of a direct call is not declared.
-inline constexpr std::string_view kSelectionWords[] = {"", "switch", "layer", "method"};
+// By Selection. The callee set of a direct call is declared only if it awaits a transform.
+inline constexpr std::string_view kSelectionWords[] = {"direct", "switch", "layer", "method"};
 // By Fusion.
 inline constexpr std::string_view kFusionWords[] = {"", "fused", "accumulates"};
 // By TransformKind.
-inline constexpr std::string_view kTransformWords[] = {"reverse"};
+inline constexpr std::string_view kTransformWords[] = {"reverse", "forward", "vmap", "checkpoint", "custom"};
 
 }  // namespace hypha::ssa
 

@@ -138,8 +138,7 @@ Operand BackwardBuilder::InForm(const Adjoint& adjoint, Operand saved, Type form
 }
 
 void BackwardBuilder::AddMissing(Adjoint& adjoint, Operand primal, const std::string& reason) {
-  AddDense(adjoint, primal.type,
-           Call("NoGradient", {Constant(ir::Literal::String(reason)), Saved(primal)}));
+  AddDense(adjoint, primal.type, ssa::Missing(*this, Saved(primal), reason));
 }
 
 }  // namespace hypha::pipeline

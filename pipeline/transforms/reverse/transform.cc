@@ -10,6 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "pipeline/ssa/sums.h"
 #include "pipeline/transforms/reverse/adjoints.h"
+#include "pipeline/transforms/reverse/checkpoint.h"
+#include "pipeline/transforms/reverse/custom_gradient.h"
 #include "pipeline/transforms/reverse/rules.h"
 
 namespace hypha::pipeline {
@@ -23,19 +25,12 @@ using ssa::Operand;
 using ssa::Type;
 
 // Whether one of these functions, or one that they reach, has a GetRefOrigin.
-bool ReadsOrigins(const ssa::Module& module, std::vector<ssa::FunctionId> pending) {
-  std::vector<bool> is_seen(module.functions.size());
-  while (!pending.empty()) {
-    const ssa::FunctionId id = pending.back();
-    pending.pop_back();
-    if (is_seen[id]) continue;
-    is_seen[id] = true;
-    for (const Instruction& instruction : module.functions[id].block.instructions) {
-      if (instruction.Calls(ops::PrimitiveId::kGetRefOrigin)) return true;
-      module.ForEachCallee(instruction, [&](ssa::FunctionId callee) { pending.push_back(callee); });
-    }
-  }
-  return false;
+bool ReadsOrigins(const ssa::Module& module, std::span<const ssa::FunctionId> functions) {
+  return std::ranges::any_of(module.ReachableFrom(functions), [&](ssa::FunctionId id) {
+    return std::ranges::any_of(module.functions[id].block.instructions, [](const auto& instruction) {
+      return instruction.Calls(ops::PrimitiveId::kGetRefOrigin);
+    });
+  });
 }
 
 // Writes forward(f) and backward(f) for one function.
@@ -88,6 +83,10 @@ class FunctionTransform {
   }
   void Activate(const Operand& value) { is_active_[value.variable] = IsDifferentiable(value.type); }
 
+  bool IsCustom(const Instruction& instruction) const {
+    return module_.TransformOf(instruction, ssa::TransformKind::kCustomGradient) != nullptr;
+  }
+
   Operand NewClosureVariable() {
     forward_.names.push_back(ssa::kNone);
     return {module_.lattice.Of(Kind::kFunction), forward_.variable_count() - 1};
@@ -109,9 +108,12 @@ class FunctionTransform {
         is_followed = std::ranges::any_of(instruction.results, is_active);
       }
       is_followed_.push_back(is_followed);
-      if (!is_followed || !instruction.is_call()) continue;
+      if (!is_followed || !instruction.is_call() || IsCustom(instruction)) continue;
       if (instruction.opcode == Opcode::kCall) {
         instruction.target = transform_.ForwardOf(instruction.target);
+      } else if (instruction.opcode == Opcode::kTransform) {
+        instruction.opcode = Opcode::kCall;
+        instruction.target = transform_.ForwardOfCheckpoint(instruction.target);
       } else {
         instruction.target = transform_.Of(instruction.target).forward;
       }
@@ -165,6 +167,7 @@ class FunctionTransform {
     const auto is_zero = [&](const Operand& result) { return adjoints_[result.variable].IsZero(); };
     if (std::ranges::all_of(primal.results, is_zero)) return;
     backward.MoveTo(primal.position);
+    if (IsCustom(primal)) return ReverseCustom(backward, primal);
     if (primal.is_call()) return ReverseCall(backward, primal, forward.results.back());
     if (primal.Calls(ops::PrimitiveId::kDepend)) return ReverseWeight(backward, primal);
     Adjoint result = std::move(adjoints_[primal.results[0].variable]);
@@ -233,6 +236,32 @@ class FunctionTransform {
     for (size_t i = 0; i < callee_set.parameters.size(); ++i) {
       if (!IsDifferentiable(callee_set.parameters[i])) continue;
       AddInForm(backward, primal.operands[first + i], callee_set.parameters[i], *result++);
+    }
+  }
+
+  // The pullback is given the instruction's results, and not the operands that they copy, so that a
+  // second derivative goes through the custom gradient again.
+  void ReverseCustom(BackwardBuilder& backward, const Instruction& primal) {
+    const ssa::PendingTransform& custom = *module_.callee_sets[primal.target].pending;
+    const size_t untaken = UntakenOperandCount(module_, primal);
+    std::vector<Operand> arguments;
+    for (size_t i = 0; i < primal.operands.size() - primal.results.size(); ++i) {
+      const Operand& operand = primal.operands[i];
+      if (i >= untaken) {
+        arguments.push_back(backward.Saved(operand));
+      } else if (IsActive(operand)) {
+        backward.AddMissing(adjoints_[operand.variable], operand,
+                            std::string(kCapturedByCustomGradient));
+      }
+    }
+    for (const Operand& result : primal.results) arguments.push_back(backward.Saved(result));
+    for (const Operand& result : primal.results) {
+      if (IsDifferentiable(result.type)) arguments.push_back(InForm(backward, result, result.type));
+    }
+    const std::vector<Operand> sensitivities = backward.CallFunction(custom.subject, arguments);
+    for (size_t i = 0; i < sensitivities.size(); ++i) {
+      const Operand& operand = primal.operands[custom.positions[i]];
+      AddInForm(backward, operand, operand.type, sensitivities[i]);
     }
   }
 
@@ -333,6 +362,15 @@ Transform::CalleeSets Transform::Of(ssa::CalleeSetId id) {
 ssa::FunctionId Transform::ForwardOf(ssa::FunctionId function) {
   Of(module_.functions[function].callee_set);
   return forwards_.at(function);
+}
+
+ssa::FunctionId Transform::ForwardOfCheckpoint(ssa::CalleeSetId checkpoint) {
+  if (checkpoints_.empty()) written_weights_ = FindWrittenWeights(module_);
+  if (!checkpoints_.contains(checkpoint)) {
+    checkpoints_[checkpoint] =
+        WriteRecomputingForward(module_, *this, checkpoint, written_weights_);
+  }
+  return checkpoints_[checkpoint];
 }
 
 void Transform::WritePending() {

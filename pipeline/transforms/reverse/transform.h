@@ -34,12 +34,15 @@ class Transform {
   // the functions that they call.
   CalleeSets Of(ssa::CalleeSetId callee_set);
   ssa::FunctionId ForwardOf(ssa::FunctionId function);
+  ssa::FunctionId ForwardOfCheckpoint(ssa::CalleeSetId checkpoint);
   void WritePending();
 
  private:
   ssa::Module& module_;
   absl::flat_hash_map<ssa::CalleeSetId, CalleeSets> callee_sets_;
   absl::flat_hash_map<ssa::FunctionId, ssa::FunctionId> forwards_;
+  absl::flat_hash_map<ssa::CalleeSetId, ssa::FunctionId> checkpoints_;
+  std::vector<bool> written_weights_;  // Found when the first checkpoint is met.
   std::vector<ssa::FunctionId> pending_;
 };
 

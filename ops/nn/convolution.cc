@@ -224,6 +224,13 @@ ir::Shape PooledShape(Call& call, const PoolOptions& options) {
   return WindowedShape(call, windows, image, image[1], 0);
 }
 
+// The kernels compare integers as i64.
+Value ReadComparedImage(Call& call, int index) {
+  const Value image = ReadTensor(call, index);
+  if (image.dtype() == ir::DType::kU64) call.FailArgument(index, "of another dtype than u64");
+  return image;
+}
+
 template <Value (*kReadImage)(Call&, int)>
 Value InferPool(Call& call) {
   const ir::DType dtype = kReadImage(call, kPool.x).dtype();
@@ -285,14 +292,14 @@ void AddMaxPool(Registry& registry) {
       .name = "MaxPool",
       .params = kPool.params(),
       .summary = "The largest element of each window of NCHW images.",
-      .infer = InferPool<ReadTensor>,
+      .infer = InferPool<ReadComparedImage>,
       .gradient = [](GradientBuilder& g) { PoolGradient(g, "MaxPoolGrad"); },
   });
   registry.Add({
       .name = "MaxPoolGrad",
       .params = kPoolGrad.params(),
       .summary = "Sends each element of `dy` to the first largest element of its window of `x`.",
-      .infer = InferPoolGradient<ReadTensor>,
+      .infer = InferPoolGradient<ReadComparedImage>,
       .gradient =
           [](GradientBuilder& g) {
             PoolGradGradient(g, "MaxPoolGradGrad", {g.x(kPoolGrad.x), g.x(kPoolGrad.y), g.dy()});
@@ -303,7 +310,7 @@ void AddMaxPool(Registry& registry) {
       .name = "MaxPoolGradGrad",
       .params = kPoolGradGrad.params(),
       .summary = "Takes from `dx` the element where each window of `x` has its first largest.",
-      .infer = InferPoolGradient<ReadTensor, /*kForward=*/true>,
+      .infer = InferPoolGradient<ReadComparedImage, /*kForward=*/true>,
       .gradient =
           [](GradientBuilder& g) {
             PoolGradGradient(g, "MaxPoolGrad", {g.x(kPoolGrad.x), g.x(kPoolGrad.y), g.dy()});

@@ -86,7 +86,7 @@ Operand Zero(Builder& builder, Operand primal, Type type) {
 }
 
 Operand CheckSensitivity(Builder& builder, Operand given, Operand primal) {
-  const Value type = builder.lattice().Sensitivity(primal.type);
+  const Type type = builder.lattice().Sensitivity(primal.type);
   if (!type.Is(Kind::kTensor) || HasFixedSizes(type)) return builder.Check(given, type);
   const Instruction* ones = builder.DefinitionBy(PrimitiveId::kOnesLike, given);
   if (ones != nullptr && ones->operands.front() == primal) return given;

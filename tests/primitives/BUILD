@@ -7,6 +7,8 @@ hypha_test(
     size = "medium",
     srcs = [
         "accuracy_test.cc",
+        "batching_test.cc",
+        "forward_test.cc",
         "gradient_test.cc",
         "inference_test.cc",
         "kernel_test.cc",

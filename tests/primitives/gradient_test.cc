@@ -48,12 +48,7 @@ struct Function {
 
 Function FunctionOf(const Sample& sample, std::vector<Input> inputs) {
   Function function{.inputs = std::move(inputs)};
-  for (int i = 0; i < std::ssize(sample.slots); ++i) {
-    const Slot& slot = sample.slots[i];
-    if (!slot.is_option() && function.inputs[i].value.dtype() == ir::DType::kF64) {
-      function.variables.push_back(i);
-    }
-  }
+  function.variables = sample.Variables(function.inputs);
   function.Define("return " + sample.expression);
   return function;
 }
@@ -70,22 +65,6 @@ Function GradientOf(const Function& function, const Literal& seed, const ir::Typ
   gradient.Define(absl::StrCat("%all = TupleGetItem(J(@f", function.order, ")",
                                function.Arguments(), ", 1)(", name, ")\nreturn (", results, ")"));
   return gradient;
-}
-
-// Random where `model` is an f64, and zero elsewhere.
-Literal Direction(const Literal& model, std::mt19937& random) {
-  std::uniform_real_distribution<double> number(-1, 1);
-  return MapNumbers(model, [&](double, ir::DType dtype) {
-    return dtype == ir::DType::kF64 ? number(random) : 0;
-  });
-}
-
-double Dot(const Literal& a, const Literal& b) {
-  const std::vector<double> left = Numbers(a);
-  const std::vector<double> right = Numbers(b);
-  double sum = 0;
-  for (size_t i = 0; i < left.size(); ++i) sum += left[i] * right.at(i);
-  return sum;
 }
 
 // How fast `Dot(seed, result)` changes as one input moves along `direction`.
@@ -112,13 +91,13 @@ absl::Status CheckOrders(Function function, Function plain, int orders, std::mt1
     HYPHA_ASSIGN_OR_RETURN(const Literal result, trial.Run(function.inputs));
     if (function.order == 0 && std::isnan(Dot(result, result))) break;  // The mean of nothing.
     HYPHA_ASSIGN_OR_RETURN(const Trial differenced, plain.Compile());
-    const Literal seed = Direction(result, random);
+    const Literal seed = RandomDirection(result, random);
     function = GradientOf(function, seed, trial.result_type());
     HYPHA_ASSIGN_OR_RETURN(trial, function.Compile());
     HYPHA_ASSIGN_OR_RETURN(const Literal gradient, trial.Run(function.inputs));
     for (size_t i = 0; i < plain.variables.size(); ++i) {
       const Input& input = plain.inputs[plain.variables[i]];
-      const Literal direction = Direction(input.value, random);
+      const Literal direction = RandomDirection(input.value, random);
       HYPHA_ASSIGN_OR_RETURN(const double slope,
                              Slope(differenced, plain.inputs, plain.variables[i], direction, seed));
       const Literal& sensitivity = gradient.items()[i];

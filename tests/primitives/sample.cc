@@ -69,7 +69,16 @@ bool Sample::Uses(std::string_view name) const {
 bool Sample::Takes(ir::DType dtype) const {
   if (Has("f64 only")) return dtype == ir::DType::kF64;
   if (Has("floats only")) return ir::IsFloat(dtype);
+  if (dtype == ir::DType::kU64 && Has("no u64")) return false;
   return dtype != ir::DType::kBool || !Has("no bools");
+}
+
+std::vector<int> Sample::Variables(const std::vector<Input>& inputs) const {
+  std::vector<int> variables;
+  for (int i = 0; i < std::ssize(slots); ++i) {
+    if (!slots[i].is_option() && inputs[i].value.dtype() == ir::DType::kF64) variables.push_back(i);
+  }
+  return variables;
 }
 
 std::vector<Knowledge> Sample::Knowing(Knowledge knowledge) const {

@@ -67,6 +67,8 @@ struct Sample {
 
   std::vector<Input> Inputs(const std::vector<ir::Literal>& values,
                             const std::vector<Knowledge>& knowledge) const;
+  // The positions of the inputs that derivatives are taken by: those of f64 that are no options.
+  std::vector<int> Variables(const std::vector<Input>& inputs) const;
 };
 
 Sample ParseSample(std::string_view line);

@@ -34,6 +34,7 @@ constexpr char kDefinitions[] = R"(
   weight %w: f64[2,3] = f64[2,3]{1, 2, 3, 4, 5, 6}
   weight %v: f64[2,3] = f64[2,3]{0.5}
   graph @cube(%x) { return Mul(%x, Square(%x)) }
+  graph @cube_backward(%x, %y, %dy) { return (Mul(Mul(3, Square(%x)), %dy),) }
   graph @wave(%x, %y) { return Sin(Mul(%x, %y)) }
   graph @keywords(**%named) { return %named }
 )";
@@ -165,6 +166,21 @@ ir::Literal MapNumbers(const ir::Literal& literal,
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = replace(tensor.DoubleAt(i), from);
   return ir::Literal::OfTensor(
       ir::Tensor::FromDoubles(dtype.value_or(from), tensor.sizes(), numbers));
+}
+
+ir::Literal RandomDirection(const ir::Literal& model, std::mt19937& random) {
+  std::uniform_real_distribution<double> number(-1, 1);
+  return MapNumbers(model, [&](double, ir::DType dtype) {
+    return dtype == ir::DType::kF64 ? number(random) : 0;
+  });
+}
+
+double Dot(const ir::Literal& a, const ir::Literal& b) {
+  const std::vector<double> left = Numbers(a);
+  const std::vector<double> right = Numbers(b);
+  double sum = 0;
+  for (size_t i = 0; i < left.size(); ++i) sum += left[i] * right.at(i);
+  return sum;
 }
 
 std::vector<ir::Literal> AsWholeNumbers(const Sample& sample, std::vector<ir::Literal> values,

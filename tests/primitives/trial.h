@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,6 +59,11 @@ std::vector<double> Numbers(const ir::Literal& literal);
 ir::Literal MapNumbers(const ir::Literal& literal,
                        const std::function<double(double, ir::DType)>& replace,
                        std::optional<ir::DType> dtype = std::nullopt);
+
+// Random where `model` is an f64, and zero elsewhere.
+ir::Literal RandomDirection(const ir::Literal& model, std::mt19937& random);
+
+double Dot(const ir::Literal& a, const ir::Literal& b);
 
 // `values`, with the generated ones rounded to small whole numbers that `dtype` can hold.
 std::vector<ir::Literal> AsWholeNumbers(const Sample& sample, std::vector<ir::Literal> values,

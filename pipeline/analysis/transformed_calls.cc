@@ -21,7 +21,7 @@ using ops::PrimitiveId;
 // Whether a value is made of numbers and `none` alone, in tuples or not.
 bool IsNumbers(Value value) {
   if (value.Is(Kind::kTuple)) return std::ranges::all_of(value.items(), IsNumbers);
-  return value.is_numeric() || value.Is(Kind::kNone);
+  return value.is_numeric() || value.Is(Kind::kIntTuple) || value.Is(Kind::kNone);
 }
 
 bool IsZero(Value value) {
@@ -145,6 +145,10 @@ Value TransformedCall::SampleOf(Value value, int64_t axis, int argument) {
     return lattice_.Tuple(std::move(items));
   }
   const ir::Shape& shape = value.shape();
+  if (value.Is(Kind::kTensor) && !shape.has_rank() && axis == 0) {
+    if (!sample_count_) sample_count_ = ir::Dim::Unknown();
+    return value;
+  }
   if (!value.Is(Kind::kTensor) || !shape.has_rank() || axis < -shape.rank() ||
       axis >= shape.rank()) {
     Fail(absl::StrCat("cannot map axis ", axis, " of ", value.Brief(), " in argument ", argument),
@@ -175,6 +179,7 @@ Value TransformedCall::Stacked(Value sample) {
     for (const Value item : sample.items()) items.push_back(Stacked(item));
     return lattice_.Tuple(std::move(items));
   }
+  if (sample.Is(Kind::kIntTuple)) Fail("f gives a tuple of unknown length, which cannot be stacked");
   if (!sample.is_numeric()) return sample;
   if (!sample.shape().has_rank()) return lattice_.Tensor(sample.dtype(), sample.shape());
   std::vector<ir::Dim> sizes = sample.shape().dims();

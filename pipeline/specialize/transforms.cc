@@ -116,9 +116,9 @@ Tree Jvp(const TransformSite& site) {
 }
 
 Operand WithAxisFirst(Emitter& emitter, Operand tensor, int64_t axis) {
-  std::vector<int64_t> order(tensor.type.shape().rank());
-  if (axis < 0) axis += std::ssize(order);
+  if (axis < 0) axis += tensor.type.shape().rank();
   if (axis == 0) return tensor;
+  std::vector<int64_t> order(tensor.type.shape().rank());
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
   return emitter.Call("Transpose", {tensor, emitter.Constant(ir::Literal::Ints(order))});
@@ -128,18 +128,21 @@ Operand WithAxisFirst(Emitter& emitter, Operand tensor, int64_t axis) {
 // returns that number.
 Operand CountSamples(Emitter& emitter, std::vector<Operand>& operands,
                      std::span<const int32_t> mapped, const ir::Dim& known) {
-  const auto count_at = [&](int32_t position) {
-    return emitter.Item(emitter.Call("Shape", {operands[position]}), 0);
-  };
-  const auto best = std::ranges::find(
-      mapped, known, [&](int32_t position) { return operands[position].type.shape()[0]; });
-  const Operand count = count_at(best == mapped.end() ? mapped.front() : *best);
+  std::vector<Operand> counts;
   for (const int32_t position : mapped) {
-    Operand& operand = operands[position];
-    std::vector<ir::Dim> sizes = operand.type.shape().dims();
-    if (count_at(position) == count || (sizes[0] == known && !known.is_unknown())) continue;
-    emitter.Assert(emitter.Call("Equal", {count_at(position), count}),
+    const Operand shape = emitter.Call("Shape", {operands[position]});
+    counts.push_back(emitter.Call("TupleGetItem", {{shape, emitter.Int(0)}}, /*is_check=*/true));
+  }
+  const auto size_of = [](const Operand& count) { return count.type.AsDim(); };
+  const auto best = std::ranges::find(counts, known, size_of);
+  const Operand count = best == counts.end() ? counts.front() : *best;
+  for (size_t i = 0; i < mapped.size(); ++i) {
+    if (counts[i] == count || (size_of(counts[i]) == known && !known.is_unknown())) continue;
+    emitter.Assert(emitter.Call("Equal", {counts[i], count}),
                    "Vmap: the arguments have different numbers of samples");
+    Operand& operand = operands[mapped[i]];
+    if (!operand.type.shape().has_rank()) continue;
+    std::vector<ir::Dim> sizes = operand.type.shape().dims();
     sizes[0] = count.type.AsDim();
     operand = emitter.Guard(
         operand, emitter.lattice().Tensor(operand.type.dtype(), ir::Shape(std::move(sizes))));

@@ -67,7 +67,8 @@ void PrintShrunk(const std::vector<int>& script, const Verdict& verdict,
         return CheckApart(tried, toolchain).failed_check == verdict.failed_check;
       });
   Choices choices(shrunk);
-  const GeneratedProgram program = Generate(choices);
+  const GeneratedProgram program =
+      Generate(choices, {.uses_transforms = verdict.failed_check == "transforms"});
   std::cout << program.text << "#$";
   for (int i = 0; i < std::ssize(program.inputs); ++i)
     std::cout << " " << i << "='" << program.inputs[i] << "'";

@@ -17,6 +17,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "backend/executable.h"
@@ -86,6 +87,7 @@ class Checker {
         {"reference", &Checker::CheckReference},
         {"machine", &Checker::CheckMachine},
         {"differences", &Checker::CheckDifferences},
+        {"transforms", &Checker::CheckTransforms},
         {"text", &Checker::CheckText},
         {"mindir", &Checker::CheckMindir}};
     for (const auto& [name, check] : checks) {
@@ -267,6 +269,20 @@ class Checker {
     for (size_t i = 0; i < slack.size(); ++i)
       slack[i] = 2 * std::abs(fine.numbers[i] - coarse.numbers[i]);
     return Compare(reference_, fine, kDifferenceTolerance, slack);
+  }
+
+  absl::Status CheckTransforms() {
+    const std::string text = InStyle({.uses_transforms = true}).text;
+    if (text == program_.text) return absl::OkStatus();
+    HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis,
+                           Analyze(ir::ParseModule(text, "transforms")));
+    const absl::StatusOr<Code> code = CompileAndCompare(analysis);
+    // A gradient refuses to run a checkpoint again on weights that have changed.
+    if (absl::StrContains(code.status().message(), "Checkpoint: %")) return absl::OkStatus();
+    HYPHA_RETURN_IF_ERROR(code.status());
+    program_.features.insert("compared with other transforms");
+    HYPHA_ASSIGN_OR_RETURN(const Outcome outcome, Interpret(ssa::Raise(**code)));
+    return Compare(outcome, reference_, kRoundingTolerance);
   }
 
   absl::Status CheckText() {

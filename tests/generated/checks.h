@@ -33,6 +33,8 @@ struct Verdict {
 // - machine:     the virtual machine on the compiled program gives the same result and weights,
 //                or fails as the reference does, after the same writes;
 // - differences: so does the interpreter when central differences stand in for derivatives;
+// - transforms:  so does the machine when forward mode stands in for reverse mode, Vmap for a call
+//                on each sample, and a checkpoint for a call;
 // - text:        printing and parsing change nothing, of the source or of the compiled program,
 //                as a module or as SSA;
 // - mindir:      nor do export and import, where MindIR can express the program and the run

@@ -71,7 +71,7 @@ TEST(GeneratedTest, ProgramsPassEveryCheck) {
   for (const char* feature :
        {"closure", "branch", "nested loop", "long loop", "recursion", "write", "unknown size",
         "unknown rank", "named size", "empty input", "J of order 2", "J by a weight", "failure",
-        "risk that passes", "compared with differences", "compared through MindIR"}) {
+        "risk that passes", "compared with differences", "forward mode", "samples under J", "checkpoint under J", "compared with other transforms", "compared through MindIR"}) {
     EXPECT_TRUE(features.contains(feature)) << feature;
   }
 }

@@ -180,6 +180,7 @@ class Generator {
     const int choice = choices_.Below(20);
     if (choice == 8 && sort == Sort::kSingle) return Fill("$p($S)", sort);
     if (choice == 8 && sort == Sort::kRow) return Fill("$m($V)", sort);
+    if (choice == 7 && (sort == Sort::kSingle || sort == Sort::kPair)) return Samples(sort);
     if (choice == 9 || choice == 10) return Let(sort);
     if (choice == 11) return Branch(sort);
     if (choice == 12) return choices_.OneIn(3) ? IndexedBranch(sort) : Branch(sort);
@@ -281,6 +282,13 @@ class Generator {
                             absl::StrJoin(names, ", "), argument);
   }
 
+  std::string MaybeCheckpoint(const std::string& function) {
+    const bool is_checkpoint = choices_.OneIn(3);
+    if (is_checkpoint && scope_.derivatives > 0) Note("checkpoint under J");
+    return is_checkpoint && style_.uses_transforms ? absl::StrCat("Checkpoint(", function, ")")
+                                                   : function;
+  }
+
   // Carries two values, which may change places, and ends in a tail call.
   std::string Loop(Sort sort) {
     const bool is_long = choices_.OneIn(8) && scope_.loops == 0 && IsAmong(sort, kSummableSorts);
@@ -311,7 +319,8 @@ class Generator {
                          },
                          [&] { return carried.name; });
                    });
-    return call("0", Expression(sort));
+    const std::string first = call("0", Expression(sort));
+    return MaybeCheckpoint(name) + first.substr(name.size());
   }
 
   // An expression that mostly depends on `value`, where the sort has a way to.
@@ -341,6 +350,39 @@ class Generator {
                     [&] { return Expression(sort); });
     });
     return call(Fill("Mod($I, 4)", sort));
+  }
+
+  // Calls one graph on two samples.
+  std::string Samples(Sort sort) {
+    Note(scope_.derivatives > 0 ? "samples under J" : "samples");
+    const Variable parameter = {Fresh("%z"), SortFrom("SSSPVM")};
+    const std::string samples[] = {Bind(Expression(parameter.sort)),
+                                   Bind(Expression(parameter.sort))};
+    const std::string name = Fresh("@sample");
+    const bool writes = choices_.OneIn(4);
+    body_ += Graph(name, parameter.name, {parameter}, [&] {
+      if (!writes) ForbidWrites();
+      scope_.depth = std::min(scope_.depth, 2);
+      const std::string total = Bind(Total(parameter.name, parameter.sort));
+      scope_.variables.push_back({total, Sort::kSingle});
+      // The samples may also differ in which way they branch, and in how long they loop.
+      if (choices_.OneIn(2)) {
+        const std::string above = absl::Substitute("TensorToScalar(Greater($0, 0.4271))", total);
+        scope_.variables.push_back({Bind(absl::Substitute("Cast($0, i64)", above)), Sort::kInteger});
+      }
+      return absl::Substitute("Add($0, Sin($1))", Expression(Sort::kSingle), total);
+    });
+    // The stack is made in either style, since it reads any weight that is a sample.
+    const std::string stack =
+        Bind(absl::Substitute("Reshape(Stack(($0, $1)), $2)", samples[0], samples[1],
+                              parameter.sort == Sort::kSingle   ? "(2,)"
+                              : parameter.sort == Sort::kMatrix ? "(2, Size(%x), 2)"
+                              : parameter.sort == Sort::kRow    ? "(2, Size(%x))"
+                                                                : "(2, 2)"));
+    const std::string results = Bind(absl::Substitute(
+        style_.uses_transforms ? "Vmap($0)($1)" : "Stack(($0(Gather($1, 0)), $0(Gather($1, 1))))",
+        name, stack));
+    return sort == Sort::kPair ? results : absl::Substitute("ReduceMean($0)", results);
   }
 
   // Emits a graph to differentiate, from `variables` to a single number.
@@ -419,8 +461,15 @@ class Generator {
   }
 
   std::string DerivativeByGrad(std::string_view function, const Line& line) {
+    const bool is_forward = !choices_.OneIn(4);
+    const std::string callee = MaybeCheckpoint(std::string(function));
     if (style_.step > 0) return DifferenceAlong(function, line);
-    return Along(absl::Substitute("Grad($0)($1)", function, line.point), line.direction,
+    if (is_forward) Note("forward mode");
+    if (is_forward && style_.uses_transforms) {
+      return Bind(absl::Substitute("TupleGetItem(Jvp($0, $1)($2), 1)", callee, line.direction,
+                                   line.point));
+    }
+    return Along(absl::Substitute("Grad($0)($1)", callee, line.point), line.direction,
                  line.variable.sort);
   }
 

@@ -18,6 +18,9 @@ struct Style {
   bool is_mirrored = false;
   // When positive, each derivative is a central difference with this step, so there is no J.
   double step = 0;
+  // Takes most derivatives in forward mode, calls through checkpoints, and uses Vmap instead of a
+  // call for each sample.
+  bool uses_transforms = false;
 };
 
 struct GeneratedProgram {

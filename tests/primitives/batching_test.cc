@@ -81,7 +81,7 @@ absl::Status CheckBatch(const Sample& sample, const std::vector<std::vector<Inpu
       "\nand not ", Stacked(results).ToString()));
 }
 
-// Each sample has new numbers in the generated inputs that are mapped.
+// Each sample has new numbers in the generated inputs that are mapped, and some have other indices.
 std::vector<std::vector<Input>> MakeSamples(const Sample& sample, Knowledge knowledge,
                                             ir::DType dtype, uint32_t mapped, std::mt19937& random) {
   std::vector<std::vector<Input>> samples;
@@ -89,7 +89,11 @@ std::vector<std::vector<Input>> MakeSamples(const Sample& sample, Knowledge know
     std::vector<Literal> values = GenerateValues(sample, random);
     if (dtype != ir::DType::kF64) values = AsWholeNumbers(sample, values, dtype);
     for (size_t i = 0; index > 0 && i < values.size(); ++i) {
-      if ((mapped >> i & 1) == 0) values[i] = samples.front()[i].value;
+      if ((mapped >> i & 1) == 0) {
+        values[i] = samples.front()[i].value;
+      } else if (sample.slots[i].given && sample.Has("indexes") && index % 2 == 1) {
+        values[i] = MapNumbers(values[i], [](double, ir::DType) { return 0; });
+      }
     }
     samples.push_back(sample.Inputs(values, sample.Knowing(knowledge)));
   }

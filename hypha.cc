@@ -33,7 +33,7 @@ absl::Status Invalid(const Parts&... parts) {
 backend::KernelRegistry KernelsWith(const std::vector<Primitive>& primitives) {
   backend::KernelRegistry kernels = backend::StandardKernels();
   for (const Primitive& primitive : primitives) {
-    kernels.Remove(primitive.name);
+    kernels.Rename(primitive.name, ops::DisplacedName(primitive.name));
     if (!primitive.kernel) continue;
     kernels.Add(
         {.name = primitive.name, .run = [kernel = primitive.kernel](backend::KernelCall& inner) {

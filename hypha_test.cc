@@ -465,7 +465,7 @@ TEST(Hypha, ReportsMistakesOfAPrimitive) {
 // An embedder's primitive replaces a standard one that the compiler does not rely on, with or
 // without a kernel of its own.
 TEST(Hypha, APrimitiveMayReplaceAStandardOne) {
-  for (const char* name : {"Floor", "Sort", "Print"}) {
+  for (const char* name : {"Floor", "Sort", "Print", "Vmap", "Einsum"}) {
     Primitive primitive = Cube();
     primitive.name = name;
     const auto run = [&] { return RunWith(primitive, "Neg(" + primitive.name + "(Neg(%x)))"); };
@@ -473,6 +473,17 @@ TEST(Hypha, APrimitiveMayReplaceAStandardOne) {
     primitive.kernel = nullptr;
     EXPECT_THAT(run(), HasSubstr("no kernel"));
   }
+}
+
+// The code that the compiler writes still calls the standard one, and the transforms do not take
+// the embedder's for it.
+TEST(Hypha, AReplacedPrimitiveStillServesTheCompiler) {
+  Primitive primitive = Cube();
+  primitive.name = "Scatter";
+  EXPECT_EQ(Value(RunWith(primitive, "(Vmap(Scatter)(%x), Jvp(Scatter, %x)(%x))")),
+            Value("(f32[2]{8, 27}, (f32[2]{8, 27}, f32[2]{24, 81}))"));
+  primitive.name = "Argsort";
+  EXPECT_EQ(Value(RunWith(primitive, "Grad(Sort)(%x)")), Value("f32[2]{1, 1}"));
 }
 
 // A primitive that is incomplete, or whose name is taken or cannot be written, is refused.

@@ -68,6 +68,17 @@ graph_test(
     result = "(1.4987011335, 1.0373620219, -0.5567130327)",
 )
 
+# For the loss sum((w . x)^2), the Hessian is 2 X'X, and an example's gradient is 2 (w . x) x.
+graph_test(
+    name = "jacobian_test",
+    src = "jacobian.anf",
+    inputs = {
+        "examples": "f64[3,2]{1, 0, 1, 1, 2, -1}",
+        "w": "f64[2]{1, 3}",
+    },
+    result = "(f64[2,2]{12, -2, -2, 4}, f64[3,2]{2, 0, 8, 8, -4, 2})",
+)
+
 hypha_test(
     name = "classifier_test",
     srcs = ["classifier_test.cc"],

@@ -54,6 +54,7 @@ hypha_library(
         "//ir/npy",
         "//ir/text",
         "//ops",
+        "//ops/composite",
         "//pipeline/formats",
         "//pipeline/raise",
         "//pipeline/rebatch",

@@ -97,10 +97,13 @@ ops::Registry StandardRegistryGivingWayTo(const std::vector<Primitive>& primitiv
   if (primitives.empty()) return standard;
   ops::Registry kept;
   for (const ops::Primitive* primitive : standard.All()) {
-    if (absl::StrContains(kReservedNames, absl::StrCat(" ", primitive->name, " ")) ||
-        std::ranges::count(primitives, primitive->name, &Primitive::name) == 0) {
-      kept.Add(*primitive);
+    ops::Primitive copy = *primitive;
+    if (!absl::StrContains(kReservedNames, absl::StrCat(" ", copy.name, " ")) &&
+        std::ranges::count(primitives, copy.name, &Primitive::name) > 0) {
+      copy.name = ops::DisplacedName(copy.name);
+      copy.id = ops::PrimitiveId::kOther;
     }
+    kept.Add(std::move(copy));
   }
   return kept;
 }
@@ -133,7 +136,8 @@ ops::Primitive Adapt(const Primitive& primitive) {
   ops::Primitive adapted = {
       .name = primitive.name,
       .params = primitive.parameters,
-      .infer = [primitive](ops::Call& call) { return Infer(primitive, call); }};
+      .infer = [primitive](ops::Call& call) { return Infer(primitive, call); },
+      .is_custom = true};
   if (primitive.gradient) {
     adapted.gradient = [rule = primitive.gradient](ops::GradientBuilder& builder) {
       Gradient gradient(builder);

@@ -3,6 +3,7 @@
 
 #include "pipeline/pipeline.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,7 @@
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
 #include "ir/verifier.h"
+#include "ops/composite/library.h"
 #include "ops/definition/registry.h"
 #include "pipeline/formats/formats.h"
 #include "pipeline/options.h"
@@ -66,8 +68,12 @@ absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
 
 std::string PrintPrimitives() {
   const ops::Registry registry = ops::StandardRegistry();
+  const std::vector<ops::Primitive> composites = ops::CompositeLibrary().DescribeStandardOperators();
+  std::vector<const ops::Primitive*> all = registry.All();
+  for (const ops::Primitive& composite : composites) all.push_back(&composite);
+  std::ranges::sort(all, {}, &ops::Primitive::name);
   std::string text;
-  for (const ops::Primitive* primitive : registry.All()) {
+  for (const ops::Primitive* primitive : all) {
     std::vector<std::string> parameters;
     for (const ir::Parameter& parameter : primitive->params) {
       parameters.push_back(ParameterText(parameter));

@@ -107,6 +107,14 @@ void KernelRegistry::Add(Kernel kernel) {
       << "there is already a kernel for " << name;
 }
 
+void KernelRegistry::Rename(const std::string& name, std::string new_name) {
+  const auto taken = kernels_.extract(name);
+  if (taken.empty()) return;
+  Kernel kernel = *taken.mapped();
+  kernel.name = std::move(new_name);
+  Add(std::move(kernel));
+}
+
 const Kernel* KernelRegistry::Find(std::string_view name) const {
   const auto found = kernels_.find(name);
   return found == kernels_.end() ? nullptr : found->second.get();

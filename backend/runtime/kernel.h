@@ -224,8 +224,8 @@ class KernelRegistry {
  public:
   // Requires that the name is free.
   void Add(Kernel kernel);
-  // Frees the name, if it is taken.
-  void Remove(const std::string& name) { kernels_.erase(name); }
+  // Frees a name, if it is taken. Requires that the new one is free.
+  void Rename(const std::string& name, std::string new_name);
   // Null when there is none.
   const Kernel* Find(std::string_view name) const;
 

@@ -21,6 +21,8 @@ hypha_library(
     name = "composite",
     srcs = [
         "composites.cc",
+        "einsum.cc",
+        "einsum.h",
         "library.cc",
         "questions.cc",
         "sources.inc",
@@ -38,6 +40,7 @@ hypha_library(
         "//ops",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],

@@ -176,7 +176,7 @@ class Composites::Evaluator final : public InferenceHost {
   }
 
   const Primitive* FindPrimitive(std::string_view name) {
-    const Primitive* primitive = owner_.registry_.Find(name);
+    const Primitive* primitive = owner_.registry_.FindStandard(name);
     if (primitive == nullptr) Fail({absl::StrCat("there is no primitive named ", name)});
     return primitive;
   }

@@ -21,6 +21,7 @@ namespace hypha::ops {
 namespace {
 
 constexpr std::string_view kCommonFolder = "common";
+constexpr std::string_view kStandardFolder = "standard";
 constexpr std::string_view kGraphStart = "\ngraph @";
 
 constexpr CompositeFile kFiles[] = {
@@ -103,9 +104,25 @@ CompositeLibrary::Index& CompositeLibrary::IndexOf(std::string_view folder) {
 
 const Composite* CompositeLibrary::FindOperator(std::string_view qualified_name) {
   const size_t dot = qualified_name.find('.');
-  if (dot == std::string_view::npos) return nullptr;
-  const std::string_view name = qualified_name.substr(dot + 1);
-  return IsHelperName(name) ? nullptr : Find(qualified_name.substr(0, dot), name);
+  const bool is_bare = dot == std::string_view::npos;
+  const std::string_view name = is_bare ? qualified_name : qualified_name.substr(dot + 1);
+  if (IsHelperName(name)) return nullptr;
+  return Find(is_bare ? kStandardFolder : qualified_name.substr(0, dot), name);
+}
+
+std::vector<Primitive> CompositeLibrary::DescribeStandardOperators() {
+  constexpr std::string_view kCommentStart = "\n# ";
+  std::vector<Primitive> described;
+  for (const std::string_view name : Names(kStandardFolder)) {
+    if (IsHelperName(name)) continue;
+    const Entry& entry = IndexOf(kStandardFolder).at(name);
+    const std::string_view above(entry.file->text.data(), entry.text.data());
+    described.push_back(
+        {.name = std::string(name),
+         .params = Find(kStandardFolder, name)->graph().signature,
+         .summary = std::string(above.substr(above.rfind(kCommentStart) + kCommentStart.size()))});
+  }
+  return described;
 }
 
 const Composite* CompositeLibrary::Find(std::string_view folder, std::string_view name) {

@@ -2,7 +2,7 @@
 //
 // A folder is a namespace: `mindspore.Conv2D` is the graph @Conv2D of some file in mindspore/. A
 // graph whose name starts in lower case is a helper, which only other composites can call. Those of
-// common/ are visible from every folder.
+// common/ are visible from every folder. Programs call those of standard/ by their names alone.
 
 #ifndef HYPHA_OPS_COMPOSITE_LIBRARY_H_
 #define HYPHA_OPS_COMPOSITE_LIBRARY_H_
@@ -17,6 +17,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/module.h"
+#include "ops/definition/registry.h"
 
 namespace hypha::ops {
 
@@ -48,8 +49,11 @@ class CompositeLibrary {
   explicit CompositeLibrary(std::span<const CompositeFile> files = StandardCompositeFiles())
       : files_(files) {}
 
-  // The composite that a program calls as `folder.Name`, or null. It is never a helper.
+  // The composite that a program calls as `folder.Name` or `Name`, or null. It is never a helper.
   const Composite* FindOperator(std::string_view qualified_name);
+  // The composites of standard/, each as a primitive that has only its name, parameters and summary.
+  // The summary is the line of comment above the graph.
+  std::vector<Primitive> DescribeStandardOperators();
   // The graph that `@name` means in a file of this folder, or null.
   const Composite* Find(std::string_view folder, std::string_view name);
   // The names of a folder's graphs, helpers included, in order.

@@ -4,14 +4,17 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 #include "ir/tensor.h"
+#include "ops/composite/einsum.h"
 
 namespace hypha::ops {
 namespace {
@@ -134,11 +137,27 @@ Answer AsScalars(Arguments x) {
   return x[0].constant() ? Answer(WithScalars(*x[0].constant())) : std::nullopt;
 }
 
+// Gives the reason, as a string, when there is no plan.
+Answer EinsumPlan(Arguments x) {
+  if (!x[0].Is(Kind::kString) || !x[0].constant()) {
+    return Literal::String("the equation must be a constant string");
+  }
+  std::vector<int> ranks;
+  for (const Value operand : x[1].items()) {
+    if (operand.Is(Kind::kScalar) || !HasRank(operand)) {
+      return Literal::String("each operand must be a tensor of known rank");
+    }
+    ranks.push_back(operand.shape().rank());
+  }
+  const absl::StatusOr<Literal> plan = PlanEinsum(x[0].constant()->text(), ranks);
+  return plan.ok() ? *plan : Literal::String(std::string(plan.status().message()));
+}
+
 constexpr std::pair<std::string_view, Question> kQuestions[] = {
     {"IsOneOf", IsOneOf},     {"IsKnown", IsKnown},     {"IsFloat", IsFloat},
     {"KindOf", KindOf},       {"DTypeOf", DTypeOf},     {"RankOf", RankOf},
     {"SizesOf", SizesOf},     {"LengthOf", LengthOf},   {"Lookup", Lookup},
-    {"AsTensors", AsTensors}, {"AsScalars", AsScalars},
+    {"AsTensors", AsTensors}, {"AsScalars", AsScalars}, {"EinsumPlan", EinsumPlan},
 };
 
 }  // namespace

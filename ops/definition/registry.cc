@@ -5,15 +5,18 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "glog/logging.h"
 
 namespace hypha::ops {
+
+std::string DisplacedName(std::string_view name) { return absl::StrCat("hypha.", name); }
 
 void Registry::Add(Primitive primitive) {
   std::shared_ptr<const Primitive>& slot = primitives_[primitive.name];
   CHECK(slot == nullptr) << primitive.name << " is registered twice";
   for (const auto& [id, name] : kPrimitiveIds) {
-    if (name == primitive.name) primitive.id = id;
+    if (name == primitive.name && !primitive.is_custom) primitive.id = id;
   }
   slot = std::make_shared<const Primitive>(std::move(primitive));
   if (slot->id != PrimitiveId::kOther) by_id_[static_cast<size_t>(slot->id)] = slot.get();
@@ -22,6 +25,11 @@ void Registry::Add(Primitive primitive) {
 const Primitive* Registry::Find(std::string_view name) const {
   const auto found = primitives_.find(name);
   return found == primitives_.end() ? nullptr : found->second.get();
+}
+
+const Primitive* Registry::FindStandard(std::string_view name) const {
+  const Primitive* primitive = Find(name);
+  return primitive != nullptr && primitive->is_custom ? Find(DisplacedName(name)) : primitive;
 }
 
 std::vector<const Primitive*> Registry::All() const {

@@ -60,6 +60,8 @@ struct Primitive {
   // Made by the compiler, for gradients mostly, rather than written by people.
   bool is_helper = false;
   FailsOn fails_on = FailsOn::kOptions;
+  // An embedder's. It may have the name of a standard primitive, so tables by name pass over it.
+  bool is_custom = false;
   PrimitiveId id = PrimitiveId::kOther;  // Set by the registry.
 
   bool KeepsReference(int argument) const {
@@ -68,6 +70,9 @@ struct Primitive {
   }
 };
 
+// The name by which a standard primitive goes on when an embedder's has taken its own.
+std::string DisplacedName(std::string_view name);
+
 // A value: copy the standard one to extend it. Copies share their primitives.
 class Registry {
  public:
@@ -75,6 +80,8 @@ class Registry {
   void Add(Primitive primitive);
   // Null when there is none.
   const Primitive* Find(std::string_view name) const;
+  // The same for code that the compiler writes, which never means an embedder's primitive.
+  const Primitive* FindStandard(std::string_view name) const;
   // Null when it has not been added.
   const Primitive* Find(PrimitiveId id) const { return by_id_[static_cast<size_t>(id)]; }
   // In order of name.

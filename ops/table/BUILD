@@ -9,6 +9,7 @@ hypha_binary(
     deps = [
         "//ir",
         "//ops",
+        "//ops/composite",
         "@com_google_absl//absl/strings",
     ],
 )

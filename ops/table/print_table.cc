@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "ir/binding.h"
+#include "ops/composite/library.h"
 #include "ops/definition/registry.h"
 
 namespace hypha::ops {
@@ -25,9 +26,20 @@ This page is generated from the registry: `tools/bazel run //ops/table:print_tab
 - A shape or a list of axes may be an integer, a tuple or a 1-D integer tensor, and need not be
   known until the program runs. A negative axis counts from the end. No axes means all of them.
 - A reduction keeps its operand's dtype, so `Cast` a mask before counting it.
+- To set the elements that a mask picks, use `Select`, or `ScatterNd(x, NonZero(mask), updates)` for
+  updates that are packed. `Concat` appends in place, so a loop can grow a stack in linear time.
 - Under *Gradient*, *yes* means that sensitivities pass, and can be differentiated again. *Zero*
   means that none does.
 )";
+
+constexpr char kComposites[] = R"(
+## Composites
+
+These are [written in the language](composites.md) and expand to primitives. Call one as you would a
+primitive, with constant options; to pass one as a function, wrap it in a graph.
+)";
+
+constexpr char kHeader[] = "\n| Primitive | Meaning | Gradient |\n|---|---|---|\n";
 
 constexpr char kHelpers[] = R"(
 ## Helpers
@@ -49,9 +61,17 @@ std::string Row(const Primitive& primitive) {
 }
 
 std::string Table(const Registry& registry, bool of_helpers) {
-  std::string table = "\n| Primitive | Meaning | Gradient |\n|---|---|---|\n";
+  std::string table = kHeader;
   for (const Primitive* primitive : registry.All()) {
     if (primitive->is_helper == of_helpers) table += Row(*primitive);
+  }
+  return table;
+}
+
+std::string CompositeTable() {
+  std::string table = kHeader;
+  for (const Primitive& composite : CompositeLibrary().DescribeStandardOperators()) {
+    table += Row(composite);
   }
   return table;
 }
@@ -62,7 +82,7 @@ std::string Table(const Registry& registry, bool of_helpers) {
 int main() {
   namespace ops = hypha::ops;
   const ops::Registry registry = ops::StandardRegistry();
-  std::cout << ops::kIntroduction << ops::Table(registry, /*of_helpers=*/false) << ops::kHelpers
+  std::cout << ops::kIntroduction << ops::Table(registry, /*of_helpers=*/false) << ops::kComposites << ops::CompositeTable() << ops::kHelpers
             << ops::Table(registry, /*of_helpers=*/true);
   return std::cout.flush() ? 0 : 1;
 }

@@ -43,6 +43,15 @@ Use CallDeclared(Body& body, const ir::Type& signature, std::vector<Use> inputs)
                 signature.inner());
 }
 
+// A reader puts its format's name before an unknown operator whose own is taken, as in
+// `mindspore.Cholesky`. An embedder's primitive that has taken that name in turn is meant for it.
+const ops::Primitive* FindPrimitive(const ops::Registry& registry, ops::CompositeLibrary& library, std::string_view name) {
+  if (const ops::Primitive* primitive = registry.Find(name)) return primitive;
+  const ops::Primitive* bare = registry.Find(name.substr(name.find('.') + 1));
+  const bool is_meant = bare != nullptr && bare->is_custom && library.FindOperator(name) == nullptr;
+  return is_meant ? bare : nullptr;
+}
+
 std::string_view NameOf(const Callable& callable) {
   switch (callable.kind) {
     case CallableKind::kPartial:
@@ -69,7 +78,7 @@ Bodies::Bodies(Solution& solution, Callables& callables)
       slots_(module_.nodes.size()),
       closures_(module_.graphs.size()) {
   for (const std::string& name : module_.primitives) {
-    primitives_.push_back(solution.registry.Find(name));
+    primitives_.push_back(FindPrimitive(solution.registry, composites_.library(), name));
   }
 }
 

@@ -23,7 +23,8 @@ constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
     {"if", "Switch"},
     {"cond", "Switch"},
     {"where", "Select"},
-    {"dot", "MatMul"},
+    {"dot", "MatMul, or MatrixProduct"},
+    {"interpolate", "Resize"},
     {"subtract", "Sub"},
     {"multiply", "Mul"},
     {"divide", "Div"},
@@ -59,6 +60,9 @@ std::string LikelyMeant(const std::string& name, const std::vector<std::string>&
 std::string Suggestion(const ops::Registry& registry, const std::string& name) {
   std::vector<std::string> names;
   for (const ops::Primitive* primitive : registry.All()) names.push_back(primitive->name);
+  for (const ops::Primitive& composite : ops::CompositeLibrary().DescribeStandardOperators()) {
+    names.push_back(composite.name);
+  }
   const std::string closest = LikelyMeant(name, names);
   return closest.empty() ? "no primitive has a name like it; values start with % and graphs with @"
                          : absl::StrCat("did you mean ", closest, "?");

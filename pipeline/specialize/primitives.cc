@@ -278,7 +278,9 @@ PrimitiveSpecializer::PrimitiveSpecializer(const ops::Registry& registry) {
       {"ValueAndGrad", Enclose},
       {"Vmap", Enclose},
       {"ZerosLike", Fill}};
-  for (const auto& [name, specialize] : kSpecial) special_[registry.Find(name)] = specialize;
+  for (const auto& [name, specialize] : kSpecial) {
+    special_[registry.FindStandard(name)] = specialize;
+  }
 }
 
 Tree PrimitiveSpecializer::Specialize(const PrimitiveSite& site) const {

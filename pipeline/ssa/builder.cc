@@ -48,29 +48,32 @@ Operand Builder::Folded(Operand value) const {
 }
 
 Operand Builder::Call(std::string_view name, std::span<const Operand> operands, bool is_check) {
+  const ops::Primitive* primitive = module_.registry.FindStandard(name);
+  if (primitive != nullptr) return Call(*primitive, operands, is_check);
+  failure_ = absl::StrCat("there is no primitive named ", name);
+  return {lattice().Of(Kind::kPoison)};
+}
+
+Operand Builder::Call(const ops::Primitive& primitive, std::span<const Operand> operands,
+                      bool is_check) {
   const Operand poison = {lattice().Of(Kind::kPoison)};
-  const ops::Primitive* primitive = module_.registry.Find(name);
-  if (primitive == nullptr) {
-    failure_ = absl::StrCat("there is no primitive named ", name);
-    return poison;
-  }
-  Instruction instruction{.primitive = primitive, .operands = {operands.begin(), operands.end()}};
-  if (operands.size() != primitive->params.size()) {
+  Instruction instruction{.primitive = &primitive, .operands = {operands.begin(), operands.end()}};
+  if (operands.size() != primitive.params.size()) {
     const auto binding =
-        ir::BindArguments(name, primitive->params, static_cast<int>(operands.size()), {});
+        ir::BindArguments(primitive.name, primitive.params, static_cast<int>(operands.size()), {});
     if (!binding.ok()) {
       failure_ = binding.status().message();
       return poison;
     }
-    for (size_t i = operands.size(); i < primitive->params.size(); ++i) {
-      const std::optional<ir::Literal>& default_value = primitive->params[i].default_value;
+    for (size_t i = operands.size(); i < primitive.params.size(); ++i) {
+      const std::optional<ir::Literal>& default_value = primitive.params[i].default_value;
       if (default_value) instruction.operands.push_back(Constant(*default_value));
     }
   }
-  const absl::StatusOr<Type> type = InferType(module_, *primitive, instruction.operands);
+  const absl::StatusOr<Type> type = InferType(module_, primitive, instruction.operands);
   if (!type.ok()) failure_ = type.status().message();
   if (!type.ok() || type->Is(Kind::kPoison)) return poison;
-  instruction.may_fail = is_check && MayFail(module_, *primitive, instruction.operands, *type);
+  instruction.may_fail = is_check && MayFail(module_, primitive, instruction.operands, *type);
   return Add(std::move(instruction), *type);
 }
 

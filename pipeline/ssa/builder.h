@@ -50,10 +50,12 @@ class Builder {
   Operand DType(ir::DType dtype) const { return Constant(ir::Literal::OfDType(dtype)); }
   Operand EmptyEnv() const { return {lattice().Of(Kind::kEnv)}; }
 
-  // Calls a primitive, reading references and filling in defaults, and infers its type. When the
+  // Calls a standard primitive, reading references and filling in defaults, and infers its type. When the
   // rule fails this gives poison, and failure() says why. A call that `is_check` runs even if its
   // result is unused, unless it is sure to succeed.
   Operand Call(std::string_view primitive, std::span<const Operand> operands,
+               bool is_check = false);
+  Operand Call(const ops::Primitive& primitive, std::span<const Operand> operands,
                bool is_check = false);
   Operand Call(std::string_view primitive, std::initializer_list<Operand> operands) {
     return Call(primitive, std::span(operands.begin(), operands.size()));

@@ -16,6 +16,19 @@ MOST_BYTES = 2**30
 TRIP_COUNTS = (1_000, 100_000, 10_000_000)
 MEMORY_NOISE = 2**20
 
+VECTOR_LENGTHS = (10_000, 100_000, 1_000_000)
+# The graphs of programs/array_loops.anf, by what they do to a vector.
+ARRAY_LOOPS = {
+    "read by index": "by_index",
+    "read by a slice": "by_slice",
+    "read on another axis": "on_another_axis",
+    "read in a branch": "in_a_branch",
+    "read in an inner loop": "in_an_inner_loop",
+    "read in a recursion": "in_a_recursion",
+    "update each element": "by_update",
+    "append to a trajectory": "by_appending",
+}
+
 # Each row is a name, a shape, and what @main does with it.
 Row = tuple[str, shapes.Shape, Callable[[str], str]]
 
@@ -56,6 +69,17 @@ def compile_cost(bench: Bench, text: str, repeats: int) -> tuple[float, int]:
     return min(times), runs[0]["peak_bytes"]
 
 
+def growth_cells(costs: Sequence[tuple[float, int]]) -> list[str]:
+    steps = list(itertools.pairwise(costs))
+    time_growth = max(after[0] / before[0] for before, after in steps)
+    memory_growth = max(after[1] / before[1] for before, after in steps)
+    return [
+        *(f"{seconds(time)}, {mebibytes(memory)}" for time, memory in costs),
+        f"{time_growth:.1f}×, {memory_growth:.1f}×",
+        verdict(max(time_growth, memory_growth) <= MOST_GROWTH),
+    ]
+
+
 def growth_row(bench: Bench, row: Row, node_counts: Sequence[int]) -> list[str]:
     name, shape, with_main = row
     try:
@@ -65,14 +89,9 @@ def growth_row(bench: Bench, row: Row, node_counts: Sequence[int]) -> list[str]:
         ]
     except BenchError as error:
         raise BenchError(f"{name}: {error}") from error
-    steps = list(itertools.pairwise(costs))
-    time_growth = max(after[0] / before[0] for before, after in steps)
-    memory_growth = max(after[1] / before[1] for before, after in steps)
     return [
         name,
-        *(f"{seconds(time)}, {mebibytes(memory)}" for time, memory in costs),
-        f"{time_growth:.1f}×, {memory_growth:.1f}×",
-        verdict(max(time_growth, memory_growth) <= MOST_GROWTH),
+        *growth_cells(costs),
         verdict(costs[-1][0] < MOST_SECONDS and costs[-1][1] < MOST_BYTES),
     ]
 
@@ -89,6 +108,35 @@ def loop_row(bench: Bench, workload: str, x: str) -> list[str]:
         *map(mebibytes, peaks),
         verdict(is_constant),
     ]
+
+
+def run_cost(bench: Bench, function: str, length: int) -> tuple[float, int]:
+    """The least seconds to call a function of array_loops.anf on a vector, and the peak memory."""
+    program = bench.folder / "array_loop.anf"
+    program.write_text(
+        (HERE / "programs/array_loops.anf").read_text()
+        + f"graph @main(%n: i64) {{ return ReduceSum({function}(Sin(Range(0, %n, 1, f64)))) }}"
+    )
+    runs = [bench.hypha(program, f"n={length}", "--run")["stats"] for _ in range(3)]
+    return min(stats["seconds"]["run"] for stats in runs), runs[0]["peak_bytes"]
+
+
+def array_loop_row(bench: Bench, name: str, graph: str) -> list[str]:
+    costs = [run_cost(bench, f"Grad(@{graph})", length) for length in VECTOR_LENGTHS]
+    function_seconds, _ = run_cost(bench, f"@{graph}", VECTOR_LENGTHS[-1])
+    return [name, *growth_cells(costs), f"{costs[-1][0] / function_seconds:.1f}×"]
+
+
+def print_array_loops(bench: Bench) -> None:
+    heads = [
+        "Loop",
+        *(f"{length:,} elements" for length in VECTOR_LENGTHS),
+        "Worst growth",
+        f"At most {MOST_GROWTH}×",
+        "Gradient / function",
+    ]
+    rows = (array_loop_row(bench, name, graph) for name, graph in ARRAY_LOOPS.items())
+    print_table("Time and peak memory of the gradient of a loop over a vector", heads, rows)
 
 
 def print_growth_table(
@@ -110,6 +158,7 @@ def print_growth(bench: Bench) -> None:
     print_growth_table(
         bench, "The same for shapes that could explode", HARD_SHAPES, HARD_NODE_COUNTS
     )
+    print_array_loops(bench)
     print_table(
         "Peak memory of a forward loop",
         ["Loop", *(f"{trips:,} trips" for trips in TRIP_COUNTS), "Constant"],

@@ -30,7 +30,8 @@ class MindSporeRules {
     }
     // An unknown operator keeps its name, unless a primitive that may mean something else has it.
     if (!standard_) standard_ = ops::StandardRegistry();
-    return {.callee = standard_->Find(op) == nullptr ? std::string(op) : name};
+    const bool is_taken = standard_->Find(op) != nullptr || library_.FindOperator(op) != nullptr;
+    return {.callee = is_taken ? name : std::string(op)};
   }
 
  private:

@@ -216,7 +216,8 @@ Dual PushThrough(Builder& builder, Transform& reverse, const Instruction& instru
     if (!source->is_active()) return {result};
     return {result, builder.Guard(source->tangent, builder.lattice().Sensitivity(result.type))};
   }
-  const std::string_view name = instruction.primitive ? instruction.primitive->name : "";
+  const bool is_standard = instruction.primitive != nullptr && !instruction.primitive->is_custom;
+  const std::string_view name = is_standard ? instruction.primitive->name : std::string_view();
   if (const auto* linear = std::ranges::find(kLinear, name, &Linear::name);
       linear != std::end(kLinear)) {
     // Zeros are made first, so that the primitive can still update its operand in place.

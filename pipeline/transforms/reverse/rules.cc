@@ -79,7 +79,11 @@ class RuleSite final : public ops::GradientBuilder {
   Term Emit(std::string_view primitive, std::span<const Term> arguments) override {
     ssa::Operands operands;
     for (const Term& argument : arguments) operands.push_back(OperandOf(argument));
-    return TermOf(Checked(builder_.Call(primitive, operands)));
+    // Only an embedder's rule can mean an embedder's primitive.
+    const ops::Primitive* own =
+        instruction_.primitive->is_custom ? builder_.module().registry.Find(primitive) : nullptr;
+    return TermOf(Checked(own != nullptr ? builder_.Call(*own, operands)
+                                         : builder_.Call(primitive, operands)));
   }
 
  private:

@@ -213,6 +213,7 @@ constexpr Rule kRules[] = {
 
 const Rule* FindRule(const ops::Primitive& primitive) {
   static constexpr Rule kElementwise = {"", Elementwise};
+  if (primitive.is_custom) return nullptr;
   for (const std::span<const Rule> rules : {std::span<const Rule>(kRules), LayoutBatchingRules()}) {
     const auto found = std::ranges::find(rules, primitive.name, &Rule::primitive);
     if (found != rules.end()) return &*found;

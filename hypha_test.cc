@@ -480,6 +480,9 @@ TEST(Hypha, APrimitiveMayReplaceAStandardOne) {
 TEST(Hypha, AReplacedPrimitiveStillServesTheCompiler) {
   Primitive primitive = Cube();
   primitive.name = "Scatter";
+  primitive.gradient = [](Gradient& g) {
+    g.Pass(0, g.Call("Mul", {g.dy(), g.Call("Mul", {3, g.Call("Square", {g.x(0)})})}));
+  };
   EXPECT_EQ(Value(RunWith(primitive, "(Vmap(Scatter)(%x), Jvp(Scatter, %x)(%x))")),
             Value("(f32[2]{8, 27}, (f32[2]{8, 27}, f32[2]{24, 81}))"));
   primitive.name = "Argsort";

@@ -68,7 +68,8 @@ absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
 
 std::string PrintPrimitives() {
   const ops::Registry registry = ops::StandardRegistry();
-  const std::vector<ops::Primitive> composites = ops::CompositeLibrary().DescribeStandardOperators();
+  const std::vector<ops::Primitive> composites =
+      ops::CompositeLibrary().DescribeStandardOperators();
   std::vector<const ops::Primitive*> all = registry.All();
   for (const ops::Primitive& composite : composites) all.push_back(&composite);
   std::ranges::sort(all, {}, &ops::Primitive::name);

@@ -96,15 +96,17 @@ absl::StatusOr<Literal> PrintedAndRun(const Module& specialized, const std::vect
   return Outcome(result, weights);
 }
 
-// The interpreter expands no gradient or composite, and holds the source to its declared types.
+// The interpreter expands no transform or composite, and holds the source to its declared types.
 bool CanInterpretSource(const cli::Request& request) {
   const auto keeps_its_type = [&](const Input& input) {
     const std::optional<Type> declared =
         FindInput(request.module, input.name, request.options.entry)->type;
     return !declared || declared == input.type;
   };
-  const auto needs_expanding = [](const std::string& name) {
-    return name == "J" || name == "Grad" || name == "ValueAndGrad" || name == "Jvp" || name == "Vmap" || absl::StrContains(name, '.');
+  const ops::Registry registry = ops::StandardRegistry();
+  const auto needs_expanding = [&](const std::string& name) {
+    return name == "J" || name == "Grad" || name == "ValueAndGrad" || name == "Jvp" ||
+           name == "Vmap" || registry.Find(name) == nullptr;
   };
   return std::ranges::all_of(request.inputs, keeps_its_type) &&
          std::ranges::none_of(request.module.primitives, needs_expanding);

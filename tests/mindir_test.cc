@@ -107,6 +107,18 @@ TEST(MindIrTest, EffectsKeepTheirOrder) {
                   "(3,)");
 }
 
+// A value that may be a weight is read before a later write, though its type is that of a tensor.
+TEST(MindIrTest, AChosenWeightIsReadInOrder) {
+  ExpectRoundTrip(R"(
+    weight %w: f32[2] = f32[2]{1, 2}
+    graph @main(%x: f32[2], %c: bool) {
+      %before = Neg(Switch(%c, %w, %x))
+      Assign(%w, %x)
+      return Add(%before, %x)
+    })",
+                  "(f32[2]{10, 20}, true)");
+}
+
 constexpr std::string_view kLoopGradient = R"(
   graph @power(%x, %n) {
     graph @step() { return Mul(Tanh(%x), @power(%x, Sub(%n, 1))) }

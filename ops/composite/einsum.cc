@@ -115,8 +115,8 @@ absl::StatusOr<Literal> PlanEinsum(std::string_view equation, std::span<const in
   constexpr size_t kMostOperands = 64;
   constexpr size_t kLongestEquation = kMostOperands * 2 * ir::kMaxRank;
   if (ranks.size() > kMostOperands || equation.size() > kLongestEquation) {
-    return absl::InvalidArgumentError(absl::StrCat("it takes at most ", kMostOperands,
-                                                   " operands, and ", kLongestEquation, " letters"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "it takes at most ", kMostOperands, " operands, and ", kLongestEquation, " letters"));
   }
   const std::vector<std::string> sides =
       absl::StrSplit(absl::StrReplaceAll(equation, {{" ", ""}}), absl::MaxSplits("->", 1));
@@ -146,8 +146,8 @@ absl::StatusOr<Literal> PlanEinsum(std::string_view equation, std::span<const in
   HYPHA_ASSIGN_OR_RETURN(const Labels result, LabelsOf(output, most_unnamed));
   for (const char label : result) {
     if (Has(all, label) && std::ranges::count(result, label) == 1) continue;
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the result's label ", std::string(1, label), " must occur once, and in an operand too"));
+    return absl::InvalidArgumentError(absl::StrCat("the result's label ", std::string(1, label),
+                                                   " must occur once, and in an operand too"));
   }
   std::vector<Literal> steps;
   Labels product;

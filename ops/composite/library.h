@@ -51,8 +51,8 @@ class CompositeLibrary {
 
   // The composite that a program calls as `folder.Name` or `Name`, or null. It is never a helper.
   const Composite* FindOperator(std::string_view qualified_name);
-  // The composites of standard/, each as a primitive that has only its name, parameters and summary.
-  // The summary is the line of comment above the graph.
+  // The composites of standard/, each as a primitive that has only its name, parameters and
+  // summary. The summary is the line of comment above the graph.
   std::vector<Primitive> DescribeStandardOperators();
   // The graph that `@name` means in a file of this folder, or null.
   const Composite* Find(std::string_view folder, std::string_view name);

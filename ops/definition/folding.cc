@@ -60,7 +60,8 @@ Value FoldReshape(Call& call, Value result, Value x) {
 
 Value FoldScalarCast(Call& call, Value x, ir::DType dtype) {
   if (x.dtype() == dtype) return x;
-  const bool is_past_i64 = x.dtype() == ir::DType::kU64 && x.constant() && x.constant()->AsInt() < 0;
+  const bool is_past_i64 =
+      x.dtype() == ir::DType::kU64 && x.constant() && x.constant()->AsInt() < 0;
   if (!x.constant() || is_past_i64) return call.lattice().Scalar(dtype);
   return call.lattice().Constant(ir::IsFloat(x.dtype())
                                      ? ir::Literal::Float(x.constant()->AsDouble(), dtype)

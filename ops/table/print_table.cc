@@ -82,7 +82,7 @@ std::string CompositeTable() {
 int main() {
   namespace ops = hypha::ops;
   const ops::Registry registry = ops::StandardRegistry();
-  std::cout << ops::kIntroduction << ops::Table(registry, /*of_helpers=*/false) << ops::kComposites << ops::CompositeTable() << ops::kHelpers
-            << ops::Table(registry, /*of_helpers=*/true);
+  std::cout << ops::kIntroduction << ops::Table(registry, /*of_helpers=*/false) << ops::kComposites
+            << ops::CompositeTable() << ops::kHelpers << ops::Table(registry, /*of_helpers=*/true);
   return std::cout.flush() ? 0 : 1;
 }

@@ -45,7 +45,8 @@ Use CallDeclared(Body& body, const ir::Type& signature, std::vector<Use> inputs)
 
 // A reader puts its format's name before an unknown operator whose own is taken, as in
 // `mindspore.Cholesky`. An embedder's primitive that has taken that name in turn is meant for it.
-const ops::Primitive* FindPrimitive(const ops::Registry& registry, ops::CompositeLibrary& library, std::string_view name) {
+const ops::Primitive* FindPrimitive(const ops::Registry& registry, ops::CompositeLibrary& library,
+                                    std::string_view name) {
   if (const ops::Primitive* primitive = registry.Find(name)) return primitive;
   const ops::Primitive* bare = registry.Find(name.substr(name.find('.') + 1));
   const bool is_meant = bare != nullptr && bare->is_custom && library.FindOperator(name) == nullptr;

@@ -37,10 +37,10 @@ enum class StepKind : uint8_t {
   kDifferentiate,  // As kCall, giving (result, backpropagator).
   // As kCall, under the transform that `primitive` names. See transformed_calls.h.
   kTransform,
-  kRefine,         // Applies `annotation` to its one use.
-  kWeight,         // Takes a weight out of the bundle: see captures.h. Uses: those two.
-  kBodiless,       // Stands for the body of `graph`. Uses: its parameters.
-  kComposite,      // Uses: the arguments as written. It calls a body made for their values.
+  kRefine,     // Applies `annotation` to its one use.
+  kWeight,     // Takes a weight out of the bundle: see captures.h. Uses: those two.
+  kBodiless,   // Stands for the body of `graph`. Uses: its parameters.
+  kComposite,  // Uses: the arguments as written. It calls a body made for their values.
   kUnknownPrimitive,
   kMisbound,  // A call of `primitive` whose arguments do not fit its parameters.
 };

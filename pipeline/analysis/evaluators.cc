@@ -110,8 +110,9 @@ Outcome Evaluators::CallGenerated(const Callable& callable, const Step& call,
     for (const Value position : wrt.Is(Kind::kTuple) ? wrt.items() : std::vector{wrt}) {
       const ir::Dim index = position.AsDim();
       if (index.is_constant() && index.value() >= 0 && index.value() < count) continue;
-      return Fail(absl::StrCat(has_value ? "ValueAndGrad" : "Grad", ": wrt names argument ", index.ToString(), ", but the call has ",
-                               count, count == 1 ? " argument" : " arguments"),
+      return Fail(absl::StrCat(has_value ? "ValueAndGrad" : "Grad", ": wrt names argument ",
+                               index.ToString(), ", but the call has ", count,
+                               count == 1 ? " argument" : " arguments"),
                   {}, "arguments are counted from 0; for weights and captured values, use J");
     }
   }

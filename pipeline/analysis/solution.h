@@ -37,13 +37,13 @@ struct Dependent {
 enum class CallableKind : uint8_t {
   kGraph,
   kPrimitive,
-  kPartial,    // Captures: the function, then the bound arguments.
-  kJ,          // Captures: the function.
-  kGrad,       // Captures: the function and `wrt`.
+  kPartial,      // Captures: the function, then the bound arguments.
+  kJ,            // Captures: the function.
+  kGrad,         // Captures: the function and `wrt`.
   kTransformed,  // Captures: the arguments of `primitive`, such as Vmap, which made it.
-  kDeclared,   // Captures: a function that an annotation gave a signature.
-  kBackprop,   // Captures: see BackpropCaptures.
-  kSignature,  // Captures: the function itself, of which nothing is known.
+  kDeclared,     // Captures: a function that an annotation gave a signature.
+  kBackprop,     // Captures: see BackpropCaptures.
+  kSignature,    // Captures: the function itself, of which nothing is known.
 };
 
 // Positions among the captures of a backpropagator. The first is opaque to analysis: it is the

@@ -179,7 +179,8 @@ Value TransformedCall::Stacked(Value sample) {
     for (const Value item : sample.items()) items.push_back(Stacked(item));
     return lattice_.Tuple(std::move(items));
   }
-  if (sample.Is(Kind::kIntTuple)) Fail("f gives a tuple of unknown length, which cannot be stacked");
+  if (sample.Is(Kind::kIntTuple))
+    Fail("f gives a tuple of unknown length, which cannot be stacked");
   if (!sample.is_numeric()) return sample;
   if (!sample.shape().has_rank()) return lattice_.Tensor(sample.dtype(), sample.shape());
   std::vector<ir::Dim> sizes = sample.shape().dims();

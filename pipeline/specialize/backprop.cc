@@ -238,7 +238,8 @@ void Backprops::Absorb(Emitter& emitter, const Tree& primal, Operand sensitivity
   } else if (!type.functions().empty()) {
     leaves.push_back(Convert(emitter, Direction::kAbsorb, primal, sensitivity));
   } else if (ssa::IsDifferentiable(type)) {
-    SplitSensitivity(emitter, type, ssa::CheckSensitivity(emitter, sensitivity, primal.value), leaves);
+    SplitSensitivity(emitter, type, ssa::CheckSensitivity(emitter, sensitivity, primal.value),
+                     leaves);
   }
 }
 

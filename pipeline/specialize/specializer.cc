@@ -505,7 +505,8 @@ class Specializer {
     const ssa::CalleeSetId callee_set = module_.AddCalleeSet(
         Selection::kDirect, layout_.LeafTypes(TypesOf(inputs), kSplitEverything),
         LeafTypes(type, kSplitEverything));
-    const FunctionId function = module_.AddFunction(NameOfCallee(site), site.step.location, callee_set);
+    const FunctionId function =
+        module_.AddFunction(NameOfCallee(site), site.step.location, callee_set);
     Emitter inner(layout_, site.step.location);
     const std::vector<Operand> parameters =
         inner.NewVariables(module_.callee_sets[callee_set].parameters);

@@ -245,7 +245,8 @@ Tree StopAuxGradient(Emitter& emitter, const Tree& pair) {
   for (Operand& leaf : leaves) {
     if (!ssa::IsDifferentiable(leaf.type) || leaf.type.parts().holds_reference) continue;
     leaf = emitter.Add(
-        {.primitive = emitter.Find(ops::PrimitiveId::kStopGradient), .operands = {leaf}}, leaf.type);
+        {.primitive = emitter.Find(ops::PrimitiveId::kStopGradient), .operands = {leaf}},
+        leaf.type);
   }
   return Tree::Of(pair.type, {emitter.Part(pair, 0), TreeOf(emitter, aux.type, leaves)});
 }

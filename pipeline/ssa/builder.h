@@ -50,9 +50,9 @@ class Builder {
   Operand DType(ir::DType dtype) const { return Constant(ir::Literal::OfDType(dtype)); }
   Operand EmptyEnv() const { return {lattice().Of(Kind::kEnv)}; }
 
-  // Calls a standard primitive, reading references and filling in defaults, and infers its type. When the
-  // rule fails this gives poison, and failure() says why. A call that `is_check` runs even if its
-  // result is unused, unless it is sure to succeed.
+  // Calls a standard primitive, reading references and filling in defaults, and infers its type.
+  // When the rule fails this gives poison, and failure() says why. A call that `is_check` runs even
+  // if its result is unused, unless it is sure to succeed.
   Operand Call(std::string_view primitive, std::span<const Operand> operands,
                bool is_check = false);
   Operand Call(const ops::Primitive& primitive, std::span<const Operand> operands,

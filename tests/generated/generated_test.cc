@@ -68,10 +68,26 @@ TEST(GeneratedTest, ProgramsPassEveryCheck) {
         << " --count=1 --shrink";
     features.merge(verdict.features);
   }
-  for (const char* feature :
-       {"closure", "branch", "nested loop", "long loop", "recursion", "write", "unknown size",
-        "unknown rank", "named size", "empty input", "J of order 2", "J by a weight", "failure",
-        "risk that passes", "compared with differences", "forward mode", "samples under J", "checkpoint under J", "compared with other transforms", "compared through MindIR"}) {
+  for (const char* feature : {"closure",
+                              "branch",
+                              "nested loop",
+                              "long loop",
+                              "recursion",
+                              "write",
+                              "unknown size",
+                              "unknown rank",
+                              "named size",
+                              "empty input",
+                              "J of order 2",
+                              "J by a weight",
+                              "failure",
+                              "risk that passes",
+                              "compared with differences",
+                              "forward mode",
+                              "samples under J",
+                              "checkpoint under J",
+                              "compared with other transforms",
+                              "compared through MindIR"}) {
     EXPECT_TRUE(features.contains(feature)) << feature;
   }
 }

@@ -368,7 +368,8 @@ class Generator {
       // The samples may also differ in which way they branch, and in how long they loop.
       if (choices_.OneIn(2)) {
         const std::string above = absl::Substitute("TensorToScalar(Greater($0, 0.4271))", total);
-        scope_.variables.push_back({Bind(absl::Substitute("Cast($0, i64)", above)), Sort::kInteger});
+        scope_.variables.push_back(
+            {Bind(absl::Substitute("Cast($0, i64)", above)), Sort::kInteger});
       }
       return absl::Substitute("Add($0, Sin($1))", Expression(Sort::kSingle), total);
     });
@@ -466,8 +467,8 @@ class Generator {
     if (style_.step > 0) return DifferenceAlong(function, line);
     if (is_forward) Note("forward mode");
     if (is_forward && style_.uses_transforms) {
-      return Bind(absl::Substitute("TupleGetItem(Jvp($0, $1)($2), 1)", callee, line.direction,
-                                   line.point));
+      return Bind(
+          absl::Substitute("TupleGetItem(Jvp($0, $1)($2), 1)", callee, line.direction, line.point));
     }
     return Along(absl::Substitute("Grad($0)($1)", callee, line.point), line.direction,
                  line.variable.sort);

@@ -59,7 +59,8 @@ absl::Status CheckBatch(const Sample& sample, const std::vector<std::vector<Inpu
     Input& input = inputs[i];
     const bool is_scalar = input.value.kind() == ir::LiteralKind::kScalar;
     std::vector<ir::Dim> sizes = {count};
-    if (!is_scalar) sizes.insert(sizes.end(), input.type.shape().dims().begin(), input.type.shape().dims().end());
+    if (!is_scalar)
+      sizes.insert(sizes.end(), input.type.shape().dims().begin(), input.type.shape().dims().end());
     absl::StrAppend(&arguments, input.name, ", ");
     absl::StrAppend(&parameters, input.name, is_scalar ? "_, " : ", ");
     if (is_scalar) absl::StrAppend(&scalars, input.name, " = TensorToScalar(", input.name, "_)\n");
@@ -76,14 +77,16 @@ absl::Status CheckBatch(const Sample& sample, const std::vector<std::vector<Inpu
   const absl::StatusOr<Trial> batched = Trial::Compile(inputs, body);
   const absl::StatusOr<Literal> result = batched.ok() ? batched->Run(inputs) : batched.status();
   if (result.ok() && AreClose(*result, Stacked(results), /*scale=*/1)) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat(
-      ProgramText(inputs, body), "\ngives ", result.ok() ? result->ToString() : result.status().message(),
-      "\nand not ", Stacked(results).ToString()));
+  return absl::InternalError(
+      absl::StrCat(ProgramText(inputs, body), "\ngives ",
+                   result.ok() ? result->ToString() : result.status().message(), "\nand not ",
+                   Stacked(results).ToString()));
 }
 
 // Each sample has new numbers in the generated inputs that are mapped, and some have other indices.
 std::vector<std::vector<Input>> MakeSamples(const Sample& sample, Knowledge knowledge,
-                                            ir::DType dtype, uint32_t mapped, std::mt19937& random) {
+                                            ir::DType dtype, uint32_t mapped,
+                                            std::mt19937& random) {
   std::vector<std::vector<Input>> samples;
   for (int64_t index = 0; index < kSampleCount; ++index) {
     std::vector<Literal> values = GenerateValues(sample, random);
@@ -106,7 +109,8 @@ TEST(BatchingTest, AgreesWithALoop) {
   for (const Sample& sample : ReadSamples("samples.txt")) {
     if (sample.Has("not batched")) continue;
     uint32_t tensors = 0;
-    for (size_t i = 0; i < sample.slots.size(); ++i) tensors |= sample.slots[i].is_option() ? 0 : 1 << i;
+    for (size_t i = 0; i < sample.slots.size(); ++i)
+      tensors |= sample.slots[i].is_option() ? 0 : 1 << i;
     for (int trial = 0; trial < 8 && tensors != 0; ++trial) {
       constexpr Knowledge kKnowledge[] = {Knowledge::kSizes, Knowledge::kNames, Knowledge::kRank};
       constexpr ir::DType kDTypes[] = {ir::DType::kI32, ir::DType::kF32, ir::DType::kU8};
@@ -115,9 +119,9 @@ TEST(BatchingTest, AgreesWithALoop) {
       uint32_t mapped = trial == 0 ? tensors : 0;
       while (mapped == 0) mapped = tensors & random();
       const ir::Dim counts[] = {kSampleCount, ir::Dim::Named("Z"), ir::Dim::Unknown()};
-      const absl::Status status = CheckBatch(
-          sample, MakeSamples(sample, kKnowledge[trial % 3], dtype, mapped, random), mapped,
-          counts[random() % 3]);
+      const absl::Status status =
+          CheckBatch(sample, MakeSamples(sample, kKnowledge[trial % 3], dtype, mapped, random),
+                     mapped, counts[random() % 3]);
       EXPECT_TRUE(status.ok()) << sample.line << "\n" << status.message();
       if (!status.ok()) break;
       ++checked;

@@ -37,9 +37,9 @@ absl::Status CheckTransposes(const Sample& sample, std::vector<Input> inputs, in
   }
   const std::string function =
       absl::StrCat("graph @f(", arguments, ") { return ", sample.expression, " }\n");
-  HYPHA_ASSIGN_OR_RETURN(
-      const Trial forward,
-      Trial::Compile(inputs, absl::StrCat(function, "return Jvp(@f, ", tangents, ")(", arguments, ")")));
+  HYPHA_ASSIGN_OR_RETURN(const Trial forward,
+                         Trial::Compile(inputs, absl::StrCat(function, "return Jvp(@f, ", tangents,
+                                                             ")(", arguments, ")")));
   HYPHA_ASSIGN_OR_RETURN(const Literal pair, forward.Run(inputs));
   const Literal seed = RandomDirection(pair.items()[1], random);
   inputs.push_back({"%seed", seed, forward.result_type().items()[1]});
@@ -69,7 +69,8 @@ TEST(ForwardTest, IsTheTransposeOfReverseMode) {
       if (variables.empty()) continue;
       const int only = random() % 2 == 0 ? -1 : variables[random() % variables.size()];
       const absl::Status status = CheckTransposes(sample, inputs, only, random);
-      EXPECT_TRUE(status.ok()) << ProgramText(inputs, sample.expression) << "\n" << status.message();
+      EXPECT_TRUE(status.ok()) << ProgramText(inputs, sample.expression) << "\n"
+                               << status.message();
       if (!status.ok()) break;
       ++checked;
     }

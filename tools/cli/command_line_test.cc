@@ -196,7 +196,9 @@ TEST_F(CommandLineTest, NamesTheFlagThatMendsAnError) {
       {kScale, {"--rebatch=2N"}, "--rebatch a size"},
       {on_batch("f32[4,?,3]", "Reshape(%x, (4, -1))"), {"--rebatch=N"}, "--rebatch a number"},
       {on_batch("f32[4,6]", "Reshape(%x, (3, 8))"), {"--rebatch=2"}, "--emit=source, and put"},
-      {on_batch("f32[4,2]", "Add(%x, f32[4,1]{1, 2, 3, 4})"), {"--rebatch=2"}, "--emit=source, and change"},
+      {on_batch("f32[4,2]", "Add(%x, f32[4,1]{1, 2, 3, 4})"),
+       {"--rebatch=2"},
+       "--emit=source, and change"},
   };
   for (const auto& [program, arguments, hint] : cases) {
     EXPECT_THAT(Errors(program, arguments), HasSubstr(hint));

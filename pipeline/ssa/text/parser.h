@@ -6,6 +6,7 @@
 //     closure k0(f32[2] id 5)                 a kind of closure: each capture's type and key
 //     switch s0(f32[2]) -> (f32[2])           a callee set; or `layer`, or `method`
 //     method s1(f32[2]) -> (f32[2]) awaits reverse @f
+//     direct s2(i64, f32[?]) -> (f32[?]) awaits vmap @f(0)      a transform, with its positions
 //
 //     func @main(%x: f32[?], %c: bool) -> (f32[2]) {      the first function is the entry
 //       %y: f32[2] = check "%y"(%x) may_fail
@@ -15,6 +16,7 @@
 //     }
 //     func @then(%a: f32[2]) in s0 { ... }    members come in the order in which they are selected
 //     func @m(%captured: f32[2], %a: f32[2]) in s1 of k0 { ... }
+//     func @g(%a: f32[2]) -> (f32[2]) checkpoint { ... }        it is never inlined
 //
 // An operand is a variable, a weight, a literal, or `known(TYPE)` for a key or the empty env. After
 // its operands, an instruction may say `may_fail`, `sum`, and `fused` or `accumulates`. Only

@@ -15,7 +15,8 @@ inline constexpr std::string_view kSelectionWords[] = {"direct", "switch", "laye
 // By Fusion.
 inline constexpr std::string_view kFusionWords[] = {"", "fused", "accumulates"};
 // By TransformKind.
-inline constexpr std::string_view kTransformWords[] = {"reverse", "forward", "vmap", "checkpoint", "custom"};
+inline constexpr std::string_view kTransformWords[] = {"reverse", "forward", "vmap", "checkpoint",
+                                                       "custom"};
 
 }  // namespace hypha::ssa
 

@@ -109,7 +109,8 @@ void Dependence::LinkCall(ssa::FunctionId id, const ssa::Instruction& call) {
     if (i >= first) {
       Link(operand, NodeAt({Place::kParameter, callees}, i - first));
     } else if (call.opcode == Opcode::kCall) {
-      captures_.push_back(NodeAt({Place::kCapture, module_.functions[call.target].closure_kind}, i));
+      captures_.push_back(
+          NodeAt({Place::kCapture, module_.functions[call.target].closure_kind}, i));
       Link(operand, captures_.back());
     } else if (what_ == Of::kElements) {
       selectors_.push_back(operand);

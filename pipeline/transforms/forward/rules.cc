@@ -141,7 +141,8 @@ Operand ThroughGradientRule(Builder& builder, Transform& reverse, const Instruct
   Instruction call = {.primitive = instruction.primitive};
   for (int32_t i = 0; i < std::ssize(values); ++i) {
     const bool is_active = i == std::ssize(operands) || operands[i].is_active();
-    call.operands.push_back({values[i].type, values[i].is_constant() && !is_active ? ssa::kNone : i});
+    call.operands.push_back(
+        {values[i].type, values[i].is_constant() && !is_active ? ssa::kNone : i});
   }
   call.results = {call.operands.back()};
   call.operands.pop_back();

@@ -49,9 +49,10 @@ std::vector<ir::WeightId> FindWeightsAtRisk(const ssa::Module& module, ssa::Func
 
 void AssertUnchanged(Builder& builder, ir::WeightId weight, Operand before) {
   const Operand now = builder.Read({builder.module().ReferenceTo(weight)});
-  const Operand are_nan = builder.Call(
-      "LogicalAnd", {builder.Call("IsNan", {before}), builder.Call("IsNan", {now})});
-  const Operand is_same = builder.Call("LogicalOr", {builder.Call("Equal", {before, now}), are_nan});
+  const Operand are_nan =
+      builder.Call("LogicalAnd", {builder.Call("IsNan", {before}), builder.Call("IsNan", {now})});
+  const Operand is_same =
+      builder.Call("LogicalOr", {builder.Call("Equal", {before, now}), are_nan});
   const Operand changes = builder.Call("ReduceSum", {builder.Call("LogicalNot", {is_same})});
   builder.Assert(builder.Call("LogicalNot", {changes}),
                  absl::StrCat("Checkpoint: %", builder.module().weights[weight].name,
@@ -98,7 +99,8 @@ ssa::FunctionId WriteRecomputingForward(ssa::Module& module, Transform& transfor
     AssertUnchanged(method, weights[i], parameters[arguments.size() + i]);
   }
   const Operand closure =
-      method.CallFunction(transform.ForwardOf(subject), std::span(parameters).first(arguments.size()))
+      method
+          .CallFunction(transform.ForwardOf(subject), std::span(parameters).first(arguments.size()))
           .back();
   const std::vector<Operand> sensitivities = method.Invoke(pullback, closure, seeds);
   parameters.insert(parameters.end(), seeds.begin(), seeds.end());

@@ -27,9 +27,9 @@ using ssa::Type;
 // Whether one of these functions, or one that they reach, has a GetRefOrigin.
 bool ReadsOrigins(const ssa::Module& module, std::span<const ssa::FunctionId> functions) {
   return std::ranges::any_of(module.ReachableFrom(functions), [&](ssa::FunctionId id) {
-    return std::ranges::any_of(module.functions[id].block.instructions, [](const auto& instruction) {
-      return instruction.Calls(ops::PrimitiveId::kGetRefOrigin);
-    });
+    return std::ranges::any_of(
+        module.functions[id].block.instructions,
+        [](const auto& instruction) { return instruction.Calls(ops::PrimitiveId::kGetRefOrigin); });
   });
 }
 

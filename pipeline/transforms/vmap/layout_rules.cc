@@ -23,7 +23,8 @@ using ssa::Operand;
 std::optional<std::vector<Operand>> ResultSizes(const Site& site, size_t shape) {
   if (!site.result().shape().is_static() || site.instruction.may_fail) return site.ItemsAt(shape);
   std::vector<Operand> sizes;
-  for (const int64_t size : site.result().shape().Sizes()) sizes.push_back(site.builder().Int(size));
+  for (const int64_t size : site.result().shape().Sizes())
+    sizes.push_back(site.builder().Int(size));
   return sizes;
 }
 
@@ -51,7 +52,8 @@ Operand Flatten(Site& site, const Rule&) {
   const std::vector<Operand> sizes = site.SizesOf(site.operands[0]);
   Operand rest = site.builder().Int(1);
   for (const Operand& size : std::span(sizes).subspan(2)) rest = site.Call("Mul", {rest, size});
-  return site.Call("Reshape", {site.operands[0], site.builder().Tuple({{sizes[0], sizes[1], rest}})});
+  return site.Call("Reshape",
+                   {site.operands[0], site.builder().Tuple({{sizes[0], sizes[1], rest}})});
 }
 
 Operand Transpose(Site& site, const Rule&) {
@@ -69,7 +71,8 @@ Operand Repeat(Site& site, const Rule& rule) {
   const int added = static_cast<int>(sizes->size()) - site.RankOf(0);
   site.operands[0] = site.Widen(site.operands[0], added);
   if (rule.primitive == "BroadcastTo") {
-    // A size of -1 cannot keep an axis that the sample does not have, but could keep one added here.
+    // A size of -1 cannot keep an axis that the sample does not have, but could keep one added
+    // here.
     for (int axis = 0; axis < added && site.instruction.may_fail; ++axis) {
       if (!(*sizes)[axis].is_constant()) return {};
     }
@@ -182,9 +185,10 @@ Operand Gather(Site& site, const Rule&) {
   }
   if (*axis != 0) return {};
   const Operand wide = site.Call("Cast", {indices, builder.DType(ir::DType::kI64)});
-  const Operand samples = site.Call(
-      "BroadcastTo", {site.Widen(site.Call("Range", {builder.Int(0), site.count()}), site.RankOf(1)),
-                      site.Call("Shape", {wide})});
+  const Operand samples =
+      site.Call("BroadcastTo",
+                {site.Widen(site.Call("Range", {builder.Int(0), site.count()}), site.RankOf(1)),
+                 site.Call("Shape", {wide})});
   return site.Call("GatherNd",
                    {x, site.Call("Stack", {builder.Tuple({{samples, wide}}), builder.Int(-1)})});
 }

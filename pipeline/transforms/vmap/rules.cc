@@ -52,7 +52,8 @@ bool PromoteScalars(Site& site, size_t first) {
   const bool is_safe = !of_tensors || common == ir::DType::kF32 || common == ir::DType::kF64;
   for (size_t i = first; i < site.items.size(); ++i) {
     const MaybeBatched& item = site.items[i];
-    if (!item.is_batched || !item.sample.Is(Kind::kScalar) || item.sample.dtype() == common) continue;
+    if (!item.is_batched || !item.sample.Is(Kind::kScalar) || item.sample.dtype() == common)
+      continue;
     if (!is_safe) return false;
     site.operands[i] = site.builder().Call("Cast", {item.value, site.builder().DType(common)});
   }
@@ -86,7 +87,6 @@ Operand Unchanged(Site& site, const Rule& rule) {
   }
   return site.CallAgain();
 }
-
 
 Operand Switch(Site& site, const Rule& rule) {
   if (!site.items[0].is_batched) return Unchanged(site, rule);
@@ -244,7 +244,8 @@ Operand ApplyBatchingRule(const Batch& batch, const ssa::Instruction& instructio
   Site site(batch, instruction, operands);
   const Operand result = rule->apply(site, *rule);
   if (!result || rule->apply == Sizes) return result;
-  const bool fits = !result.type.Is(Kind::kPoison) && builder.lattice().Refine(result.type, type.type());
+  const bool fits =
+      !result.type.Is(Kind::kPoison) && builder.lattice().Refine(result.type, type.type());
   return fits ? builder.Guard(result, type) : Operand();
 }
 

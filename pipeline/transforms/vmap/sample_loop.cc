@@ -41,8 +41,9 @@ Operand TakeNumbers(Builder& builder, Type type, std::span<const Operand>& numbe
 // Scatter would broadcast a sample that is smaller than the first.
 void AssertSameShape(Builder& builder, Operand sample, Operand first) {
   constexpr char kMessage[] = "Vmap: the results of two samples have different shapes";
-  builder.Assert(builder.Call("Equal", {builder.Call("Rank", {sample}), builder.Call("Rank", {first})}),
-                 kMessage);
+  builder.Assert(
+      builder.Call("Equal", {builder.Call("Rank", {sample}), builder.Call("Rank", {first})}),
+      kMessage);
   const auto sizes = [&](Operand tensor) {
     return builder.Call("ShapeToTensor", {builder.Call("Shape", {tensor})});
   };

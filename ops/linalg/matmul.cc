@@ -69,6 +69,12 @@ Value InferProduct(Call& call, const ir::Shape& x, const ir::Shape& y) {
 }
 
 Value InferMatMul(Call& call) {
+  for (const int side : {kMatMul.x, kMatMul.y}) {
+    if (!call[side].Is(Kind::kTensor) || call[side].shape().rank() != 1) continue;
+    return call.Fail(absl::StrCat(call.primitive().params[side].name,
+                                  " must be a tensor of rank 2, but is ", call[side].Brief()),
+                     {side}, "MatrixProduct takes vectors too");
+  }
   const ir::Shape x = ReadShapeOfRank(call, kMatMul.x, 2);
   return InferProduct(call, x, ReadShapeOfRank(call, kMatMul.y, 2));
 }

@@ -131,7 +131,8 @@ Operand CountSamples(Emitter& emitter, std::vector<Operand>& operands,
   std::vector<Operand> counts;
   for (const int32_t position : mapped) {
     const Operand shape = emitter.Call("Shape", {operands[position]});
-    counts.push_back(emitter.Call("TupleGetItem", {{shape, emitter.Int(0)}}, /*is_check=*/true));
+    const bool may_lack_axis = shape.type.Is(Kind::kIntTuple);
+    counts.push_back(emitter.Call("TupleGetItem", {{shape, emitter.Int(0)}}, may_lack_axis));
   }
   const auto size_of = [](const Operand& count) { return count.type.AsDim(); };
   const auto best = std::ranges::find(counts, known, size_of);

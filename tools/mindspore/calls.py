@@ -386,6 +386,21 @@ CALLS: dict[str, list[str]] = {
         "with_gradient(lambda a: ops.adaptive_max_pool2d(a, 3), image)",
         "ops.adaptive_max_pool3d(volume, (2, 3, 1), True)",
     ],
+    # MindSpore runs these only on a GPU, so each result is that of the same call in NCHW.
+    "channels_last": [
+        "conv_nhwc(last(image), last(filters))"
+        " => last(op.Conv2D(2, 2, pad_mode='same', stride=(2, 1))(image, filters))",
+        "op.AvgPool((2, 3), (2, 1), data_format='NHWC')(last(image))"
+        " => last(op.AvgPool((2, 3), (2, 1))(image))",
+        "with_gradient(lambda a: op.BatchNorm(data_format='NHWC')(last(a), pair, pair, pair,"
+        " unit[0, :2])[0], image) => with_gradient(lambda a: last(op.BatchNorm()(a, pair, pair,"
+        " pair, unit[0, :2])[0]), image)",
+    ],
+    "dtypes": [
+        "(x.astype(ms.bfloat16) * y.astype(ms.bfloat16)).float(), (x / 3).bfloat16().float()",
+        "((unit * 9000).astype(ms.uint16) + Tensor(60000, ms.uint16)).float()",
+        "(i.astype(ms.uint32) // Tensor(3, ms.uint32)).astype(ms.uint64).astype(ms.int64)",
+    ],
     "normalization": [
         "op.BatchNorm()(x, v, m[0], m[1], unit[0])[0]",
         "op.LayerNorm(1, 1)(x, v, m[0])",

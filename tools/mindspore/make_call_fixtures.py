@@ -41,6 +41,13 @@ def with_gradient(f, a):
 def with_gradients(f, a, b):
     return f(a, b), ms.grad(lambda p, q: (f(p, q) ** 2).sum(), (0, 1))(a, b)
 
+def last(images):
+    return images.transpose(0, 2, 3, 1)
+
+# The constructor refuses this format on a CPU.
+conv_nhwc = op.Conv2D(2, 2, pad_mode="same", stride=(2, 1))
+conv_nhwc.add_prim_attr("data_format", "NHWC").add_prim_attr("format", "NHWC")
+
 class Calls(nn.Cell):
     def __init__(self):
         super().__init__()

@@ -110,6 +110,9 @@ Operand Sizes(Site& site, const Rule& rule) {
 
 // For a primitive that works along the axes that some options name.
 Operand AlongAxes(Site& site, const Rule& rule) {
+  // An axis of -1 would be that of the samples, if the primitive allows one for a single number.
+  const bool is_number = site.items[0].sample.is_numeric() && site.RankOf(0) == 0;
+  if (is_number && rule.primitive != "ExpandDims") return {};
   for (size_t i = 0; i < site.items.size(); ++i) {
     if (!Contains(rule.axes, i)) continue;
     std::optional<std::vector<int64_t>> axes = site.IntsAt(i);

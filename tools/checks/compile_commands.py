@@ -39,6 +39,10 @@ def write(files: list[Path]) -> None:
     GENERATED.mkdir(parents=True, exist_ok=True)
     for proto in (file for file in files if file.suffix == ".proto"):
         subprocess.run([prefix / "bin/protoc", f"--cpp_out={GENERATED}", proto], check=True)
+    # Bazel fills this table with the composites' text, which Clang's tools have no use for.
+    table = GENERATED / "ops/composite/sources.inc"
+    table.parent.mkdir(parents=True, exist_ok=True)
+    table.write_text('{"", ""},\n')
 
     flags = compiler_command(prefix)
     commands = [

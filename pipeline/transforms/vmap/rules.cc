@@ -124,6 +124,17 @@ Operand AlongAxes(Site& site, const Rule& rule) {
   return site.StretchOnly(rule.data) ? site.CallAgain() : Operand();
 }
 
+// A sample grows a stack in place, but a batch of stacks would be copied for each row that is added.
+Operand Concat(Site& site, const Rule& rule) {
+  const Type parts = site.items[0].sample;
+  const auto has_unknown_length = [](Type part) {
+    return part.shape().rank() > 0 && part.shape()[0].is_unknown();
+  };
+  const bool appends = site.IntsAt(1) == std::vector<int64_t>{0} && parts.item_count() == 2 &&
+                       has_unknown_length(parts.item(0)) && !has_unknown_length(parts.item(1));
+  return appends ? Operand() : AlongAxes(site, rule);
+}
+
 // No axes means all of them, which must not take in that of the samples.
 Operand Reduce(Site& site, const Rule& rule) {
   const std::optional<std::vector<int64_t>> axes = site.IntsAt(1);
@@ -192,7 +203,7 @@ constexpr Rule kRules[] = {
     {"ZerosLike", Unchanged},
 
     {"Argmax", AlongAxes, 0b1, 0b10}, {"Argmin", AlongAxes, 0b1, 0b10},
-    {"Argsort", AlongAxes, 0b1, 0b10}, {"Concat", AlongAxes, 0b1, 0b10},
+    {"Argsort", AlongAxes, 0b1, 0b10}, {"Concat", Concat, 0b1, 0b10},
     {"CumProd", AlongAxes, 0b1, 0b10}, {"CumSum", AlongAxes, 0b1, 0b10},
     {"ExpandDims", AlongAxes, 0b1, 0b10}, {"GatherElements", AlongAxes, 0b11, 0b100},
     {"LayerNorm", AlongAxes, 0b1, 0b11000}, {"LogSoftmax", AlongAxes, 0b1, 0b10},

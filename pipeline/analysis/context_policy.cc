@@ -170,7 +170,10 @@ void ContextPolicy::Raise(ContextId shared, std::span<const Value> inputs, Edge 
   std::ranges::copy(joined, context.values.begin());
   // Evaluating this block again at once would also evaluate every block after it, once for each
   // `if` that sets another variable. So it waits until the activation has seen every path.
-  if (edge.is_tail && context.is_stable && !context.is_active) {
+  // It waits in one pass only. A value that changes the next block only once it has changed this
+  // one, such as a flag that every `if` may set, would otherwise need a pass for each block.
+  const bool waits = edge.is_tail && !calls_[top().activation].has_taken_raised;
+  if (waits && context.is_stable && !context.is_active) {
     raised_.emplace_back(top().activation, shared);
   } else {
     context.is_stable = false;
@@ -282,6 +285,7 @@ ContextId ContextPolicy::TakeRaised() {
   if (raised_.empty() || raised_.back().first != std::ssize(calls_) - 1) return kNoContext;
   const ContextId shared = raised_.back().second;
   raised_.pop_back();
+  calls_.back().has_taken_raised = true;
   return shared;
 }
 

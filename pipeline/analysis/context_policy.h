@@ -120,6 +120,8 @@ class ContextPolicy {
     int64_t least_height = 0;
     // The activation, if any, whose calls share contexts whatever functions they pass.
     ContextId closure_owner = kNoContext;
+    // Whether this activation has gone round again for the shared contexts that it raised.
+    bool has_taken_raised = false;
   };
 
   // How a call is made from the top of the stack.

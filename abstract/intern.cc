@@ -219,6 +219,8 @@ Value Lattice::Intern(Parts parts) {
                shared.kind() != TypeKind::kUndetermined &&
                parts.signature.kind() != TypeKind::kSignature) {
       parts.type = shared;
+    } else if (parts.kind == Kind::kScalar && store_->scalars[static_cast<int>(parts.dtype)]) {
+      parts.type = store_->scalars[static_cast<int>(parts.dtype)].type();
     } else {
       DeriveTypeAndConstant(parts);
     }

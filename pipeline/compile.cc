@@ -60,7 +60,9 @@ class Passes {
     Report(pass);
     bool could_do_more = options_.simplify;
     for (int round = 0; could_do_more && round < kMaxSimplifyRounds; ++round) {
-      could_do_more = InlineAndFold(module_);
+      const Inlined inlined = InlineAndFold(module_);
+      if (!inlined.has_changed) break;
+      could_do_more = inlined.could_do_more;
       RemoveDeadCode(module_);
       Report("inlining");
     }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -111,6 +112,11 @@ std::vector<ir::Type> Analysis::TypesOf(ir::NodeId node) const {
     for (const ContextId id : solution_->reached) {
       const Context& context = solution_->contexts[id];
       const Body& body = *context.body;
+      // The Switch of a branch has no slot.
+      for (const Step& step : std::span(body.steps).first(context.steps_reached())) {
+        if (step.kind != StepKind::kBranch) continue;
+        types[module().nodes[step.node].callee.index] = {ir::Type::Of(ir::TypeKind::kFunction)};
+      }
       // The slots are read backwards, because the last slot of an annotated node holds its refined
       // value.
       std::set<ir::NodeId> seen;

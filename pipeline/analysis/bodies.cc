@@ -1,5 +1,7 @@
 #include "pipeline/analysis/bodies.h"
 
+#include <algorithm>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,6 +45,21 @@ Use CallDeclared(Body& body, const ir::Type& signature, std::vector<Use> inputs)
                 signature.inner());
 }
 
+std::vector<uint8_t> CountUses(const ir::Module& module) {
+  std::vector<uint8_t> counts(module.nodes.size());
+  const auto count = [&](ir::Operand operand) {
+    if (operand.kind == ir::OperandKind::kNode && counts[operand.index] < 2) ++counts[operand.index];
+  };
+  for (const ir::Node& node : module.nodes) {
+    if (!node.is_parameter) count(node.callee);
+    std::ranges::for_each(node.arguments, count);
+  }
+  for (const ir::Graph& graph : module.graphs) {
+    if (graph.result) count(*graph.result);
+  }
+  return counts;
+}
+
 // A reader puts its format's name before an unknown operator whose own is taken, as in
 // `mindspore.Cholesky`. An embedder's primitive that has taken that name in turn is meant for it.
 const ops::Primitive* FindPrimitive(const ops::Registry& registry, ops::CompositeLibrary& library,
@@ -75,6 +92,7 @@ Bodies::Bodies(Solution& solution, Callables& callables)
       callables_(callables),
       module_(*solution.module),
       graphs_(module_.graphs.size()),
+      use_counts_(CountUses(module_)),
       composites_(solution.registry, solution.lattice, solution.weights),
       slots_(module_.nodes.size()),
       closures_(module_.graphs.size()) {
@@ -157,6 +175,34 @@ Use Bodies::LowerCall(Body& body, ir::NodeId id) {
   return body.Append(step, uses);
 }
 
+// Whether the first statement only chooses which of two graphs the second one calls.
+bool Bodies::IsBranch(ir::NodeId choice, ir::NodeId call) const {
+  const ir::Node& node = module_.nodes[choice];
+  if (module_.nodes[call].callee != ir::Operand::OfNode(choice) || use_counts_[choice] != 1 ||
+      node.callee.kind != ir::OperandKind::kPrimitive || !node.name.empty() ||
+      node.annotation.role != ir::TypeRole::kAbsent || !node.keywords.empty()) {
+    return false;
+  }
+  const ops::Primitive* primitive = primitives_[node.callee.index];
+  return primitive != nullptr && primitive->id == ops::PrimitiveId::kSwitch &&
+         node.arguments.size() == 3 && node.arguments[1].kind == ir::OperandKind::kGraph &&
+         node.arguments[2].kind == ir::OperandKind::kGraph && node.arguments[1] != node.arguments[2];
+}
+
+Use Bodies::LowerBranch(Body& body, ir::NodeId id) {
+  const ir::Node& call = module_.nodes[id];
+  const ir::Node& choice = module_.nodes[call.callee.index];
+  std::vector<Use>& uses = call_uses_;
+  uses = {Lower(body, choice.arguments[0], choice.location)};
+  for (const int arm : {1, 2}) AppendCaptures(body, choice.arguments[arm].index, uses);
+  for (const ir::Operand argument : call.arguments) {
+    uses.push_back(Lower(body, argument, call.location));
+  }
+  return body.Append(
+      {.kind = StepKind::kBranch, .node = id, .location = call.location, .keywords = call.keywords},
+      uses);
+}
+
 const Body& Bodies::OfGraph(ir::GraphId id) {
   if (graphs_[id] != nullptr) return *graphs_[id];
   const ir::Graph& graph = module_.graphs[id];
@@ -187,7 +233,12 @@ const Body& Bodies::OfGraph(ir::GraphId id) {
   if (id != solution_.entry) {
     for (const ir::NodeId node : graph.parameters) define(node, {.slot = slots_[node]});
   }
-  for (const ir::NodeId node : graph.statements) define(node, LowerCall(body, node));
+  for (size_t i = 0; i < graph.statements.size(); ++i) {
+    const bool is_branch =
+        i + 1 < graph.statements.size() && IsBranch(graph.statements[i], graph.statements[i + 1]);
+    const ir::NodeId node = graph.statements[is_branch ? ++i : i];
+    define(node, is_branch ? LowerBranch(body, node) : LowerCall(body, node));
+  }
   if (!graph.result) {
     body.result = body.Append(
         {.kind = StepKind::kBodiless, .graph = id, .location = graph.location}, Inputs(body));

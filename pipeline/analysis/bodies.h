@@ -49,6 +49,8 @@ class Bodies {
   Use Find(Body& body, ir::Operand value);
   Use Lower(Body& body, ir::Operand operand, ir::Location location);
   Use LowerCall(Body& body, ir::NodeId id);
+  bool IsBranch(ir::NodeId choice, ir::NodeId call) const;
+  Use LowerBranch(Body& body, ir::NodeId id);
   void AppendCaptures(Body& body, ir::GraphId graph, std::vector<Use>& uses);
 
   Body& NewGenerated(std::string_view name, ir::Location location, int capture_count,
@@ -63,6 +65,7 @@ class Bodies {
   const ir::Module& module_;
   std::vector<const ops::Primitive*> primitives_;  // By the module's index; null when unknown.
   std::vector<const Body*> graphs_;
+  std::vector<uint8_t> use_counts_;  // By node. A count stops at 2.
   absl::flat_hash_map<GeneratedKey, const Body*> generated_;
   ops::Composites composites_;
   absl::flat_hash_map<std::pair<ir::NodeId, std::vector<Value>>, const Body*> expansions_;

@@ -34,6 +34,9 @@ enum class StepKind : uint8_t {
   kClosure,        // Uses: what `graph` captures.
   kCallGraph,      // Uses: what `graph` captures, then the arguments.
   kCall,           // Uses: a function, then the arguments.
+  // `Switch(condition, @a, @b)(arguments)`. That is how nearly every branch is written, and making
+  // no closures for it saves a third of the analysis of such code. Uses: see Solution::ArmOf.
+  kBranch,
   kDifferentiate,  // As kCall, giving (result, backpropagator).
   // As kCall, under the transform that `primitive` names. See transformed_calls.h.
   kTransform,

@@ -60,6 +60,13 @@ std::string StepText(const Solution& solution, Point point, int depth) {
   if (step.kind == StepKind::kClosure || step.kind == StepKind::kWeight) return callee;
   if (step.kind == StepKind::kRefine) return absl::StrCat(uses.front(), ", as declared");
   size_t hidden = step.kind == StepKind::kCallGraph ? solution.captured[step.graph].size() : 0;
+  if (step.kind == StepKind::kBranch) {
+    const auto name = [&](size_t side) {
+      return solution.module->graphs[solution.ArmOf(step, side).graph].name;
+    };
+    callee = absl::StrCat("Switch(", uses.front(), ", @", name(0), ", @", name(1), ")");
+    hidden = solution.ArmOf(step, 0).first_argument;
+  }
   if (step.kind == StepKind::kDifferentiate) callee = "J";
   if (step.kind == StepKind::kCall || step.kind == StepKind::kDifferentiate ||
       step.kind == StepKind::kTransform) {

@@ -62,8 +62,17 @@ std::optional<Point> Provenance::ArgumentFor(Point input) const {
   const Step& call = caller.body->steps[target.step];
   const std::span<const Use> uses = caller.body->UsesOf(call);
   const int captures = callee.body->capture_count;
+  size_t first_capture = 0;
+  size_t first_argument = target.callable == kNoCallable ? captures : 1;
+  if (call.kind == StepKind::kBranch) {
+    const Arm arm = solution_.ArmOf(call, solution_.ArmOf(call, 0).graph != callee.body->graph);
+    first_capture = arm.first_capture;
+    first_argument = arm.first_argument;
+  }
   if (input.slot < captures) {
-    if (target.callable == kNoCallable) return PointOf(callee.caller, uses[input.slot]);
+    if (target.callable == kNoCallable) {
+      return PointOf(callee.caller, uses[first_capture + input.slot]);
+    }
     const Callable& closure = solution_.callables[target.callable];
     const Context& creator = solution_.contexts[closure.creator];
     if (closure.step >= creator.steps_reached()) return std::nullopt;
@@ -71,7 +80,7 @@ std::optional<Point> Provenance::ArgumentFor(Point input) const {
                    creator.body->UsesOf(creator.body->steps[closure.step])[input.slot]);
   }
   const std::span<const Use> arguments =
-      uses.subspan(target.callable == kNoCallable ? captures : 1);
+      uses.subspan(first_argument);
   int position = input.slot - captures;
   if (callee.body->graph != ir::kNoGraph) {
     position = BindToGraph(solution_.module->graphs[callee.body->graph], call,

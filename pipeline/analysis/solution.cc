@@ -18,6 +18,13 @@ Value Solution::ReferenceTo(ir::WeightId weight) {
   return lattice.Ref(weight, tensor, tensor, weights[weight].sparse_grad);
 }
 
+Arm Solution::ArmOf(const Step& branch, size_t side) const {
+  const ir::Node& choice = module->nodes[module->nodes[branch.node].callee.index];
+  const ir::GraphId graphs[] = {choice.arguments[1].index, choice.arguments[2].index};
+  const size_t counts[] = {captured[graphs[0]].size(), captured[graphs[1]].size()};
+  return {graphs[side], 1 + side * counts[0], counts[side], 1 + counts[0] + counts[1]};
+}
+
 std::string Solution::Describe(const Context& context) const {
   constexpr size_t kReadableLength = 120;
   std::string types;

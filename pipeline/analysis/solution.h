@@ -127,6 +127,15 @@ struct Context {
   std::span<const Target> TargetsOf(int32_t step) const;
 };
 
+// One side of a kBranch step. The offsets are into the uses of the step, which are the condition,
+// what each arm captures, and then the arguments.
+struct Arm {
+  ir::GraphId graph;
+  size_t first_capture;
+  size_t capture_count;
+  size_t first_argument;
+};
+
 struct Solution {
   std::shared_ptr<const ir::Module> module;
   ops::Registry registry;
@@ -154,6 +163,8 @@ struct Solution {
   }
 
   Value ReferenceTo(ir::WeightId weight);
+  // Side 0 is the arm that is called when the condition holds.
+  Arm ArmOf(const Step& branch, size_t side) const;
   // `@name(f32[2], i64)`, with the types of its parameters.
   std::string Describe(const Context& context) const;
   // `%name`, or a description when the value has no name.

@@ -188,6 +188,8 @@ class Solver final : public ops::InferenceHost {
         return EvaluateGraphCall(step);
       case StepKind::kCall:
         return EvaluateCall(step);
+      case StepKind::kBranch:
+        return EvaluateBranch(step);
       case StepKind::kDifferentiate:
         return EvaluateDifferentiated(step);
       case StepKind::kTransform:
@@ -236,14 +238,18 @@ class Solver final : public ops::InferenceHost {
       return Fail({.message = absl::StrCat(
                        primitive.name, ": its inference rule gave neither a type nor a reason")});
     }
-    for (const ir::SizeCondition& condition : call.conditions()) {
-      context().conditions.emplace_back(step_index(), condition);
-    }
+    NoteConditions(call);
     if (&primitive != hyper_map_) return result;
     return CallEach(1, [&](size_t) {
       return std::pair(kNoCallable,
                        Outcome{.body = &bodies_.OfHyperMap(step, operands_), .inputs = operands_});
     });
+  }
+
+  void NoteConditions(const ops::Call& call) {
+    for (const ir::SizeCondition& condition : call.conditions()) {
+      context().conditions.emplace_back(step_index(), condition);
+    }
   }
 
   void NoteIndexing(const Step& step) {
@@ -306,6 +312,28 @@ class Solver final : public ops::InferenceHost {
     return CallEach(1, [&](size_t) {
       return std::pair(kNoCallable, evaluators_.CallGraph(step.graph, operands.first(captures),
                                                           step, operands.subspan(captures)));
+    });
+  }
+
+  Value EvaluateBranch(const Step& step) {
+    const Value condition = lattice_.Read(operands_.front());
+    if (condition.Is(Kind::kPoison)) return condition;
+    if (condition.parts().holds_undetermined) return lattice_.Of(Kind::kUndetermined);
+    if (!condition.Is(Kind::kScalar) && context().targets.size() == frames_.back().first_target) {
+      const Value arguments[] = {condition, condition, condition};
+      ops::Call call(*switch_, arguments, lattice_, this);
+      switch_->infer(call);
+      if (call.failed()) return Fail(*call.failure());
+      NoteConditions(call);
+    }
+    const bool is_known = condition.Is(Kind::kScalar) && condition.constant();
+    return CallEach(is_known ? 1 : 2, [&](size_t side) {
+      const Arm arm = solution_.ArmOf(step, is_known ? !condition.constant()->AsBool() : side);
+      const std::span<const Value> operands = operands_;
+      return std::pair(
+          kNoCallable,
+          evaluators_.CallGraph(arm.graph, operands.subspan(arm.first_capture, arm.capture_count),
+                                step, operands.subspan(arm.first_argument)));
     });
   }
 
@@ -466,6 +494,7 @@ class Solver final : public ops::InferenceHost {
   Evaluators evaluators_{solution_, callables_, bodies_};
   ContextPolicy policy_{solution_, callables_, attempt_.marks};
   const ops::Primitive* const make_tuple_ = solution_.registry.Find("MakeTuple");
+  const ops::Primitive* const switch_ = solution_.registry.Find("Switch");
   const ops::Primitive* const hyper_map_ = solution_.registry.Find("HyperMap");
   const std::vector<const ops::Primitive*> indexers_ = {solution_.registry.Find("TupleGetItem"),
                                                         solution_.registry.Find("TupleSetItem"),

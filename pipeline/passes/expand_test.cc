@@ -14,7 +14,7 @@ void Expand(ssa::Module& module) {
   while (module.HasPendingTransform()) ASSERT_TRUE(ExpandInnermostTransforms(module).ok());
   do {
     RemoveDeadCode(module);
-  } while (InlineAndFold(module));
+  } while (InlineAndFold(module).could_do_more);
   RemoveDeadCode(module);
 }
 

@@ -32,7 +32,8 @@ class Fuser {
         target_(target),
         use_counts_(block.CountUses()),
         group_of_(instructions_.size(), ssa::kNone),
-        is_dense_(block.variable_count()) {}
+        is_dense_(block.variable_count()),
+        wanted_(block.variable_count()) {}
 
   bool Run() {
     FindDenseValues();
@@ -41,7 +42,7 @@ class Fuser {
     for (int position = next_write - 1; position >= 0; --position) {
       const Instruction& instruction = instructions_[position];
       if (instruction.is_call()) {
-        wanted_.clear();  // Nothing is moved past a call.
+        first_open_group_ = static_cast<int>(groups_.size());  // Nothing is moved past a call.
       } else if (instruction.opcode == ssa::Opcode::kPrimitive && Absorb(position, next_write)) {
         has_fused = true;
       } else if (IsElementwise(instruction) || IsWeightUpdate(instruction)) {
@@ -65,8 +66,8 @@ class Fuser {
   };
   // Counts the uses of a variable by the first group that was seen to use it.
   struct Wanted {
-    int group;
-    int uses;
+    int group = ssa::kNone;
+    int uses = 0;
   };
 
   bool IsElementwise(const Instruction& instruction) const {
@@ -95,7 +96,8 @@ class Fuser {
     groups_[group].chain.push_back(position);
     for (const Operand& operand : instructions_[position].operands) {
       if (operand.is_constant()) continue;
-      Wanted& wanted = wanted_.try_emplace(operand.variable, Wanted{group, 0}).first->second;
+      Wanted& wanted = wanted_[operand.variable];
+      if (wanted.group < first_open_group_) wanted = {group};
       if (wanted.group == group) ++wanted.uses;
     }
   }
@@ -103,9 +105,9 @@ class Fuser {
   bool Absorb(int position, int next_write) {
     const Instruction& instruction = instructions_[position];
     const auto [type, variable] = instruction.results[0];
-    const auto entry = wanted_.extract(variable);
-    if (entry.empty() || entry.mapped().uses != use_counts_[variable]) return false;
-    Group& group = groups_[entry.mapped().group];
+    const Wanted wanted = wanted_[variable];
+    if (wanted.group < first_open_group_ || wanted.uses != use_counts_[variable]) return false;
+    Group& group = groups_[wanted.group];
     if (!LiesInMemory(type) || type.shape() != group.type.shape() || variable == group.addend ||
         group.last - position > kFurthestDelay) {
       return false;
@@ -114,7 +116,7 @@ class Fuser {
     if (instruction.may_fail && next_write < group.last) return false;
     if (IsElementwise(instruction)) {
       if (group.chain.size() == ssa::kMaxFusedElementwise) return false;
-      Extend(entry.mapped().group, position);
+      Extend(wanted.group, position);
       return true;
     }
     const bool is_wide_float = type.dtype() == ir::DType::kF32 || type.dtype() == ir::DType::kF64;
@@ -126,7 +128,7 @@ class Fuser {
     if (traits.accumulates) Accumulate(group, position);
     if (group.head.empty() && traits.takes_epilogue) group.head = {position};
     if (group.head.empty()) return false;
-    group_of_[position] = entry.mapped().group;
+    group_of_[position] = wanted.group;
     return true;
   }
 
@@ -190,7 +192,8 @@ class Fuser {
   std::vector<int> group_of_;   // By position.
   std::vector<bool> is_dense_;  // By variable: whether making it visits all of its elements.
   std::vector<Group> groups_;
-  absl::flat_hash_map<int32_t, Wanted> wanted_;  // By variable.
+  std::vector<Wanted> wanted_;  // By variable.
+  int first_open_group_ = 0;    // The earlier ones take no more instructions.
 };
 
 }  // namespace
@@ -203,7 +206,9 @@ bool Fuse(ssa::Module& module, const ssa::FusionTarget& target) {
     return entry->second;
   };
   bool has_fused = false;
-  for (ssa::Function& function : module.functions) has_fused |= Fuser(function.block, cached).Run();
+  for (ssa::Function& function : module.functions) {
+    if (function.block.instructions.size() > 1) has_fused |= Fuser(function.block, cached).Run();
+  }
   return has_fused;
 }
 

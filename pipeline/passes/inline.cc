@@ -41,6 +41,8 @@ class InliningPlan {
   }
 
   bool IsInlined(FunctionId id) const { return is_inlined_[id]; }
+  // About how many instructions it has once its callees are inlined.
+  int64_t SizeOf(FunctionId id) const { return sizes_[id]; }
   bool IsUsedOnce(FunctionId id) const { return uses_[id] == 1; }
 
  private:
@@ -140,10 +142,20 @@ class Inliner {
         is_open_(module.functions.size()),
         names_(module.functions.size(), ssa::kNone) {}
 
-  bool Run() {
+  Inlined Run() {
     Queue(ssa::kEntry);
-    for (size_t next = 0; next < queue_.size(); ++next) Rebuild(queue_[next]);
-    return could_do_more_;
+    for (size_t next = 0; next < queue_.size(); ++next) {
+      const ssa::Block& block = module_.functions[queue_[next]].block;
+      if (!IsSettled(block)) {
+        outcome_.has_changed = true;
+        Rebuild(queue_[next]);
+        continue;
+      }
+      for (const Instruction& instruction : block.instructions) {
+        module_.ForEachCallee(instruction, [&](FunctionId callee) { Queue(callee); });
+      }
+    }
+    return outcome_;
   }
 
  private:
@@ -158,6 +170,34 @@ class Inliner {
       return value.is_constant() ? value : values[value.variable];
     }
   };
+
+  // Whether rebuilding the block would leave it as it is, as it does most functions.
+  bool IsSettled(const ssa::Block& block) {
+    const auto is_foldable = [&](const Operand& value) {
+      return !value.is_constant() && ssa::IsKnownWhole(value.type);
+    };
+    if (!block.is_simplified || std::ranges::any_of(block.parameters, is_foldable)) return false;
+    is_closure_.assign(block.variable_count(), false);
+    return std::ranges::none_of(block.instructions, [&](const Instruction& instruction) {
+      switch (instruction.opcode) {
+        case Opcode::kCall:
+          if (plan_.IsInlined(instruction.target)) return true;
+          break;
+        case Opcode::kClosure:
+          is_closure_[instruction.results[0].variable] = true;
+          break;
+        case Opcode::kBranch:
+        case Opcode::kInvoke: {
+          const Operand& selector = instruction.operands[0];
+          if (selector.is_constant() || is_closure_[selector.variable]) return true;
+          break;
+        }
+        default:
+          if (instruction.Calls(ops::PrimitiveId::kStopGradient)) return true;
+      }
+      return std::ranges::any_of(instruction.results, is_foldable);
+    });
+  }
 
   void Queue(FunctionId id) {
     if (is_queued_[id]) return;
@@ -201,6 +241,7 @@ class Inliner {
   void Rebuild(FunctionId id) {
     ssa::Function& function = module_.functions[id];
     ssa::Builder builder(module_, folding_);
+    builder.Reserve(plan_.SizeOf(id));
     std::vector<Operand> parameters = builder.NewVariables(ssa::TypesOf(function.block.parameters));
     Open(builder, id, parameters, /*is_copy=*/false, ssa::kNone);
     std::vector<Operand> results;
@@ -251,7 +292,7 @@ class Inliner {
                     module_.call_stacks.Push(NameOf(instruction.target), builder.position()));
       }
     }
-    could_do_more_ |= is_resolved;
+    outcome_.could_do_more |= is_resolved;
     module_.ForEachCallee(instruction, [&](FunctionId callee) { Queue(callee); });
     Complete(builder, builder.EmitCall(instruction.opcode, instruction.target, instruction.operands,
                                        ssa::TypesOf(instruction.results)));
@@ -291,11 +332,12 @@ class Inliner {
   std::vector<bool> is_open_;
   std::vector<ssa::NameId> names_;  // By function, once it has been inlined.
   std::vector<Frame> frames_;
-  bool could_do_more_ = false;
+  std::vector<bool> is_closure_;  // By variable. It is a member so that its memory is used again.
+  Inlined outcome_;
 };
 
 }  // namespace
 
-bool InlineAndFold(ssa::Module& module) { return Inliner(module).Run(); }
+Inlined InlineAndFold(ssa::Module& module) { return Inliner(module).Run(); }
 
 }  // namespace hypha::pipeline

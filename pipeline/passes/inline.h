@@ -8,8 +8,12 @@
 
 namespace hypha::pipeline {
 
-// Returns whether running it again could do more. Leaves dead code behind.
-bool InlineAndFold(ssa::Module& module);
+struct Inlined {
+  bool has_changed = false;  // If so, it may have left dead code behind.
+  bool could_do_more = false;
+};
+
+Inlined InlineAndFold(ssa::Module& module);
 
 }  // namespace hypha::pipeline
 

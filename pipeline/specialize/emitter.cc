@@ -141,6 +141,16 @@ Tree Emitter::ReadTree(const Tree& tree) {
   return Rebuild(type, [&](size_t i, Value) { return ReadTree(Part(tree, i)); });
 }
 
+Operand Emitter::Condition(const Tree& tree) {
+  const Operand given = Read(Pack(tree));
+  if (given.type.shape().is_static()) return given;
+  return Add(
+      {.may_fail = true,
+       .primitive = Find(ops::PrimitiveId::kSwitch),
+       .operands = {given, Constant(ir::Literal::Bool(true)), Constant(ir::Literal::Bool(false))}},
+      lattice().Scalar(ir::DType::kBool));
+}
+
 Tree Emitter::Select(Operand condition, const Tree& on_true, const Tree& on_false) {
   const Value type = on_true.type;
   if (Layout::IsSplit(layout_.Representation(type), kMaxSplitLeaves)) {

@@ -77,6 +77,9 @@ class Emitter : public ssa::Builder {
   Tree Refine(const Tree& tree, Value refined, Value declared,
               absl::FunctionRef<ssa::NameId()> subject);
   Tree ReadTree(const Tree& tree);
+  // Reads the condition of a Switch. Where its type leaves the size open, having one element is
+  // checked.
+  Operand Condition(const Tree& tree);
   // `on_true` and `on_false` have one type.
   Tree Select(Operand condition, const Tree& on_true, const Tree& on_false);
   // Fills a value of the shape of `like`. `filler` is "ZerosLike" or "OnesLike".

@@ -92,18 +92,6 @@ Operand Selector(const Site& site, const Tree& operand) {
   return site.emitter.Read(site.emitter.Pack(operand));
 }
 
-// The condition of a Switch. Where its type leaves the size open, having one element is checked.
-Operand Condition(const Site& site) {
-  Emitter& emitter = site.emitter;
-  const Operand given = Selector(site, site.operands[0]);
-  if (given.type.shape().is_static()) return given;
-  return emitter.Add({.may_fail = true,
-                      .primitive = site.step.primitive,
-                      .operands = {given, emitter.Constant(ir::Literal::Bool(true)),
-                                   emitter.Constant(ir::Literal::Bool(false))}},
-                     emitter.lattice().Scalar(ir::DType::kBool));
-}
-
 // Checks that an index is in range for `count` items, and gives it counted from the first.
 Operand CheckedPosition(Emitter& emitter, Operand index, size_t count) {
   std::vector<int64_t> positions(count);
@@ -134,7 +122,7 @@ Tree Switch(const Site& site) {
   if (condition.Is(Kind::kScalar) && condition.constant()) {
     return site.operands[condition.constant()->AsBool() ? 1 : 2];
   }
-  const Operand selector = Condition(site);
+  const Operand selector = site.emitter.Condition(site.operands[0]);
   if (site.type.functions().size() > 1) {
     return Choice(site, ssa::Selection::kSwitch, selector, {site.operands[1], site.operands[2]});
   }

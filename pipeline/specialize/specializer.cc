@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "pipeline/analysis/evaluators.h"
@@ -132,9 +133,14 @@ class Specializer {
 
   std::string NameOf(ContextId id) const {
     if (id == kNoContext) return "call";
-    const std::vector<ir::GraphId> graphs = GraphsBehind({{Target{.context = id}}});
-    if (graphs.empty()) return solution_.contexts[id].body->name;
-    const ir::Graph& graph = solution_.module->graphs[graphs.front()];
+    const Body& body = *solution_.contexts[id].body;
+    ir::GraphId named = body.graph;
+    if (named == ir::kNoGraph) {
+      const std::vector<ir::GraphId> graphs = GraphsBehind({{Target{.context = id}}});
+      if (graphs.empty()) return body.name;
+      named = graphs.front();
+    }
+    const ir::Graph& graph = solution_.module->graphs[named];
     if (graph.parent == ir::kNoGraph) return graph.name;
     return absl::StrCat(solution_.module->graphs[graph.parent].name, ".", graph.name);
   }
@@ -222,6 +228,7 @@ class Specializer {
     };
     for (int32_t slot = 0; slot < body.input_count(); ++slot) name(slot);
     slots.reserve(context.values.size());
+    emitter.Reserve(context.steps_reached());
     const ssa::CallStackId calls = emitter.position().calls;
     std::vector<Tree> operands;
     for (int32_t index = 0; index < context.steps_reached(); ++index) {
@@ -266,6 +273,8 @@ class Specializer {
       case StepKind::kCall:
         return emitter.Coerce(Call(emitter, site, operands.front(), operands.subspan(1)),
                               site.type);
+      case StepKind::kBranch:
+        return BranchToGraphs(emitter, site, operands);
       case StepKind::kDifferentiate:
         return Differentiate(emitter, site, operands, HasAux(step, TypesOf(own_captures)));
       case StepKind::kTransform:
@@ -401,12 +410,6 @@ class Specializer {
                   emitter.Invoke(method, callee.value, emitter.Flatten(arguments)));
   }
 
-  FunctionId AddArm(const CallSite& site, CallableId callable, ssa::CalleeSetId callee_set,
-                    ssa::ClosureKindId kind = ssa::kNone) {
-    const ContextId callee = site.TargetFor(callable).context;
-    return module_.AddFunction(NameOf(callee), site.step.location, callee_set, kind);
-  }
-
   Tree Branch(Emitter& emitter, const CallSite& site, const Tree& choice,
               std::span<const Tree> arguments) {
     Lifter lifter(emitter);
@@ -416,18 +419,51 @@ class Specializer {
       return Call(emitter, site, emitter.PackChoices(choice), arguments);
     }
     const std::vector<Tree> lifted = lifter.LiftAll(arguments);
+    return WriteArms(
+        emitter, site, choice.choice, choice.value, lifter, arms.size(),
+        [&](size_t i) {
+          const abstract::CallableIds& members = arms[i].type.functions();
+          return members.empty() ? kNoContext : site.TargetFor(members.front()).context;
+        },
+        [&](size_t i, Emitter& inner) { return Call(inner, site, arms[i], lifted); });
+  }
+
+  Tree BranchToGraphs(Emitter& emitter, const CallSite& site, std::span<const Tree> operands) {
+    if (site.targets.empty()) return emitter.Unreachable(site.type);
+    const auto call = [&](Emitter& caller, size_t side, const Target& target,
+                          std::span<const Tree> trees) {
+      const Arm arm = solution_.ArmOf(site.step, side);
+      return CallTarget(caller, site.step, target,
+                        trees.subspan(arm.first_capture - 1, arm.capture_count),
+                        trees.subspan(arm.first_argument - 1));
+    };
+    if (site.targets.size() == 1) {
+      const size_t side = operands.front().type.constant()->AsBool() ? 0 : 1;
+      return emitter.Coerce(call(emitter, side, site.targets[0], operands.subspan(1)), site.type);
+    }
+    const Operand condition = emitter.Condition(operands.front());
+    Lifter lifter(emitter);
+    const std::vector<Tree> lifted = lifter.LiftAll(operands.subspan(1));
+    return WriteArms(
+        emitter, site, Selection::kSwitch, condition, lifter, 2,
+        [&](size_t side) { return site.targets[side].context; },
+        [&](size_t side, Emitter& inner) { return call(inner, side, site.targets[side], lifted); });
+  }
+
+  // Writes a function for each arm, which takes what `lifter` has lifted, and branches to them.
+  Tree WriteArms(Emitter& emitter, const CallSite& site, Selection selection, Operand selector,
+                 const Lifter& lifter, size_t count, absl::FunctionRef<ContextId(size_t)> callee_of,
+                 absl::FunctionRef<Tree(size_t, Emitter&)> write) {
     const ssa::CalleeSetId id =
-        module_.AddCalleeSet(choice.choice, ssa::TypesOf(lifter.arguments()), LeafTypes(site.type));
+        module_.AddCalleeSet(selection, ssa::TypesOf(lifter.arguments()), LeafTypes(site.type));
     const ssa::CalleeSet& callee_set = module_.callee_sets[id];
-    for (const Tree& arm : arms) {
-      const FunctionId function = arm.type.functions().empty()
-                                      ? module_.AddFunction("call", site.step.location, id)
-                                      : AddArm(site, arm.type.functions().front(), id);
+    for (size_t i = 0; i < count; ++i) {
+      const FunctionId function = module_.AddFunction(NameOf(callee_of(i)), site.step.location, id);
       Emitter inner(layout_, site.step.location);
       std::vector<Operand> parameters = inner.NewVariables(callee_set.parameters);
-      Finish(function, inner, std::move(parameters), Call(inner, site, arm, lifted), site.type);
+      Finish(function, inner, std::move(parameters), write(i, inner), site.type);
     }
-    std::vector<Operand> operands = {choice.value};
+    std::vector<Operand> operands = {selector};
     operands.insert(operands.end(), lifter.arguments().begin(), lifter.arguments().end());
     return Result(emitter, site.type,
                   emitter.EmitCall(Opcode::kBranch, id, operands, callee_set.results));
@@ -446,7 +482,7 @@ class Specializer {
     const ssa::CalleeSetId callee_set = entry->second = module_.AddCalleeSet(
         Selection::kMethod, layout_.LeafTypes(arguments), LeafTypes(site.type));
     for (const CallableId member : callee.functions()) {
-      const FunctionId function = AddArm(site, member, callee_set, layout_.KindOf(member));
+      const FunctionId function = module_.AddFunction(NameOf(site.TargetFor(member).context), site.step.location, callee_set, layout_.KindOf(member));
       std::vector<Value> types = solution_.callables[member].captures;
       const size_t captures = types.size();
       types.insert(types.end(), arguments.begin(), arguments.end());

@@ -14,17 +14,15 @@
 #include "pipeline/ssa/inference.h"
 
 namespace hypha::ssa {
-namespace {
 
 bool IsKnownWhole(Type type) {
   return type.constant() ||
          (type.identity() != abstract::kUnknownIdentity && !type.parts().detached);
 }
 
-}  // namespace
-
 Operand Builder::NewVariable(Type type) {
   definitions_.push_back(kNone);
+  first_users_.push_back(kNone);
   names_.push_back(kNone);
   return {type, static_cast<int32_t>(definitions_.size()) - 1};
 }
@@ -118,23 +116,41 @@ Operand Builder::Add(Instruction instruction, Type type) {
   return stays_only_to_fail ? Folded(result) : result;
 }
 
+// Returns an earlier instruction that gives the same value, or else notes that this one comes next.
+// Most variables are used once, and for those the hash table, which is slow when large, is skipped.
+Instruction* Builder::FindTwin(const Instruction& instruction, Type type) {
+  const auto twin_at = [&](int32_t position) -> Instruction* {
+    Instruction& twin = instructions_[position];
+    const bool reads = twin.primitive != nullptr && twin.primitive->effect == ops::Effect::kReads;
+    const bool is_same = twin.primitive == instruction.primitive &&
+                         twin.operands == instruction.operands && twin.results[0].type == type;
+    return is_same && (!reads || position > last_write_) ? &twin : nullptr;
+  };
+  const auto next = static_cast<int32_t>(instructions_.size());
+  int32_t newest = kNone;
+  for (const Operand& operand : instruction.operands) newest = std::max(newest, operand.variable);
+  if (newest != kNone) {
+    int32_t& first = first_users_[newest];
+    if (first == kNone) {
+      first = next;
+      return nullptr;
+    }
+    if (Instruction* twin = twin_at(first)) return twin;
+  }
+  const auto [entry, is_new] =
+      shared_.try_emplace(absl::HashOf(instruction.primitive, type, instruction.operands), next);
+  Instruction* twin = is_new ? nullptr : twin_at(entry->second);
+  if (twin == nullptr) entry->second = next;
+  return twin;
+}
+
 Operand Builder::Append(Instruction instruction, Type type) {
   const auto index = static_cast<int32_t>(instructions_.size());
   if (instruction.has_effect()) {
     last_write_ = index;
-  } else {
-    const size_t hash = absl::HashOf(instruction.primitive, type, instruction.operands);
-    const auto [entry, is_new] = shared_.try_emplace(hash, index);
-    if (!is_new) {
-      Instruction& twin = instructions_[entry->second];
-      const bool reads = twin.primitive != nullptr && twin.primitive->effect == ops::Effect::kReads;
-      if (twin.primitive == instruction.primitive && twin.operands == instruction.operands &&
-          twin.results[0].type == type && (!reads || entry->second > last_write_)) {
-        twin.may_fail |= instruction.may_fail;
-        return twin.results[0];
-      }
-      entry->second = index;
-    }
+  } else if (Instruction* twin = FindTwin(instruction, type)) {
+    twin->may_fail |= instruction.may_fail;
+    return twin->results[0];
   }
   const Operand result = NewVariable(type);
   definitions_.back() = index;
@@ -233,11 +249,14 @@ const Instruction* Builder::DefinitionBy(PrimitiveId primitive, Operand value) c
 }
 
 Block Builder::Finish(absl::Span<const Operand> parameters, absl::Span<const Operand> results) {
-  instructions_.shrink_to_fit();
+  // The unused end of a long list is never touched, so it takes no memory.
+  constexpr size_t kLongList = 4096;
+  if (instructions_.size() < kLongList) instructions_.shrink_to_fit();
   return {{parameters.begin(), parameters.end()},
           std::move(instructions_),
           {results.begin(), results.end()},
-          {names_.begin(), names_.end()}};
+          {names_.begin(), names_.end()},
+          /*is_simplified=*/true};
 }
 
 }  // namespace hypha::ssa

@@ -34,6 +34,8 @@ class Builder {
   abstract::Lattice& lattice() const { return module_.lattice; }
   const ops::Primitive* Find(PrimitiveId id) const { return module_.registry.Find(id); }
 
+  // Makes room for about this many instructions, which saves moving those of a long function.
+  void Reserve(size_t count) { instructions_.reserve(count); }
   // Sets the source position of the instructions that are added from now on.
   void MoveTo(Position position) { position_ = position; }
   Position position() const { return position_; }
@@ -105,6 +107,7 @@ class Builder {
 
   bool IsFoldable(const Instruction& instruction, Type type) const;
   Operand Append(Instruction instruction, Type type);
+  Instruction* FindTwin(const Instruction& instruction, Type type);
 
   // These are defined in rewrites.cc. Each returns a null operand when it does not apply.
   Operand Rewrite(const Instruction& instruction, Type type);
@@ -122,12 +125,16 @@ class Builder {
   std::vector<Instruction> instructions_;
   absl::InlinedVector<int32_t, 16> definitions_;  // By variable: an instruction, or none.
   absl::InlinedVector<NameId, 16> names_;         // By variable.
-  // Finds an earlier instruction by its hash. Of two with the same hash, only the later is kept.
+  // By variable: the first pure instruction whose newest operand it is, or none.
+  absl::InlinedVector<int32_t, 16> first_users_;
+  // Finds any other pure instruction by its hash. Of two with one hash, only the later is kept.
   absl::flat_hash_map<size_t, int32_t> shared_;
   int32_t last_write_ = kNone;  // The last instruction that may have written a weight.
   absl::flat_hash_map<int32_t, EnvIndex> env_indices_;
 };
 
+// Whether the type gives the value, so that a constant can stand for it.
+bool IsKnownWhole(Type type);
 // Whether every element is known to be `number`.
 bool IsFilledWith(Operand value, double number);
 

@@ -125,6 +125,7 @@ struct Block {
   std::vector<Instruction> instructions;
   Operands results;
   absl::InlinedVector<NameId, 6> names;  // By variable. A variable need not have one.
+  bool is_simplified = false;            // Whether a Builder wrote it.
 
   int32_t variable_count() const { return static_cast<int32_t>(names.size()); }
   // For each variable, how often it is an operand or a result of the block.

@@ -131,6 +131,7 @@ Value JoinDistinct(Lattice& lattice, Value a, Value b) {
 Value RefineTensor(Lattice& lattice, Value value, const ir::Type& type) {
   if (!ReadsAsTensor(value) || value.dtype() != type.dtype()) return {};
   if (type.kind() == TypeKind::kRef && !value.Is(Kind::kRef)) return {};
+  if (value.shape() == type.shape()) return value;
   std::optional<ir::Shape> shape = MeetShapes(value.shape(), type.shape());
   if (!shape) return {};
   if (*shape == value.shape()) return value;

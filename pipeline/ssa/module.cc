@@ -151,6 +151,13 @@ std::vector<bool> Module::FunctionsThatReach(
 }
 
 bool Module::HasPendingTransform() const {
+  // The callee sets are much quicker to search, and mostly show that there is none.
+  const auto has_subject = [&](const CalleeSet& callee_set) {
+    const PendingTransform* pending = callee_set.pending.get();
+    return pending != nullptr && pending->subject != kNone &&
+           !functions[pending->subject].is_removed();
+  };
+  if (std::ranges::none_of(callee_sets, has_subject)) return false;
   return std::ranges::any_of(functions, [](const Function& function) {
     return std::ranges::count(function.block.instructions, Opcode::kTransform,
                               &Instruction::opcode) > 0;

@@ -45,6 +45,7 @@ COMMON_SHAPES: tuple[Row, ...] = (
 # A compiler that takes the direct way needs quadratic or exponential time for these.
 HARD_SHAPES: tuple[Row, ...] = (
     ("`if`s that each may scale a constant", shapes.ifs_that_scale, shapes.plain),
+    ("`if`s that each may set a flag", shapes.ifs_that_set_a_flag, shapes.plain),
     ("`if`s that each may count", shapes.ifs_that_count, shapes.plain),
     ("`if`s that each may wrap a closure", shapes.ifs_that_wrap, shapes.plain),
     ("closures chosen in a row", shapes.chosen_closures, shapes.plain),

@@ -85,6 +85,10 @@ def ifs_that_count(nodes: int) -> str:
     return continuations(nodes // 7, "0", lambda i: "Add(%k, 1)", "Mul(%h, %k)")
 
 
+def ifs_that_set_a_flag(nodes: int) -> str:
+    return continuations(nodes // 7, "false", lambda i: "true", "Mul(%h, %k)")
+
+
 COMPOSE = "graph @compose(%f, %g) {\n  graph @both(%x) { return %g(%f(%x)) }\n  return @both\n}\n"
 
 

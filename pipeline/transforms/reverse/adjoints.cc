@@ -35,7 +35,7 @@ bool Adjoint::IsZero() const {
 
 BackwardBuilder::BackwardBuilder(ssa::Module& module, const ssa::Block& primal)
     : Builder(module), primal_(primal), saved_positions_(primal.variable_count(), ssa::kNone) {
-  Reserve(4 * primal.instructions.size());
+  Reserve(3 * primal.instructions.size());
   for (const ssa::Instruction& instruction : primal.instructions) {
     if (MakesShortTupleOfTensors(instruction))
       tuple_items_[instruction.results[0].variable] = instruction.operands;

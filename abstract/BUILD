@@ -13,6 +13,7 @@ hypha_library(
     hdrs = [
         "lattice.h",
         "persistent_map.h",
+        "stable_vector.h",
         "value.h",
     ],
     visibility = [

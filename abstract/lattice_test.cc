@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "abstract/stable_vector.h"
 #include "gtest/gtest.h"
 #include "ir/text/parser.h"
 
@@ -158,6 +159,19 @@ TEST_F(LatticeTest, RefineMeetsAnAnnotation) {
   EXPECT_EQ(lattice_.Refine(Typed("f32[?,3]"), *ir::ParseType("f32[2,?]")), Typed("f32[2,3]"));
   EXPECT_FALSE(lattice_.Refine(Typed("f32[N]"), *ir::ParseType("f32[N+1]")));
   EXPECT_FALSE(lattice_.Refine(Typed("f32[]"), *ir::ParseType("f32")));
+}
+
+// Items keep their order and their addresses, across blocks of every size.
+TEST(StableVectorTest, ItemsNeverMove) {
+  StableVector<int> list;
+  std::vector<const int*> addresses;
+  for (int i = 0; i < 5000; ++i) addresses.push_back(&list.emplace_back(i));
+  int next = 0;
+  for (const int& item : list) {
+    ASSERT_EQ(item, next);
+    ASSERT_EQ(&item, addresses[next++]);
+  }
+  EXPECT_EQ(next, 5000);
 }
 
 }  // namespace

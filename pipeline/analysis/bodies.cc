@@ -48,7 +48,8 @@ Use CallDeclared(Body& body, const ir::Type& signature, std::vector<Use> inputs)
 std::vector<uint8_t> CountUses(const ir::Module& module) {
   std::vector<uint8_t> counts(module.nodes.size());
   const auto count = [&](ir::Operand operand) {
-    if (operand.kind == ir::OperandKind::kNode && counts[operand.index] < 2) ++counts[operand.index];
+    if (operand.kind == ir::OperandKind::kNode && counts[operand.index] < 2)
+      ++counts[operand.index];
   };
   for (const ir::Node& node : module.nodes) {
     if (!node.is_parameter) count(node.callee);
@@ -186,7 +187,8 @@ bool Bodies::IsBranch(ir::NodeId choice, ir::NodeId call) const {
   const ops::Primitive* primitive = primitives_[node.callee.index];
   return primitive != nullptr && primitive->id == ops::PrimitiveId::kSwitch &&
          node.arguments.size() == 3 && node.arguments[1].kind == ir::OperandKind::kGraph &&
-         node.arguments[2].kind == ir::OperandKind::kGraph && node.arguments[1] != node.arguments[2];
+         node.arguments[2].kind == ir::OperandKind::kGraph &&
+         node.arguments[1] != node.arguments[2];
 }
 
 Use Bodies::LowerBranch(Body& body, ir::NodeId id) {

@@ -31,9 +31,9 @@ struct Use {
 
 enum class StepKind : uint8_t {
   kPrimitive,
-  kClosure,        // Uses: what `graph` captures.
-  kCallGraph,      // Uses: what `graph` captures, then the arguments.
-  kCall,           // Uses: a function, then the arguments.
+  kClosure,    // Uses: what `graph` captures.
+  kCallGraph,  // Uses: what `graph` captures, then the arguments.
+  kCall,       // Uses: a function, then the arguments.
   // `Switch(condition, @a, @b)(arguments)`. That is how nearly every branch is written, and making
   // no closures for it saves a third of the analysis of such code. Uses: see Solution::ArmOf.
   kBranch,

@@ -79,8 +79,7 @@ std::optional<Point> Provenance::ArgumentFor(Point input) const {
     return PointOf(closure.creator,
                    creator.body->UsesOf(creator.body->steps[closure.step])[input.slot]);
   }
-  const std::span<const Use> arguments =
-      uses.subspan(first_argument);
+  const std::span<const Use> arguments = uses.subspan(first_argument);
   int position = input.slot - captures;
   if (callee.body->graph != ir::kNoGraph) {
     position = BindToGraph(solution_.module->graphs[callee.body->graph], call,

@@ -5,7 +5,6 @@
 #define HYPHA_PIPELINE_ANALYSIS_SOLUTION_H_
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <memory>
 #include <span>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "abstract/lattice.h"
+#include "abstract/stable_vector.h"
 #include "ir/module.h"
 #include "ops/definition/call.h"
 #include "ops/definition/registry.h"
@@ -146,9 +146,9 @@ struct Solution {
   // The compiled module shares it, and may outlive the solution.
   const std::shared_ptr<abstract::Lattice> shared_lattice = std::make_shared<abstract::Lattice>();
   abstract::Lattice& lattice = *shared_lattice;
-  std::deque<Body> bodies;
-  std::deque<Callable> callables;
-  std::deque<Context> contexts;  // The first is the entry's.
+  abstract::StableVector<Body> bodies;
+  abstract::StableVector<Callable> callables;
+  abstract::StableVector<Context> contexts;  // The first is the entry's.
   std::map<int64_t, int32_t> numbered_keys;
 
   std::vector<ContextId> reached;  // Callers first.

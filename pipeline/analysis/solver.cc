@@ -6,7 +6,6 @@
 #include "pipeline/analysis/solver.h"
 
 #include <algorithm>
-#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -507,14 +506,14 @@ class Solver final : public ops::InferenceHost {
 
 // What a try at analysis leaves in a solution.
 struct Record {
-  std::deque<Body> bodies;
-  std::deque<Callable> callables;
-  std::deque<Context> contexts;
+  abstract::StableVector<Body> bodies;
+  abstract::StableVector<Callable> callables;
+  abstract::StableVector<Context> contexts;
 
   void SwapWith(Solution& solution) {
-    bodies.swap(solution.bodies);
-    callables.swap(solution.callables);
-    contexts.swap(solution.contexts);
+    std::swap(bodies, solution.bodies);
+    std::swap(callables, solution.callables);
+    std::swap(contexts, solution.contexts);
   }
 };
 

@@ -482,7 +482,9 @@ class Specializer {
     const ssa::CalleeSetId callee_set = entry->second = module_.AddCalleeSet(
         Selection::kMethod, layout_.LeafTypes(arguments), LeafTypes(site.type));
     for (const CallableId member : callee.functions()) {
-      const FunctionId function = module_.AddFunction(NameOf(site.TargetFor(member).context), site.step.location, callee_set, layout_.KindOf(member));
+      const FunctionId function =
+          module_.AddFunction(NameOf(site.TargetFor(member).context), site.step.location,
+                              callee_set, layout_.KindOf(member));
       std::vector<Value> types = solution_.callables[member].captures;
       const size_t captures = types.size();
       types.insert(types.end(), arguments.begin(), arguments.end());

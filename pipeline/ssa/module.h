@@ -27,6 +27,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "abstract/lattice.h"
+#include "abstract/stable_vector.h"
 #include "ir/diagnostic.h"
 #include "ir/literal.h"
 #include "ir/module.h"
@@ -282,9 +283,9 @@ struct Module {
   absl::flat_hash_set<std::string> requirements;
   int32_t key_count = 0;  // Keys are numbered densely, and those of weights come first.
 
-  std::deque<Function> functions;  // The first is the entry.
-  std::deque<CalleeSet> callee_sets;
-  std::deque<ClosureKind> closure_kinds;
+  abstract::StableVector<Function> functions;  // The first is the entry.
+  abstract::StableVector<CalleeSet> callee_sets;
+  abstract::StableVector<ClosureKind> closure_kinds;
   std::vector<External> externals;
   std::deque<ops::Primitive> unknown_primitives;
   std::deque<std::string> names;

@@ -124,7 +124,8 @@ Operand AlongAxes(Site& site, const Rule& rule) {
   return site.StretchOnly(rule.data) ? site.CallAgain() : Operand();
 }
 
-// A sample grows a stack in place, but a batch of stacks would be copied for each row that is added.
+// A sample grows a stack in place, but a batch of stacks would be copied for each row that is
+// added.
 Operand Concat(Site& site, const Rule& rule) {
   const Type parts = site.items[0].sample;
   const auto has_unknown_length = [](Type part) {

@@ -21,7 +21,7 @@ constexpr std::string_view kBookkeeping[] = {
     "input_is_dynamic_shape", "is_dynamic_shape", "dyn_input_sizes", "recompute",
     "recompute_comm_op", "slice_activation", "in_strategy", "out_strategy", "gen_strategy",
     "in_layout", "out_layout", "skip_redistribution", "stage", "random_cache",
-    "bprop_return_sparse", "input_real_tuple", "output_real_tuple",
+    "bprop_return_sparse", "input_real_tuple", "output_real_tuple", "grad_scale",
 };
 
 // For a parameter, the name that older releases, or some operators, give its attribute.

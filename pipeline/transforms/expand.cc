@@ -151,15 +151,12 @@ void DropObservableCheckpoints(ssa::Module& module, Requests& requests) {
 
 absl::Status RefuseCycle(const ssa::Module& module, CalleeSetId request, ir::Location location) {
   const ssa::PendingTransform& pending = *module.callee_sets[request].pending;
-  const bool is_batching = pending.kind == ssa::TransformKind::kVmap;
-  const std::string_view unnamed =
-      is_batching ? "the function that is mapped here" : "the function that is differentiated here";
   return ir::ErrorAt(
       *module.source, location,
-      absl::StrCat(pending.subject_name.empty() ? unnamed : pending.subject_name, " reaches ",
-                   DefinitionOf(pending.kind).name, " of itself, so the ",
-                   is_batching ? "number of its axes" : "order of its derivative",
-                   " is not known until it runs"),
+      absl::StrCat(pending.subject_name.empty() ? "the function that is differentiated here"
+                                                : pending.subject_name,
+                   " reaches ", DefinitionOf(pending.kind).name,
+                   " of itself, so the order of its derivative is not known until it runs"),
       "make the condition that ends this recursion a constant");
 }
 
@@ -182,6 +179,15 @@ absl::Status ExpandInnermostTransforms(ssa::Module& module) {
     if (obstacle_of(id) == ssa::kNone) ready[module.callee_sets[id].pending->kind][id] = location;
   }
   if (ready.empty() && !requests.empty()) {
+    // A function that reaches Vmap of itself has no fixed number of axes, but a loop needs none.
+    Requests batched = requests;
+    std::erase_if(batched, [&](const auto& request) {
+      return module.callee_sets[request.first].pending->kind != ssa::TransformKind::kVmap;
+    });
+    if (!batched.empty()) {
+      Replace(module, WriteEach<WriteVmapAsLoop>(module, batched));
+      return absl::OkStatus();
+    }
     CalleeSetId cyclic = requests.begin()->first;
     for (std::set<CalleeSetId> seen; seen.insert(cyclic).second;) cyclic = obstacle_of(cyclic);
     return RefuseCycle(module, cyclic, requests.at(cyclic));

@@ -11,7 +11,7 @@ namespace hypha::pipeline {
 
 // Expands transforms whose subjects need no other one expanded first. Checkpoints and custom
 // gradients only tell other transforms what to do, so they are expanded when no other is left. The
-// module must have no dead code. Fails when a function reaches a transform of itself.
+// module must have no dead code. Fails when a function reaches a derivative of itself.
 absl::Status ExpandInnermostTransforms(ssa::Module& module);
 
 }  // namespace hypha::pipeline

@@ -396,6 +396,16 @@ CALLS: dict[str, list[str]] = {
         " unit[0, :2])[0], image) => with_gradient(lambda a: last(op.BatchNorm()(a, pair, pair,"
         " pair, unit[0, :2])[0]), image)",
     ],
+    "rearranging": [
+        "ops.channel_shuffle(image.view(1, 8, 2, 2), 2)",
+        "op.DepthToSpace(2)(image.view(1, 8, 1, 4)), op.SpaceToDepth(2)(image)",
+        "op.ReverseSequence(1)(t, rows + 2), op.ReverseSequence(0, 2)(t.swapaxes(0, 1), rows + 1)",
+        "ops.matrix_band_part(m, 1, 0), ops.matrix_band_part(t, -1, 0)",
+        "ops.fold(ops.unfold(image, (2, 3), padding=1, stride=2), Tensor([4, 4], ms.int32), (2, 3),"
+        " padding=1, stride=2)",
+        "ops.clip_by_global_norm((x, y))",
+        "x[::-1, 1:] => x.flip((0,))[:, 1:]",
+    ],
     "dtypes": [
         "(x.astype(ms.bfloat16) * y.astype(ms.bfloat16)).float(), (x / 3).bfloat16().float()",
         "((unit * 9000).astype(ms.uint16) + Tensor(60000, ms.uint16)).float()",

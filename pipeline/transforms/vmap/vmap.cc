@@ -281,9 +281,8 @@ std::vector<Operand> LoopOverSubject(const Batch& batch, const ssa::PendingTrans
                          items);
 }
 
-}  // namespace
-
-ssa::FunctionId WriteVmap(ssa::Module& module, ssa::CalleeSetId request, ir::Location location) {
+ssa::FunctionId Write(ssa::Module& module, ssa::CalleeSetId request, ir::Location location,
+                      bool may_copy) {
   const ssa::PendingTransform& pending = *module.callee_sets[request].pending;
   ssa::Builder builder(module);
   builder.MoveTo({location});
@@ -291,10 +290,22 @@ ssa::FunctionId WriteVmap(ssa::Module& module, ssa::CalleeSetId request, ir::Loc
       builder.NewVariables(module.callee_sets[request].parameters);
   const Batch batch(builder, parameters.front());
   const std::span<const Operand> arguments = std::span(parameters).subspan(1);
-  std::optional<std::vector<Operand>> results = TryCopies(batch, pending, arguments);
+  std::optional<std::vector<Operand>> results;
+  if (may_copy) results = TryCopies(batch, pending, arguments);
   if (!results) results = LoopOverSubject(batch, pending, arguments);
   return module.AddFunction(module.functions[pending.subject].name, location,
                             builder.Finish(parameters, *results));
+}
+
+}  // namespace
+
+ssa::FunctionId WriteVmap(ssa::Module& module, ssa::CalleeSetId request, ir::Location location) {
+  return Write(module, request, location, /*may_copy=*/true);
+}
+
+ssa::FunctionId WriteVmapAsLoop(ssa::Module& module, ssa::CalleeSetId request,
+                                ir::Location location) {
+  return Write(module, request, location, /*may_copy=*/false);
 }
 
 }  // namespace hypha::pipeline

@@ -294,6 +294,8 @@ CALLS: dict[str, list[str]] = {
     "optimizers": [
         "op.ApplyMomentum()(w0, w1, 0.25, x, 0.5)",
         "op.Adam(use_nesterov=True)(w0, w1, w2, 0.5, 0.75, 0.25, 0.5, 0.75, 0.125, x)",
+        "ops.assign(w2, op.AdamNoUpdateParam(use_nesterov=True)(w0, w1, unit[0, 1], unit[1, 1],"
+        " unit[0, 0], unit[1, 2], unit[0, 2], unit[1, 0], x))",
         "op.AdamWeightDecay()(w0, w1, w2, 0.25, 0.5, 0.75, 0.125, 0.375, x)",
         "op.SGD(0.25, 0.125)(w0, x, unit[0, 0], w1, unit[0, 1], w2)",
         "op.ApplyAdamWithAmsgradV2()(w0, w1, w2, w3, 0.5, 0.75, 0.25, 0.5, 0.75, 0.125, x)",

@@ -119,6 +119,17 @@ TEST(MindIrTest, AChosenWeightIsReadInOrder) {
                   "(f32[2]{10, 20}, true)");
 }
 
+TEST(MindIrTest, AValueOfUnknownRankIsAssigned) {
+  ExpectRoundTrip(R"(
+    weight %w: f32[2] = f32[2]{1, 2}
+    graph @main(%x: f32[*]) {
+      %before = Neg(%w)
+      Assign(%w, ReduceSum(%x, 0))
+      return Add(%before, %w)
+    })",
+                  "(f32[2,2]{10, 20, 1, 3},)");
+}
+
 constexpr std::string_view kLoopGradient = R"(
   graph @power(%x, %n) {
     graph @step() { return Mul(Tanh(%x), @power(%x, Sub(%n, 1))) }

@@ -48,9 +48,7 @@ std::vector<Value> TransformedCall::InnerOperands() {
   if (step_.primitive->id == PrimitiveId::kCustomGradient) {
     if (!step_.keywords.empty()) Fail("pass the arguments by position, as backward takes them");
     for (Value& operand : operands) operand = lattice_.Read(operand);
-    if (const Value y = operands.end()[-2]; !IsNumbers(y)) {
-      Fail(absl::StrCat("f must give numbers or tuples of them, but gives ", y.Brief()));
-    }
+    CheckNumbers(operands.end()[-2]);
   }
   return operands;
 }
@@ -64,10 +62,7 @@ Value TransformedCall::Result(Value inner) {
   }
   if (inner.Is(Kind::kBottom)) return inner;
   const Value y = lattice_.Read(inner);
-  if (!IsNumbers(y)) {
-    Fail(absl::StrCat("f must give numbers or tuples of them, but gives ", y.Brief()));
-    return y;
-  }
+  if (!CheckNumbers(y)) return y;
   return step_.primitive->id == PrimitiveId::kJvp ? lattice_.Tuple({y, lattice_.Sensitivity(y)})
                                                   : Stacked(y);
 }
@@ -83,6 +78,12 @@ bool TransformedCall::Fits(Value given, Value primal, bool allows_integers) {
   return given.is_numeric() && primal.is_numeric() &&
          (allows_integers || ir::IsFloat(primal.dtype()) || IsZero(given)) &&
          lattice_.Refine(given, lattice_.Sensitivity(primal).type());
+}
+
+bool TransformedCall::CheckNumbers(Value result) {
+  if (IsNumbers(result)) return true;
+  Fail(absl::StrCat("f must give numbers or tuples of them, but gives ", result.Brief()));
+  return false;
 }
 
 void TransformedCall::CheckTangents() {

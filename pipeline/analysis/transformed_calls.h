@@ -43,6 +43,7 @@ class TransformedCall {
 
  private:
   void Fail(std::string_view message, std::vector<int> blamed = {}, std::string hint = "");
+  bool CheckNumbers(Value result);
   void CheckTangents();
   void CheckSensitivities(Value given);
   bool Fits(Value given, Value primal, bool allows_integers);

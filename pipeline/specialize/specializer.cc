@@ -522,7 +522,7 @@ class Specializer {
           Call(inner, {site.step, site.targets, inner_type}, own.front(), own.subspan(1)),
           inner_type);
     };
-    return SpecializeTransform({emitter, site.step, captures, operands, site.type, inner_type, call,
+    return SpecializeTransform({emitter, site.step, captures, operands, site.type, call,
                                 NameOfCallee(site), DescribeCallee(site)});
   }
 

@@ -19,7 +19,6 @@ struct TransformSite {
   std::span<const Tree> captures;  // The arguments of the transform.
   std::span<const Tree> operands;
   Value type;
-  Value inner_type;  // Of the inner call's result.
   // Writes the inner call, given its function and its arguments.
   absl::FunctionRef<Tree(Emitter&, std::span<const Tree>)> call;
   std::string function_name;

@@ -32,16 +32,10 @@ Operand Reshape(Site& site, const Rule& rule) {
   std::optional<std::vector<Operand>> sizes = ResultSizes(site, 1);
   if (!sizes || !site.StretchOnly(rule.data)) return {};
   // An empty batch has no elements from which to work out a size of -1, so one sample's give it.
-  ssa::Builder& builder = site.builder();
-  const auto product = [&](std::span<const Operand> factors) {
-    Operand total = builder.Int(1);
-    for (const Operand& factor : factors) total = builder.Call("Mul", {total, factor});
-    return total;
-  };
-  const Operand known = builder.Call("Neg", {product(*sizes)});
+  const Operand known = site.builder().Call("Neg", {site.Product(*sizes)});
   for (Operand& size : *sizes) {
     if (!ssa::IsFilledWith(size, -1)) continue;
-    size = site.Call("FloorDiv", {product(site.SizesOf(site.operands[0], 1)), known});
+    size = site.Call("FloorDiv", {site.Product(site.SizesOf(site.operands[0], 1)), known});
     break;
   }
   return site.Call("Reshape", {site.operands[0], site.Prepend(site.count(), *sizes)});
@@ -50,8 +44,7 @@ Operand Reshape(Site& site, const Rule& rule) {
 Operand Flatten(Site& site, const Rule&) {
   if (site.RankOf(0) == 0) return {};
   const std::vector<Operand> sizes = site.SizesOf(site.operands[0]);
-  Operand rest = site.builder().Int(1);
-  for (const Operand& size : std::span(sizes).subspan(2)) rest = site.Call("Mul", {rest, size});
+  const Operand rest = site.Product(std::span(sizes).subspan(2));
   return site.Call("Reshape",
                    {site.operands[0], site.builder().Tuple({{sizes[0], sizes[1], rest}})});
 }

@@ -61,6 +61,12 @@ Operand BatchingSite::Ints(std::span<const int64_t> numbers) const {
   return builder().Constant(ir::Literal::Ints(numbers));
 }
 
+Operand BatchingSite::Product(std::span<const Operand> sizes) const {
+  Operand product = builder().Int(1);
+  for (const Operand& size : sizes) product = builder().Call("Mul", {product, size});
+  return product;
+}
+
 Operand BatchingSite::Prepend(Operand first, std::vector<Operand> rest) const {
   rest.insert(rest.begin(), first);
   return builder().Tuple(rest);

@@ -46,6 +46,7 @@ class BatchingSite : public Batch {
   // Gives a batched value `count` axes of size 1 after its first.
   ssa::Operand Widen(ssa::Operand value, int count) const;
   ssa::Operand Ints(std::span<const int64_t> numbers) const;
+  ssa::Operand Product(std::span<const ssa::Operand> sizes) const;
   // A tuple of `first` followed by `rest`.
   ssa::Operand Prepend(ssa::Operand first, std::vector<ssa::Operand> rest) const;
 

@@ -103,9 +103,7 @@ Operand Sizes(Site& site, const Rule& rule) {
   const std::vector<Operand> sizes = site.SizesOf(site.operands[0], 1);
   if (rule.primitive == "Shape") return builder.Tuple(sizes);
   if (rule.primitive == "Rank") return builder.Int(std::ssize(sizes));
-  Operand count = builder.Int(1);
-  for (const Operand& size : sizes) count = builder.Call("Mul", {count, size});
-  return count;
+  return site.Product(sizes);
 }
 
 // For a primitive that works along the axes that some options name.

@@ -5,12 +5,14 @@ load("//tools:cc.bzl", "hypha_library", "hypha_test")
 hypha_library(
     name = "abstract",
     srcs = [
+        "elements.cc",
         "intern.cc",
         "lattice.cc",
         "store.h",
         "value.cc",
     ],
     hdrs = [
+        "elements.h",
         "lattice.h",
         "persistent_map.h",
         "stable_vector.h",

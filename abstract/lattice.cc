@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "abstract/elements.h"
 #include "abstract/store.h"
 
 namespace hypha::abstract {
@@ -90,6 +91,14 @@ Value JoinTensors(Lattice& lattice, Value a, Value b) {
     return lattice.Ref(JoinIdentities(a, b), lattice.Join(a.inner(), b.inner()),
                        origin ? origin : lattice.Of(Kind::kUndetermined),
                        a.is_sparse() && b.is_sparse(), a.parts().detached || b.parts().detached);
+  }
+  if (auto left = KnownElements(a); left && a.shape() == b.shape()) {
+    if (const auto right = KnownElements(b)) {
+      for (size_t i = 0; i < left->size(); ++i) {
+        if ((*left)[i] != (*right)[i]) (*left)[i] = ir::Dim::Unknown();
+      }
+      return WithElements(lattice, a, *left);
+    }
   }
   return lattice.Intern({.kind = Kind::kTensor,
                          .dtype = a.dtype(),
@@ -198,7 +207,9 @@ Conflict Lattice::FindConflict(Value a, Value b) {
 
 Value Lattice::DropConstants(Value value) {
   if (value.Is(Kind::kScalar)) return Scalar(value.dtype());
-  if (value.Is(Kind::kTensor) && value.constant()) return Tensor(value.dtype(), value.shape());
+  if ((value.Is(Kind::kTensor) && value.constant()) || IsKnownInPart(value)) {
+    return Tensor(value.dtype(), value.shape());
+  }
   if (!IsContainer(value)) return value;
   return Remembered(store_->without_constants, value, [&] {
     return Rebuild(*this, value, [&](size_t i) { return DropConstants(value.items()[i]); });

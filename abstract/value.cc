@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "abstract/elements.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 
@@ -47,6 +48,10 @@ std::string Value::ToString() const {
       return absl::StrCat(Brief(), "{", absl::StrJoin(functions(), ", "), "}");
     default:
       break;
+  }
+  if (IsKnownInPart(*this)) {
+    const auto spell = [](std::string* text, Value item) { *text += item.AsDim().ToString(); };
+    return absl::StrCat(Brief(), "{", absl::StrJoin(items(), ", ", spell), "}");
   }
   if (identity() != kUnknownIdentity) return absl::StrCat(Brief(), " #", identity());
   if (parts_->size.is_symbolic()) return absl::StrCat(Brief(), " = ", parts_->size.ToString());

@@ -114,10 +114,11 @@ struct Parts {
   ir::Shape shape;
   ir::Dim size;  // Of an i64 scalar that is an expression in named sizes.
   mutable std::optional<ir::Literal> constant;
-  mutable std::vector<Value> items;  // For a reference: what it reads as, then its origin.
-  std::vector<std::string> names;    // Of a dictionary's items.
-  CallableIds functions;             // Ascending.
-  ir::Type signature;                // Of a function known only by that.
+  // For a reference: what it reads as, then its origin. For a tensor, see elements.h.
+  mutable std::vector<Value> items;
+  std::vector<std::string> names;  // Of a dictionary's items.
+  CallableIds functions;           // Ascending.
+  ir::Type signature;              // Of a function known only by that.
 
   // The rest is derived when the value is interned.
   int32_t id = 0;

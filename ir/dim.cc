@@ -1,7 +1,6 @@
 #include "ir/dim.h"
 
 #include <algorithm>
-#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -15,33 +14,15 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
+#include "ir/dim_expression.h"
 #include "ir/limits.h"
 
 namespace hypha::ir {
 namespace {
 
-// A name, or `numerator // divisor`. Every coefficient of the numerator lies between 0 and the
-// divisor, so no factor is ever negative, and all are 0 when all names are.
-struct Factor {
-  std::string text;  // As printed. The form is canonical, so this identifies the factor.
-  Dim numerator;
-  int64_t divisor = 0;
-  int length = 1;  // What it counts against kMaxSizeFactors.
-
-  bool is_name() const { return divisor == 0; }
-  friend bool operator==(const Factor& a, const Factor& b) { return a.text == b.text; }
-  friend auto operator<=>(const Factor& a, const Factor& b) { return a.text <=> b.text; }
-};
-
-struct Monomial {
-  int64_t coefficient = 0;      // Never INT64_MIN in an expression, so it can be negated.
-  std::vector<Factor> factors;  // Sorted.
-
-  bool is_division() const { return factors.size() == 1 && !factors[0].is_name(); }
-  friend bool operator==(const Monomial&, const Monomial&) = default;
-};
-
-using Monomials = std::vector<Monomial>;
+int64_t RoundDown(int64_t a, int64_t b) {
+  return (a / b) - static_cast<int64_t>(a % b != 0 && (a < 0) != (b < 0));
+}
 
 // Graded lexicographic order: multiplication keeps it, which long division relies on.
 bool ComesBefore(const Monomial& a, const Monomial& b) {
@@ -63,10 +44,7 @@ int LengthOf(const Monomials& terms) {
 struct Dim::Expression {
   Monomials terms;
 
-  static Monomials Of(const Dim& dim) {
-    if (dim.is_symbolic()) return dim.expression_->terms;
-    return dim.value_ == 0 ? Monomials() : Monomials{{.coefficient = dim.value_}};
-  }
+  static const Monomials& Of(const Dim& dim) { return dim.expression_->terms; }
 
   static Dim Sum(Monomials terms) {
     std::ranges::sort(terms, ComesBefore);
@@ -90,20 +68,18 @@ struct Dim::Expression {
   }
 };
 
-namespace {
-
-Monomials TermsOf(const Dim& dim) { return Dim::Expression::Of(dim); }
-Dim Sum(Monomials terms) { return Dim::Expression::Sum(std::move(terms)); }
-
-int64_t RoundDown(int64_t a, int64_t b) {
-  return (a / b) - static_cast<int64_t>(a % b != 0 && (a < 0) != (b < 0));
+Monomials TermsOf(const Dim& dim) {
+  if (dim.is_symbolic()) return SymbolicTermsOf(dim);
+  return dim == 0 ? Monomials() : Monomials{{.coefficient = dim.value()}};
 }
+
+const Monomials& SymbolicTermsOf(const Dim& dim) { return Dim::Expression::Of(dim); }
+Dim SumOf(Monomials terms) { return Dim::Expression::Sum(std::move(terms)); }
 
 int64_t ConstantOf(const Monomials& terms) {
   return !terms.empty() && terms.back().factors.empty() ? terms.back().coefficient : 0;
 }
 
-// The greatest common divisor of the coefficients, but for the constant.
 int64_t CommonDivisor(const Monomials& terms) {
   int64_t divisor = 0;
   for (const Monomial& term : terms) {
@@ -114,14 +90,15 @@ int64_t CommonDivisor(const Monomials& terms) {
 
 Dim DivideCoefficients(Monomials terms, int64_t divisor) {
   for (Monomial& term : terms) term.coefficient = RoundDown(term.coefficient, divisor);
-  return Sum(std::move(terms));
+  return SumOf(std::move(terms));
 }
 
-// For `sum` = k * (n // d) + rest, gives k * n + d * rest: d times `sum` without the rounding.
 Dim Unrounded(const Dim& sum, const Monomial& division) {
   const Factor& factor = division.factors[0];
-  return factor.numerator * division.coefficient + (sum - Sum({division})) * factor.divisor;
+  return factor.operand * division.coefficient + (sum - SumOf({division})) * factor.divisor;
 }
+
+namespace {
 
 // Requires a symbolic `numerator` whose coefficients lie between 0 and `divisor`.
 Dim DivideRemainder(const Dim& numerator, int64_t divisor) {
@@ -130,17 +107,59 @@ Dim DivideRemainder(const Dim& numerator, int64_t divisor) {
     return FloorDiv(DivideCoefficients(terms, common), divisor / common);
   }
   for (const Monomial& term : terms) {
-    if (term.is_division() && term.coefficient == 1) {
+    if (term.Is(Factor::Kind::kQuotient) && term.coefficient == 1) {
       return FloorDiv(Unrounded(numerator, term), Dim(divisor) * term.factors[0].divisor);
     }
   }
   const std::string text = numerator.ToString();
   const Factor factor = {
+      .kind = Factor::Kind::kQuotient,
       .text = absl::StrCat(numerator.name() ? text : absl::StrCat("(", text, ")"), "//", divisor),
-      .numerator = numerator,
+      .operand = numerator,
       .divisor = divisor,
       .length = LengthOf(terms) + 1};
-  return Sum({{.coefficient = 1, .factors = {factor}}});
+  return SumOf({{.coefficient = 1, .factors = {factor}}});
+}
+
+bool IsNeverNegative(const Dim& dim) { return dim.LowerBound().value_or(-1) >= 0; }
+
+// The larger of `dim` and 0.
+Dim PositivePart(const Dim& dim) {
+  // Finding a bound tries both cases of each such factor, so an expression has room for only a few.
+  constexpr int kLength = 4;
+  if (dim.is_unknown() || IsNeverNegative(dim)) return dim;
+  if (dim.is_constant() || IsNeverNegative(0 - dim)) return 0;
+  const Monomials terms = TermsOf(dim);
+  for (const Monomial& term : terms) {
+    if (!term.Is(Factor::Kind::kPositivePart) || term.coefficient < 0) continue;
+    // This makes max(N-2,0) of max(max(N-1,0)-1,0).
+    const Dim rest = dim - SumOf({term});
+    if (IsNeverNegative(0 - rest)) {
+      return PositivePart(rest + term.factors[0].operand * term.coefficient);
+    }
+  }
+  if (terms[0].coefficient < 0) return dim + PositivePart(0 - dim);
+  if (const int64_t common = std::gcd(CommonDivisor(terms), ConstantOf(terms)); common > 1) {
+    return PositivePart(DivideCoefficients(terms, common)) * common;
+  }
+  const Factor factor = {.kind = Factor::Kind::kPositivePart,
+                         .text = absl::StrCat("max(", dim.ToString(), ",0)"),
+                         .operand = dim,
+                         .length = LengthOf(terms) + kLength};
+  return SumOf({{.coefficient = 1, .factors = {factor}}});
+}
+
+// Spells `N-max(N-512,0)` as `min(N,512)`.
+std::optional<std::string> AsExtremum(const Dim& dim, const Monomials& terms) {
+  const auto is_part = [](const Monomial& term) { return term.Is(Factor::Kind::kPositivePart); };
+  if (std::ranges::count_if(terms, is_part) != 1) return std::nullopt;
+  const Monomial& part = *std::ranges::find_if(terms, is_part);
+  if (part.coefficient != 1 && part.coefficient != -1) return std::nullopt;
+  const Dim rest = dim - SumOf({part});
+  const Dim other = rest + part.factors[0].operand * part.coefficient;
+  if (other.is_unknown()) return std::nullopt;
+  return part.coefficient == 1 ? absl::StrCat("max(", other.ToString(), ",", rest.ToString(), ")")
+                               : absl::StrCat("min(", rest.ToString(), ",", other.ToString(), ")");
 }
 
 void AppendTerm(const Monomial& term, std::string& text) {
@@ -154,46 +173,22 @@ void AppendTerm(const Monomial& term, std::string& text) {
     separator = "*";
   }
   for (const Factor& factor : term.factors) {
-    const bool is_bare = factor.is_name() || is_alone;
+    const bool is_bare = factor.kind != Factor::Kind::kQuotient || is_alone;
     absl::StrAppend(&text, separator, is_bare ? "" : "(", factor.text, is_bare ? "" : ")");
     separator = "*";
   }
 }
 
-// A simpler `difference` that is negative for the same names as this one.
-Dim SimplifyInequality(const Dim& difference) {
-  if (!difference.is_symbolic()) return difference;
-  const Monomials terms = TermsOf(difference);
-  if (const int64_t common = CommonDivisor(terms); common > 1) {
-    return SimplifyInequality(DivideCoefficients(terms, common));
-  }
-  for (const Monomial& term : terms) {
-    if (!term.is_division() || (term.coefficient != 1 && term.coefficient != -1)) continue;
-    const int64_t slack = term.coefficient < 0 ? term.factors[0].divisor - 1 : 0;
-    const Dim simpler = Unrounded(difference, term) + slack;
-    if (!simpler.is_unknown()) return SimplifyInequality(simpler);
-  }
-  return difference;
-}
-
-// A simpler `difference` that is zero for the same names as this symbolic one.
-Dim SimplifyEquation(const Dim& difference) {
-  const Monomials terms = TermsOf(difference);
-  const int64_t common = CommonDivisor(terms);
-  const int64_t divisor = ConstantOf(terms) % common == 0 ? common : 1;
-  return DivideCoefficients(terms, terms[0].coefficient < 0 ? -divisor : divisor);
-}
-
 }  // namespace
 
 Dim Dim::Named(std::string_view name) {
-  return Sum({{.coefficient = 1, .factors = {{.text = std::string(name)}}}});
+  return SumOf({{.coefficient = 1, .factors = {{.text = std::string(name)}}}});
 }
 
 std::optional<std::string_view> Dim::name() const {
   if (!is_symbolic() || expression_->terms.size() != 1) return std::nullopt;
   const Monomial& term = expression_->terms[0];
-  if (term.coefficient != 1 || term.factors.size() != 1 || term.is_division()) return std::nullopt;
+  if (term.coefficient != 1 || !term.Is(Factor::Kind::kName)) return std::nullopt;
   return term.factors[0].text;
 }
 
@@ -202,8 +197,8 @@ std::vector<std::string> Dim::Names() const {
   if (!is_symbolic()) return names;
   for (const Monomial& term : expression_->terms) {
     for (const Factor& factor : term.factors) {
-      if (factor.is_name()) names.push_back(factor.text);
-      std::ranges::move(factor.numerator.Names(), std::back_inserter(names));
+      if (factor.kind == Factor::Kind::kName) names.push_back(factor.text);
+      std::ranges::move(factor.operand.Names(), std::back_inserter(names));
     }
   }
   std::ranges::sort(names);
@@ -211,46 +206,34 @@ std::vector<std::string> Dim::Names() const {
   return names;
 }
 
-Dim Dim::Substitute(const SizeBindings& bindings) const {
-  if (!is_symbolic()) return *this;
+Dim ReplaceNames(const Dim& dim, absl::FunctionRef<Dim(const std::string&)> value) {
+  if (!dim.is_symbolic()) return dim;
+  const auto replaced = [&](const Factor& factor) {
+    if (factor.kind == Factor::Kind::kName) return value(factor.text);
+    const Dim operand = ReplaceNames(factor.operand, value);
+    return factor.kind == Factor::Kind::kQuotient ? FloorDiv(operand, factor.divisor)
+                                                  : PositivePart(operand);
+  };
   Dim sum = 0;
-  for (const Monomial& term : expression_->terms) {
+  for (const Monomial& term : SymbolicTermsOf(dim)) {
     Dim product = term.coefficient;
-    for (const Factor& factor : term.factors) {
-      if (!factor.is_name()) {
-        product = product * FloorDiv(factor.numerator.Substitute(bindings), factor.divisor);
-        continue;
-      }
-      const auto bound = bindings.find(factor.text);
-      product = product * (bound == bindings.end() ? Named(factor.text) : Dim(bound->second));
-    }
+    for (const Factor& factor : term.factors) product = product * replaced(factor);
     sum = sum + product;
   }
   return sum;
 }
 
-std::optional<int64_t> Dim::LowerBound() const {
-  if (is_constant()) return value_;
-  if (is_unknown()) return std::nullopt;
-  const Monomials& terms = expression_->terms;
-  const auto falls = [](const Monomial& term) {
-    return term.coefficient < 0 && !term.factors.empty();
-  };
-  if (std::ranges::none_of(terms, falls)) return ConstantOf(terms);
-
-  // In `N-N//2` the terms cancel once the rounding is replaced by its worst case.
-  const auto division = std::ranges::find_if(terms, &Monomial::is_division);
-  if (division == terms.end()) return std::nullopt;
-  const int64_t divisor = division->factors[0].divisor;
-  const Dim loss = Dim(std::max<int64_t>(division->coefficient, 0)) * (divisor - 1);
-  const auto scaled = (Unrounded(*this, *division) - loss + (divisor - 1)).LowerBound();
-  if (!scaled) return std::nullopt;
-  return RoundDown(*scaled, divisor);
+Dim Dim::Substitute(const SizeBindings& bindings) const {
+  return ReplaceNames(*this, [&](const std::string& name) {
+    const auto bound = bindings.find(name);
+    return bound == bindings.end() ? Named(name) : Dim(bound->second);
+  });
 }
 
 std::string Dim::ToString() const {
   if (is_constant()) return absl::StrCat(value_);
   if (is_unknown()) return "?";
+  if (std::optional<std::string> text = AsExtremum(*this, expression_->terms)) return *text;
   std::string text;
   for (const bool is_positive : {true, false}) {
     for (const Monomial& term : expression_->terms) {
@@ -282,7 +265,7 @@ Dim operator+(const Dim& a, const Dim& b) {
   }
   Monomials terms = TermsOf(a);
   std::ranges::move(TermsOf(b), std::back_inserter(terms));
-  return Sum(std::move(terms));
+  return SumOf(std::move(terms));
 }
 
 Dim operator-(const Dim& a, const Dim& b) {
@@ -306,7 +289,7 @@ Dim operator*(const Dim& a, const Dim& b) {
       std::ranges::merge(left.factors, right.factors, std::back_inserter(term.factors));
     }
   }
-  return Sum(std::move(products));
+  return SumOf(std::move(products));
 }
 
 Dim FloorDiv(const Dim& a, const Dim& b) {
@@ -319,6 +302,16 @@ Dim FloorDiv(const Dim& a, const Dim& b) {
   const Dim remainder = a - quotient * b;
   if (remainder.is_unknown()) return {};
   return remainder.is_constant() ? quotient : quotient + DivideRemainder(remainder, b.value());
+}
+
+Dim Max(const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return std::max(a.value(), b.value());
+  return b + PositivePart(a - b);
+}
+
+Dim Min(const Dim& a, const Dim& b) {
+  if (a.is_constant() && b.is_constant()) return std::min(a.value(), b.value());
+  return a - PositivePart(a - b);
 }
 
 std::optional<Dim> ExactDiv(const Dim& a, const Dim& b) {
@@ -335,45 +328,12 @@ std::optional<Dim> ExactDiv(const Dim& a, const Dim& b) {
     if (!ratio || !std::ranges::includes(leading.factors, divisor.factors)) return std::nullopt;
     Monomial term = {.coefficient = ratio->value()};
     std::ranges::set_difference(leading.factors, divisor.factors, std::back_inserter(term.factors));
-    const Dim step = Sum({term});
+    const Dim step = SumOf({term});
     quotient = quotient + step;
     remainder = remainder - step * b;
     if (quotient.is_unknown() || remainder.is_unknown()) return std::nullopt;
   }
   return quotient;
-}
-
-std::optional<bool> SizeCondition::Decide() const {
-  if (left.is_constant() && right.is_constant()) {
-    return relation == Relation::kEqual ? left == right : left.value() >= right.value();
-  }
-  const Dim difference = left - right;
-  if (difference.is_unknown()) return std::nullopt;
-  if ((Dim(0) - difference).LowerBound().value_or(0) > 0) return false;
-  const int64_t lower = difference.LowerBound().value_or(-1);
-  if (relation == Relation::kAtLeast) return lower >= 0 ? std::optional(true) : std::nullopt;
-  if (difference.is_constant()) return difference == 0;
-  const Monomials terms = TermsOf(difference);
-  if (lower > 0 || ConstantOf(terms) % CommonDivisor(terms) != 0) return false;
-  return std::nullopt;
-}
-
-SizeCondition SizeCondition::Simplified() const {
-  Dim difference = left - right;
-  if (!difference.is_symbolic()) return *this;
-  difference =
-      relation == Relation::kEqual ? SimplifyEquation(difference) : SimplifyInequality(difference);
-  Monomials rising = TermsOf(difference);
-  const int64_t constant = ConstantOf(rising);
-  std::erase_if(rising,
-                [](const Monomial& term) { return term.coefficient < 0 || term.factors.empty(); });
-  const Dim new_left = rising.empty() ? Dim(constant) : Sum(std::move(rising));
-  return {.left = new_left, .relation = relation, .right = new_left - difference};
-}
-
-std::string SizeCondition::ToString() const {
-  return absl::StrCat(left.ToString(),
-                      relation == Relation::kEqual ? " == " : " >= ", right.ToString());
 }
 
 }  // namespace hypha::ir

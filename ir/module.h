@@ -94,6 +94,8 @@ struct Module {
   std::vector<Literal> literals;
   std::vector<std::string> primitives;  // Distinct names, which a registry gives meaning.
   GraphId entry = kNoGraph;             // Set by a saved model, and by the compiler.
+  // What a saved model calls the items of its result. It may be empty.
+  std::vector<std::string> output_names;
 };
 
 // The top-level graph called `name` or, when that is empty, the module's entry, `main`, or the

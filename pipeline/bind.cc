@@ -49,6 +49,31 @@ absl::StatusOr<Literal> ValueFor(const RunInterface& interface, const Input& inp
   return Error(interface, input.location, input.name, ": ", value.status().message());
 }
 
+// Where an input's default is a number that fills a tensor, the other inputs give the sizes.
+absl::StatusOr<std::vector<Literal>> WithTensorsFilled(const RunInterface& interface,
+                                                       std::vector<Literal> values) {
+  const auto is_filled = [&](const Input& input) {
+    return input.value && FillsTensor(*input.value, *input.type) &&
+           FillsTensor(values[input.position], *input.type);
+  };
+  if (std::ranges::none_of(interface.inputs, is_filled)) return values;
+  NamedSizes sizes;
+  for (const Input& input : interface.inputs) {
+    const Type actual = values[input.position].type();
+    if (FitsButForNames(actual, *input.type)) sizes.Observe(input.name, actual, *input.type);
+  }
+  HYPHA_ASSIGN_OR_RETURN(const ir::SizeBindings bindings, sizes.Solve());
+  for (const Input& input : interface.inputs) {
+    if (!is_filled(input)) continue;
+    absl::StatusOr<Literal> tensor = FilledTensor(values[input.position], *input.type, bindings);
+    if (!tensor.ok()) {
+      return Error(interface, input.location, input.name, ": ", tensor.status().message());
+    }
+    values[input.position] = *std::move(tensor);
+  }
+  return values;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Literal>> BindInputs(const RunInterface& interface,
@@ -72,7 +97,7 @@ absl::StatusOr<std::vector<Literal>> BindInputs(const RunInterface& interface,
     HYPHA_ASSIGN_OR_RETURN(values.emplace_back(),
                            ValueFor(interface, input, given[input.position]));
   }
-  return values;
+  return WithTensorsFilled(interface, std::move(values));
 }
 
 absl::StatusOr<std::vector<Literal>> WithDefaults(const RunInterface& interface,
@@ -80,7 +105,7 @@ absl::StatusOr<std::vector<Literal>> WithDefaults(const RunInterface& interface,
   for (const Input& input : std::span(interface.inputs).subspan(first.size())) {
     HYPHA_ASSIGN_OR_RETURN(first.emplace_back(), ValueFor(interface, input, nullptr));
   }
-  return first;
+  return WithTensorsFilled(interface, std::move(first));
 }
 
 absl::Status CheckConstants(const RunInterface& interface, std::span<const Literal> inputs) {

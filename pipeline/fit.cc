@@ -95,6 +95,28 @@ absl::StatusOr<ir::Literal> ConvertPlainNumbers(const ir::Literal& value,
   return value;
 }
 
+bool FillsTensor(const ir::Literal& value, const ir::Type& declared) {
+  return IsPlainNumber(value) && declared.kind() == TypeKind::kTensor &&
+         declared.shape() != ir::Shape() &&
+         ir::PromoteBesideTensor(declared.dtype(), value.dtype()) == declared.dtype();
+}
+
+absl::StatusOr<ir::Literal> FilledTensor(const ir::Literal& number, const ir::Type& declared,
+                                         const ir::SizeBindings& bindings) {
+  std::vector<int64_t> sizes;
+  for (const ir::Dim& size : declared.shape().dims()) {
+    const ir::Dim known = size.Substitute(bindings);
+    sizes.push_back(known.is_constant() ? std::max<int64_t>(known.value(), 0) : 1);
+  }
+  if (!ir::CheckedElementCount(sizes)) return absl::InvalidArgumentError("it is too large");
+  HYPHA_ASSIGN_OR_RETURN(const ir::Literal one, ConvertNumber(number, declared));
+  const std::span<const std::byte> bytes = one.tensor().bytes();
+  const bool is_empty = std::ranges::count(sizes, 0) > 0;
+  return ir::Literal::OfTensor(ir::Tensor(declared.dtype(), std::move(sizes),
+                                          bytes.first(is_empty ? 0 : bytes.size()),
+                                          one.tensor().owner()));
+}
+
 void NamedSizes::Observe(std::string_view input, const ir::Type& actual, const ir::Type& declared) {
   if (declared.kind() == TypeKind::kTuple) {
     for (size_t i = 0; i < declared.items().size(); ++i) {

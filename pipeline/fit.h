@@ -31,6 +31,12 @@ bool FitsButForNames(const ir::Type& actual, const ir::Type& declared);
 // those are of the same kind or a higher one. Fails for a number that is out of range.
 absl::StatusOr<ir::Literal> ConvertPlainNumbers(const ir::Literal& value, const ir::Type& declared);
 
+// Whether `value`, as the default of an input of this type, is a number that fills a tensor.
+bool FillsTensor(const ir::Literal& value, const ir::Type& declared);
+// That tensor. A size that the bindings leave open is 1.
+absl::StatusOr<ir::Literal> FilledTensor(const ir::Literal& number, const ir::Type& declared,
+                                         const ir::SizeBindings& bindings);
+
 // The sizes that several values give to names.
 class NamedSizes {
  public:

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +17,8 @@
 #include "ir/status_macros.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
-#include "pipeline/formats/formats.h"
+#include "pipeline/formats/mindir/mindir.h"
+#include "pipeline/formats/onnx/onnx.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/stages.h"
 
@@ -29,24 +32,22 @@ bool IsSpecialized(const Module& module) {
   });
 }
 
-absl::StatusOr<std::string> SerializeModel(const Module& module,
-                                           const pipeline::ModelFormat& format) {
-  if (IsSpecialized(module)) return format.write(module);
+absl::StatusOr<std::shared_ptr<const pipeline::Specialized>> Specialize(const Module& module) {
   HYPHA_ASSIGN_OR_RETURN(Analysis analysis, Analyze(module));
-  HYPHA_ASSIGN_OR_RETURN(const auto specialized,
-                         pipeline::Specialized::From(std::move(analysis), {}));
-  return format.write(specialized->module());
+  return pipeline::Specialized::From(std::move(analysis), {});
 }
 
-absl::StatusOr<std::string> SerializeForPath(const Module& module, const std::string& path) {
-  if (absl::EndsWithIgnoreCase(path, ".anf")) return SerializeModule(module);
-  if (absl::EndsWithIgnoreCase(path, ".dot"))
-    return SerializeModule(module, {.format = Format::kDot});
-  const pipeline::ModelFormat* format = pipeline::FindModelFormat(path);
-  if (format != nullptr && format->write != nullptr) return SerializeModel(module, *format);
-  return ir::ErrorAt({.path = path}, {},
-                     "the extension of this file names no format that can be written",
-                     "end the path in .anf, .dot or .mindir");
+absl::StatusOr<std::string> SerializeMindIr(const Module& module) {
+  if (IsSpecialized(module)) return pipeline::WriteMindIr(module);
+  HYPHA_ASSIGN_OR_RETURN(const auto specialized, Specialize(module));
+  return pipeline::WriteMindIr(specialized->module());
+}
+
+// The writer reads SSA, so even a module that was raised from that form is compiled again.
+absl::StatusOr<ir::onnx::ModelFiles> SerializeOnnx(const Module& module,
+                                                   const std::string& data_name) {
+  HYPHA_ASSIGN_OR_RETURN(const auto specialized, Specialize(module));
+  return pipeline::WriteOnnx(*specialized->code(), data_name);
 }
 
 absl::Status Save(const std::string& path, std::string_view contents, PendingFiles* files) {
@@ -71,7 +72,11 @@ absl::StatusOr<std::string> SerializeModule(const Module& module, const Serializ
     case Format::kDot:
       return ir::PrintDot(module);
     case Format::kMindIr:
-      return SerializeModel(module, *pipeline::FindModelFormat(".mindir"));
+      return SerializeMindIr(module);
+    case Format::kOnnx: {
+      HYPHA_ASSIGN_OR_RETURN(ir::onnx::ModelFiles contents, SerializeOnnx(module, ""));
+      return std::move(contents.model);
+    }
     case Format::kText:
       break;
   }
@@ -79,8 +84,32 @@ absl::StatusOr<std::string> SerializeModule(const Module& module, const Serializ
 }
 
 absl::Status SaveModule(const Module& module, const std::string& path, PendingFiles* files) {
-  HYPHA_ASSIGN_OR_RETURN(const std::string contents, SerializeForPath(module, path));
-  return Save(path, contents, files);
+  constexpr std::pair<std::string_view, Format> kExtensions[] = {{".anf", Format::kText},
+                                                                 {".dot", Format::kDot},
+                                                                 {".mindir", Format::kMindIr},
+                                                                 {".onnx", Format::kOnnx}};
+  for (const auto& [extension, format] : kExtensions) {
+    if (absl::EndsWithIgnoreCase(path, extension)) return SaveModuleAs(module, format, path, files);
+  }
+  return ir::ErrorAt({.path = path}, {},
+                     "the extension of this file names no format that can be written",
+                     "end the path in .anf, .dot, .onnx or .mindir");
+}
+
+absl::Status SaveModuleAs(const Module& module, Format format, const std::string& path,
+                          PendingFiles* files) {
+  if (format != Format::kOnnx) {
+    HYPHA_ASSIGN_OR_RETURN(const std::string contents, SerializeModule(module, {.format = format}));
+    return Save(path, contents, files);
+  }
+  const std::string data_path = path + ".data";
+  HYPHA_ASSIGN_OR_RETURN(const ir::onnx::ModelFiles contents,
+                         SerializeOnnx(module, std::filesystem::path(data_path).filename()));
+  PendingFiles own;
+  PendingFiles& both = files != nullptr ? *files : own;
+  if (!contents.data.empty()) HYPHA_RETURN_IF_ERROR(both.Add(data_path, contents.data));
+  HYPHA_RETURN_IF_ERROR(both.Add(path, contents.model));
+  return own.Commit();
 }
 
 absl::Status SaveTensor(const Literal& tensor, const std::string& path, PendingFiles* files) {

@@ -16,7 +16,7 @@
 
 namespace hypha {
 
-enum class Format : uint8_t { kText, kDot, kMindIr };
+enum class Format : uint8_t { kText, kDot, kMindIr, kOnnx };
 
 struct SerializeOptions {
   Format format = Format::kText;
@@ -24,8 +24,9 @@ struct SerializeOptions {
   int64_t max_elements = INT64_MAX;
 };
 
-// The contents of a file that holds `module`. MindIR holds only specialized programs, so for that
-// format any other module is first specialized for its declared types.
+// The contents of a file that holds `module`. MindIR and ONNX hold only specialized programs, so
+// for them any other module is first specialized for its declared types. An ONNX model whose
+// weights pass 2 GiB needs a second file, so only SaveModule can write it.
 absl::StatusOr<std::string> SerializeModule(const ir::Module& module,
                                             const SerializeOptions& options = {});
 
@@ -63,9 +64,13 @@ class PendingFiles {
 
 // Each of these writes its file whole or not at all: at once or, given `files`, when they commit.
 
-// The extension chooses the format: .anf, .dot or .mindir.
+// The extension chooses the format: .anf, .dot, .mindir or .onnx. The weights of an ONNX model go
+// to a second file, `path` + ".data", if they pass 2 GiB.
 absl::Status SaveModule(const ir::Module& module, const std::string& path,
                         PendingFiles* files = nullptr);
+// The same in a format of the caller's choice.
+absl::Status SaveModuleAs(const ir::Module& module, Format format, const std::string& path,
+                          PendingFiles* files = nullptr);
 // Writes a tensor as a NumPy .npy file, and a scalar as a tensor of rank 0.
 absl::Status SaveTensor(const ir::Literal& tensor, const std::string& path,
                         PendingFiles* files = nullptr);

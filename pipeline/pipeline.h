@@ -46,7 +46,8 @@ using ir::Module;
 using ir::Type;
 // NOLINTEND(misc-unused-using-decls)
 
-// Reads a path that ends in `.mindir` as a saved model, and any other as text.
+// Reads a path that ends in `.onnx` or `.mindir` as a saved model, and any other as text. The
+// tensors of an ONNX model lie on its mapped files, which must not change while they are in use.
 absl::StatusOr<Module> LoadModule(const std::string& path);
 // Reads a NumPy .npy file.
 absl::StatusOr<Literal> LoadTensor(const std::string& path);
@@ -121,6 +122,15 @@ struct Rebatched {
 // shapes that hold the old one. Of `options`, it uses the entry and the primitives.
 absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
                                   const Options& options = {});
+
+// Gives the module a new entry, which also returns the gradients for the inputs and weights that
+// `names` lists. The name "weights" stands for every weight that holds floats.
+//
+// The new entry takes the old one's inputs, and then a sensitivity for each float in its result,
+// which is all ones by default. It returns one flat tuple: the results, and then the gradients.
+// The types in `options` become its declared ones, and it takes the old entry's name.
+absl::StatusOr<Module> Differentiate(Module module, const std::vector<std::string>& names,
+                                     const Options& options = {});
 
 // A line for each primitive of the language, with its parameters and what it does.
 std::string PrintPrimitives();

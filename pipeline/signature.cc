@@ -100,6 +100,12 @@ class SignatureBuilder {
     Input input;
     bool is_type_given = false;
     bool is_value_given = false;
+
+    // A default that fills a tensor stays a number until the run's other inputs give the sizes.
+    bool has_whole_value() const {
+      return input.value &&
+             (is_value_given || !input.type || !pipeline::FillsTensor(*input.value, *input.type));
+    }
   };
 
   template <typename... Parts>
@@ -143,7 +149,7 @@ class SignatureBuilder {
   // Makes the value fit the type. Of the two, the one that the caller gave wins over the module's.
   absl::Status Reconcile(Slot& slot, bool (*fits)(const Type&, const Type&)) const {
     Input& input = slot.input;
-    if (!input.value) return absl::OkStatus();
+    if (!slot.has_whole_value()) return absl::OkStatus();
     const Type actual = input.value->type();
     if (input.type && fits(actual, *input.type)) return absl::OkStatus();
     if (input.type && !slot.is_value_given) {
@@ -161,7 +167,7 @@ class SignatureBuilder {
     pipeline::NamedSizes sizes;
     for (const Slot& slot : slots_) {
       const Input& input = slot.input;
-      if (input.value) sizes.Observe(input.name, input.value->type(), *input.type);
+      if (slot.has_whole_value()) sizes.Observe(input.name, input.value->type(), *input.type);
     }
     return sizes;
   }

@@ -5,6 +5,7 @@ _EXTENSIONS = {
     "dot": ".dot",
     "ir": ".anf",
     "mindir": ".mindir",
+    "onnx": ".onnx",
     "signature": ".signature.txt",
     "source": ".anf",
 }
@@ -61,9 +62,9 @@ def compile_graph(name, src, inputs = {}, emit = "ir", out = None, data = [], **
 
     Args:
       name: The target's name.
-      src: An .anf or .mindir file.
+      src: An .anf, .onnx or .mindir file.
       inputs: For the name of an input or a weight: a type, a literal, or the label of a .npy file.
-      emit: What to write: ir, signature, source, analysis, dot or mindir.
+      emit: What to write: ir, signature, source, analysis, dot, onnx or mindir.
       out: The file to write. By default it is `name` with an extension that suits `emit`.
       data: Other files that `src` needs, such as weights that are stored apart.
       **kwargs: `flags`, a list of other flags for the tool, and Bazel's common attributes.
@@ -113,7 +114,7 @@ def graph_test(name, src, inputs = {}, type = "", result = "", data = [], size =
 
     Args:
       name: The test's name.
-      src: An .anf or .mindir file.
+      src: An .anf, .onnx or .mindir file.
       inputs: As for `compile_graph`.
       type: The result type that analysis must give.
       result: What a run must give, within rounding: a literal, or the label of a .npy file.

@@ -52,6 +52,7 @@ hypha_library(
         ":common",
         ":proto",
         "//ir",
+        "//ir/files",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/functional:function_ref",

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <climits>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -15,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "ir/files/model_files.h"
 #include "ir/mindir/decode.h"
 #include "ir/status_macros.h"
 
@@ -32,21 +32,15 @@ constexpr std::string_view kSplitSuffix = "_graph.mindir";
 absl::Status Refuse(std::string_view reason) { return absl::InvalidArgumentError(reason); }
 
 absl::Status CheckHead(std::string_view head, uintmax_t size) {
-  if (size == 0) return Refuse("the file is empty");
-  if (size > INT_MAX) {
-    return Refuse("the file passes protobuf's limit of 2 GiB; export it with its weights apart");
-  }
+  HYPHA_RETURN_IF_ERROR(CheckModelHead(head, size));
   for (const std::string_view magic :
        {"\xD8\x5E\x3A\x7F", "\xD9\x5E\x3A\x7F", "\xDA\x5E\x3A\x7F"}) {
     if (head.starts_with(magic)) {
       return Refuse("the model is encrypted; export it again without `enc_key`");
     }
   }
-  if (head.starts_with("version https://git-lfs")) {
-    return Refuse("this is a Git LFS pointer, not the model; fetch it with `git lfs pull`");
-  }
   if (head.starts_with('\x08')) {
-    return Refuse("this is an ONNX file, as MindSpore 1.0 also wrote; export the model as MindIR");
+    return Refuse("this is an ONNX file, as MindSpore 1.0 also wrote; end its name in .onnx");
   }
   return absl::OkStatus();
 }
@@ -81,23 +75,6 @@ absl::StatusOr<std::ifstream> Open(const fs::path& path) {
   return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", path.string()));
 }
 
-// The file that `location` names beside `model`. Links may not lead out of the model's folder or,
-// since build sandboxes link every file, out of the folder where the model really is.
-absl::StatusOr<fs::path> Locate(const fs::path& model, const std::string& location) {
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (!absl::StrContains(location, '\0') && relative.is_relative() && !relative.empty() &&
-      *relative.begin() != "..") {
-    std::error_code error;
-    const fs::path folder = fs::absolute(model, error).parent_path();
-    fs::path file = fs::weakly_canonical(folder / relative, error);
-    for (const fs::path& home :
-         {fs::canonical(folder, error), fs::canonical(model, error).parent_path()}) {
-      if (!home.empty() && std::ranges::mismatch(home, file).in1 == home.end()) return file;
-    }
-  }
-  return Refuse(absl::StrCat("weight data at \"", location, "\" is outside the model's folder"));
-}
-
 // Weights from 1.6 on, each a range of a file. All are checked before the first is read.
 absl::Status LoadExternalData(const fs::path& path, proto::Graph& graph) {
   std::vector<std::pair<proto::Tensor*, fs::path>> reads;
@@ -106,7 +83,7 @@ absl::Status LoadExternalData(const fs::path& path, proto::Graph& graph) {
     if (!weight.has_external_data()) continue;
     const proto::Tensor::ExternalData& data = weight.external_data();
     HYPHA_ASSIGN_OR_RETURN(const int64_t bytes, ExpectedBytes(weight));
-    HYPHA_ASSIGN_OR_RETURN(fs::path file, Locate(path, data.location()));
+    HYPHA_ASSIGN_OR_RETURN(fs::path file, LocateBesideModel(path, data.location()));
     HYPHA_ASSIGN_OR_RETURN(const int64_t size, SizeOf(file));
     // Counting what is claimed keeps weights that overlap from multiplying a file in memory.
     if (data.length() != bytes || data.offset() < 0 || data.offset() > size - bytes ||
@@ -143,7 +120,7 @@ absl::Status LoadVariablesFolder(const fs::path& path, proto::Graph& graph) {
   }
   std::ranges::sort(locations);
   for (const std::string& location : locations) {
-    HYPHA_ASSIGN_OR_RETURN(const fs::path file, Locate(path, location));
+    HYPHA_ASSIGN_OR_RETURN(const fs::path file, LocateBesideModel(path, location));
     HYPHA_RETURN_IF_ERROR(SizeOf(file).status());
     HYPHA_ASSIGN_OR_RETURN(std::ifstream stream, Open(file));
     proto::Graph part;

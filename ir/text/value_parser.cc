@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/diagnostic.h"
 #include "ir/dim.h"
+#include "ir/dim_expression.h"
 #include "ir/dtype.h"
 #include "ir/element.h"
 #include "ir/limits.h"
@@ -109,8 +110,20 @@ Literal ScalarOf(int64_t element, DType dtype) {
 
 Dim ReadSum(Lexer& lexer, int depth);
 
+// A name, `max(a,b)` or `min(a,b)`.
+Dim ReadWord(Lexer& lexer, int depth) {
+  const std::string_view word = lexer.Take().text;
+  if ((word != "max" && word != "min") || !lexer.Accept("(")) return Dim::Named(word);
+  if (!lexer.CanNest(depth)) return {};
+  const Dim first = ReadSum(lexer, depth + 1);
+  lexer.Expect(",");
+  const Dim second = ReadSum(lexer, depth + 1);
+  lexer.Expect(")");
+  return word == "max" ? Max(first, second) : Min(first, second);
+}
+
 Dim ReadFactor(Lexer& lexer, int depth) {
-  if (lexer.token().kind == TokenKind::kWord) return Dim::Named(lexer.Take().text);
+  if (lexer.token().kind == TokenKind::kWord) return ReadWord(lexer, depth);
   if (lexer.token().kind == TokenKind::kNumber) {
     return ToElement(lexer, ReadNumber(lexer), DType::kI64);
   }

@@ -165,6 +165,10 @@ class Composites::Evaluator final : public InferenceHost {
       return answer ? Constant(*answer) : FailForConstant();
     }
     if (word == "Refuse") return Refuse(arguments);
+    if (word == "Like") {
+      arguments[0].operand.type = lattice_.DropConstants(arguments[1].operand.type);
+      return arguments[0];
+    }
     if (word == "Map" || word == "Iterate") return Repeat(word == "Map", std::move(arguments));
     if (absl::StrContains(word, '.')) {
       return Append({.foreign = word, .keywords = keywords, .type = Undetermined()}, arguments);

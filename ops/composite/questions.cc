@@ -137,6 +137,34 @@ Answer AsScalars(Arguments x) {
   return x[0].constant() ? Answer(WithScalars(*x[0].constant())) : std::nullopt;
 }
 
+// True or false where that is certain, or else the condition in words. It is none for an unknown.
+Answer Condition(Arguments x) {
+  using Relation = ir::SizeCondition::Relation;
+  const bool is_equation = x[1].constant() == Literal::String("==");
+  const ir::SizeCondition condition = {x[0].AsDim(),
+                                       is_equation ? Relation::kEqual : Relation::kAtLeast,
+                                       x[2].AsDim()};
+  if (const std::optional<bool> holds = condition.Decide()) return Literal::Bool(*holds);
+  if ((condition.left - condition.right).is_unknown()) return Literal();
+  return Literal::String(condition.Simplified().ToString());
+}
+
+// A list of numbers in an attribute may be long, so this makes its vector in one step.
+Answer AsVector(Arguments x) {
+  if (!x[0].Is(Kind::kTuple) || !x[0].constant()) return std::nullopt;
+  const ir::DType dtype = x[1].constant()->dtype();
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  for (const Literal& item : x[0].constant()->items()) {
+    if (item.kind() != LiteralKind::kScalar) return std::nullopt;
+    integers.push_back(item.AsInt());
+    reals.push_back(item.AsDouble());
+  }
+  const std::vector<int64_t> sizes = {std::ssize(reals)};
+  return Literal::OfTensor(ir::IsFloat(dtype) ? ir::Tensor::FromDoubles(dtype, sizes, reals)
+                                              : ir::Tensor::FromInts(dtype, sizes, integers));
+}
+
 // Gives the reason, as a string, when there is no plan.
 Answer EinsumPlan(Arguments x) {
   if (!x[0].Is(Kind::kString) || !x[0].constant()) {
@@ -158,6 +186,7 @@ constexpr std::pair<std::string_view, Question> kQuestions[] = {
     {"KindOf", KindOf},       {"DTypeOf", DTypeOf},     {"RankOf", RankOf},
     {"SizesOf", SizesOf},     {"LengthOf", LengthOf},   {"Lookup", Lookup},
     {"AsTensors", AsTensors}, {"AsScalars", AsScalars}, {"EinsumPlan", EinsumPlan},
+    {"AsVector", AsVector},   {"Condition", Condition},
 };
 
 }  // namespace

@@ -222,6 +222,24 @@ void AddDenseSensitivities(Registry& registry) {
                     },
                 .gradient = [](GradientBuilder& g) { g.Pass(1, g.y()); },
                 .is_helper = true});
+  registry.Add({.name = "WithoutGradient",
+                .params = {"y", "x", "name"},
+                .summary = "`y`, which the operator `name` made from `x` and which has no gradient",
+                .infer =
+                    [](Call& call) {
+                      return call[2].Is(Kind::kString) && call[2].constant()
+                                 ? call[0]
+                                 : call.FailArgument(2, "a constant string");
+                    },
+                .gradient =
+                    [](GradientBuilder& g) {
+                      const std::string message =
+                          absl::StrCat("cannot differentiate ", g.x(2).type().constant()->text(),
+                                       ": its result is quantized");
+                      g.Pass(1, g.Call("NoGradient", {ir::Literal::String(message), g.x(1)}));
+                    },
+                .is_helper = true,
+                .fails_on = FailsOn::kSizes});
 }
 
 void AddEnvs(Registry& registry) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "abstract/elements.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 #include "ir/limits.h"
@@ -39,7 +40,8 @@ bool MayHaveRankZero(Value value) { return !value.shape().has_rank() || value.sh
 std::optional<Dim> AsInteger(Value value) {
   if (!HoldsIntegers(value) || !MayHaveRankZero(value)) return std::nullopt;
   if (value.Is(Kind::kScalar)) return value.AsDim();
-  return value.constant() ? Dim(value.constant()->tensor().IntAt(0)) : Dim::Unknown();
+  if (value.constant()) return value.constant()->tensor().IntAt(0);
+  return abstract::IsKnownInPart(value) ? value.inner().AsDim() : Dim::Unknown();
 }
 
 std::optional<Integers> TupleAsIntegers(Value tuple) {
@@ -195,6 +197,7 @@ std::optional<Integers> AsIntegers(Value value) {
   if (shape.rank() == 0) return Integers{true, {AsInteger(value).value_or(Dim::Unknown())}};
   if (shape.rank() > 1 || IsLongVector(value)) return std::nullopt;
   if (!shape[0].is_constant()) return Integers{};
+  if (abstract::IsKnownInPart(value)) return Integers{true, *abstract::KnownElements(value)};
   Integers integers{true, std::vector<Dim>(shape[0].value())};
   if (const std::optional<ir::Literal>& constant = value.constant()) {
     for (int i = 0; i < integers.size(); ++i) integers.items[i] = constant->tensor().IntAt(i);

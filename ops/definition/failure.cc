@@ -34,12 +34,30 @@ bool IsUnknownOption(Value value) {
          value.Is(Kind::kIntTuple);
 }
 
-bool MayDivideByZero(Value divisor, Value result) {
+using ConditionTest = absl::FunctionRef<bool(const ir::SizeCondition&)>;
+
+bool MayDivideByZero(Value divisor, Value result, ConditionTest is_checked_elsewhere) {
   if (ir::IsFloat(result.dtype())) return false;
-  const std::optional<std::vector<int64_t>> elements = FoldableElements(divisor);
-  return !elements || std::ranges::any_of(*elements, [&](int64_t element) {
-    return ir::Literal::Int(element, result.dtype()).AsInt() == 0;
+  const std::optional<std::vector<ir::Dim>> elements = KnownElements(divisor);
+  return !elements || std::ranges::any_of(*elements, [&](const ir::Dim& element) {
+    if (element.is_constant()) return ir::Literal::Int(element.value(), result.dtype()).AsInt() == 0;
+    if (element.is_unknown() || result.dtype() != ir::DType::kI64) return true;
+    const ir::SizeCondition is_positive = {element, ir::SizeCondition::Relation::kAtLeast, 1};
+    return !is_positive.Decide().value_or(is_checked_elsewhere(is_positive.Simplified()));
   });
+}
+
+// Whether the rule has worked out each element of a tensor, for which it needed every option.
+bool IsFolded(Value result) {
+  if (!result.Is(Kind::kTensor)) return false;
+  const std::optional<std::vector<ir::Dim>> elements = KnownElements(result);
+  return elements && !elements->empty() && std::ranges::none_of(*elements, &ir::Dim::is_unknown);
+}
+
+bool LeavesChecks(Call call, ConditionTest is_checked_elsewhere) {
+  call.primitive().infer(call);
+  return call.failed() || call.has_run_time_check() ||
+         !std::ranges::all_of(call.conditions(), is_checked_elsewhere);
 }
 
 // Gives each unknown size a name of its own, so that the rule states what it needs of that size.
@@ -59,8 +77,7 @@ Value WithNamedSizes(abstract::Lattice& lattice, Value value, int& name_count) {
   return lattice.Tensor(value.dtype(), ir::Shape(std::move(sizes)));
 }
 
-bool MayFailOnSizes(const Call& call,
-                    absl::FunctionRef<bool(const ir::SizeCondition&)> is_checked_elsewhere) {
+bool MayFailOnSizes(const Call& call, ConditionTest is_checked_elsewhere) {
   const auto any_argument = [&](auto test) {
     return std::ranges::any_of(call.arguments(), [&](Value value) { return AnyLeaf(value, test); });
   };
@@ -71,30 +88,29 @@ bool MayFailOnSizes(const Call& call,
   for (const Value argument : call.arguments()) {
     arguments.push_back(WithNamedSizes(call.lattice(), argument, name_count));
   }
-  Call named(call.primitive(), arguments, call.lattice(), &call.host());
-  call.primitive().infer(named);
-  return named.failed() || named.has_run_time_check() ||
-         !std::ranges::all_of(named.conditions(), is_checked_elsewhere);
+  return LeavesChecks(Call(call.primitive(), arguments, call.lattice(), &call.host()),
+                      is_checked_elsewhere);
 }
 
 }  // namespace
 
-bool MayFail(const Call& call, Value result,
-             absl::FunctionRef<bool(const ir::SizeCondition&)> is_checked_elsewhere) {
+bool MayFail(const Call& call, Value result, ConditionTest is_checked_elsewhere) {
   switch (call.primitive().fails_on) {
     case FailsOn::kOptions:
       for (const Value argument : call.arguments()) {
-        if (AnyLeaf(argument, IsUnknownOption)) return true;
+        if (!AnyLeaf(argument, IsUnknownOption)) continue;
+        if (!IsFolded(result) || LeavesChecks(call, is_checked_elsewhere)) return true;
+        break;
       }
       break;
     case FailsOn::kSizes:
       break;
     case FailsOn::kDivisor:
-      if (MayDivideByZero(call[1], result)) return true;
+      if (MayDivideByZero(call[1], result, is_checked_elsewhere)) return true;
       break;
     case FailsOn::kElements:
       // A rule that has folded the call has looked at every element.
-      if (!result.constant()) return true;
+      if (!result.constant() && !IsFolded(result)) return true;
       break;
   }
   return MayFailOnSizes(call, is_checked_elsewhere);

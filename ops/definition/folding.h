@@ -1,7 +1,7 @@
-// Constant folding of small integer tensors, through which saved models compute their shapes.
+// Constant folding of small integer tensors, through which saved models compute their shapes. An
+// element may also be an expression in named sizes, or unknown: see abstract/elements.h.
 //
-// A `result` is what a rule has inferred. It is given back as it is unless it is small,
-// static and holds integers or bools.
+// A `result` is what a rule has inferred. It is given back as it is unless it is such a tensor.
 
 #ifndef HYPHA_OPS_DEFINITION_FOLDING_H_
 #define HYPHA_OPS_DEFINITION_FOLDING_H_
@@ -12,27 +12,27 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "abstract/elements.h"
+#include "ir/dim.h"
 #include "ir/dtype.h"
-#include "ir/limits.h"
 #include "ops/definition/call.h"
 #include "ops/definition/views.h"
 
 namespace hypha::ops {
 
-// Enough for the paddings of a tensor of the highest rank.
-inline constexpr int64_t kMaxFoldedElements = int64_t{2} * ir::kMaxRank;
+// NOLINTBEGIN(misc-unused-using-decls)
+using abstract::IsSmallIntegerTensor;
+using abstract::KnownElements;
+// NOLINTEND(misc-unused-using-decls)
 
-// Whether a value is such a tensor, known or not.
-bool IsFoldable(Value value);
-
-// The elements of such a tensor, or the one of an integer or bool scalar, if they are known.
-std::optional<std::vector<int64_t>> FoldableElements(Value value);
+// The elements of such a tensor, or the one of an integer or bool scalar, if all are numbers.
+std::optional<std::vector<int64_t>> ConstantElements(Value value);
 
 // `element` gives the one at each row-major position.
-Value FoldElements(Call& call, Value result, absl::FunctionRef<int64_t(int64_t)> element);
+Value FoldElements(Call& call, Value result, absl::FunctionRef<ir::Dim(int64_t)> element);
 
 // For a result that has the elements of `x`, in the order of `view`. It is called with the sizes of
-// `x` and of the result, and only when `x` is known.
+// `x` and of the result, and only when something is known of those elements.
 using ViewMaker = absl::FunctionRef<View(std::span<const int64_t>, std::span<const int64_t>)>;
 Value FoldView(Call& call, Value result, Value x, ViewMaker view);
 

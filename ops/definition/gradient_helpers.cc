@@ -137,7 +137,7 @@ Term AsVector(const Term& integers) {
 }
 
 Term AsTupleIfKnown(const Term& vector) {
-  const std::optional<std::vector<int64_t>> values = FoldableElements(vector.type());
+  const std::optional<std::vector<int64_t>> values = ConstantElements(vector.type());
   return values ? IntegerTuple(*values) : vector;
 }
 

@@ -38,11 +38,13 @@ enum class PrimitiveId : uint8_t {
   kStopGradient,
   kSub,
   kSwitch,
+  kTensorToScalar,
   kTupleGetItem,
   kTupleSetItem,
   kUnreachable,
   kValueAndGrad,
   kVmap,
+  kWithoutGradient,
   kZerosLike,
 };
 
@@ -81,11 +83,13 @@ inline constexpr NamedPrimitiveId kPrimitiveIds[] = {
     {PrimitiveId::kStopGradient, "StopGradient"},
     {PrimitiveId::kSub, "Sub"},
     {PrimitiveId::kSwitch, "Switch"},
+    {PrimitiveId::kTensorToScalar, "TensorToScalar"},
     {PrimitiveId::kTupleGetItem, "TupleGetItem"},
     {PrimitiveId::kTupleSetItem, "TupleSetItem"},
     {PrimitiveId::kUnreachable, "Unreachable"},
     {PrimitiveId::kValueAndGrad, "ValueAndGrad"},
     {PrimitiveId::kVmap, "Vmap"},
+    {PrimitiveId::kWithoutGradient, "WithoutGradient"},
     {PrimitiveId::kZerosLike, "ZerosLike"},
 };
 

@@ -12,6 +12,7 @@
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
+#include "ops/definition/size_math.h"
 
 namespace hypha::ops {
 namespace {
@@ -19,13 +20,21 @@ namespace {
 using ir::Dim;
 using ir::Shape;
 
+// Whether `b` is 1 whenever `a` is, as min(N,512) is for N. Then `a` is never stretched.
+bool IsOneWhenever(const Dim& b, const Dim& a) {
+  return IsAtLeast(a, b).value_or(false) && IsAtLeast(b, Smaller(a, 1)).value_or(false);
+}
+
 std::optional<Dim> BroadcastSizes(Call& call, const Dim& a, const Dim& b) {
   if (a == b || b == 1) return a;
   if (a == 1) return b;
   const bool a_may_stretch = MayBeOne(a);
   const bool b_may_stretch = MayBeOne(b);
   if (a_may_stretch || b_may_stretch) call.LeaveToRunTime();
-  if (a_may_stretch && b_may_stretch) return Dim::Unknown();
+  if (a_may_stretch && b_may_stretch) {
+    if (IsOneWhenever(b, a)) return a;
+    return IsOneWhenever(a, b) ? b : Dim::Unknown();
+  }
   if (a_may_stretch) return b;
   if (b_may_stretch) return a;
   return UnifySizes(call, a, b);

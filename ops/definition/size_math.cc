@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ir/dim.h"
+#include "ir/dim_expression.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
 #include "ops/math/scalar_math.h"
@@ -36,13 +37,22 @@ std::optional<bool> IsAtLeast(const Dim& a, const Dim& b) {
 
 Dim Larger(const Dim& a, const Dim& b) {
   if (IsAtLeast(a, b).value_or(false)) return a;
-  return IsAtLeast(b, a).value_or(false) ? b : Dim::Unknown();
+  return IsAtLeast(b, a).value_or(false) ? b : ir::Max(a, b);
 }
 
 Dim Smaller(const Dim& a, const Dim& b) {
   if (IsAtLeast(b, a).value_or(false)) return a;
-  return IsAtLeast(a, b).value_or(false) ? b : Dim::Unknown();
+  return IsAtLeast(a, b).value_or(false) ? b : ir::Min(a, b);
 }
+
+Dim TruncatedQuotient(const Dim& a, const Dim& b) {
+  if (const std::optional<Dim> exact = ExactDiv(a, b)) return *exact;
+  if (!b.is_constant()) return Dim::Unknown();
+  if (b.value() < 0) return 0 - TruncatedQuotient(a, 0 - b);
+  return FloorDiv(Larger(a, 0), b) - FloorDiv(Larger(0 - a, 0), b);
+}
+
+Dim TruncatedRemainder(const Dim& a, const Dim& b) { return a - b * TruncatedQuotient(a, b); }
 
 Dim RangeLength(const Dim& start, const Dim& limit, const Dim& step) {
   if (!step.is_constant()) return Dim::Unknown();

@@ -15,9 +15,12 @@ namespace hypha::ops {
 // Nothing when the answer depends on a name or an unknown.
 std::optional<bool> IsAtLeast(const ir::Dim& a, const ir::Dim& b);
 
-// These return an unknown size when neither operand is the answer for all values of the names.
 ir::Dim Larger(const ir::Dim& a, const ir::Dim& b);
 ir::Dim Smaller(const ir::Dim& a, const ir::Dim& b);
+
+// Division that rounds toward zero, and what it leaves.
+ir::Dim TruncatedQuotient(const ir::Dim& a, const ir::Dim& b);
+ir::Dim TruncatedRemainder(const ir::Dim& a, const ir::Dim& b);
 
 // How many of `start`, `start + step`, ... come before `limit`. A count that overflows saturates.
 // Requires that `step` is not zero.

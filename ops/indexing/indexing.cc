@@ -34,8 +34,8 @@ using ir::DType;
 using ir::Shape;
 
 Value FoldGather(Call& call, Value result, int axis) {
-  const std::optional<std::vector<int64_t>> elements = FoldableElements(call[kGather.x]);
-  const std::optional<std::vector<int64_t>> indices = FoldableElements(call[kGather.indices]);
+  const std::optional<std::vector<Dim>> elements = KnownElements(call[kGather.x]);
+  const std::optional<std::vector<int64_t>> indices = ConstantElements(call[kGather.indices]);
   if (!elements || !indices) return result;
   const AxisSplit split = SplitAtAxis(call[kGather.x].shape().Sizes(), axis);
   const auto is_in_range = [&](int64_t index) {
@@ -109,9 +109,9 @@ Shape TableShape(const Dim& row_count, const Shape& row) {
 
 Value FoldSegmentSum(Call& call, Value result) {
   const std::optional<std::vector<int64_t>> elements =
-      FoldableElements(call[kUnsortedSegmentSum.x]);
-  const std::optional<std::vector<int64_t>> ids = FoldableElements(call[kUnsortedSegmentSum.ids]);
-  if (!elements || !ids || !IsFoldable(result)) return result;
+      ConstantElements(call[kUnsortedSegmentSum.x]);
+  const std::optional<std::vector<int64_t>> ids = ConstantElements(call[kUnsortedSegmentSum.ids]);
+  if (!elements || !ids || !IsSmallIntegerTensor(result)) return result;
   const AxisSplit table = SplitAtAxis(result.shape().Sizes(), 0);
   if (std::ranges::any_of(*ids, [&](int64_t id) { return id >= table.size; })) return result;
   return FoldElements(call, result, [&](int64_t i) {

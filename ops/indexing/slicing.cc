@@ -144,10 +144,10 @@ std::optional<Paddings> MatrixAsPaddings(Call& call, Value matrix) {
   if (!(*shape)[0].is_constant()) return Paddings();
   const int64_t rows = (*shape)[0].value();
   if (rows > ir::kMaxRank) return std::nullopt;
-  const std::optional<std::vector<int64_t>> elements = FoldableElements(matrix);
+  const std::optional<std::vector<Dim>> elements = KnownElements(matrix);
   Paddings paddings = {Integers{.has_length = true}, Integers{.has_length = true}};
   for (int64_t i = 0; i < 2 * rows; ++i) {
-    paddings[i % 2].items.push_back(elements ? Dim((*elements)[i]) : Dim::Unknown());
+    paddings[i % 2].items.push_back(elements ? (*elements)[i] : Dim::Unknown());
   }
   return paddings;
 }

@@ -1,15 +1,18 @@
 #include "ops/indexing/strided_slice.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "ir/dim.h"
+#include "ir/dim_expression.h"
 #include "ir/limits.h"
 #include "ir/status_macros.h"
 #include "ops/definition/size_math.h"
@@ -23,6 +26,34 @@ using ir::Dim;
 
 bool HasBit(int64_t mask, int entry) { return (static_cast<uint64_t>(mask) >> entry & 1) != 0; }
 
+// Reasons on the assumption that a size is at least some number. From 2*N-1 >= 0 it learns that
+// N >= 1, and then writes N+1 for N, so that the name again stands for any number from 0 on.
+class Assumption {
+ public:
+  Assumption(const Dim& size, int64_t least) {
+    if (!size.is_symbolic()) return;
+    const ir::SizeCondition fact =
+        ir::SizeCondition{size, ir::SizeCondition::Relation::kAtLeast, least}.Simplified();
+    if (!fact.left.name() || !fact.right.is_constant()) return;
+    name_ = *fact.left.name();
+    least_ = std::max<int64_t>(fact.right.value(), 0);
+  }
+
+  Dim Apply(const Dim& dim) const { return Shifted(dim, least_); }
+  Dim Undo(const Dim& dim) const { return Shifted(dim, -least_); }
+
+ private:
+  Dim Shifted(const Dim& dim, int64_t offset) const {
+    if (offset == 0) return dim;
+    return ir::ReplaceNames(dim, [&](const std::string& name) {
+      return Dim::Named(name) + (name == name_ ? offset : 0);
+    });
+  }
+
+  std::string name_;
+  int64_t least_ = 0;
+};
+
 // A negative place counts from the end.
 Dim FromFront(const Dim& place, const Dim& size) {
   const std::optional<bool> is_from_front = IsAtLeast(place, 0);
@@ -30,25 +61,36 @@ Dim FromFront(const Dim& place, const Dim& size) {
   return *is_from_front ? place : place + size;
 }
 
-Dim Clamp(const Dim& place, const Dim& low, const Dim& high) {
+// A bound of a range, counted from the front and held between `low` and `size + low`.
+Dim Clamp(const Dim& bound, const Dim& size, const Dim& low) {
   // No size reaches this, and exporters write such a bound for "to the end".
-  if (place.is_constant() && place.value() >= ir::kMaxElements) return high;
-  return Smaller(Larger(place, low), high);
+  if (bound.is_constant() && bound.value() >= ir::kMaxElements) return size + low;
+  if (bound.is_constant() && bound.value() < -ir::kMaxElements) return low;
+  // The sign of a bound makes no difference to an empty axis.
+  const bool is_from_front =
+      bound.is_symbolic() && IsAtLeast(Assumption(size, 1).Apply(bound), 0).value_or(false);
+  return Smaller(Larger(is_from_front ? bound : FromFront(bound, size), low), size + low);
 }
 
-SliceStep ResolveRange(const Subscript& subscript, int entry, const Dim& size) {
+SliceStep ResolveRange(const Subscript& subscript, int entry, const Dim& whole) {
   const Dim& stride = subscript.strides[entry];
   if (!stride.is_constant()) return {.first = {}, .count = {}, .stride = {}};
+  const Assumption known(whole, 0);
+  const Dim size = known.Apply(whole);
   const bool is_forward = stride.value() > 0;
   const Dim low = is_forward ? 0 : -1;
   const Dim high = size + low;
   const Dim first = HasBit(subscript.begin_mask, entry)
                         ? (is_forward ? low : high)
-                        : Clamp(FromFront(subscript.begin[entry], size), low, high);
+                        : Clamp(known.Apply(subscript.begin[entry]), size, low);
   const Dim limit = HasBit(subscript.end_mask, entry)
                         ? (is_forward ? high : low)
-                        : Clamp(FromFront(subscript.end[entry], size), low, high);
-  return {.first = first, .count = RangeLength(first, limit, stride), .stride = stride};
+                        : Clamp(known.Apply(subscript.end[entry]), size, low);
+  // All of an axis has that axis's size, even where its form does not show that it is not negative.
+  const bool takes_all = stride == 1 && first == 0 && limit == size;
+  return {.first = known.Undo(first),
+          .count = takes_all ? whole : known.Undo(RangeLength(first, limit, stride)),
+          .stride = stride};
 }
 
 // How many axes are left for the ellipsis, written or implied at the end.

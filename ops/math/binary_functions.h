@@ -94,12 +94,14 @@ void DefineDivisions(Table& table) {
   table.Binary({.name = "TruncateDiv",
                 .summary = "`x / y`, rounded toward zero.",
                 .cost = 10,
-                .divides = true},
+                .divides = true,
+                .on_sizes = TruncatedQuotient},
                [](Number auto x, Number auto y) { return scalar::TruncateDiv(x, y); });
   table.Binary({.name = "TruncateMod",
                 .summary = "The remainder with the sign of `x`, as in C.",
                 .cost = 20,
                 .divides = true,
+                .on_sizes = TruncatedRemainder,
                 .gradient = TruncateModGradient},
                [](Number auto x, Number auto y) { return scalar::TruncateMod(x, y); });
 }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
@@ -30,6 +31,17 @@ Value InferCast(Call& call) {
   return FoldReshape(call, TensorResult(call, dtype, x.shape()), x);
 }
 
+Value InferBitCast(Call& call) {
+  const Value x = ReadTensor(call, 0);
+  const DType dtype = ReadDType(call, 1);
+  // A bool must be 0 or 1, which another byte need not be.
+  if (ir::ByteSize(dtype) != ir::ByteSize(x.dtype()) ||
+      (dtype == DType::kBool && x.dtype() != dtype)) {
+    call.FailArgument(1, absl::StrCat("a dtype of numbers as wide as those of ", x.Brief()));
+  }
+  return TensorResult(call, dtype, x.shape());
+}
+
 Value InferScalarToTensor(Call& call) {
   if (!call[0].Is(Kind::kScalar)) return call.FailArgument(0, "a scalar");
   const DType dtype = ReadDType(call, 1);
@@ -46,6 +58,7 @@ Value InferTensorToScalar(Call& call) {
   for (const Dim& size : x.shape().dims()) {
     if (!call.RequireEqual(size, 1)) return call.FailArgument(0, "a tensor of one element");
   }
+  if (abstract::IsKnownInPart(x)) return x.inner();
   if (!x.constant()) return UnlessFailed(call, call.lattice().Scalar(x.dtype()));
   const ir::Tensor& tensor = x.constant()->tensor();
   return call.lattice().Constant(ir::IsFloat(x.dtype())
@@ -90,6 +103,14 @@ void AddConversions(Registry& registry) {
       .infer = InferCast,
       .gradient = ConversionGradient,
       .is_elementwise = true,
+      .fails_on = FailsOn::kSizes,
+  });
+  registry.Add({
+      .name = "BitCast",
+      .params = {"x", "dtype"},
+      .summary = "The bits of each element of a tensor, read as another dtype of the same width.",
+      .infer = InferBitCast,
+      .flow = Flow::kZero,
       .fails_on = FailsOn::kSizes,
   });
   registry.Add({

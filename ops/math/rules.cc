@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
@@ -107,66 +108,75 @@ Value BroadcastResult(Call& call, std::span<const Value> operands, DType dtype) 
   return TensorResult(call, dtype, *std::move(shape));
 }
 
-// The elements of a known operand, converted to `dtype` and stretched to the result's shape.
-std::optional<std::vector<int64_t>> StretchedElements(Value operand, DType dtype, Value result) {
-  if (!operand.constant() || !(result.Is(Kind::kScalar) || IsFoldable(result))) return std::nullopt;
-  const std::optional<std::vector<int64_t>> elements = FoldableElements(operand);
-  if (!elements) return std::nullopt;
+// What is known of an operand's elements, converted to `dtype` and stretched to the result's shape.
+std::vector<Dim> StretchedElements(Value operand, DType dtype, Value result) {
+  std::vector<Dim> stretched(result.shape().ElementCount().value());
+  const std::optional<std::vector<Dim>> elements = KnownElements(operand);
+  if (!elements) return stretched;
   const View view = BroadcastView(operand.shape().Sizes(), result.shape().Sizes());
-  std::vector<int64_t> stretched(result.shape().ElementCount().value());
   for (int64_t i = 0; i < std::ssize(stretched); ++i) {
-    stretched[i] = Literal::Int((*elements)[view.PositionOf(i)], dtype).AsInt();
+    const Dim& element = (*elements)[view.PositionOf(i)];
+    if (element.is_constant()) {
+      stretched[i] = Literal::Int(element.value(), dtype).AsInt();
+    } else if (dtype == DType::kI64) {
+      stretched[i] = element;
+    }
   }
   return stretched;
 }
 
-// Requires that the operands are constants. A division by zero is left for the run to report.
-Value FoldConstants(Call& call, const Folding& folding, DType dtype, Value result) {
-  const Value first = call.arguments().front();
-  const Value last = call.arguments().back();
-  if (ir::IsFloat(dtype)) {
-    if (!result.Is(Kind::kScalar)) return result;
-    const double x = Literal::Float(first.constant()->AsDouble(), dtype).AsDouble();
-    const double y = Literal::Float(last.constant()->AsDouble(), dtype).AsDouble();
-    return call.lattice().Constant(Literal::Float(folding.OnFloats(dtype, x, y), result.dtype()));
-  }
-  if (dtype == DType::kU64) return result;
-  const auto x = StretchedElements(first, dtype, result);
-  const auto y = StretchedElements(last, dtype, result);
-  if (!x || !y) return result;
-  if (call.primitive().fails_on == FailsOn::kDivisor && std::ranges::count(*y, 0) > 0) {
+bool IsKnownAtAll(Value operand) {
+  return operand.constant() || operand.parts().size.is_symbolic() ||
+         abstract::IsKnownInPart(operand);
+}
+
+Value FoldFloats(Call& call, const Folding& folding, DType dtype, Value result) {
+  const std::optional<Literal>& first = call.arguments().front().constant();
+  const std::optional<Literal>& last = call.arguments().back().constant();
+  if (!result.Is(Kind::kScalar) || !first || !last) return result;
+  const double x = Literal::Float(first->AsDouble(), dtype).AsDouble();
+  const double y = Literal::Float(last->AsDouble(), dtype).AsDouble();
+  return call.lattice().Constant(Literal::Float(folding.OnFloats(dtype, x, y), result.dtype()));
+}
+
+// `on_sizes` serves the elements that are not both numbers. A division by zero is left for the run
+// to report.
+Value Fold(Call& call, const Folding& folding, DType dtype, Value result,
+           absl::FunctionRef<Dim(const Dim&, const Dim&)> on_sizes) {
+  if (!std::ranges::all_of(call.arguments(), IsKnownAtAll) || dtype == DType::kU64) return result;
+  if (ir::IsFloat(dtype)) return FoldFloats(call, folding, dtype, result);
+  if (!result.Is(Kind::kScalar) && !IsSmallIntegerTensor(result)) return result;
+  const std::vector<Dim> x = StretchedElements(call.arguments().front(), dtype, result);
+  const std::vector<Dim> y = StretchedElements(call.arguments().back(), dtype, result);
+  if (call.primitive().fails_on == FailsOn::kDivisor && std::ranges::count(y, Dim(0)) > 0) {
     return result;
   }
-  const auto element = [&](int64_t i) { return folding.on_integers((*x)[i], (*y)[i]); };
+  const auto element = [&](int64_t i) -> Dim {
+    if (x[i].is_constant() && y[i].is_constant()) {
+      return folding.on_integers(x[i].value(), y[i].value());
+    }
+    return x[i].is_unknown() || y[i].is_unknown() ? Dim::Unknown() : on_sizes(x[i], y[i]);
+  };
   if (result.Is(Kind::kTensor)) return FoldElements(call, result, element);
-  return call.lattice().Constant(Literal::Int(element(0), result.dtype()));
+  const Dim value = element(0);
+  if (value.is_symbolic()) return call.lattice().Size(value);
+  return value.is_constant() ? call.lattice().Constant(Literal::Int(value.value(), result.dtype()))
+                             : result;
 }
 
 Value InferUnary(Call& call, const UnaryFunction& function, const Folding& folding) {
   const Value x = ReadOperand(call, 0, folding.domain);
   const DType operand_dtype = OperandDType({&x, 1}, folding.domain);
   const DType dtype = folding.yields_bool ? DType::kBool : operand_dtype;
-  if (x.Is(Kind::kTensor) && dtype == x.dtype() && !x.constant() && !x.parts().may_be_reference) {
+  if (x.Is(Kind::kTensor) && dtype == x.dtype() && !IsKnownAtAll(x) &&
+      !x.parts().may_be_reference) {
     return UnlessFailed(call, x);
   }
   const Value result = BroadcastResult(call, {&x, 1}, dtype);
   if (call.failed()) return result;
-  if (x.constant()) return FoldConstants(call, folding, operand_dtype, result);
-  if (!x.Is(Kind::kScalar) || dtype != DType::kI64 || function.on_sizes == nullptr) return result;
-  return call.lattice().Size(function.on_sizes(x.AsDim()));
-}
-
-Value FoldSizes(Call& call, const BinaryFunction& function, Value result) {
-  if (function.on_sizes == nullptr || !result.Is(Kind::kScalar)) return result;
-  for (const Value operand : call.arguments()) {
-    if (!ir::IsInteger(operand.dtype()) || operand.dtype() == DType::kU64) return result;
-  }
-  const Dim x = call[0].AsDim();
-  const Dim y = call[1].AsDim();
-  if (x.is_unknown() || y.is_unknown()) return result;
-  const Dim size = function.on_sizes(x, y);
-  if (result.dtype() != DType::kBool) return call.lattice().Size(size);
-  return size.is_constant() ? call.lattice().Constant(Literal::Bool(size != 0)) : result;
+  return Fold(call, folding, operand_dtype, result, [&](const Dim& size, const Dim&) {
+    return function.on_sizes != nullptr ? function.on_sizes(size) : Dim::Unknown();
+  });
 }
 
 Value InferBinary(Call& call, const BinaryFunction& function, const Folding& folding) {
@@ -180,8 +190,9 @@ Value InferBinary(Call& call, const BinaryFunction& function, const Folding& fol
   }
   const Value result = BroadcastResult(call, operands, folding.yields_bool ? DType::kBool : dtype);
   if (call.failed()) return result;
-  if (!call[0].constant() || !call[1].constant()) return FoldSizes(call, function, result);
-  return FoldConstants(call, folding, dtype, result);
+  return Fold(call, folding, dtype, result, [&](const Dim& x, const Dim& y) {
+    return function.on_sizes != nullptr ? function.on_sizes(x, y) : Dim::Unknown();
+  });
 }
 
 // Makes a primitive of each definition.
@@ -246,12 +257,14 @@ Value FoldSelect(Call& call, Value result) {
     const Value chosen = call[call[0].constant()->AsBool() ? 1 : 2];
     return FoldScalarCast(call, chosen, result.dtype());
   }
-  const auto condition = StretchedElements(call[0], DType::kBool, result);
-  const auto x = StretchedElements(call[1], result.dtype(), result);
-  const auto y = StretchedElements(call[2], result.dtype(), result);
-  if (!condition || !x || !y) return result;
-  return FoldElements(call, result,
-                      [&](int64_t i) { return (*condition)[i] != 0 ? (*x)[i] : (*y)[i]; });
+  if (!IsSmallIntegerTensor(result)) return result;
+  const std::vector<Dim> condition = StretchedElements(call[0], DType::kBool, result);
+  const std::vector<Dim> x = StretchedElements(call[1], result.dtype(), result);
+  const std::vector<Dim> y = StretchedElements(call[2], result.dtype(), result);
+  return FoldElements(call, result, [&](int64_t i) {
+    if (condition[i].is_unknown()) return Dim::Unknown();
+    return condition[i] != 0 ? x[i] : y[i];
+  });
 }
 
 Value InferSelect(Call& call) {

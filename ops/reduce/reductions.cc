@@ -35,6 +35,7 @@ using ir::Shape;
 
 struct Reduction {
   int64_t (*combine)(int64_t, int64_t) = nullptr;  // For folding.
+  Dim (*on_sizes)(const Dim&, const Dim&) = nullptr;
   bool needs_an_element = false;
   int64_t of_nothing = 0;
 };
@@ -55,14 +56,17 @@ Value Reduce(Call& call, const Reduction& reduction, Value x, std::span<const in
     if (keep_dims) sizes.emplace_back(1);
   }
   const Value result = TensorResult(call, x.dtype(), Shape(std::move(sizes)));
-  const std::optional<std::vector<int64_t>> elements = FoldableElements(x);
+  const std::optional<std::vector<Dim>> elements = KnownElements(x);
   if (!elements || reduction.combine == nullptr || std::ssize(axes) != x.shape().rank()) {
     return result;
   }
-  return FoldElements(call, result, [&](int64_t) {
+  const auto combine = [&](const Dim& a, const Dim& b) -> Dim {
+    if (a.is_constant() && b.is_constant()) return reduction.combine(a.value(), b.value());
+    return reduction.on_sizes(a, b);
+  };
+  return FoldElements(call, result, [&](int64_t) -> Dim {
     if (elements->empty()) return reduction.of_nothing;
-    return std::accumulate(elements->begin() + 1, elements->end(), elements->front(),
-                           reduction.combine);
+    return std::accumulate(elements->begin() + 1, elements->end(), elements->front(), combine);
   });
 }
 
@@ -236,19 +240,19 @@ Value InferArgmax(Call& call) {
 void AddReductions(Registry& registry) {
   Primitive sum = MakeReduction(
       "ReduceSum", "The sum along some axes. No axes means all or, in `skip_mode`, none.",
-      {.combine = scalar::Add}, [](GradientBuilder& g) { Spread(g, g.dy()); });
+      {.combine = scalar::Add, .on_sizes = [](const Dim& a, const Dim& b) { return a + b; }}, [](GradientBuilder& g) { Spread(g, g.dy()); });
   sum.params = kReduceSum.params();
   registry.Add(std::move(sum));
   registry.Add(MakeReduction(
       "ReduceMean", "The mean along some axes; that of integers is truncated.", {}, MeanGradient));
   registry.Add(MakeReduction("ReduceMax", "The largest along some axes; ties split the gradient.",
-                             {.combine = scalar::Maximum, .needs_an_element = true},
+                             {.combine = scalar::Maximum, .on_sizes = Larger, .needs_an_element = true},
                              [](GradientBuilder& g) { ExtremumGradient(g, "Less"); }));
   registry.Add(MakeReduction("ReduceMin", "The smallest along some axes; ties split the gradient.",
-                             {.combine = scalar::Minimum, .needs_an_element = true},
+                             {.combine = scalar::Minimum, .on_sizes = Smaller, .needs_an_element = true},
                              [](GradientBuilder& g) { ExtremumGradient(g, "Greater"); }));
   registry.Add(MakeReduction("ReduceProd", "The product along some axes.",
-                             {.combine = scalar::Mul, .of_nothing = 1}, ProductGradient));
+                             {.combine = scalar::Mul, .on_sizes = [](const Dim& a, const Dim& b) { return a * b; }, .of_nothing = 1}, ProductGradient));
   registry.Add({
       .name = "ReduceProdDerivative",
       .params = kProductDerivative.params(),

@@ -140,16 +140,19 @@ Value InferFill(Call& call) {
 
 // Folds Concat and Stack, whose result interleaves the items from `axis` on.
 Value FoldJoin(Call& call, Value result, std::span<const Value> items, int64_t axis) {
-  if (!IsFoldable(result) || result.shape().ElementCount() == 0) return result;
+  if (!IsSmallIntegerTensor(result) || result.shape().ElementCount() == 0) return result;
   const int64_t outer = SplitAtAxis(result.shape().Sizes(), axis).outer;
-  std::vector<int64_t> joined;
+  std::vector<std::vector<Dim>> parts;
+  for (const Value item : items) {
+    if (!IsSmallIntegerTensor(item)) return result;
+    parts.push_back(
+        KnownElements(item).value_or(std::vector<Dim>(item.shape().ElementCount().value())));
+  }
+  std::vector<Dim> joined;
   for (int64_t row = 0; row < outer; ++row) {
-    for (const Value item : items) {
-      const std::optional<std::vector<int64_t>> elements = FoldableElements(item);
-      if (!elements) return result;
-      const int64_t width = std::ssize(*elements) / outer;
-      joined.insert(joined.end(), elements->begin() + row * width,
-                    elements->begin() + (row + 1) * width);
+    for (const std::vector<Dim>& part : parts) {
+      const int64_t width = std::ssize(part) / outer;
+      joined.insert(joined.end(), part.begin() + row * width, part.begin() + (row + 1) * width);
     }
   }
   return FoldElements(call, result, [&](int64_t i) { return joined[i]; });

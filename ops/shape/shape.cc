@@ -49,9 +49,7 @@ Value InferShapeToTensor(Call& call) {
   const Integers integers = ReadIntegers(call, 0);
   const Dim length = integers.has_length ? integers.size() : Dim::Unknown();
   const Value result = TensorResult(call, DType::kI64, Shape({length}));
-  const std::optional<std::vector<int64_t>> values = integers.Constants();
-  if (!values) return result;
-  return FoldElements(call, result, [&](int64_t i) { return (*values)[i]; });
+  return FoldElements(call, result, [&](int64_t i) { return integers.items[i]; });
 }
 
 // The result of any of the primitives that keep the elements of `x` in their order.

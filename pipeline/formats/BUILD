@@ -1,4 +1,4 @@
-# The table of the formats of saved models.
+# Chooses among the formats of saved models.
 
 load("//tools:cc.bzl", "hypha_library")
 
@@ -11,6 +11,7 @@ hypha_library(
         "//ir",
         "//ir/load",
         "//pipeline/formats/mindir",
+        "//pipeline/formats/onnx",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
     ],

@@ -193,7 +193,13 @@ class Inliner {
           break;
         }
         default:
-          if (instruction.Calls(ops::PrimitiveId::kStopGradient)) return true;
+          // These go, or fold away, only once no gradient is left to take.
+          if (instruction.Calls(ops::PrimitiveId::kStopGradient) ||
+              instruction.Calls(ops::PrimitiveId::kWithoutGradient) ||
+              (instruction.Calls(ops::PrimitiveId::kTensorToScalar) &&
+               instruction.results[0].type.AsDim().is_symbolic())) {
+            return true;
+          }
       }
       return std::ranges::any_of(instruction.results, is_foldable);
     });

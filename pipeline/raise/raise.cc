@@ -27,6 +27,7 @@ class Raiser {
     ir::Module& raised = builder_.module();
     raised.source = module_.source;
     raised.weights = module_.weights;
+    raised.output_names = module_.output_names;
     Reserve(raised);
     raised.entry = GraphOf(kEntry).index;
     for (size_t next = 0; next < pending_.size(); ++next) WriteFunction(pending_[next]);

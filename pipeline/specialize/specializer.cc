@@ -177,6 +177,9 @@ class Specializer {
     const ssa::CalleeSetId callee_set = module_.AddCalleeSet(Selection::kDirect, {}, {});
     ssa::Function& function =
         module_.functions[module_.AddFunction("main", body.location, callee_set)];
+    if (solution_.entry == solution_.module->entry) {
+      module_.output_names = solution_.module->output_names;
+    }
     Emitter emitter(layout_, body.result_location);
     std::vector<Operand> parameters;
     for (const Value input : context.inputs().subspan(body.capture_count)) {

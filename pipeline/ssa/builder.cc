@@ -24,7 +24,9 @@ Operand Builder::NewVariable(Type type) {
   definitions_.push_back(kNone);
   first_users_.push_back(kNone);
   names_.push_back(kNone);
-  return {type, static_cast<int32_t>(definitions_.size()) - 1};
+  const Operand variable = {type, static_cast<int32_t>(definitions_.size()) - 1};
+  if (type.parts().size.is_symbolic()) sizes_.try_emplace(type, variable);
+  return variable;
 }
 
 std::vector<Operand> Builder::NewVariables(std::span<const Type> types) {

@@ -112,6 +112,8 @@ class Builder {
   // These are defined in rewrites.cc. Each returns a null operand when it does not apply.
   Operand Rewrite(const Instruction& instruction, Type type);
   Operand RewriteArithmetic(const Instruction& instruction, Type type);
+  Operand RewriteSize(const Instruction& instruction, Type type);
+  Operand ComputeSize(const ir::Dim& size);
   Operand RewriteOrigin(Operand reference);
   Operand RewriteEnv(const Instruction& instruction, Type type);
   Operand Filled(const ops::Primitive* filler, Operand like);
@@ -131,6 +133,8 @@ class Builder {
   absl::flat_hash_map<size_t, int32_t> shared_;
   int32_t last_write_ = kNone;  // The last instruction that may have written a weight.
   absl::flat_hash_map<int32_t, EnvIndex> env_indices_;
+  // The first variable that holds each expression in named sizes, by its type.
+  absl::flat_hash_map<Type, Operand> sizes_;
 };
 
 // Whether the type gives the value, so that a constant can stand for it.

@@ -279,6 +279,7 @@ struct Module {
 
   std::vector<ir::Weight> weights;
   std::vector<Input> inputs;
+  std::vector<std::string> output_names;  // As in ir::Module.
   // The conditions on named sizes that the entry checks before anything else, as they are spelled.
   absl::flat_hash_set<std::string> requirements;
   int32_t key_count = 0;  // Keys are numbered densely, and those of weights come first.

@@ -2,8 +2,11 @@
 
 #include <array>
 #include <optional>
+#include <string_view>
+#include <utility>
 #include <vector>
 
+#include "ir/dim_expression.h"
 #include "ir/tensor.h"
 #include "pipeline/ssa/builder.h"
 #include "pipeline/ssa/sums.h"
@@ -67,6 +70,42 @@ Operand Builder::RewriteArithmetic(const Instruction& instruction, Type type) {
     }
   }
   return {};
+}
+
+// Works a size out from the variables that hold its parts, if there are such.
+Operand Builder::ComputeSize(const ir::Dim& size) {
+  if (size.is_constant()) return Int(size.value());
+  if (const auto held = sizes_.find(lattice().Size(size)); held != sizes_.end()) return held->second;
+  const auto combine = [&](std::string_view primitive, Operand a, Operand b) {
+    return a && b ? Call(primitive, {a, b}) : Operand();
+  };
+  ir::Monomials terms = ir::TermsOf(size);
+  ir::Monomial last = terms.back();
+  if (terms.size() > 1) {
+    terms.pop_back();
+    const Operand rest = ComputeSize(ir::SumOf(std::move(terms)));
+    return combine("Add", rest, ComputeSize(ir::SumOf({last})));
+  }
+  const ir::Factor factor = last.factors.back();
+  if (last.coefficient != 1 || last.factors.size() > 1) {
+    last.factors.pop_back();
+    const Operand rest = ComputeSize(ir::SumOf({last}));
+    return combine("Mul", rest, ComputeSize(ir::SumOf({{.coefficient = 1, .factors = {factor}}})));
+  }
+  if (factor.kind == ir::Factor::Kind::kName) return {};
+  return combine(factor.kind == ir::Factor::Kind::kQuotient ? "FloorDiv" : "Maximum",
+                 ComputeSize(factor.operand), Int(factor.divisor));
+}
+
+// A saved model computes its shapes in small tensors. Taking each size from scalars instead leaves
+// those tensors unused.
+Operand Builder::RewriteSize(const Instruction& instruction, Type type) {
+  if (instruction.Calls(PrimitiveId::kTensorToScalar)) {
+    const Operand size = ComputeSize(type.AsDim());
+    return size.type == type ? size : Operand();
+  }
+  const auto held = sizes_.find(type);
+  return held != sizes_.end() ? held->second : Operand();
 }
 
 Operand Builder::RewriteOrigin(Operand reference) {
@@ -155,8 +194,11 @@ Operand Builder::Rewrite(const Instruction& instruction, Type type) {
   if (type.Is(Kind::kUndetermined)) return {};
   // Of the rewrites, only that of reading an env keeps the check that the instruction makes.
   if (instruction.may_fail && primitive->id != PrimitiveId::kEnvGetItem) return {};
+  if (folding_ == Folding::kEverything && type.parts().size.is_symbolic()) {
+    if (const Operand size = RewriteSize(instruction, type)) return size;
+  }
   if (primitive->id == PrimitiveId::kIdentity) return Guard(operands[0], type);
-  if (primitive->id == PrimitiveId::kStopGradient) {
+  if (primitive->id == PrimitiveId::kStopGradient || primitive->id == PrimitiveId::kWithoutGradient) {
     return folding_ == Folding::kEverything ? Read(operands[0]) : Operand();
   }
   if (primitive->id == PrimitiveId::kLoad) return Read(operands[0]);

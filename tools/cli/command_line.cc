@@ -93,7 +93,7 @@ void WarnOfUntrainedWeights(const Flags& flags, Job& job) {
 // A run may take hours, so whatever else can fail is done before it.
 absl::Status PrepareOutputs(const Flags& flags, const Console& console, Job& job) {
   HYPHA_RETURN_IF_ERROR(CheckOutputFiles(flags, job));
-  if (!flags.emit) return absl::OkStatus();
+  if (!flags.emit || flags.emit == Emit::kOnnx) return absl::OkStatus();
   HYPHA_ASSIGN_OR_RETURN(job.listing, MainOutput(flags, job, IsWhole(flags, console)));
   WarnOfUntrainedWeights(flags, job);
   return absl::OkStatus();
@@ -115,7 +115,8 @@ Job RunWithProgress(const Flags& flags, const Console& console) {
 absl::StatusOr<std::optional<std::string>> WriteFiles(const Flags& flags, const Job& job,
                                                       const Console& console) {
   std::optional<std::string> output;
-  if (flags.output || flags.emit || flags.explain || !flags.json) {
+  // An ONNX model may be two files, which WriteOutputFiles makes itself.
+  if (flags.emit != Emit::kOnnx && (flags.output || flags.emit || flags.explain || !flags.json)) {
     HYPHA_ASSIGN_OR_RETURN(output, MainOutput(flags, job, IsWhole(flags, console)));
   }
   HYPHA_RETURN_IF_ERROR(WriteOutputFiles(flags, job, output));

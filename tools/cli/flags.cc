@@ -27,6 +27,7 @@
 ABSL_FLAG(std::string, entry, "", "");
 ABSL_FLAG(std::string, const, "", "");
 ABSL_FLAG(std::optional<std::string>, rebatch, std::nullopt, "");
+ABSL_FLAG(std::optional<std::string>, grad, std::nullopt, "");
 ABSL_FLAG(std::optional<std::string>, emit, std::nullopt, "");
 ABSL_FLAG(std::optional<std::string>, explain, std::nullopt, "");
 ABSL_FLAG(std::optional<std::string>, output, std::nullopt, "");
@@ -50,8 +51,8 @@ namespace {
 
 constexpr std::string_view kHelp = R"(Usage: compile_graph FILE [NAME=SPEC ...] [flags]
 
-Analyzes and specializes the program in FILE (.anf or .mindir), and prints it with a type on every
-statement.
+Analyzes and specializes the program in FILE (.anf, .onnx or .mindir), and prints it with a type
+on every statement.
 
 NAME is an input, its position from 0, or a weight. SPEC is one of:
   x='f32[N,784]'        a type, to replace the declared one
@@ -63,13 +64,15 @@ Compiling:
   --const=A,B           let analysis see these inputs' values
   --weights=PATH        load weights from a folder that --save wrote, or a MindSpore .ckpt
   --rebatch=SIZE        make SIZE, a number or a name, the first size of every tensor input
+  --grad=A,B            also give the gradients for these inputs or weights; `weights` is all
   --emit=ir             print the specialized program (the default)
   --emit=signature      ... its inputs, weights and result type
   --emit=source         ... the program as read, with no analysis
   --emit=analysis       ... every graph in every context that it was analyzed in
   --emit=ssa            ... the specialized program as the compiler holds it
   --emit=dot            ... a Graphviz picture
-  --emit=mindir         write the specialized program as MindIR; needs --output
+  --emit=onnx           write the specialized program as ONNX; needs --output
+  --emit=mindir         ... as MindIR
   --explain=NAME        say why this value has its type
   --output=PATH         write there, whole or not at all
 
@@ -77,7 +80,7 @@ Running:
   --run                 run on the CPU and print the result
   --random=SEED         fill the inputs and weights that have no value
   --save=DIR            write the result's tensors and the final weights as .npy files
-  --save_model=PATH     write the model with its final weights, as .anf, .mindir or .dot
+  --save_model=PATH     write the model with its final weights, as .anf, .onnx, .mindir or .dot
   --repeat=N            run N times, keeping the weights between runs
   --threads=N           by default, as many as there are processors
   --max_call_depth=N    stop when calls nest deeper; tail calls do not count
@@ -105,11 +108,11 @@ absl::StatusOr<Emit> ParseEmit(std::string_view text) {
       {"ir", Emit::kIr},         {"signature", Emit::kSignature},
       {"source", Emit::kSource}, {"ssa", Emit::kSsa},
       {"dot", Emit::kDot},       {"analysis", Emit::kAnalysis},
-      {"mindir", Emit::kMindIr}};
+      {"mindir", Emit::kMindIr}, {"onnx", Emit::kOnnx}};
   for (const auto& [name, emit] : kNames) {
     if (text == name) return emit;
   }
-  return Misuse("--emit takes ir, signature, source, analysis, ssa, dot or mindir, not ",
+  return Misuse("--emit takes ir, signature, source, analysis, ssa, dot, onnx or mindir, not ",
                 Quoted(text));
 }
 
@@ -171,6 +174,11 @@ absl::StatusOr<Flags> ReadFlags() {
       .list_ops = absl::GetFlag(FLAGS_list_ops),
       .verbosity = absl::GetFlag(FLAGS_v)};
   for (std::string& name : flags.constants) absl::StripAsciiWhitespace(&name);
+  if (const auto text = absl::GetFlag(FLAGS_grad)) {
+    flags.gradients = absl::StrSplit(*text, ',', absl::SkipWhitespace());
+    for (std::string& name : flags.gradients) absl::StripAsciiWhitespace(&name);
+    if (flags.gradients.empty()) return Misuse("--grad needs the name of an input or a weight");
+  }
   if (const auto text = absl::GetFlag(FLAGS_emit)) {
     HYPHA_ASSIGN_OR_RETURN(flags.emit, ParseEmit(*text));
   }
@@ -193,14 +201,15 @@ absl::Status CheckFlags(const Flags& flags) {
   if (flags.save_model && !flags.run) return Misuse("--save_model needs --run");
   if (flags.repeat > 1 && !flags.run) return Misuse("--repeat needs --run");
   if (flags.emit && flags.explain) return Misuse("give --emit or --explain, but not both");
-  if (flags.emit == Emit::kMindIr && !flags.output) {
-    return Misuse("--emit=mindir writes a binary file: add --output=PATH");
+  if ((flags.emit == Emit::kMindIr || flags.emit == Emit::kOnnx) && !flags.output) {
+    return Misuse("--emit=", flags.emit == Emit::kOnnx ? "onnx" : "mindir",
+                  " writes a binary file: add --output=PATH");
   }
   return absl::OkStatus();
 }
 
 absl::Status ReadPositionals(std::span<char* const> words, Flags& flags) {
-  if (words.empty()) return Misuse("name a .anf or .mindir file; --help shows how");
+  if (words.empty()) return Misuse("name a .anf, .onnx or .mindir file; --help shows how");
   flags.file = words.front();
   for (const std::string_view word : words.subspan(1)) {
     const size_t equals = word.find('=');

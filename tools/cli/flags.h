@@ -14,7 +14,7 @@
 
 namespace hypha::cli {
 
-enum class Emit : uint8_t { kIr, kSignature, kSource, kAnalysis, kSsa, kDot, kMindIr };
+enum class Emit : uint8_t { kIr, kSignature, kSource, kAnalysis, kSsa, kDot, kMindIr, kOnnx };
 
 // `NAME=SPEC`, as typed.
 struct Assignment {
@@ -30,6 +30,7 @@ struct Flags {
   std::vector<std::string> constants;
   std::optional<std::string> weights;
   std::optional<std::string> rebatch;
+  std::vector<std::string> gradients;
   std::optional<Emit> emit;
   std::optional<std::string> explain;
   std::optional<std::string> output;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "ir/status_macros.h"
 #include "tools/cli/hints.h"
 #include "tools/cli/request.h"
@@ -69,9 +70,9 @@ absl::Status RunRepeatedly(const Flags& flags, const JobOptions& options, Job& j
   return absl::OkStatus();
 }
 
-absl::Status RunStages(const Flags& flags, const JobOptions& options, Job& job) {
+absl::Status RunStages(const Flags& flags, const JobOptions& options, Sizes sizes, Job& job) {
   const Clock::time_point start = Clock::now();
-  HYPHA_ASSIGN_OR_RETURN(Request request, ReadRequest(flags));
+  HYPHA_ASSIGN_OR_RETURN(Request request, ReadRequest(flags, sizes));
   job.read_seconds = SecondsSince(start);
   job.warnings = std::move(request.warnings);
   job.inputs = std::move(request.inputs);
@@ -100,8 +101,16 @@ absl::Status RunStages(const Flags& flags, const JobOptions& options, Job& job) 
 
 Job RunJob(const Flags& flags, const JobOptions& options) {
   Job job;
-  job.status = WithFlagHints(RunStages(flags, options, job));
-  return job;
+  job.status = WithFlagHints(RunStages(flags, options, Sizes::kDeclared, job));
+  // ONNX is written for runtimes that learn each size as they go. Where a rank or a branch hangs on
+  // one, the model may compile for the sizes at hand though not for all.
+  if (job.status.ok() || job.findings || !flags.run || flags.emit || flags.save_model ||
+      !absl::EndsWithIgnoreCase(flags.file, ".onnx")) {
+    return job;
+  }
+  Job exact;
+  exact.status = WithFlagHints(RunStages(flags, options, Sizes::kOfValues, exact));
+  return exact.findings ? exact : job;
 }
 
 }  // namespace hypha::cli

@@ -57,6 +57,12 @@ absl::Status SaveModel(const Flags& flags, const Job& job, const Weights& weight
   return SaveModule(model, *flags.save_model, &files);
 }
 
+absl::Status SaveOutput(const Flags& flags, const Job& job, std::string_view output,
+                        PendingFiles& files) {
+  if (flags.emit != Emit::kOnnx) return files.Add(*flags.output, output);
+  return SaveModuleAs(job.specialization->module(), Format::kOnnx, *flags.output, &files);
+}
+
 // Writing to a pipe or a device cannot be undone, so those are not tried.
 bool IsStream(const std::string& path) {
   std::error_code ignored;
@@ -73,8 +79,9 @@ absl::Status TryWriting(const Flags& flags, const Job& job) {
     const std::string result = *flags.save + "/result.npy";
     if (!IsStream(result)) HYPHA_RETURN_IF_ERROR(dropped.Add(result, ""));
   }
-  if (flags.output && !IsStream(*flags.output))
-    HYPHA_RETURN_IF_ERROR(dropped.Add(*flags.output, ""));
+  if (flags.output && !IsStream(*flags.output)) {
+    HYPHA_RETURN_IF_ERROR(SaveOutput(flags, job, "", dropped));
+  }
   if (!flags.save_model || IsStream(*flags.save_model)) return absl::OkStatus();
   // Text can hold any module. Of another format, only writing tells.
   if (SavesSource(flags)) return dropped.Add(*flags.save_model, "");
@@ -105,7 +112,7 @@ absl::Status WriteOutputFiles(const Flags& flags, const Job& job,
   PendingFiles files;
   if (flags.save) HYPHA_RETURN_IF_ERROR(SaveRun(job, *flags.save, files));
   if (flags.save_model) HYPHA_RETURN_IF_ERROR(SaveModel(flags, job, *job.weights, files));
-  if (flags.output) HYPHA_RETURN_IF_ERROR(files.Add(*flags.output, *output));
+  if (flags.output) HYPHA_RETURN_IF_ERROR(SaveOutput(flags, job, output ? *output : std::string_view(), files));
   return files.Commit();
 }
 

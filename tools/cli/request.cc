@@ -1,11 +1,14 @@
 #include "tools/cli/request.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
@@ -59,10 +62,11 @@ absl::Status KeepSpelledDType(const std::string& name, const Input& input, Reque
                " and a value of type ", spelled.ToString());
 }
 
-absl::Status ReadAssignments(const Flags& flags, Request& request) {
+absl::Status ReadAssignments(const Flags& flags, std::span<const Assignment> assignments,
+                             Request& request) {
   Options& options = request.options;
   std::vector<std::pair<std::string, Input>> spelled_scalars;
-  for (const auto& [name, spec] : flags.assignments) {
+  for (const auto& [name, spec] : assignments) {
     HYPHA_ASSIGN_OR_RETURN(Input input, FindInput(request.module, name, flags.entry));
     if (IsType(spec, input)) {
       if (options.types.emplace(name, spec).second) continue;
@@ -160,15 +164,35 @@ absl::Status CheckBatchSize(const Request& request, const ir::Dim& size) {
   return absl::OkStatus();
 }
 
+absl::Status AddGradients(const Flags& flags, Request& request) {
+  HYPHA_ASSIGN_OR_RETURN(Signature signature, SignatureOf(request.module, request.options));
+  request.inputs = std::move(signature.inputs);
+  HYPHA_RETURN_IF_ERROR(MarkConstants(flags, request));
+  HYPHA_ASSIGN_OR_RETURN(request.module, Differentiate(std::move(request.module), flags.gradients,
+                                                       request.options));
+  return absl::OkStatus();
+}
+
+absl::Status UseTypesOfValues(Request& request) {
+  HYPHA_ASSIGN_OR_RETURN(const Signature signature, SignatureOf(request.module, request.options));
+  const ir::GraphId entry = ir::FindEntry(request.module, request.options.entry).value();
+  for (const Input& input : signature.inputs) {
+    if (!input.value) continue;
+    request.module.nodes[request.module.graphs[entry].parameters[input.position]].annotation = {
+        ir::TypeRole::kDeclared, input.value->type()};
+  }
+  return absl::OkStatus();
+}
+
 // A library of graphs has no entry, and can still be printed.
 bool NeedsEntry(const Flags& flags) {
   return flags.emit != Emit::kSource || flags.run || flags.rebatch || !flags.entry.empty() ||
-         !flags.assignments.empty();
+         !flags.assignments.empty() || !flags.gradients.empty();
 }
 
 }  // namespace
 
-absl::StatusOr<Request> ReadRequest(const Flags& flags) {
+absl::StatusOr<Request> ReadRequest(const Flags& flags, Sizes sizes) {
   Request request = {.options = {.entry = flags.entry,
                                  .max_call_depth = flags.max_call_depth,
                                  .max_memory = flags.max_memory,
@@ -186,8 +210,16 @@ absl::StatusOr<Request> ReadRequest(const Flags& flags) {
     request.warnings = std::move(rebatched.warnings);
   }
 
-  HYPHA_RETURN_IF_ERROR(ReadAssignments(flags, request));
+  // The inputs for sensitivities exist only once the gradients are added.
+  std::vector<Assignment> assignments = flags.assignments;
+  const auto later = std::ranges::stable_partition(assignments, [&](const Assignment& assignment) {
+    return flags.gradients.empty() || FindInput(request.module, assignment.name, flags.entry).ok();
+  });
+  HYPHA_RETURN_IF_ERROR(ReadAssignments(flags, {assignments.begin(), later.begin()}, request));
   if (flags.weights) HYPHA_RETURN_IF_ERROR(ReadWeights(*flags.weights, request));
+  if (sizes == Sizes::kOfValues) HYPHA_RETURN_IF_ERROR(UseTypesOfValues(request));
+  if (!flags.gradients.empty()) HYPHA_RETURN_IF_ERROR(AddGradients(flags, request));
+  HYPHA_RETURN_IF_ERROR(ReadAssignments(flags, later, request));
   HYPHA_ASSIGN_OR_RETURN(Signature signature, SignatureOf(request.module, request.options));
   if (flags.random) HYPHA_RETURN_IF_ERROR(FillAtRandom(flags, request, signature));
   request.inputs = std::move(signature.inputs);

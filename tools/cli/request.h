@@ -3,6 +3,7 @@
 #ifndef HYPHA_TOOLS_CLI_REQUEST_H_
 #define HYPHA_TOOLS_CLI_REQUEST_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,6 +12,9 @@
 
 namespace hypha::cli {
 
+// Which sizes an input that has a value is compiled for.
+enum class Sizes : uint8_t { kDeclared, kOfValues };
+
 struct Request {
   Module module;  // Its weights have the types and values given.
   Options options;
@@ -18,7 +22,7 @@ struct Request {
   std::vector<Diagnostic> warnings;
 };
 
-absl::StatusOr<Request> ReadRequest(const Flags& flags);
+absl::StatusOr<Request> ReadRequest(const Flags& flags, Sizes sizes = Sizes::kDeclared);
 
 }  // namespace hypha::cli
 

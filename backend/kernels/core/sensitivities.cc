@@ -258,6 +258,7 @@ constexpr Builtin kBuiltins[] = {
     {"Checkpoint", {}, First},
     {"CustomGradient", {}, First},
     {"StopGradient", {}, First},
+    {"WithoutGradient", {}, First},
     {"NoGradient",
      {kString},
      [](const BuiltinCall& call) -> Result { return absl::UnimplementedError(call[0].text()); }},

@@ -27,6 +27,7 @@ template <typename T>
 void SoftmaxOfColumns(const KernelCall& call, Matrix<const T> x, T* result, bool logarithm) {
   T largest[kSideBySide];
   double sums[kSideBySide] = {};
+  double lesser_sums[kSideBySide] = {};
   InterruptPoller poller(call);
   const auto for_each_row = [&](const auto& visit) {
     for (int64_t row = 0; row < x.rows && !poller.ShouldStop(kSideBySide); ++row) {
@@ -41,8 +42,11 @@ void SoftmaxOfColumns(const KernelCall& call, Matrix<const T> x, T* result, bool
     for (int64_t i = 0; i < x.columns; ++i) y[i] = logits[i] - largest[i];
     Vectorized<T>::Exp(y, y, x.columns);
     for (int64_t i = 0; i < x.columns; ++i) sums[i] += y[i];
+    for (int64_t i = 0; logarithm && i < x.columns; ++i) lesser_sums[i] += y[i] < 1 ? y[i] : 0;
   });
-  for (int64_t i = 0; logarithm && i < x.columns; ++i) sums[i] = std::log(sums[i]);
+  for (int64_t i = 0; logarithm && i < x.columns; ++i) {
+    sums[i] = sums[i] < kLeastPlainSum ? std::log1p(lesser_sums[i]) : std::log(sums[i]);
+  }
   for_each_row([&](const T* logits, T* y) {
     for (int64_t i = 0; i < x.columns; ++i) {
       const auto sum = static_cast<T>(sums[i]);
@@ -69,7 +73,7 @@ absl::Status Softmax(KernelCall& call) {
             kLogarithm);
         continue;
       }
-      const Normalizer<T> normalize = SoftmaxOfLine(call, x, y, lines.length);
+      const Normalizer<T> normalize = SoftmaxOfLine<T, kLogarithm>(call, x, y, lines.length);
       if constexpr (kLogarithm) std::transform(x, x + lines.length, y, normalize);
     }
   });

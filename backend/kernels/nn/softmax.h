@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
 
 #include "backend/kernels/nn/lines.h"
@@ -26,7 +27,10 @@ struct Normalizer {
   T operator()(T logit) const { return logit - largest - log_sum; }
 };
 
-template <typename T>
+// Below this sum, the terms beside the largest one's 1 have lost digits that the logarithm needs.
+inline constexpr double kLeastPlainSum = 1.125;
+
+template <typename T, bool kNeedsLogarithm = true>
 Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __restrict y,
                             int64_t length) {
   const T largest = Fold(
@@ -37,10 +41,17 @@ Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __
     Vectorized<T>::Exp(y + begin, y + begin, end - begin);
   });
   const auto sum = static_cast<T>(Sum(y, length));
+  T log_sum = 0;
+  if (kNeedsLogarithm && sum < kLeastPlainSum) {
+    log_sum = std::log1p(
+        Fold(length, T{0}, std::plus<>(), [y](int64_t i) { return y[i] < 1 ? y[i] : T{0}; }));
+  } else if (kNeedsLogarithm) {
+    log_sum = std::log(sum);
+  }
   call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) y[i] /= sum;
   });
-  return {largest, std::log(sum)};
+  return {largest, log_sum};
 }
 
 }  // namespace hypha::backend

@@ -37,6 +37,12 @@ absl::Status ShapeToTensor(KernelCall& call) {
   return absl::OkStatus();
 }
 
+absl::Status BitCast(KernelCall& call) {
+  std::copy_n(call[0].data<std::byte>(), call[0].element_count() * ir::ByteSize(call[0].dtype()),
+              call.output());
+  return absl::OkStatus();
+}
+
 // The axes at which `sizes`, padded on the left to this rank, has size 1.
 std::vector<int64_t> UnitAxes(std::span<const int64_t> sizes, int64_t rank) {
   std::vector<int64_t> axes;
@@ -88,6 +94,7 @@ void AddShape(KernelRegistry& kernels) {
                .tensor_use = TensorUse::kSizes});
   kernels.Add({.name = "Rank", .run = Rank, .data = Arguments(0), .tensor_use = TensorUse::kSizes});
   kernels.Add({.name = "Size", .run = Size, .data = Arguments(0), .tensor_use = TensorUse::kSizes});
+  kernels.Add({.name = "BitCast", .run = BitCast, .data = Arguments(0)});
   kernels.Add({.name = "ShapeToTensor", .run = ShapeToTensor, .data = Arguments(0)});
   kernels.Add(
       {.name = "BroadcastGradientArgs", .plan = PlanBroadcastGradientArgs, .makes_result = true});

@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "abstract/elements.h"
 #include "abstract/lattice.h"
 #include "ir/spelling.h"
 #include "ir/text/value_parser.h"
@@ -94,6 +95,24 @@ Type ReadDict(ir::Lexer& lexer, Module& module, int depth) {
   return module.lattice.Dict(std::move(names), std::move(items));
 }
 
+// A tensor that is known in part, as in `sizes(i64[3], N, 3, ?)`.
+Type ReadSizes(ir::Lexer& lexer, abstract::Lattice& lattice, int depth) {
+  const ir::Location location = lexer.token().location;
+  lexer.Expect("(");
+  const Type tensor = lattice.FromType(ir::ReadType(lexer, depth + 1));
+  lexer.Expect(",");
+  std::vector<ir::Dim> elements;
+  lexer.ParseList(")", [&] {
+    elements.push_back(lexer.Accept("?") ? ir::Dim() : ir::ReadSizeExpression(lexer, depth + 1));
+  });
+  if (abstract::IsSmallIntegerTensor(tensor) &&
+      tensor.shape().ElementCount() == std::ssize(elements)) {
+    return abstract::WithElements(lattice, tensor, elements);
+  }
+  lexer.Fail(location, "expected a small integer tensor, and each of its elements");
+  return lattice.Of(Kind::kPoison);
+}
+
 }  // namespace
 
 std::string SpellType(Type type, int64_t max_elements) {
@@ -124,6 +143,10 @@ std::string SpellType(Type type, int64_t max_elements) {
     default:
       break;
   }
+  if (abstract::IsKnownInPart(type)) {
+    for (const Type item : type.items()) items.push_back(item.AsDim().ToString());
+    return absl::StrCat("sizes(", type.type().ToString(), ", ", absl::StrJoin(items, ", "), ")");
+  }
   if (type.parts().size.is_symbolic()) {
     return absl::StrCat("size(", type.parts().size.ToString(), ")");
   }
@@ -150,6 +173,7 @@ Type ReadType(ir::Lexer& lexer, Module& module, int depth) {
   if (lexer.Accept("key")) return ReadNamed(lexer, module, Kind::kKey, depth);
   if (lexer.Accept("refkey")) return ReadNamed(lexer, module, Kind::kRefKey, depth);
   if (lexer.Accept("dict")) return ReadDict(lexer, module, depth);
+  if (lexer.Accept("sizes")) return ReadSizes(lexer, lattice, depth);
   if (lexer.At("(")) return ReadTuple(lexer, module, depth);
   if (lexer.At("j") || lexer.At("size")) {
     const bool is_size = lexer.Take().text == "size";

@@ -199,7 +199,7 @@ constexpr Rule kRules[] = {
     {"AddN", Unchanged}, {"Cholesky", Unchanged}, {"Inverse", Unchanged}, {"LogDet", Unchanged},
     {"MakeTuple", Unchanged}, {"NoGradient", Unchanged, 0b10}, {"OnesLike", Unchanged},
     {"StopGradient", Unchanged}, {"TupleGetItem", Unchanged}, {"TupleSetItem", Unchanged, 0b101},
-    {"ZerosLike", Unchanged},
+    {"ZerosLike", Unchanged}, {"BitCast", Unchanged},
 
     {"Argmax", AlongAxes, 0b1, 0b10}, {"Argmin", AlongAxes, 0b1, 0b10},
     {"Argsort", AlongAxes, 0b1, 0b10}, {"Concat", Concat, 0b1, 0b10},

@@ -165,17 +165,36 @@ Operands WriteIf(const Site& site, Operand condition, const Subgraph& on_true,
   return site.Items(Branch(site, scalar, on_true.graph, on_false.graph), on_true.output_count);
 }
 
+// A tuple cannot grow in a loop, so the items of an appended sequence are stacked as scanned ones
+// are, after those. The body gets an empty sequence in its place, and so gives back the item alone.
 Operands WriteLoop(const Site& site, const LoopNode& node) {
+  Operands initial;
+  for (size_t i = 0; i < node.initial.size(); ++i) {
+    if (!node.is_appended[i]) initial.push_back(node.initial[i]);
+  }
+  const size_t scanned_count = node.scanned_types.size();
+  const size_t stack_count = scanned_count + node.initial.size() - initial.size();
   const auto trip = [&](const Site& inner, Operand counter, Operand condition,
                         const Operands& carried) {
-    const Operands first = {counter, inner.Call("onnx.Loop.input", {counter, node.counter_shape}),
-                            inner.Call("onnx.Loop.input", {condition, node.condition_shape})};
-    Operands outputs =
-        inner.Items(inner.Call(node.body.graph, Joined(first, carried)), node.body.output_count);
-    outputs[0] = inner.Call("onnx.If.condition", {outputs[0]});
-    return outputs;
+    Operands inputs = {counter, inner.Call("onnx.Loop.input", {counter, node.counter_shape}),
+                       inner.Call("onnx.Loop.input", {condition, node.condition_shape})};
+    auto value = carried.begin();
+    for (const bool is_appended : node.is_appended) {
+      inputs.push_back(is_appended ? inner.Tuple({}) : *value++);
+    }
+    const Operands outputs =
+        inner.Items(inner.Call(node.body.graph, inputs), node.body.output_count);
+    Operands next = {inner.Call("onnx.If.condition", {outputs[0]})};
+    Operands items = Part(outputs, 1 + node.initial.size(), scanned_count);
+    for (size_t i = 0; i < node.initial.size(); ++i) {
+      if (node.is_appended[i]) {
+        items.push_back(inner.Items(outputs[1 + i], 1).front());
+      } else {
+        next.push_back(outputs[1 + i]);
+      }
+    }
+    return Joined(next, items);
   };
-  const size_t stack_count = node.scanned_types.size();
   // Where the file declares no type, only running the body tells it.
   const auto item_types = [&](const Site& inner) {
     Operands types;
@@ -184,15 +203,25 @@ Operands WriteLoop(const Site& site, const LoopNode& node) {
     }
     if (types.size() == stack_count) return types;
     const Operands outputs =
-        trip(inner, inner.Int(0), inner.Constant(Literal::Bool(true)), node.initial);
-    return TypesOf(inner, Part(outputs, 1 + node.initial.size(), stack_count));
+        trip(inner, inner.Int(0), inner.Constant(Literal::Bool(true)), initial);
+    return TypesOf(inner, Part(outputs, 1 + initial.size(), stack_count));
   };
-  return Write(site, {.limit = site.Call("onnx.Loop.limit", {node.limit}),
-                      .condition = site.Call("onnx.Loop.condition", {node.condition}),
-                      .initial = node.initial,
-                      .stack_count = stack_count,
-                      .trip = trip,
-                      .item_types = item_types});
+  const Operands results =
+      Write(site, {.limit = site.Call("onnx.Loop.limit", {node.limit}),
+                   .condition = site.Call("onnx.Loop.condition", {node.condition}),
+                   .initial = initial,
+                   .stack_count = stack_count,
+                   .trip = trip,
+                   .item_types = item_types});
+  Operands outputs;
+  size_t carried = 0;
+  size_t appended = initial.size() + scanned_count;
+  for (size_t i = 0; i < node.initial.size(); ++i) {
+    outputs.push_back(node.is_appended[i]
+                          ? site.Call("onnx.Loop.extended", {node.initial[i], results[appended++]})
+                          : results[carried++]);
+  }
+  return Joined(outputs, Part(results, initial.size(), scanned_count));
 }
 
 Operands WriteScan(const Site& site, const ScanNode& node) {

@@ -67,6 +67,8 @@ struct LoopNode {
   Operand limit;
   Operand condition;
   Operands initial;
+  // For each initial value, whether it is a sequence to which each trip only appends an item.
+  std::vector<bool> is_appended;
   Subgraph body;
   // The shapes in which the body takes the number of the trip and the condition: () or (1,).
   Operand counter_shape;

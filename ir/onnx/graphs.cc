@@ -143,6 +143,11 @@ void Importer::ReadInputs(Scope& scope, const Site& site) {
         site.graph(), std::move(parameter),
         {TypeRole::kDeclared, std::move(type).value_or(Type())}, location);
     Define(scope, input->name(), value, location);
+    if (const Type& declared = builder_.node(value).annotation.type;
+        declared.kind() == TypeKind::kTensor) {
+      const Operand dtype = site.Constant(Literal::OfDType(declared.dtype()));
+      site.At(location).Call("onnx.Cast.expect", {value, dtype});
+    }
     weight_names_.emplace(input->name(), 0);
     if (initializer != initializers.end()) decoded_.emplace(initializer->second, value);
     int axis = 0;

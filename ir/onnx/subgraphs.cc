@@ -133,6 +133,7 @@ Operands Importer::ReadLoop(Call& call) {
   LoopNode loop = {.limit = call.inputs[0],
                    .condition = call.inputs[1],
                    .initial = {call.inputs.begin() + 2, call.inputs.end()},
+                   .is_appended = AppendedSequences(*graph, carried_count),
                    .body = *body,
                    .counter_shape = call.site.Constant(ShapeOfNumber(graph->input(0))),
                    .condition_shape = call.site.Constant(ShapeOfNumber(graph->input(1)))};

@@ -82,6 +82,29 @@ std::vector<const proto::Node*> InOrderOfUse(const Nodes& nodes) {
   return ordered;
 }
 
+std::vector<bool> AppendedSequences(const proto::Graph& body, int carried_count) {
+  Names reads;
+  absl::flat_hash_map<std::string_view, std::string_view> longer;
+  for (const proto::Node& node : body.node()) {
+    AppendReads(node, reads);
+    if (node.op_type() == "SequenceInsert" && node.input_size() == 2 && node.output_size() == 1) {
+      longer.emplace(node.input(0), node.output(0));
+    }
+  }
+  for (const proto::ValueInfo& output : body.output()) reads.push_back(output.name());
+  absl::flat_hash_map<std::string_view, int> read_counts;
+  for (const std::string_view name : reads) ++read_counts[name];
+  std::vector<bool> appended;
+  for (int i = 0; i < carried_count; ++i) {
+    const std::string& before = body.input(2 + i).name();
+    const std::string& after = body.output(1 + i).name();
+    const auto found = longer.find(before);
+    appended.push_back(found != longer.end() && found->second == after &&
+                       read_counts[before] == 1 && read_counts[after] == 1);
+  }
+  return appended;
+}
+
 absl::flat_hash_set<std::string_view> FloatsThatDecideShapes(const Nodes& nodes) {
   absl::flat_hash_set<std::string_view> names;
   AddFloatsThatDecideShapes(nodes, names);

@@ -17,6 +17,10 @@ using Nodes = google::protobuf::RepeatedPtrField<proto::Node>;
 // yet tools that edit models often append. A cycle is left for the reader to find.
 std::vector<const proto::Node*> InOrderOfUse(const Nodes& nodes);
 
+// For each value that the body of a Loop carries, whether it is a sequence to which the body
+// appends one item, and which the body does not read.
+std::vector<bool> AppendedSequences(const proto::Graph& body, int carried_count);
+
 // The names of the floats on which the shape of a result depends, such as the scales of Resize.
 absl::flat_hash_set<std::string_view> FloatsThatDecideShapes(const Nodes& nodes);
 

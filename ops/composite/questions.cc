@@ -66,6 +66,8 @@ Answer KindOf(Arguments x) {
     case Kind::kTuple:
     case Kind::kIntTuple:
       return Literal::String("tuple");
+    case Kind::kDict:
+      return Literal::String("dict");
     case Kind::kDType:
       return Literal::String("dtype");
     case Kind::kNone:

@@ -103,7 +103,7 @@ Shape CommonShape(Call& call, std::span<const Value> items, std::optional<int> f
     Shape shape = items[i].shape();
     if (free_axis && shape.has_rank() && *free_axis < shape.rank()) {
       std::vector<Dim> sizes = shape.dims();
-      sizes[*free_axis] = Dim::Unknown();
+      sizes[*free_axis] = 0;
       shape = Shape(std::move(sizes));
     }
     std::optional<Shape> unified = UnifyShapes(call, common, shape);

@@ -27,7 +27,7 @@ std::optional<ir::Dim> UnifySizes(Call& call, const ir::Dim& a, const ir::Dim& b
 std::optional<ir::Shape> UnifyShapes(Call& call, const ir::Shape& a, const ir::Shape& b);
 
 // The shape of the items of the call's first argument, which fails unless they share one. Along
-// `free_axis` they may differ, and the answer is unknown.
+// `free_axis` they may differ, and the answer has 0.
 ir::Shape CommonShape(Call& call, std::span<const Value> items,
                       std::optional<int> free_axis = std::nullopt);
 

@@ -13,6 +13,11 @@ std::string_view OperatorOf(const ir::Module& module, const ir::Node& node) {
   return name.substr(name.rfind('.') + 1);
 }
 
+bool IsFromOnnx(const ir::Module& module) {
+  return std::ranges::any_of(module.primitives,
+                             [](const std::string& name) { return name.starts_with("onnx."); });
+}
+
 const ir::Literal* LiteralOf(const ir::Module& module, ir::Operand operand) {
   return operand.kind == ir::OperandKind::kLiteral ? &module.literals[operand.index] : nullptr;
 }

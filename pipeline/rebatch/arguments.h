@@ -19,6 +19,9 @@ namespace hypha::pipeline {
 // The primitive or the composite that a node calls, without its folder. Empty for any other node.
 std::string_view OperatorOf(const ir::Module& module, const ir::Node& node);
 
+// Whether the module calls an operator of ONNX.
+bool IsFromOnnx(const ir::Module& module);
+
 // Null unless the operand is a literal.
 const ir::Literal* LiteralOf(const ir::Module& module, ir::Operand operand);
 

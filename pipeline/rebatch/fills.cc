@@ -51,6 +51,13 @@ std::optional<ir::Tensor> OnlySlice(const ir::Tensor& tensor, int axis) {
   return ir::Tensor(tensor.dtype(), sizes, std::move(slice));
 }
 
+// Exporters to ONNX store what they have folded as weights, so there a fill may be one.
+const ir::Tensor* WeightValue(const ir::Module& module, ir::Operand operand) {
+  if (operand.kind != ir::OperandKind::kWeight) return nullptr;
+  const std::optional<ir::Tensor>& value = module.weights[operand.index].value;
+  return value ? &*value : nullptr;
+}
+
 }  // namespace
 
 std::vector<Fill> FindFills(const ir::Module& module, ir::NodeId id, int64_t old_batch,
@@ -60,6 +67,12 @@ std::vector<Fill> FindFills(const ir::Module& module, ir::NodeId id, int64_t old
   const std::vector<std::string_view> parameters = names.Of(module, node);
   std::vector<Fill> fills;
   for (int i = 0; i < std::ssize(node.arguments); ++i) {
+    if (const ir::Tensor* weight = WeightValue(module, node.arguments[i])) {
+      // Only a size of 1 can be repeated whatever value the weight is given later.
+      for (int axis = 0; old_batch == 1 && axis < std::ssize(weight->sizes()); ++axis) {
+        if (weight->sizes()[axis] == 1) fills.push_back({id, i, axis});
+      }
+    }
     const ir::Literal* literal = LiteralOf(module, node.arguments[i]);
     if (literal == nullptr) continue;
     const bool is_tensor = literal->kind() == ir::LiteralKind::kTensor;
@@ -68,6 +81,11 @@ std::vector<Fill> FindFills(const ir::Module& module, ir::NodeId id, int64_t old
         (!is_tensor && (op == "Reshape" || op == "Slice")))
       continue;
     const Sizes sizes = SizesIn(*literal);
+    // In ONNX, such a vector lists axes or sizes.
+    if (is_tensor && sizes.size() == 1 && literal->tensor().dtype() == ir::DType::kI64 &&
+        IsFromOnnx(module)) {
+      continue;
+    }
     for (int axis = 0; axis < std::ssize(sizes); ++axis) {
       if (sizes[axis] <= 0 || sizes[axis] % old_batch != 0) continue;
       if (!is_tensor || OnlySlice(literal->tensor(), axis)) fills.push_back({id, i, axis});
@@ -86,7 +104,10 @@ void RewriteFills(ir::Builder& builder, const std::set<Fill>& fills, int64_t old
     std::vector<ir::NodeId>& statements = module.graphs[graph].statements;
     const auto old_count = std::ssize(statements);
 
-    ir::Literal literal = *LiteralOf(module, module.nodes[id].arguments[argument]);
+    const ir::Operand given = module.nodes[id].arguments[argument];
+    const ir::Tensor* weight = WeightValue(module, given);
+    ir::Literal literal =
+        weight != nullptr ? ir::Literal::OfTensor(*weight) : *LiteralOf(module, given);
     const bool is_tensor = literal.kind() == ir::LiteralKind::kTensor;
     const Sizes sizes = SizesIn(literal);
     std::vector<ir::Operand> items;
@@ -98,8 +119,10 @@ void RewriteFills(ir::Builder& builder, const std::set<Fill>& fills, int64_t old
       if (is_tensor) literal = ir::Literal::OfTensor(*OnlySlice(literal.tensor(), fill->axis));
     }
     ir::Operand value = builder.Call(graph, "MakeTuple", std::move(items), location);
-    if (is_tensor)
-      value = builder.Call(graph, "BroadcastTo", {builder.AddLiteral(literal), value}, location);
+    if (is_tensor) {
+      const ir::Operand slice = weight != nullptr ? given : builder.AddLiteral(literal);
+      value = builder.Call(graph, "BroadcastTo", {slice, value}, location);
+    }
     module.nodes[id].arguments[argument] = value;
     std::rotate(std::ranges::find(statements, id), statements.begin() + old_count,
                 statements.end());

@@ -16,7 +16,7 @@
 
 namespace hypha::pipeline {
 
-// One size in a literal argument, which is either a shape or a tensor that is alike along that
+// One size in an argument, which is a shape, or a constant or a weight that is alike along that
 // axis.
 struct Fill {
   ir::NodeId node;

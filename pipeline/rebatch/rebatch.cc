@@ -4,6 +4,8 @@
 // 2. Where a call still fails, the fills that it is computed from are tried one by one.
 // 3. The rewritten model is analyzed at the new size. A failure there is a refusal, and a constant
 //    that may still hold the old size is a warning.
+//
+// An ONNX model for one sample that is refused in this way is mapped over the samples instead.
 
 #include "pipeline/rebatch/rebatch.h"
 
@@ -26,12 +28,15 @@
 #include "ir/dim.h"
 #include "ir/literal.h"
 #include "ir/module.h"
+#include "ir/spelling.h"
 #include "ir/status_macros.h"
 #include "ir/type.h"
 #include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "pipeline/rebatch/arguments.h"
+#include "pipeline/rebatch/each_sample.h"
 #include "pipeline/rebatch/fills.h"
+#include "pipeline/rebatch/onnx_sizes.h"
 #include "pipeline/rebatch/probe.h"
 #include "pipeline/rebatch/stale_constants.h"
 
@@ -47,8 +52,7 @@ class Rebatcher {
  public:
   Rebatcher(const ir::Module& module, ir::GraphId entry, const ops::Registry& registry,
             ir::Dim size)
-      : exported_(module),
-        builder_(module),
+      : builder_(module),
         entry_(entry),
         registry_(registry),
         size_(std::move(size)) {}
@@ -57,20 +61,47 @@ class Rebatcher {
     HYPHA_ASSIGN_OR_RETURN(const std::optional<int64_t> old_batch, FindOldBatch());
     if (old_batch && size_ != *old_batch) {
       old_batch_ = *old_batch;
-      RelaxAnnotations(old_batch_);
-      const Probed probed = FollowBatch();
-      if (probed.refusal)
-        return FailAt(probed.refusal->node, probed.refusal->message, probed.refusal->hint);
-      HYPHA_RETURN_IF_ERROR(ApplyFills());
-      for (const auto& [id, edits] : probed.edits) HYPHA_RETURN_IF_ERROR(ApplyEdit(id, edits));
-      // With a name, a size that still pins the batch may pass for a condition or a broadcast.
-      HYPHA_RETURN_IF_ERROR(TryBatch(size_.is_constant() ? size_.value() : old_batch_ + 1));
+      before_ = Analyze(std::make_shared<ir::Module>(module_), registry_, {.entry = entry_});
+      if (const absl::Status refusal = Rewrite(); !refusal.ok()) return MapOrRefuse(refusal);
     }
     SetBatch(module_, entry_, size_);
     return Rebatched{.module = std::move(builder_).Finish(), .warnings = std::move(warnings_)};
   }
 
  private:
+  absl::Status Rewrite() {
+    RestateOnnxSizes(builder_, [&](ir::NodeId id) {
+      const std::vector<ir::Type> types = ExportedTypes(id);
+      return types.size() == 1 ? types.front() : ir::Type();
+    });
+    exported_ = module_;
+    RelaxAnnotations(old_batch_);
+    const Probed probed = FollowBatch();
+    if (const std::optional<Refusal>& refusal = probed.refusal) {
+      return FailAt(refusal->node, refusal->message, refusal->hint);
+    }
+    HYPHA_RETURN_IF_ERROR(ApplyFills());
+    for (const auto& [id, edits] : probed.edits) HYPHA_RETURN_IF_ERROR(ApplyEdit(id, edits));
+    // With a name, a size that still pins the batch may pass for a condition or a broadcast.
+    return TryBatch(size_.is_constant() ? size_.value() : old_batch_ + 1);
+  }
+
+  // Under Vmap, every sample would draw the same random numbers.
+  absl::StatusOr<Rebatched> MapOrRefuse(const absl::Status& refusal) {
+    if (old_batch_ != 1 || !before_.ok() || !IsFromOnnx(before_->module()) ||
+        std::ranges::count(module_.primitives, "onnx.RandomUniform.key") != 0) {
+      return refusal;
+    }
+    std::optional<ir::Module> mapped = MapOverSamples(*before_, size_);
+    if (!mapped) return refusal;
+    const ir::Diagnostic reason = ir::DiagnosticsOf(refusal).front();
+    const ir::Diagnostic warning = {
+        .place = reason.place,
+        .message = "the model now computes each sample on its own: " + reason.message,
+        .severity = ir::Diagnostic::Severity::kWarning};
+    return Rebatched{.module = *std::move(mapped), .warnings = {warning}};
+  }
+
   absl::Status FailAt(ir::NodeId node, std::string message, std::string hint = "") const {
     return ir::ErrorAt(*module_.source, module_.nodes[node].location, std::move(message),
                        std::move(hint));
@@ -208,11 +239,12 @@ class Rebatcher {
         return FailAt(fill.node, "this holds the batch size, and cannot see an input that has it",
                       "make the new batch size a number");
       }
-      Report(
-          fill.node,
-          absl::StrCat("size ", fill.axis, " of the constant ",
-                       LiteralOf(module_, node.arguments[fill.argument])->ToString(kElementsShown),
-                       " now follows the batch"));
+      const ir::Operand argument = node.arguments[fill.argument];
+      const ir::Literal* literal = LiteralOf(module_, argument);
+      const std::string what = literal != nullptr
+                                   ? "constant " + literal->ToString(kElementsShown)
+                                   : "weight " + ir::QuoteString(module_.weights[argument.index].name);
+      Report(fill.node, absl::StrCat("size ", fill.axis, " of the ", what, " now follows the batch"));
     }
     RewriteFills(builder_, fills_, old_batch_, [&](ir::GraphId graph) {
       if (size_.is_constant()) return builder_.AddLiteral(ir::Literal::Int(size_.value()));
@@ -252,6 +284,7 @@ class Rebatcher {
     SetBatch(*trial, entry_, batch);
     const absl::StatusOr<Analysis> now = Analyze(std::move(trial), registry_, {.entry = entry_});
     if (now.ok()) {
+      HYPHA_RETURN_IF_ERROR(CheckNoSampleIsPicked(*now));
       ReportStaleConstants(*now);
       return absl::OkStatus();
     }
@@ -262,12 +295,39 @@ class Rebatcher {
     return ir::ErrorStatus(errors);
   }
 
+  // Exporters to ONNX fold the numbers of the samples into indices, which no longer reach them all.
+  absl::Status CheckNoSampleIsPicked(const Analysis& now) const {
+    const auto follows_batch = [&](ir::Operand value) {
+      if (value.kind != ir::OperandKind::kNode) return false;
+      const std::vector<ir::Type> before = ExportedTypes(value.index);
+      return before.empty() || before != now.TypesOf(value.index);
+    };
+    for (ir::NodeId id = 0; id < std::ssize(module_.nodes); ++id) {
+      const ir::Node& node = module_.nodes[id];
+      const std::string_view op = OperatorOf(module_, node);
+      if (op.empty() || !module_.primitives[node.callee.index].starts_with("onnx.") ||
+          node.arguments.size() < 2 || !follows_batch(node.arguments[0])) {
+        continue;
+      }
+      const bool writes = op.starts_with("Scatter");
+      const bool reads = op.starts_with("Gather") || op == "Slice" || op == "Resize";
+      if (writes ? !follows_batch(node.arguments[1])
+                 : reads && !follows_batch(ir::Operand::OfNode(id))) {
+        return FailAt(id, absl::StrCat("this ", op, " reaches only the samples of the old batch"),
+                      "export the model with its first size open");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<ir::Type> ExportedTypes(ir::NodeId id) const {
+    const bool is_known = before_.ok() && id < std::ssize(before_->module().nodes);
+    return is_known ? before_->TypesOf(id) : std::vector<ir::Type>();
+  }
+
   void ReportStaleConstants(const Analysis& now) {
-    const absl::StatusOr<Analysis> before =
-        Analyze(std::make_shared<ir::Module>(exported_), registry_, {.entry = entry_});
     const auto exported_type = [&](ir::NodeId id) {
-      const std::vector<ir::Type> types =
-          before.ok() ? before->TypesOf(id) : std::vector<ir::Type>();
+      const std::vector<ir::Type> types = ExportedTypes(id);
       return types.empty() ? exported_.nodes[id].annotation.type : types.front();
     };
     for (ir::Diagnostic& warning : FindStaleConstants(exported_, exported_type, now, registry_)) {
@@ -275,7 +335,8 @@ class Rebatcher {
     }
   }
 
-  const ir::Module& exported_;
+  ir::Module exported_;
+  absl::StatusOr<Analysis> before_;  // At the exported sizes.
   ir::Builder builder_;
   ir::Module& module_ = builder_.module();
   ir::GraphId entry_;

@@ -198,7 +198,7 @@ class Finder {
     if (!warnings_.empty()) {
       warnings_.back().hint =
           "export the model with its sizes open: in MindSpore, from an input such as "
-          "Tensor(shape=[None, 3], dtype=float32)";
+          "Tensor(shape=[None, 3], dtype=float32), and in PyTorch with dynamic_shapes";
     }
     return std::move(warnings_);
   }

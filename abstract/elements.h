@@ -1,5 +1,5 @@
-// What is known of the elements of a small integer tensor, such as the vectors in which saved models
-// compute their shapes.
+// What is known of the elements of a small integer tensor, such as the vectors in which saved
+// models compute their shapes.
 //
 // Such a tensor may be a constant. One of i64 or bool may also be known in part, as [N, 3, ?] is.
 // Its Parts::items then holds an i64 scalar for each element, in row-major order.
@@ -31,8 +31,8 @@ inline bool IsKnownInPart(Value value) { return value.Is(Kind::kTensor) && !valu
 // The elements of such a tensor, or the one of a scalar, unless nothing is known of them.
 std::optional<std::vector<ir::Dim>> KnownElements(Value value);
 
-// A tensor of the type of `like`, which is a small integer tensor, with as much of `elements` as its
-// dtype can keep. Numbers are converted to that dtype.
+// A tensor of the type of `like`, which is a small integer tensor, with as much of `elements` as
+// its dtype can keep. Numbers are converted to that dtype.
 Value WithElements(Lattice& lattice, Value like, std::span<const ir::Dim> elements);
 
 }  // namespace hypha::abstract

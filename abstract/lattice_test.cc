@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "abstract/elements.h"
 #include "abstract/stable_vector.h"
 #include "gtest/gtest.h"
 #include "ir/text/parser.h"
@@ -27,6 +28,9 @@ class LatticeTest : public testing::Test {
             {Known("f32[2]{1}"), Known("f32[2]{1, 2}"), Typed("f32[2]"), Typed("f32[3]"),
              Typed("f32[N]"), Typed("f32[?]"), Typed("f32[2,3]"), Typed("f32[*]"), Typed("i32[2]"),
              RefTo(0, "f32[2]"), RefTo(1, "f32[2]", true), RefTo(2, "f32[3]", true)},
+            {Known("i64[2]{1, 2}"), Known("i64[2]{1, 3}"), Known("i64[2]{4, 3}"), Typed("i64[2]"),
+             Typed("i64[3]"),
+             WithElements(lattice_, Typed("i64[2]"), {{ir::Dim::Named("N"), ir::Dim(3)}})},
             {Known("(1, 2)"), Known("(1, 3)"), Known("(1,)"), Known("()"), Typed("(i64, ...)")},
             {lattice_.Function(0), lattice_.Function(1), lattice_.Function(2)},
             {lattice_.Key(0, Typed("f32[2]"), true), lattice_.Key(1, Typed("f32[3]"), false),

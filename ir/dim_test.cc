@@ -1,11 +1,13 @@
 #include "ir/dim.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <random>
 #include <string>
 
 #include "gtest/gtest.h"
+#include "ir/dim_expression.h"
 #include "ir/limits.h"
 
 namespace hypha::ir {
@@ -56,6 +58,25 @@ TEST_F(DimTest, IsCanonical) {
   EXPECT_EQ(FloorDiv(n_ * 2 + 1, 4), FloorDiv(n_, 2));
   EXPECT_EQ(FloorDiv(n_ * 4 + 3, 2), n_ * 2 + 1);
   EXPECT_NE(FloorDiv(n_ + 1, 2), FloorDiv(n_, 2));
+}
+
+TEST_F(DimTest, ExtremesAgreeWithNumbers) {
+  EXPECT_EQ(Max(n_ + 1, n_), n_ + 1);
+  EXPECT_EQ(Min(n_, 0), Dim(0));
+  EXPECT_EQ(Min(n_, 4).ToString(), "min(N,4)");
+  int known = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    const SizeBindings bindings = {{"N", Between(0, 9)}, {"M", Between(0, 9)}};
+    const Sample a = RandomSample(bindings, 2);
+    const Sample b = RandomSample(bindings, 2);
+    const Sample c = RandomSample(bindings, 1);
+    const Dim size = FloorDiv(Min(Max(a.dim, b.dim), c.dim) * 2, 2);
+    if (size.is_unknown()) continue;
+    ++known;
+    EXPECT_EQ(size.Substitute(bindings), Dim(std::min(std::max(a.value, b.value), c.value)))
+        << size.ToString();
+  }
+  EXPECT_GT(known, 1500);
 }
 
 // Expressions print with Python's precedence.

@@ -59,7 +59,8 @@ Dim SimplifyInequality(const Dim& difference) {
     return SimplifyInequality(DivideCoefficients(terms, common));
   }
   for (const Monomial& term : terms) {
-    if (!term.Is(Factor::Kind::kQuotient) || (term.coefficient != 1 && term.coefficient != -1)) continue;
+    if (!term.Is(Factor::Kind::kQuotient) || (term.coefficient != 1 && term.coefficient != -1))
+      continue;
     const int64_t slack = term.coefficient < 0 ? term.factors[0].divisor - 1 : 0;
     const Dim simpler = Unrounded(difference, term) + slack;
     if (!simpler.is_unknown()) return SimplifyInequality(simpler);

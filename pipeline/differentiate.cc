@@ -57,9 +57,9 @@ absl::StatusOr<std::vector<ir::InputPosition>> FindSubjects(const Module& module
     const Type& type =
         found->is_weight ? module.weights[found->index].type : analysis.input_types()[found->index];
     if (!HoldsFloats(type)) {
-      return ir::ErrorAt(*module.source, graph.location,
-                         absl::StrCat(name, " is ", type.ToShortString(),
-                                      ", and only floats have a gradient"));
+      return ir::ErrorAt(
+          *module.source, graph.location,
+          absl::StrCat(name, " is ", type.ToShortString(), ", and only floats have a gradient"));
     }
     subjects.push_back(*found);
   }
@@ -94,18 +94,19 @@ class GradientEntry {
                                              {ir::TypeRole::kDeclared, analysis.input_types()[i]},
                                              old.location));
     }
-    const Operand pair = builder_.Call(graph_, Call("J", {Operand::OfGraph(primal_)}), inputs,
-                                       location_);
+    const Operand pair =
+        builder_.Call(graph_, Call("J", {Operand::OfGraph(primal_)}), inputs, location_);
     const Operand seed = AddResults(Item(pair, 0), analysis.result_type(), "result");
     const Operand sensitivities = builder_.Call(graph_, Item(pair, 1), {seed}, location_);
     for (const auto [is_weight, index] : subjects) {
       const Operand weight = Operand::OfWeight(index);
-      outputs_.push_back(is_weight ? Call("EnvGetItem", {Item(sensitivities, 0),
-                                                         Call("RefToEmbed", {weight}),
-                                                         Call("ZerosLike", {weight})})
-                                   : Item(sensitivities, index + 1));
-      builder_.module().output_names.push_back(builder_.node(outputs_.back()).name = GradientName(
-          is_weight ? builder_.module().weights[index].name : signature[index].name));
+      outputs_.push_back(
+          is_weight ? Call("EnvGetItem", {Item(sensitivities, 0), Call("RefToEmbed", {weight}),
+                                          Call("ZerosLike", {weight})})
+                    : Item(sensitivities, index + 1));
+      builder_.module().output_names.push_back(
+          builder_.node(outputs_.back()).name = GradientName(
+              is_weight ? builder_.module().weights[index].name : signature[index].name));
     }
     builder_.Return(graph_, Call("MakeTuple", outputs_), location_);
     return std::move(builder_).Finish();

@@ -107,3 +107,41 @@ hypha_test(
         "@com_google_absl//absl/strings",
     ],
 )
+
+hypha_test(
+    name = "onnx_reader_test",
+    srcs = [
+        "onnx_models.h",
+        "onnx_reader_test.cc",
+    ],
+    data = glob(["cases/onnx/*"]),
+    deps = [
+        "//:hypha",
+        "//ir",
+        "//ir/onnx:proto",
+        "//ir/onnx:reader",
+        "//ops/composite",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "onnx_writer_test",
+    srcs = [
+        "case_file.cc",
+        "case_file.h",
+        "onnx_writer_test.cc",
+    ],
+    data = glob(["cases/onnx/*"]),
+    deps = [
+        "//:hypha",
+        "//ir",
+        "//ir/onnx:proto",
+        "//ir/onnx:writer",
+        "//pipeline/formats/onnx",
+        "//tools/cli",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,6 +1,5 @@
 // The process around tools/cli: its folder, signals and streams. docs/cli.md is the manual.
 
-#include <malloc.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,8 +32,6 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::set_new_handler(ExitOutOfMemory);
-  // Without fast bins, the small blocks of a large program stay close together in memory.
-  mallopt(M_MXFAST, 0);
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
 

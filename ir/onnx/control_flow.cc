@@ -249,12 +249,11 @@ Operands WriteBatchedScan(const Site& site, const ScanNode& node) {
   }
   sample.Return(sample.Tuple(WriteScan(sample, one)));
   const Operands inputs = Joined(node.initial, node.sequences);
-  return WriteScanLoop(site, {}, inputs, std::vector<ScanAxis>(inputs.size()),
-                       node.body.output_count,
-                       [&](const Site& inner, Operand, const Operands& slices) {
-                         return inner.Items(inner.Call(sample.AsCallee(), slices),
-                                            node.body.output_count);
-                       });
+  return WriteScanLoop(
+      site, {}, inputs, std::vector<ScanAxis>(inputs.size()), node.body.output_count,
+      [&](const Site& inner, Operand, const Operands& slices) {
+        return inner.Items(inner.Call(sample.AsCallee(), slices), node.body.output_count);
+      });
 }
 
 Operand WriteRepeated(const Site& site, const std::string& name, Operand start) {

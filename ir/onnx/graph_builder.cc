@@ -73,8 +73,8 @@ Name GraphBuilder::AddInput(std::string name, DType dtype, const Shape& shape,
   proto::Graph& graph = scopes_.front().graph;
   const Name input = NewName(0, std::move(name));
   Declare(*graph.add_input(), input, EncodeType(dtype, shape));
-  if (default_value && (!default_value->is_splat() ||
-                        default_value->element_count() <= kMostRepeatsWritten)) {
+  if (default_value &&
+      (!default_value->is_splat() || default_value->element_count() <= kMostRepeatsWritten)) {
     *graph.add_initializer() = EncodeTensor(*default_value, TextOf(input));
   }
   return input;

@@ -4,8 +4,8 @@
 // and outputs of each subgraph from the variables that it reads and sets:
 //
 //   const Variable larger = builder.NewVariable(DType::kF32, rank, builder.depth());
-//   builder.If(condition, [&] { builder.Set(larger, a); ... }, [&] { builder.Set(larger, b); ... });
-//   const Name result = builder.Get(larger);
+//   builder.If(condition, [&] { builder.Set(larger, a); ... }, [&] { builder.Set(larger, b); ...
+//   }); const Name result = builder.Get(larger);
 
 #ifndef HYPHA_IR_ONNX_GRAPH_BUILDER_H_
 #define HYPHA_IR_ONNX_GRAPH_BUILDER_H_

@@ -38,8 +38,8 @@ absl::StatusOr<Module> Importer::Run() && {
              .try_emplace({DomainNamed(function.domain()), function.name(), function.overload()},
                           &function)
              .second) {
-      problems_.AddError(
-          location, absl::StrCat("the function ", QuoteString(function.name()), " is defined twice"));
+      problems_.AddError(location, absl::StrCat("the function ", QuoteString(function.name()),
+                                                " is defined twice"));
     }
   }
   const Frame frame = FrameOf(model.opset_import(), location);
@@ -90,7 +90,8 @@ Frame Importer::FrameOf(const OperatorSets& imports, Location location) {
 void Importer::Define(Scope& scope, std::string_view name, Operand value, Location location) {
   if (name.empty()) return;
   if (!scope.values.emplace(name, value).second) {
-    problems_.AddError(location, absl::StrCat("the value ", QuoteString(name), " is defined twice"));
+    problems_.AddError(location,
+                       absl::StrCat("the value ", QuoteString(name), " is defined twice"));
   }
   if (value.kind == OperandKind::kNode && builder_.node(value).name.empty()) {
     builder_.node(value).name = name;
@@ -139,9 +140,9 @@ void Importer::ReadInputs(Scope& scope, const Site& site) {
       std::optional<Tensor> value = ReadInitializer(*initializer->second, location);
       if (value) parameter.default_value = Literal::OfTensor(*std::move(value));
     }
-    const Operand value = builder_.AddParameter(
-        site.graph(), std::move(parameter),
-        {TypeRole::kDeclared, std::move(type).value_or(Type())}, location);
+    const Operand value =
+        builder_.AddParameter(site.graph(), std::move(parameter),
+                              {TypeRole::kDeclared, std::move(type).value_or(Type())}, location);
     Define(scope, input->name(), value, location);
     if (const Type& declared = builder_.node(value).annotation.type;
         declared.kind() == TypeKind::kTensor) {

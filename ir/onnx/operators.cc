@@ -102,8 +102,8 @@ Attributes Importer::ReadAttributes(const proto::Node& node, const Scope& scope,
       attribute = passed->second;
     }
     if (!attributes.emplace(written.name(), attribute).second) {
-      problems_.AddError(location,
-                         absl::StrCat("the attribute ", Spelled(written.name()), " is given twice"));
+      problems_.AddError(
+          location, absl::StrCat("the attribute ", Spelled(written.name()), " is given twice"));
     }
   }
   return attributes;
@@ -175,7 +175,8 @@ Operands Importer::ReadComposite(Call& call, const std::string& name,
 // Each node draws other numbers, and so does each trip of the loops around it.
 Operand Importer::NextRandomKey(const Site& site) {
   if (!random_seed_) {
-    random_seed_ = AddWeight("random_seed", Tensor::FromInts(DType::kI64, {}, {{0}}), site.location());
+    random_seed_ =
+        AddWeight("random_seed", Tensor::FromInts(DType::kI64, {}, {{0}}), site.location());
   }
   Operand key = site.Call("onnx.RandomUniform.key", {*random_seed_, site.Int(draw_count_++)});
   for (const Operand counter : loop_counters_) {

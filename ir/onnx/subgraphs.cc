@@ -160,11 +160,13 @@ Operands Importer::ReadScan(Call& call) {
   }
   const int64_t carried_count = std::ssize(call.inputs) - count->value->i();
   if (body->input_count != std::ssize(call.inputs) || body->output_count < carried_count) {
-    return Fail(call, "needs a body with an input for each of its own, and an output for each "
-                      "value that it carries");
+    return Fail(call,
+                "needs a body with an input for each of its own, and an output for each "
+                "value that it carries");
   }
-  auto input_axes = TakeAxes(call.attributes, "scan_input_axes",
-                             is_batched ? "directions" : "scan_input_directions", count->value->i());
+  auto input_axes =
+      TakeAxes(call.attributes, "scan_input_axes",
+               is_batched ? "directions" : "scan_input_directions", count->value->i());
   auto output_axes = TakeAxes(call.attributes, "scan_output_axes", "scan_output_directions",
                               body->output_count - carried_count);
   if (!input_axes || !output_axes) {

@@ -33,9 +33,9 @@ std::string MoveTensorsOut(proto::Graph& graph, const std::string& data_name) {
   for (proto::Tensor& tensor : *graph.mutable_initializer()) {
     if (tensor.raw_data().size() < kLeastExternalBytes) continue;
     data.resize(RoundedToPages(data.size()));
-    for (const auto& [key, value] : {std::pair("location", data_name),
-                                     std::pair("offset", absl::StrCat(data.size())),
-                                     std::pair("length", absl::StrCat(tensor.raw_data().size()))}) {
+    for (const auto& [key, value] :
+         {std::pair("location", data_name), std::pair("offset", absl::StrCat(data.size())),
+          std::pair("length", absl::StrCat(tensor.raw_data().size()))}) {
       proto::Entry& entry = *tensor.add_external_data();
       entry.set_key(key);
       entry.set_value(value);
@@ -62,9 +62,9 @@ absl::StatusOr<ModelFiles> WriteModel(proto::Graph graph, const std::string& dat
     files.data = MoveTensorsOut(*model.mutable_graph(), data_name);
   }
   if (is_too_large()) {
-    return absl::OutOfRangeError(
-        absl::StrCat("an ONNX file holds at most ", max_bytes, " bytes",
-                     data_name.empty() ? ", so this model needs SaveModule, which writes two" : ""));
+    return absl::OutOfRangeError(absl::StrCat(
+        "an ONNX file holds at most ", max_bytes, " bytes",
+        data_name.empty() ? ", so this model needs SaveModule, which writes two" : ""));
   }
   files.model = model.SerializeAsString();
   return files;

@@ -113,7 +113,7 @@ TEST_F(CompositesTest, LibraryFindsOperatorsOnly) {
 // Every graph that is built in parses, and names only what exists, on every path through it.
 TEST(StandardCompositesTest, EveryNameIsDefined) {
   const Registry registry = StandardRegistry();
-  const std::vector<std::string_view> forms = {"If", "Map", "Iterate", "Refuse"};
+  const std::vector<std::string_view> forms = {"If", "Map", "Iterate", "Refuse", "Like"};
   CompositeLibrary library;
   for (const CompositeFile& file : StandardCompositeFiles()) {
     ASSERT_FALSE(library.Names(file.folder).empty());

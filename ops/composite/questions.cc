@@ -143,9 +143,8 @@ Answer AsScalars(Arguments x) {
 Answer Condition(Arguments x) {
   using Relation = ir::SizeCondition::Relation;
   const bool is_equation = x[1].constant() == Literal::String("==");
-  const ir::SizeCondition condition = {x[0].AsDim(),
-                                       is_equation ? Relation::kEqual : Relation::kAtLeast,
-                                       x[2].AsDim()};
+  const ir::SizeCondition condition = {
+      x[0].AsDim(), is_equation ? Relation::kEqual : Relation::kAtLeast, x[2].AsDim()};
   if (const std::optional<bool> holds = condition.Decide()) return Literal::Bool(*holds);
   if ((condition.left - condition.right).is_unknown()) return Literal();
   return Literal::String(condition.Simplified().ToString());

@@ -40,7 +40,8 @@ bool MayDivideByZero(Value divisor, Value result, ConditionTest is_checked_elsew
   if (ir::IsFloat(result.dtype())) return false;
   const std::optional<std::vector<ir::Dim>> elements = KnownElements(divisor);
   return !elements || std::ranges::any_of(*elements, [&](const ir::Dim& element) {
-    if (element.is_constant()) return ir::Literal::Int(element.value(), result.dtype()).AsInt() == 0;
+    if (element.is_constant())
+      return ir::Literal::Int(element.value(), result.dtype()).AsInt() == 0;
     if (element.is_unknown() || result.dtype() != ir::DType::kI64) return true;
     const ir::SizeCondition is_positive = {element, ir::SizeCondition::Relation::kAtLeast, 1};
     return !is_positive.Decide().value_or(is_checked_elsewhere(is_positive.Simplified()));

@@ -240,19 +240,25 @@ Value InferArgmax(Call& call) {
 void AddReductions(Registry& registry) {
   Primitive sum = MakeReduction(
       "ReduceSum", "The sum along some axes. No axes means all or, in `skip_mode`, none.",
-      {.combine = scalar::Add, .on_sizes = [](const Dim& a, const Dim& b) { return a + b; }}, [](GradientBuilder& g) { Spread(g, g.dy()); });
+      {.combine = scalar::Add, .on_sizes = [](const Dim& a, const Dim& b) { return a + b; }},
+      [](GradientBuilder& g) { Spread(g, g.dy()); });
   sum.params = kReduceSum.params();
   registry.Add(std::move(sum));
   registry.Add(MakeReduction(
       "ReduceMean", "The mean along some axes; that of integers is truncated.", {}, MeanGradient));
-  registry.Add(MakeReduction("ReduceMax", "The largest along some axes; ties split the gradient.",
-                             {.combine = scalar::Maximum, .on_sizes = Larger, .needs_an_element = true},
-                             [](GradientBuilder& g) { ExtremumGradient(g, "Less"); }));
-  registry.Add(MakeReduction("ReduceMin", "The smallest along some axes; ties split the gradient.",
-                             {.combine = scalar::Minimum, .on_sizes = Smaller, .needs_an_element = true},
-                             [](GradientBuilder& g) { ExtremumGradient(g, "Greater"); }));
+  registry.Add(
+      MakeReduction("ReduceMax", "The largest along some axes; ties split the gradient.",
+                    {.combine = scalar::Maximum, .on_sizes = Larger, .needs_an_element = true},
+                    [](GradientBuilder& g) { ExtremumGradient(g, "Less"); }));
+  registry.Add(
+      MakeReduction("ReduceMin", "The smallest along some axes; ties split the gradient.",
+                    {.combine = scalar::Minimum, .on_sizes = Smaller, .needs_an_element = true},
+                    [](GradientBuilder& g) { ExtremumGradient(g, "Greater"); }));
   registry.Add(MakeReduction("ReduceProd", "The product along some axes.",
-                             {.combine = scalar::Mul, .on_sizes = [](const Dim& a, const Dim& b) { return a * b; }, .of_nothing = 1}, ProductGradient));
+                             {.combine = scalar::Mul,
+                              .on_sizes = [](const Dim& a, const Dim& b) { return a * b; },
+                              .of_nothing = 1},
+                             ProductGradient));
   registry.Add({
       .name = "ReduceProdDerivative",
       .params = kProductDerivative.params(),

@@ -1,4 +1,4 @@
-# The tables of primitives and of MindSpore's operators in the docs.
+# The tables of primitives, and of MindSpore's and ONNX's operators, in the docs.
 
 load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:cc.bzl", "hypha_binary")
@@ -48,6 +48,29 @@ sh_test(
     ],
     data = [
         ":print_mindspore_table",
+        "//docs:pages",
+    ],
+)
+
+hypha_binary(
+    name = "print_onnx_table",
+    srcs = ["print_onnx_table.cc"],
+    deps = [
+        "//ops/composite",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+sh_test(
+    name = "onnx_table_test",
+    size = "small",
+    srcs = ["table_test.sh"],
+    args = [
+        "$(rootpath :print_onnx_table)",
+        "docs/onnx_operators.md",
+    ],
+    data = [
+        ":print_onnx_table",
         "//docs:pages",
     ],
 )

@@ -58,7 +58,8 @@ class Restater {
     const ir::Literal* literal = input ? LiteralOf(module_, *input) : nullptr;
     if (literal == nullptr || literal->kind() != ir::LiteralKind::kTensor) return std::nullopt;
     const ir::Tensor& tensor = literal->tensor();
-    if (!ir::IsInteger(tensor.dtype()) || tensor.element_count() > ir::kMaxRank) return std::nullopt;
+    if (!ir::IsInteger(tensor.dtype()) || tensor.element_count() > ir::kMaxRank)
+      return std::nullopt;
     Sizes list(tensor.element_count());
     for (int i = 0; i < std::ssize(list); ++i) list[i] = tensor.IntAt(i);
     return list;
@@ -124,7 +125,8 @@ class Restater {
     std::iota(in_order.begin(), in_order.end(), 0);
     const std::optional<Sizes> axes = Input(id, 3) ? ListAt(id, 3) : in_order;
     const std::optional<Sizes> steps = Input(id, 4) ? ListAt(id, 4) : Sizes(starts->size(), 1);
-    if (!axes || !steps || std::ranges::any_of(*steps, [](int64_t step) { return step < 0; })) return;
+    if (!axes || !steps || std::ranges::any_of(*steps, [](int64_t step) { return step < 0; }))
+      return;
     Sizes begin(rank, 0);
     Sizes end(rank, INT64_MAX);
     Sizes strides(rank, 1);

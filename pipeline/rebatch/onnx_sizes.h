@@ -1,5 +1,5 @@
-// ONNX gives sizes and bounds as tensors, and to operators of its own. The batch is followed through
-// tuples that are given to primitives, so these calls are first restated in that form.
+// ONNX gives sizes and bounds as tensors, and to operators of its own. The batch is followed
+// through tuples that are given to primitives, so these calls are first restated in that form.
 
 #ifndef HYPHA_PIPELINE_REBATCH_ONNX_SIZES_H_
 #define HYPHA_PIPELINE_REBATCH_ONNX_SIZES_H_

@@ -52,10 +52,7 @@ class Rebatcher {
  public:
   Rebatcher(const ir::Module& module, ir::GraphId entry, const ops::Registry& registry,
             ir::Dim size)
-      : builder_(module),
-        entry_(entry),
-        registry_(registry),
-        size_(std::move(size)) {}
+      : builder_(module), entry_(entry), registry_(registry), size_(std::move(size)) {}
 
   absl::StatusOr<Rebatched> Run() && {
     HYPHA_ASSIGN_OR_RETURN(const std::optional<int64_t> old_batch, FindOldBatch());
@@ -241,10 +238,11 @@ class Rebatcher {
       }
       const ir::Operand argument = node.arguments[fill.argument];
       const ir::Literal* literal = LiteralOf(module_, argument);
-      const std::string what = literal != nullptr
-                                   ? "constant " + literal->ToString(kElementsShown)
-                                   : "weight " + ir::QuoteString(module_.weights[argument.index].name);
-      Report(fill.node, absl::StrCat("size ", fill.axis, " of the ", what, " now follows the batch"));
+      const std::string what =
+          literal != nullptr ? "constant " + literal->ToString(kElementsShown)
+                             : "weight " + ir::QuoteString(module_.weights[argument.index].name);
+      Report(fill.node,
+             absl::StrCat("size ", fill.axis, " of the ", what, " now follows the batch"));
     }
     RewriteFills(builder_, fills_, old_batch_, [&](ir::GraphId graph) {
       if (size_.is_constant()) return builder_.AddLiteral(ir::Literal::Int(size_.value()));

@@ -32,7 +32,14 @@ Operand Builder::NewVariable(Type type) {
 std::vector<Operand> Builder::NewVariables(std::span<const Type> types) {
   std::vector<Operand> variables;
   variables.reserve(types.size());
-  for (const Type type : types) variables.push_back(NewVariable(type));
+  for (const Type type : types) {
+    variables.push_back(NewVariable(type));
+    if (!type.Is(Kind::kTensor)) continue;
+    for (int64_t axis = 0; const ir::Dim& size : type.shape().dims()) {
+      if (const auto name = size.name()) named_axes_.try_emplace(*name, variables.back(), axis);
+      ++axis;
+    }
+  }
   return variables;
 }
 

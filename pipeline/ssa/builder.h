@@ -135,6 +135,8 @@ class Builder {
   absl::flat_hash_map<int32_t, EnvIndex> env_indices_;
   // The first variable that holds each expression in named sizes, by its type.
   absl::flat_hash_map<Type, Operand> sizes_;
+  // For each named size, the first parameter or result of a call that has it, and along which axis.
+  absl::flat_hash_map<std::string, std::pair<Operand, int64_t>> named_axes_;
 };
 
 // Whether the type gives the value, so that a constant can stand for it.

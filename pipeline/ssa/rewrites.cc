@@ -75,7 +75,8 @@ Operand Builder::RewriteArithmetic(const Instruction& instruction, Type type) {
 // Works a size out from the variables that hold its parts, if there are such.
 Operand Builder::ComputeSize(const ir::Dim& size) {
   if (size.is_constant()) return Int(size.value());
-  if (const auto held = sizes_.find(lattice().Size(size)); held != sizes_.end()) return held->second;
+  if (const auto held = sizes_.find(lattice().Size(size)); held != sizes_.end())
+    return held->second;
   const auto combine = [&](std::string_view primitive, Operand a, Operand b) {
     return a && b ? Call(primitive, {a, b}) : Operand();
   };
@@ -92,7 +93,12 @@ Operand Builder::ComputeSize(const ir::Dim& size) {
     const Operand rest = ComputeSize(ir::SumOf({last}));
     return combine("Mul", rest, ComputeSize(ir::SumOf({{.coefficient = 1, .factors = {factor}}})));
   }
-  if (factor.kind == ir::Factor::Kind::kName) return {};
+  if (factor.kind == ir::Factor::Kind::kName) {
+    const auto found = named_axes_.find(factor.text);
+    if (found == named_axes_.end()) return {};
+    const auto [tensor, axis] = found->second;
+    return Call("TupleGetItem", {Call("Shape", {tensor}), Int(axis)});
+  }
   return combine(factor.kind == ir::Factor::Kind::kQuotient ? "FloorDiv" : "Maximum",
                  ComputeSize(factor.operand), Int(factor.divisor));
 }
@@ -198,7 +204,8 @@ Operand Builder::Rewrite(const Instruction& instruction, Type type) {
     if (const Operand size = RewriteSize(instruction, type)) return size;
   }
   if (primitive->id == PrimitiveId::kIdentity) return Guard(operands[0], type);
-  if (primitive->id == PrimitiveId::kStopGradient || primitive->id == PrimitiveId::kWithoutGradient) {
+  if (primitive->id == PrimitiveId::kStopGradient ||
+      primitive->id == PrimitiveId::kWithoutGradient) {
     return folding_ == Folding::kEverything ? Read(operands[0]) : Operand();
   }
   if (primitive->id == PrimitiveId::kLoad) return Read(operands[0]);

@@ -15,6 +15,7 @@ hypha_binary(
         "//ops",
         "//pipeline:driver",
         "//pipeline/formats/mindir",
+        "//pipeline/formats/onnx",
         "@com_github_google_glog//:glog",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings:string_view",

@@ -24,6 +24,7 @@
 #include "ops/definition/registry.h"
 #include "pipeline/driver.h"
 #include "pipeline/formats/mindir/mindir.h"
+#include "pipeline/formats/onnx/onnx.h"
 
 namespace hypha::fuzz {
 namespace {
@@ -72,6 +73,8 @@ void Text(const std::string& bytes) { CheckModule(ir::ParseModule(bytes)); }
 
 void Mindir(const std::string& bytes) { CheckModule(pipeline::ParseMindIr(bytes, "")); }
 
+void Onnx(const std::string& bytes) { CheckModule(pipeline::ParseOnnx(bytes)); }
+
 void Npy(const std::string& bytes) {
   const absl::StatusOr<ir::Tensor> tensor = ir::ParseNpy(bytes);
   if (!tensor.ok()) return;
@@ -95,9 +98,9 @@ using Reader = void (*)(const std::string&);
 
 Reader ChosenReader() {
   const std::map<std::string_view, Reader> readers = {
-      {"mindir", Mindir}, {"npy", Npy}, {"spec", Spec}, {"text", Text}};
+      {"mindir", Mindir}, {"npy", Npy}, {"onnx", Onnx}, {"spec", Spec}, {"text", Text}};
   const auto chosen = readers.find(absl::NullSafeStringView(std::getenv("HYPHA_READER")));
-  CHECK(chosen != readers.end()) << "Set HYPHA_READER to mindir, npy, spec or text.";
+  CHECK(chosen != readers.end()) << "Set HYPHA_READER to mindir, npy, onnx, spec or text.";
   return chosen->second;
 }
 

@@ -66,6 +66,7 @@ class Bench:
     folder: Path  # For inputs, generated programs and results.
     threads: int
     rounds: int
+    onnx_models: Path | None = None
     peers: dict[str, subprocess.Popen[str]] = field(default_factory=dict)
 
     def in_turns(self, sides: Mapping[str, Callable[[], float]]) -> dict[str, float]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import beside_mindspore
 import growth
+import onnx_models
 import speed
 from bench import HERE, Bench, BenchError
 
@@ -20,6 +21,7 @@ SECTIONS = {
     "run": speed.print_run_times,
     "growth": growth.print_growth,
     "mindspore": beside_mindspore.print_all,
+    "onnx": onnx_models.print_all,
 }
 
 
@@ -31,6 +33,7 @@ def parse_options(cores: int) -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=cores, help="cores for each side")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
     parser.add_argument("--compile_graph", type=Path, help="time this binary, and build none")
+    parser.add_argument("--onnx_models", type=Path, help="a folder of NAME/model.onnx")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]}; choose from {', '.join(SECTIONS)}")
@@ -66,7 +69,13 @@ def main() -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
     print(describe_setting(options.threads))
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(compile_graph.resolve(), Path(folder), options.threads, options.rounds)
+        bench = Bench(
+            compile_graph.resolve(),
+            Path(folder),
+            options.threads,
+            options.rounds,
+            options.onnx_models,
+        )
         for name in options.sections or SECTIONS:
             try:
                 SECTIONS[name](bench)

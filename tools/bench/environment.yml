@@ -5,5 +5,9 @@ dependencies:
   - jax=0.10.2
   - jaxlib=*=cpu*
   - numpy
+  - pip
   - python=3.12
   - pytorch-cpu=2.10.0
+  - pip:
+      - onnx==1.24.0
+      - onnxruntime==1.32.0

@@ -113,7 +113,9 @@ TEST_F(CommandLineTest, UsesOnlyDefaultsThatFit) {
             "(1, f32(2))\n");
   const std::string program = "graph @main(%x: f32[2] = 0) { return %x }";
   EXPECT_THAT(Output(program, {"--emit=signature"}), HasSubstr("result f32[2]"));
-  EXPECT_THAT(Errors(program, {"--run"}), HasSubstr("needs a value for the input x"));
+  EXPECT_EQ(Output(program, {"--run"}), "f32[2]{0, 0}\n");
+  EXPECT_THAT(Errors("graph @main(%x: i32[2] = 0.5) { return %x }", {"--run"}),
+              HasSubstr("needs a value for the input x"));
   EXPECT_THAT(Errors("graph @main(%x: u8 = 300) { return %x }", {}),
               HasSubstr("m.anf:1:13: error: x: 300 is out of range for u8"));
 }

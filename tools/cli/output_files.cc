@@ -112,7 +112,8 @@ absl::Status WriteOutputFiles(const Flags& flags, const Job& job,
   PendingFiles files;
   if (flags.save) HYPHA_RETURN_IF_ERROR(SaveRun(job, *flags.save, files));
   if (flags.save_model) HYPHA_RETURN_IF_ERROR(SaveModel(flags, job, *job.weights, files));
-  if (flags.output) HYPHA_RETURN_IF_ERROR(SaveOutput(flags, job, output ? *output : std::string_view(), files));
+  if (flags.output)
+    HYPHA_RETURN_IF_ERROR(SaveOutput(flags, job, output ? *output : std::string_view(), files));
   return files.Commit();
 }
 

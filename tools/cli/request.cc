@@ -168,8 +168,8 @@ absl::Status AddGradients(const Flags& flags, Request& request) {
   HYPHA_ASSIGN_OR_RETURN(Signature signature, SignatureOf(request.module, request.options));
   request.inputs = std::move(signature.inputs);
   HYPHA_RETURN_IF_ERROR(MarkConstants(flags, request));
-  HYPHA_ASSIGN_OR_RETURN(request.module, Differentiate(std::move(request.module), flags.gradients,
-                                                       request.options));
+  HYPHA_ASSIGN_OR_RETURN(
+      request.module, Differentiate(std::move(request.module), flags.gradients, request.options));
   return absl::OkStatus();
 }
 

@@ -95,7 +95,7 @@ def jobs() -> Iterator[Job]:
 
 
 def input_values(exported: Path, job: Job, folder: Path, results: runs.Arrays) -> runs.Arrays:
-    """The job's inputs as arrays, which Hypha reads from their text, and then ones for each seed."""
+    """The inputs as arrays, which Hypha reads from their text, and then ones for each seed."""
     texts = dict(word.split("=", 1) for word in job.arguments if not word.startswith("--"))
     seeds = (np.ones_like(result) for result in results if result.dtype.kind == "f")
     echo = folder / "echo.anf"

@@ -59,7 +59,9 @@ def check(network: Network, folder: Path) -> dict[str, str]:
         input_names=list(inputs),
         dynamic_axes=dict.fromkeys(inputs, axes),
     )
-    floats = {name: x.double().requires_grad_() for name, x in inputs.items() if x.is_floating_point()}
+    floats = {
+        name: x.double().requires_grad_() for name, x in inputs.items() if x.is_floating_point()
+    }
     results = module.double()(*(inputs | floats).values())
     results = results if isinstance(results, tuple) else (results,)
     seeds = [torch.randn(result.shape) for result in results]

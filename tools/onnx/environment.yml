@@ -8,4 +8,3 @@ dependencies:
   - pip:
       - onnx==1.24.0
       - onnxruntime==1.32.0
-      - sympy==1.14.0

@@ -1,9 +1,8 @@
-"""Writes tests/cases/onnx: the models of calls.py and graphs.txt, with ONNX Runtime's results.
+"""Writes tests/cases/onnx: the models of calls.txt and graphs.txt, with ONNX Runtime's results.
 
 tools/onnx/python tools/onnx/make_fixtures.py
 """
 
-import re
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -12,13 +11,37 @@ from typing import Any
 import numpy as np
 import onnx
 import runs
-from calls import CALLS, INPUTS
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 FOLDER = runs.ROOT / "tests/cases/onnx"
 NEWEST_RUNTIME_OPSET = 28
 IR_VERSION = 10
+
+
+def _values(*shape: int) -> np.ndarray:
+    return np.random.default_rng(shape).integers(-24, 25, shape).astype(np.float32) / 8
+
+
+# The declared sizes and the value of each input.
+INPUTS: dict[str, tuple[list[int | str], np.ndarray]] = {
+    "v": (["n"], np.array([-1.5, 0.25, 0.5, 2.5], np.float32)),
+    "unit": (["n"], np.array([0.125, 0.25, 0.5, 0.875], np.float32)),
+    "i": (["n"], np.array([-7, 3, 0, 12], np.int32)),
+    "j": (["n"], np.array([2, -2, 5, 1], np.int32)),
+    "u": (["n"], np.array([1, 200, 17, 255], np.uint8)),
+    "mask": (["n"], np.array([True, False, False, True])),
+    "m": (["rows", "columns"], _values(2, 3)),
+    "cube": (["rows", 2, "columns"], _values(2, 2, 3)),
+    "line": (["batch", 2, "length"], _values(1, 2, 7)),
+    "image": (["batch", 2, "height", "width"], _values(1, 2, 4, 5)),
+    "plane": (["batch", 1, "low", "narrow"], _values(1, 1, 2, 3)),
+    "volume": (["batch", 1, 3, 3, "columns"], _values(1, 1, 3, 3, 3)),
+    "steps": (["time", "rows", 2], _values(3, 2, 2)),
+    "tokens": (["batch", "time", 4], _values(1, 3, 4)),
+    "axis": ([1], np.array([-1])),
+    "sizes": ([2], np.array([0, -1])),
+}
 
 
 def literal(array: np.ndarray) -> str:
@@ -63,7 +86,7 @@ def family_model(opset: int, calls: str) -> tuple[onnx.ModelProto, runs.Arrays]:
     names = graph.operators("") | {name: name for name in INPUTS}
     scope = names | {"weight": graph.weight, "ml": SimpleNamespace(**graph.operators("ai.onnx.ml"))}
     outputs = []
-    for call in filter(str.strip, re.split("[;\n]", calls)):
+    for call in filter(str.strip, calls.split(";")):
         results = eval(call.strip(), scope)
         outputs += results if isinstance(results, list) else [results]
     used = [name for name in INPUTS if any(name in node.input for node in graph.nodes)]
@@ -101,13 +124,18 @@ def write(name: str, model: onnx.ModelProto, examples: list[runs.Arrays]) -> Non
     path.with_suffix(".case").write_text("\n".join(lines) + "\n")
 
 
+def entries(name: str) -> list[list[str]]:
+    text = (runs.ROOT / "tools/onnx" / name).read_text()
+    return [entry.splitlines() for entry in text.split("\n== ")[1:]]
+
+
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
-    for family, (opset, calls) in CALLS.items():
-        model, inputs = family_model(opset, calls)
+    for heading, *lines in entries("calls.txt"):
+        family, opset = heading.split()
+        model, inputs = family_model(int(opset), ";".join(lines))
         write(f"calls_{family}", model, [inputs])
-    for entry in (runs.ROOT / "tools/onnx/graphs.txt").read_text().split("\n== ")[1:]:
-        name, *lines = entry.splitlines()
+    for name, *lines in entries("graphs.txt"):
         model = onnx.parser.parse_model("\n".join(x for x in lines if not x.startswith("--")))
         elements = [value.type.tensor_type.elem_type for value in model.graph.input]
         dtypes = list(map(helper.tensor_dtype_to_np_dtype, elements))

@@ -16,7 +16,8 @@ using ssa::Opcode;
 
 // The type of an input or an output of the model, which must have a rank.
 absl::StatusOr<ir::Type> InterfaceType(ssa::Type type, std::string_view what) {
-  if (type.Is(Kind::kIntTuple)) return ir::Type::Tensor(ir::DType::kI64, ir::Shape::UnknownSizes(1));
+  if (type.Is(Kind::kIntTuple))
+    return ir::Type::Tensor(ir::DType::kI64, ir::Shape::UnknownSizes(1));
   if (type.is_numeric() && type.shape().has_rank()) {
     return ir::Type::Tensor(type.dtype(), type.shape());
   }
@@ -54,9 +55,9 @@ absl::StatusOr<Value> Exporter::AddInput(const std::string& name, ssa::Type type
   // Runtimes hide an input that has a default, which would surprise for a number such as a seed.
   const bool keeps_default = default_value && default_value->kind() == ir::LiteralKind::kTensor &&
                              default_value->type() == declared;
-  return Value{type, graph_.AddInput(name, declared.dtype(), declared.shape(),
-                                     keeps_default ? std::optional(default_value->tensor())
-                                                   : std::nullopt)};
+  return Value{
+      type, graph_.AddInput(name, declared.dtype(), declared.shape(),
+                            keeps_default ? std::optional(default_value->tensor()) : std::nullopt)};
 }
 
 absl::Status Exporter::AddOutputs(const Value& value, const std::string& name) {
@@ -107,7 +108,8 @@ absl::StatusOr<Exporter::Frame> Exporter::Enter(ssa::FunctionId function, const 
                                       kMaxAddedInstructions, " statements"));
   }
   if (call_depth_ > ir::kMaxNesting) {
-    return Inexpressible(absl::StrCat("calls, and these nest more than ", ir::kMaxNesting, " deep"));
+    return Inexpressible(
+        absl::StrCat("calls, and these nest more than ", ir::kMaxNesting, " deep"));
   }
   Frame frame = {block, Values(block.variable_count())};
   HYPHA_RETURN_IF_ERROR(Bind(block.parameters, arguments, frame));
@@ -141,11 +143,10 @@ absl::StatusOr<Values> Exporter::WriteInstruction(const ssa::Instruction& instru
   if (instruction.opcode == Opcode::kCheck) return operands;
   if (instruction.opcode == Opcode::kExternal) return Inexpressible("a graph that has no body");
   if (instruction.is_call()) return WriteCall(Callee::Of(instruction), std::move(operands));
-  HYPHA_ASSIGN_OR_RETURN(
-      Value result,
-      instruction.opcode == Opcode::kClosure
-          ? MakeClosure(instruction.target, operands)
-          : primitives_.Write(*instruction.primitive, operands, instruction.results[0].type));
+  HYPHA_ASSIGN_OR_RETURN(Value result, instruction.opcode == Opcode::kClosure
+                                           ? MakeClosure(instruction.target, operands)
+                                           : primitives_.Write(*instruction.primitive, operands,
+                                                               instruction.results[0].type));
   return Values{std::move(result)};
 }
 
@@ -187,8 +188,9 @@ absl::Status Exporter::NoteClosureUse(bool ClosureUse::* use) {
     ClosureUse& uses = closure_uses_[loop];
     uses.*use = true;
     if (uses.carries && uses.makes && uses.invokes) {
-      return Inexpressible("a loop that makes closures, carries them and calls them, as the second "
-                           "derivative of a loop does");
+      return Inexpressible(
+          "a loop that makes closures, carries them and calls them, as the second "
+          "derivative of a loop does");
     }
   }
   return absl::OkStatus();
@@ -201,7 +203,8 @@ absl::StatusOr<Value> Exporter::MakeClosure(ssa::ClosureKindId kind, const Value
   for (const Value& capture : captures) site.captures.push_back(tapes_.Keep(capture));
   Name name = graph_.Int(number);
   if (!tapes_.open_loops().empty()) {
-    name = graph_.Call("Add", {graph_.Call("Mul", {tapes_.Position(), graph_.Int(kMaxSites)}), name});
+    name =
+        graph_.Call("Add", {graph_.Call("Mul", {tapes_.Position(), graph_.Int(kMaxSites)}), name});
   }
   return Value{.type = module_.lattice.Of(Kind::kFunction), .name = name, .site = number};
 }
@@ -210,9 +213,10 @@ absl::StatusOr<Values> Exporter::WithPlainSelector(Callee callee, Values operand
   if (!callee.is_set) return operands;
   const ssa::CalleeSet& set = module_.callee_sets[callee.id];
   if (set.selection == ssa::Selection::kMethod) return operands;
-  HYPHA_ASSIGN_OR_RETURN(const Name selector, set.selection == ssa::Selection::kSwitch
-                                                  ? values_.Condition(operands[0])
-                                                  : values_.Position(operands[0], set.members.size()));
+  HYPHA_ASSIGN_OR_RETURN(const Name selector,
+                         set.selection == ssa::Selection::kSwitch
+                             ? values_.Condition(operands[0])
+                             : values_.Position(operands[0], set.members.size()));
   operands[0] = {recursions_.OperandTypes(callee).front(), selector};
   return operands;
 }
@@ -229,7 +233,8 @@ absl::StatusOr<Exporter::Dispatch> Exporter::PlanDispatch(Callee callee, Values 
   }
   HYPHA_RETURN_IF_ERROR(NoteClosureUse(&ClosureUse::invokes));
   const std::optional<int> known = dispatch.operands[0].site;
-  for (int number = known.value_or(0); number < (known ? *known + 1 : std::ssize(sites_)); ++number) {
+  for (int number = known.value_or(0); number < (known ? *known + 1 : std::ssize(sites_));
+       ++number) {
     const auto method = std::ranges::find(members, sites_[number].kind, [&](ssa::FunctionId id) {
       return module_.functions[id].closure_kind;
     });

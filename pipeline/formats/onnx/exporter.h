@@ -64,7 +64,8 @@ class Exporter {
     std::vector<Target> targets;
     Name selector = Name::kNone;
   };
-  // What a loop does with closures. With all three, it could call one from a site yet to be written.
+  // What a loop does with closures. With all three, it could call one from a site yet to be
+  // written.
   struct ClosureUse {
     bool carries = false;
     bool makes = false;

@@ -1,8 +1,9 @@
 // Writes a recursion in which each call makes at most one more.
 //
-// A first loop descends: each trip runs from one header to the next, or to the end of the recursion.
-// That is all that tail calls need. If functions go on after their call, as those of a gradient do,
-// a second loop ascends: it takes the same trips in reverse, and runs what was left of each.
+// A first loop descends: each trip runs from one header to the next, or to the end of the
+// recursion. That is all that tail calls need. If functions go on after their call, as those of a
+// gradient do, a second loop ascends: it takes the same trips in reverse, and runs what was left of
+// each.
 
 #include <algorithm>
 #include <functional>
@@ -155,12 +156,13 @@ class Exporter::Recursion {
         [&] { return descend(on_false, ascents[1]); }));
     if (!ascents[0] && !ascents[1]) return Ascent();
     const Kept kept = Keep({exporter_.module_.lattice.Scalar(ir::DType::kBool), condition});
-    return [this, kept, first = std::move(ascents[0]), second = std::move(ascents[1])](Name position) {
-      return graph_.If(
-          exporter_.tapes_.Recall(kept, position).name,
-          [&] { return first ? first(position) : absl::OkStatus(); },
-          [&] { return second ? second(position) : absl::OkStatus(); });
-    };
+    return
+        [this, kept, first = std::move(ascents[0]), second = std::move(ascents[1])](Name position) {
+          return graph_.If(
+              exporter_.tapes_.Recall(kept, position).name,
+              [&] { return first ? first(position) : absl::OkStatus(); },
+              [&] { return second ? second(position) : absl::OkStatus(); });
+        };
   }
 
   absl::StatusOr<Ascent> DescendFromHeaders(size_t begin, size_t end) {
@@ -225,7 +227,8 @@ class Exporter::Recursion {
     }
     if (calls.size() > 1) {
       exporter_.location_ = block.instructions[calls[1]].position.location;
-      return Inexpressible(absl::StrCat("general recursion, and ", ir::SpellName('@', function.name),
+      return Inexpressible(absl::StrCat("general recursion, and ",
+                                        ir::SpellName('@', function.name),
                                         " recurses more than once in one call"));
     }
     const ssa::Instruction& call = block.instructions[calls[0]];
@@ -255,7 +258,8 @@ class Exporter::Recursion {
         later.values[variable] = exporter_.tapes_.Recall(value, position);
       }
       HYPHA_ASSIGN_OR_RETURN(Values results, LoadResults(inner_types));
-      HYPHA_RETURN_IF_ERROR(exporter_.Bind(block.instructions[at].results, std::move(results), later));
+      HYPHA_RETURN_IF_ERROR(
+          exporter_.Bind(block.instructions[at].results, std::move(results), later));
       HYPHA_RETURN_IF_ERROR(exporter_.WriteInstructions(later, at + 1, block.instructions.size()));
       HYPHA_ASSIGN_OR_RETURN(results, exporter_.ValuesOf(block.results, later));
       return StoreResults(results, types);
@@ -271,7 +275,7 @@ class Exporter::Recursion {
   const std::vector<Header> headers_;
   const Depth depth_;  // Of the graph that holds the loops.
   const Variable next_header_;
-  const Variable goes_on_;  // It is false until a trip sets it.
+  const Variable goes_on_;                        // It is false until a trip sets it.
   std::vector<std::vector<Variable>> arguments_;  // By header.
   std::map<std::vector<Slot>, std::vector<Variable>> results_;
   bool returns_closure_ = false;

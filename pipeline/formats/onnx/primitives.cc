@@ -20,8 +20,8 @@ using ops::PrimitiveId;
 constexpr std::string_view kFolder = "export/onnx";
 
 // With no write and no gradient left, these only give their first operand.
-constexpr std::string_view kHandOn[] = {"Depend",       "GetRefValue",    "Identity", "Load",
-                                        "StopGradient", "WithoutGradient"};
+constexpr std::string_view kHandOn[] = {"Depend", "GetRefValue",  "Identity",
+                                        "Load",   "StopGradient", "WithoutGradient"};
 
 // A rule may write steps only to learn their types, and some of those are the primitive itself.
 std::vector<bool> FindNeededSlots(const Expansion& expansion, size_t argument_count) {
@@ -144,7 +144,8 @@ absl::StatusOr<Value> PrimitiveWriter::WriteOperator(const Expansion::Step& step
     }
   }
   Values outputs;
-  for (const Name name : values_.graph().AddNode(op, inputs, attributes, output_count.value_or(1))) {
+  for (const Name name :
+       values_.graph().AddNode(op, inputs, attributes, output_count.value_or(1))) {
     outputs.push_back({step.type, name});
   }
   return output_count ? values_.Tuple(std::move(outputs)) : outputs.front();

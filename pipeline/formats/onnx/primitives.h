@@ -21,8 +21,7 @@ class PrimitiveWriter {
                               ssa::Type type);
 
  private:
-  absl::StatusOr<Value> WriteByRule(const ops::Primitive& primitive, Values slots,
-                                    ssa::Type type);
+  absl::StatusOr<Value> WriteByRule(const ops::Primitive& primitive, Values slots, ssa::Type type);
   absl::StatusOr<Value> WriteOperator(const ops::Expansion::Step& step, const Values& operands);
   absl::StatusOr<Value> GetItem(const Value& tuple, const Value& index, ssa::Type type);
   absl::StatusOr<Value> SetItem(Value tuple, const Value& index, const Value& item, ssa::Type type);

@@ -70,7 +70,8 @@ bool Recursions::AreMutuallyRecursive(Callee a, Callee b) const {
 }
 
 std::vector<size_t> Recursions::RecursiveCalls(ssa::FunctionId function, Callee entry) const {
-  const std::vector<ssa::Instruction>& instructions = module_.functions[function].block.instructions;
+  const std::vector<ssa::Instruction>& instructions =
+      module_.functions[function].block.instructions;
   std::vector<size_t> positions;
   for (size_t i = 0; i < instructions.size(); ++i) {
     if (instructions[i].is_call() && AreMutuallyRecursive(Callee::Of(instructions[i]), entry)) {

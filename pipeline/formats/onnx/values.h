@@ -67,7 +67,8 @@ class ValueWriter {
   absl::StatusOr<std::vector<Variable>> NewVariables(std::span<const ssa::Type> types);
   absl::Status Store(std::span<const Value> values, std::span<const ssa::Type> types,
                      std::span<const Variable> variables);
-  absl::StatusOr<Values> Load(std::span<const ssa::Type> types, std::span<const Variable> variables);
+  absl::StatusOr<Values> Load(std::span<const ssa::Type> types,
+                              std::span<const Variable> variables);
 
   // Gives the values of one of two pieces of code, which are of these types.
   using Code = absl::FunctionRef<absl::StatusOr<Values>()>;

@@ -39,6 +39,7 @@ hypha_library(
         "//ir/text",
         "//ops",
         "@com_github_google_glog//:glog",
+        "@com_google_absl//absl/base:no_destructor",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <set>
 #include <span>
 #include <string>
@@ -11,6 +13,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/base/no_destructor.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
@@ -86,21 +90,72 @@ std::string_view Composite::ForwardsTo() const {
   return forwards ? module.primitives[call.callee.index] : std::string_view();
 }
 
-CompositeLibrary::Index& CompositeLibrary::IndexOf(std::string_view folder) {
-  if (const auto known = folders_.find(folder); known != folders_.end()) return known->second;
-  Index& index = folders_[std::string(folder)];
-  for (const CompositeFile& file : files_) {
-    if (file.folder != folder) continue;
-    for (size_t start = file.text.find(kGraphStart); start != std::string_view::npos;) {
-      const size_t end = file.text.find(kGraphStart, start + 1);
-      const std::string_view name = NameAt(file.text, start + kGraphStart.size());
-      CHECK(index.emplace(name, Entry{&file, file.text.substr(start, end - start)}).second)
-          << folder << " defines @" << name << " twice";
-      start = end;
-    }
+class CompositeLibrary::Store {
+ public:
+  explicit Store(std::span<const CompositeFile> files) : files_(files) {}
+
+  const Composite* Find(std::string_view folder, std::string_view name) {
+    const std::lock_guard lock(mutex_);
+    Index& index = IndexOf(folder);
+    const auto found = index.find(name);
+    if (found == index.end()) return nullptr;
+    Entry& entry = found->second;
+    if (entry.parsed == nullptr) entry.parsed = Parse(entry.file->folder, entry.text);
+    return entry.parsed.get();
   }
-  return index;
+
+  std::vector<std::string_view> Names(std::string_view folder) {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string_view> names;
+    for (const auto& [name, entry] : IndexOf(folder)) names.push_back(name);
+    return names;
+  }
+
+  // All that comes before a graph in its file.
+  std::string_view TextAbove(std::string_view folder, std::string_view name) {
+    const std::lock_guard lock(mutex_);
+    const Entry& entry = IndexOf(folder).at(name);
+    return {entry.file->text.data(), entry.text.data()};
+  }
+
+ private:
+  struct Entry {
+    const CompositeFile* file = nullptr;
+    std::string_view text;
+    std::unique_ptr<const Composite> parsed;
+  };
+  using Index = absl::flat_hash_map<std::string_view, Entry>;
+
+  Index& IndexOf(std::string_view folder) {
+    if (const auto known = folders_.find(folder); known != folders_.end()) return known->second;
+    // Programs may name any folder, and the store must not grow with those that do not exist.
+    const auto first = std::ranges::find(files_, folder, &CompositeFile::folder);
+    Index& index = folders_[first == files_.end() ? "" : first->folder];
+    for (const CompositeFile& file : std::span(first, files_.end())) {
+      if (file.folder != folder) continue;
+      for (size_t start = file.text.find(kGraphStart); start != std::string_view::npos;) {
+        const size_t end = file.text.find(kGraphStart, start + 1);
+        const std::string_view name = NameAt(file.text, start + kGraphStart.size());
+        CHECK(index.emplace(name, Entry{&file, file.text.substr(start, end - start)}).second)
+            << folder << " defines @" << name << " twice";
+        start = end;
+      }
+    }
+    return index;
+  }
+
+  const std::span<const CompositeFile> files_;
+  std::mutex mutex_;
+  std::map<std::string_view, Index> folders_;
+};
+
+CompositeLibrary::CompositeLibrary() {
+  static const absl::NoDestructor<CompositeLibrary> kStandard(StandardCompositeFiles());
+  store_ = kStandard->store_;
 }
+
+CompositeLibrary::CompositeLibrary(std::span<const CompositeFile> files)
+    : store_(std::make_shared<Store>(files)) {}
 
 const Composite* CompositeLibrary::FindOperator(std::string_view qualified_name) {
   const size_t dot = qualified_name.find('.');
@@ -115,8 +170,7 @@ std::vector<Primitive> CompositeLibrary::DescribeStandardOperators() {
   std::vector<Primitive> described;
   for (const std::string_view name : Names(kStandardFolder)) {
     if (IsHelperName(name)) continue;
-    const Entry& entry = IndexOf(kStandardFolder).at(name);
-    const std::string_view above(entry.file->text.data(), entry.text.data());
+    const std::string_view above = store_->TextAbove(kStandardFolder, name);
     described.push_back(
         {.name = std::string(name),
          .params = Find(kStandardFolder, name)->graph().signature,
@@ -126,17 +180,12 @@ std::vector<Primitive> CompositeLibrary::DescribeStandardOperators() {
 }
 
 const Composite* CompositeLibrary::Find(std::string_view folder, std::string_view name) {
-  Index& index = IndexOf(folder);
-  const auto found = index.find(name);
-  if (found == index.end()) return folder == kCommonFolder ? nullptr : Find(kCommonFolder, name);
-  Entry& entry = found->second;
-  if (entry.parsed == nullptr) entry.parsed = Parse(entry.file->folder, entry.text);
-  return entry.parsed.get();
+  const Composite* own = store_->Find(folder, name);
+  return own != nullptr ? own : store_->Find(kCommonFolder, name);
 }
 
 std::vector<std::string_view> CompositeLibrary::Names(std::string_view folder) {
-  std::vector<std::string_view> names;
-  for (const auto& [name, entry] : IndexOf(folder)) names.push_back(name);
+  std::vector<std::string_view> names = store_->Names(folder);
   std::ranges::sort(names);
   return names;
 }

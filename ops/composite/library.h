@@ -8,14 +8,12 @@
 #define HYPHA_OPS_COMPOSITE_LIBRARY_H_
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "ir/module.h"
 #include "ops/definition/registry.h"
 
@@ -43,11 +41,12 @@ struct Composite {
 };
 
 // Parses a graph when it is first asked for, so a model pays only for the operators that it uses.
-// Not thread-safe.
+// Thread-safe.
 class CompositeLibrary {
  public:
-  explicit CompositeLibrary(std::span<const CompositeFile> files = StandardCompositeFiles())
-      : files_(files) {}
+  // The built-in files, each graph of which is parsed once in a process.
+  CompositeLibrary();
+  explicit CompositeLibrary(std::span<const CompositeFile> files);
 
   // The composite that a program calls as `folder.Name` or `Name`, or null. It is never a helper.
   const Composite* FindOperator(std::string_view qualified_name);
@@ -60,17 +59,9 @@ class CompositeLibrary {
   std::vector<std::string_view> Names(std::string_view folder);
 
  private:
-  struct Entry {
-    const CompositeFile* file = nullptr;
-    std::string_view text;
-    std::unique_ptr<const Composite> parsed;
-  };
-  using Index = absl::flat_hash_map<std::string_view, Entry>;
+  class Store;
 
-  Index& IndexOf(std::string_view folder);
-
-  std::span<const CompositeFile> files_;
-  std::map<std::string, Index, std::less<>> folders_;
+  std::shared_ptr<Store> store_;
 };
 
 // Whether a graph of this name is only for other composites to call.

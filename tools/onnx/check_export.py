@@ -22,7 +22,7 @@ import numpy as np
 import runs
 
 # The least number of programs that must agree, so that refusing more is noticed too.
-FLOOR = 0
+FLOOR = 1750
 
 SIZES = {"A": 2, "B": 3, "C": 4, "D": 5}
 DTYPES = {"f64": np.float64, "f32": np.float32, "i64": np.int64, "i8": np.int8, "bool": np.bool_}
@@ -103,8 +103,9 @@ def input_values(exported: Path, job: Job, folder: Path, results: runs.Arrays) -
     arrays = []
     for position, declared in enumerate(runs.open_runtime(exported).get_inputs()):
         text = texts.get(declared.name, texts.get(str(position)))
-        if text is None and declared.name.endswith("_grad"):
-            arrays.append(next(seeds))
+        seed = next(seeds, None) if declared.name.endswith("_grad") else None
+        if text is None and seed is not None:
+            arrays.append(seed)
             continue
         if text is None:
             raise runs.Refusal(f"error: the input {declared.name} has no value of its own")

@@ -25,7 +25,7 @@ from onnx import TensorProto
 from onnx.backend.test.loader import load_model_tests
 
 # The least number of cases that must pass, as read and as written back.
-FLOORS = {False: 1920, True: 0}
+FLOORS = {False: 1940, True: 1930}
 
 # docs/onnx.md says why the expected results of these are wrong.
 MISTAKEN = re.compile(r"logsoftmax_small_log_probability.*_expanded|dft_inverse(_opset19)?$")
@@ -85,7 +85,9 @@ def judge(case: Any, written_back: bool) -> tuple[str, str]:
             if written_back:
                 # Other operators round in other ways, which shows most in f16 and near zero.
                 rtol *= 4 if any(value.dtype == np.float16 for value in inputs) else 1
-                results = runs.in_runtime(runs.exported(path, Path(folder)), inputs)
+                # ONNX Runtime's optimizer wrongly drops an Expand to a size of 0.
+                optimize = all(value.size for value in outputs)
+                results = runs.in_runtime(runs.exported(path, Path(folder)), inputs, optimize)
                 fault = runs.difference(results, outputs, rtol, max(case.atol, rtol / 1000))
             else:
                 fault = runs.difference(runs.in_hypha(path, inputs), outputs, rtol, case.atol)

@@ -57,6 +57,19 @@ graph_test(
     type = "f32[8,2]",
 )
 
+compile_graph(
+    name = "dense_gradient",
+    src = "dense.anf",
+    emit = "onnx",
+    flags = ["--grad=weights"],
+)
+
+graph_test(
+    name = "dense_gradient_test",
+    src = ":dense_gradient",
+    type = "(f32[N,2], f32[3,2], f32[2])",
+)
+
 # In closed form the derivatives are d = 1 / (1 - e cos x) and -e sin x d^3.
 graph_test(
     name = "kepler_test",

@@ -8,6 +8,7 @@
 #include "glog/logging.h"
 #include "ir/diagnostic.h"
 #include "ir/status_macros.h"
+#include "pipeline/passes/absorb_transposes.h"
 #include "pipeline/passes/dead_code.h"
 #include "pipeline/passes/fuse.h"
 #include "pipeline/passes/inline.h"
@@ -43,6 +44,7 @@ class Passes {
       CleanUpAfter("expanding transforms");
     }
     if (options_.simplify && SplitEnvs(module_)) CleanUpAfter("splitting envs");
+    if (options_.simplify && AbsorbTransposes(module_)) CleanUpAfter("absorbing transposes");
     if (options_.fusion && Fuse(module_, options_.fusion)) Report("fusing");
     return absl::OkStatus();
   }

@@ -100,11 +100,13 @@ class SignatureBuilder {
     Input input;
     bool is_type_given = false;
     bool is_value_given = false;
+    std::optional<Literal> default_value = input.value;
 
-    // A default that fills a tensor stays a number until the run's other inputs give the sizes.
+    // A number that fills a tensor stays a number until the run's other inputs give the sizes.
     bool has_whole_value() const {
       return input.value &&
-             (is_value_given || !input.type || !pipeline::FillsTensor(*input.value, *input.type));
+             !(input.type && default_value && pipeline::FillsTensor(*default_value, *input.type) &&
+               pipeline::FillsTensor(*input.value, *input.type));
     }
   };
 

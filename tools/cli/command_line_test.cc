@@ -114,6 +114,7 @@ TEST_F(CommandLineTest, UsesOnlyDefaultsThatFit) {
   const std::string program = "graph @main(%x: f32[2] = 0) { return %x }";
   EXPECT_THAT(Output(program, {"--emit=signature"}), HasSubstr("result f32[2]"));
   EXPECT_EQ(Output(program, {"--run"}), "f32[2]{0, 0}\n");
+  EXPECT_EQ(Output(program, {"x=1.5", "--run"}), "f32[2]{1.5, 1.5}\n");
   EXPECT_THAT(Errors("graph @main(%x: i32[2] = 0.5) { return %x }", {"--run"}),
               HasSubstr("needs a value for the input x"));
   EXPECT_THAT(Errors("graph @main(%x: u8 = 300) { return %x }", {}),

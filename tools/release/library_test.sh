@@ -19,7 +19,10 @@ check() {
     exit 1
   fi
   "$1" dense.anf | grep -Fx 0.997527
+  "$1" dense.onnx | grep -Fx 0.997527
 }
+
+"$root/bin/compile_graph" dense.anf --emit=onnx --output=dense.onnx
 
 cmake -B build -DCMAKE_PREFIX_PATH="$root"
 cmake --build build

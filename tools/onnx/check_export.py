@@ -43,11 +43,6 @@ class Job(NamedTuple):
     arguments: list[str]
 
 
-def literal(array: np.ndarray, dtype: str) -> str:
-    elements = ", ".join(str(element).lower() for element in array.astype(DTYPES[dtype]).flat)
-    return f"{dtype}[{','.join(map(str, array.shape))}]{{{elements}}}"
-
-
 def sample_job(expression: str, dtype: str, with_gradient: bool) -> Job:
     """tests/primitives/sample.h has the notation. Options become constants."""
     random = np.random.default_rng(0)
@@ -61,7 +56,8 @@ def sample_job(expression: str, dtype: str, with_gradient: bool) -> Job:
         if text.startswith("["):
             array = random.uniform(low, span, eval(text, dict(SIZES)))
             parameters.append(f"%{name}: {dtype}{text}")
-            arguments.append(f"{name}={literal(array if dtype[0] == 'f' else array * 2, dtype)}")
+            value = np.asarray(array if dtype[0] == "f" else array * 2)
+            arguments.append(f"{name}={runs.literal(value.astype(DTYPES[dtype]))}")
         elif not text:
             parameters.append(f"%{name}: f64")
             arguments.append(f"{name}={random.uniform(low, span)}")

@@ -44,12 +44,6 @@ INPUTS: dict[str, tuple[list[int | str], np.ndarray]] = {
 }
 
 
-def literal(array: np.ndarray) -> str:
-    dtype = "bool" if array.dtype == bool else f"{array.dtype.kind}{array.dtype.itemsize * 8}"
-    elements = ", ".join(str(element).lower() for element in array.flat)
-    return f"{dtype}[{','.join(map(str, array.shape))}]{{{elements}}}"
-
-
 class Graph:
     """Gathers the nodes that calls make. A value is its name."""
 
@@ -117,8 +111,8 @@ def write(name: str, model: onnx.ModelProto, examples: list[runs.Arrays]) -> Non
             results = runs.in_runtime(path, inputs, optimize=False)
         else:
             results = ReferenceEvaluator(model).run(None, feeds)
-        bindings = " ".join(f"{name}='{literal(value)}'" for name, value in feeds.items())
-        text = ", ".join(map(literal, results))
+        bindings = " ".join(f"{name}='{runs.literal(value)}'" for name, value in feeds.items())
+        text = ", ".join(map(runs.literal, results))
         lines += [f"#$ {path.name} {bindings} --run"]
         lines += [f"#= result ({text})" if len(results) > 1 else f"#= result {text}"]
     path.with_suffix(".case").write_text("\n".join(lines) + "\n")

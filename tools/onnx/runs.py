@@ -19,6 +19,12 @@ class Refusal(Exception):
     """Hypha reported an error. Any other failure is a fault."""
 
 
+def literal(array: np.ndarray) -> str:
+    dtype = "bool" if array.dtype == bool else f"{array.dtype.kind}{array.dtype.itemsize * 8}"
+    elements = ", ".join(str(element).lower() for element in array.flat)
+    return f"{dtype}[{','.join(map(str, array.shape))}]{{{elements}}}"
+
+
 def compile_graph(*arguments: object, folder: Path | None = None) -> str:
     command = [str(word) for word in (COMPILER, *arguments)]
     done = subprocess.run(command, capture_output=True, errors="replace", cwd=folder, timeout=600)

@@ -295,6 +295,11 @@ class Rebatcher {
 
   // Exporters to ONNX fold the numbers of the samples into indices, which no longer reach them all.
   absl::Status CheckNoSampleIsPicked(const Analysis& now) const {
+    // A Slice with constant bounds has been restated as a StridedSlice.
+    constexpr std::string_view kPickers[] = {"CenterCropPad",  "Compress", "Gather",
+                                             "GatherElements", "GatherND", "Resize",
+                                             "SequenceAt",     "Slice",    "StridedSlice"};
+    if (!IsFromOnnx(module_)) return absl::OkStatus();
     const auto follows_batch = [&](ir::Operand value) {
       if (value.kind != ir::OperandKind::kNode) return false;
       const std::vector<ir::Type> before = ExportedTypes(value.index);
@@ -303,14 +308,11 @@ class Rebatcher {
     for (ir::NodeId id = 0; id < std::ssize(module_.nodes); ++id) {
       const ir::Node& node = module_.nodes[id];
       const std::string_view op = OperatorOf(module_, node);
-      if (op.empty() || !module_.primitives[node.callee.index].starts_with("onnx.") ||
-          node.arguments.size() < 2 || !follows_batch(node.arguments[0])) {
-        continue;
-      }
       const bool writes = op.starts_with("Scatter");
-      const bool reads = op.starts_with("Gather") || op == "Slice" || op == "Resize";
-      if (writes ? !follows_batch(node.arguments[1])
-                 : reads && !follows_batch(ir::Operand::OfNode(id))) {
+      const bool reads = std::ranges::count(kPickers, op) != 0;
+      if (!(writes || reads) || node.arguments.size() < 2) continue;
+      if (follows_batch(node.arguments[0]) && !follows_batch(node.arguments[1]) &&
+          (writes || !follows_batch(ir::Operand::OfNode(id)))) {
         return FailAt(id, absl::StrCat("this ", op, " reaches only the samples of the old batch"),
                       "export the model with its first size open");
       }

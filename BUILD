@@ -2,13 +2,14 @@
 
 load("//tools:cc.bzl", "hypha_library", "hypha_test")
 
-# Every package of this repository but those of the command line. Like other workspaces, they see
-# only what is marked public.
+# Every package of this repository but those of the command line and of Python. Like other
+# workspaces, those see only what is marked public.
 package_group(
     name = "internal",
     packages = [
         "-//tools",
         "-//tools/cli",
+        "-//tools/python/...",
         "//...",
     ],
 )

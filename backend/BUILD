@@ -16,6 +16,7 @@ hypha_library(
         "//ir",
         "//ops",
         "//pipeline/ssa",
+        "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
     ],
 )
@@ -25,7 +26,11 @@ hypha_library(
     srcs = ["run_options.cc"],
     hdrs = ["run_options.h"],
     visibility = ["//:internal"],
-    deps = ["@eigen"],
+    deps = [
+        "//ir",
+        "@com_google_absl//absl/status",
+        "@eigen",
+    ],
 )
 
 # The only header of this package that reaches other workspaces. `run_options` holds its code.
@@ -33,6 +38,10 @@ hypha_library(
     name = "public_headers",
     hdrs = ["run_options.h"],
     visibility = ["//:__pkg__"],
+    deps = [
+        "//ir:public_headers",
+        "@com_google_absl//absl/status",
+    ],
 )
 
 hypha_test(

@@ -1,11 +1,13 @@
 #include "backend/executable.h"
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "backend/kernels/fused_group.h"
 #include "backend/run_options.h"
@@ -23,6 +25,21 @@
 #include "pipeline/ssa/module.h"
 
 namespace hypha::backend {
+namespace {
+
+absl::Status Unshare(Value& value, Heap& heap) {
+  if (value.is_tensor()) return heap.MakeUnique(value);
+  if (!value.is_tuple()) return absl::OkStatus();
+  if (!value.is_unique()) {
+    Value copy = heap.Aggregate(Kind::kTuple, std::ssize(value.items()));
+    std::ranges::copy(value.items(), copy.mutable_items().begin());
+    value = std::move(copy);
+  }
+  for (Value& item : value.mutable_items()) HYPHA_RETURN_IF_ERROR(Unshare(item, heap));
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 struct Executable::State {
   // Holds what one run leaves for the next: free memory and plans. No two runs use one at a time.
@@ -55,6 +72,7 @@ struct Executable::State {
     HYPHA_RETURN_IF_ERROR(types.CheckStart(code.signature, inputs));
     HYPHA_ASSIGN_OR_RETURN(
         Value result, vm::Execute(code, inputs, context, types, workspace.runner, workspace.plans));
+    if (options.unshare_result) HYPHA_RETURN_IF_ERROR(Unshare(result, workspace.heap));
     workspace.heap.Release(result);
     return result;
   }

@@ -7,6 +7,10 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "ir/literal.h"
 
 namespace hypha::backend {
 
@@ -27,6 +31,15 @@ struct RunOptions {
   int64_t max_call_depth = 100'000'000;  // Tail calls do not count.
   std::optional<int64_t> max_memory;     // In bytes; by default, the machine's.
   std::optional<std::chrono::nanoseconds> timeout;
+  // Ends the run with the code kCancelled once it gives true, which it must then go on giving. It
+  // is asked as often as the timeout is checked, from any of the run's threads.
+  std::function<bool()> should_stop;
+  // Takes the arguments of each `Print`, which otherwise go to standard error. They must not outlive
+  // the call. An error ends the run.
+  std::function<absl::Status(std::span<const ir::Literal>)> print;
+  // Gives each tensor of the result memory of its own, which the caller may then write. Only a
+  // tensor that shares its memory with an input, a constant or another result is copied.
+  bool unshare_result = false;
 };
 
 }  // namespace hypha::backend

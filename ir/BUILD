@@ -41,6 +41,7 @@ hypha_library(
     ],
     visibility = [
         "//:__pkg__",
+        "//backend:__pkg__",
         "//pipeline:__pkg__",
     ],
     deps = [

@@ -2,6 +2,11 @@
 
 load(":cc.bzl", "hypha_binary")
 
+exports_files(
+    ["environment"],
+    visibility = ["//tools/python:__pkg__"],
+)
+
 hypha_binary(
     name = "compile_graph",
     srcs = ["compile_graph.cc"],

@@ -263,8 +263,8 @@ bool CanGrowInto(const Value& items, const Plan::Part& part) {
 // A weight is written whole or not at all, so work that may have to stop partway goes to a copy.
 // Of the work that ends in a weight, only a product takes too long to finish after a timeout.
 bool MayStopPartway(const Context& context, const Plan& plan, const FusedGroup& group) {
-  return plan.divides_integers ||
-         (group.accumulation.has_value() && context.options().timeout.has_value());
+  const bool may_be_stopped = context.options().timeout || context.options().should_stop;
+  return plan.divides_integers || (group.accumulation.has_value() && may_be_stopped);
 }
 
 absl::Status PrepareResult(Context& context, const Plan& plan, const GroupCall& call,
@@ -442,7 +442,7 @@ absl::Status GroupRunner::Run(Context& context, GroupCall& call, Value& result) 
   context.set_is_writing_weight(false);
   // The timeout is reported first, since a kernel whose tasks were skipped may have failed for that
   // reason.
-  if (context.is_out_of_time()) return context.OutOfTime();
+  if (context.must_stop()) return context.Stopped();
   return status;
 }
 

@@ -73,10 +73,11 @@ bool Context::IsWeight(const Value& value) const {
 
 absl::Status Context::CheckLimits() const {
   if (heap_.is_exhausted()) return heap_.Exhausted();
-  return is_out_of_time() ? OutOfTime() : absl::OkStatus();
+  return must_stop() ? Stopped() : absl::OkStatus();
 }
 
-absl::Status Context::OutOfTime() const {
+absl::Status Context::Stopped() const {
+  if (!is_past_deadline()) return absl::CancelledError("the caller stopped the run");
   return absl::DeadlineExceededError(
       absl::StrCat("the run took longer than its timeout, ",
                    absl::FormatDuration(absl::FromChrono(*options_.timeout))));

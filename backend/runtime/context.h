@@ -59,16 +59,20 @@ class Context {
   bool is_writing_weight() const { return is_writing_weight_; }
   void set_is_writing_weight(bool is_writing) { is_writing_weight_ = is_writing; }
 
-  // May be asked from any thread.
-  bool is_out_of_time() const {
-    return deadline_.has_value() && std::chrono::steady_clock::now() > *deadline_;
+  // Whether the run is out of time, or the caller has stopped it. May be asked from any thread.
+  bool must_stop() const {
+    return is_past_deadline() || (options_.should_stop && options_.should_stop());
   }
-  // Fails when the run is past its time or its memory.
+  // Fails when the run must stop, or is past its memory.
   absl::Status CheckLimits() const;
-  absl::Status OutOfTime() const;
+  absl::Status Stopped() const;
   absl::Status TooDeep(std::string_view callee) const;
 
  private:
+  bool is_past_deadline() const {
+    return deadline_.has_value() && std::chrono::steady_clock::now() > *deadline_;
+  }
+
   std::span<const ir::Weight> declarations_;
   std::span<Value> weights_;
   const RunOptions& options_;

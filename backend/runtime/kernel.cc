@@ -52,7 +52,7 @@ absl::StatusOr<Value> KernelCall::Convert(const Value& x, ir::DType dtype) const
     done = end;
   });
   // The caller might use the elements as indices, so it never sees ones that are not initialized.
-  if (done < x.element_count()) return context_.OutOfTime();
+  if (done < x.element_count()) return context_.Stopped();
   return converted;
 }
 
@@ -76,7 +76,7 @@ absl::StatusOr<Value*> KernelCall::MutableWeight(int index) const {
 int KernelCall::thread_count() const { return context_.parallel_runner().size(); }
 
 bool KernelCall::IsInterrupted() const {
-  return !context_.is_writing_weight() && context_.is_out_of_time();
+  return !context_.is_writing_weight() && context_.must_stop();
 }
 
 void KernelCall::RunTasks(int64_t count,

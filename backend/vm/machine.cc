@@ -241,7 +241,7 @@ class Machine {
   const Instruction* Store(const Instruction* at, absl::StatusOr<Value> result) {
     if (!result.ok()) return Fail(at, result.status());
     Registers::Move(At(frame_, at->out), *result);
-    return context_.is_out_of_time() ? Fail(at, context_.OutOfTime()) : at + 1;
+    return context_.must_stop() ? Fail(at, context_.Stopped()) : at + 1;
   }
 
   const Instruction* RunBuiltin(const Instruction* at) {

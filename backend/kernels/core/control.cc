@@ -66,16 +66,23 @@ Result DictGetItem(const BuiltinCall& call) {
 
 // The line is written at once, so that those of runs on other threads do not break into it.
 Result Print(const BuiltinCall& call) {
-  std::vector<std::string> words;
+  std::vector<ir::Literal> literals;
   for (const Value& value : call.arguments) {
-    const std::optional<ir::Literal> literal = ToLiteral(value);
+    std::optional<ir::Literal> literal = ToLiteral(value);
     if (!literal) {
       return absl::InvalidArgumentError(
           absl::StrCat("cannot print ", call.context.TypeOf(value).ToShortString()));
     }
-    words.push_back(value.Is(Kind::kString) ? literal->text() : literal->ToString());
+    literals.push_back(*std::move(literal));
   }
-  std::cerr << absl::StrJoin(words, " ") + "\n";
+  if (const auto& print = call.context.options().print) {
+    HYPHA_RETURN_IF_ERROR(print(literals));
+    return Value();
+  }
+  const auto spell = [](std::string* line, const ir::Literal& literal) {
+    *line += literal.kind() == ir::LiteralKind::kString ? literal.text() : literal.ToString();
+  };
+  std::cerr << absl::StrJoin(literals, " ", spell) + "\n";
   return Value();
 }
 

@@ -259,7 +259,7 @@ absl::StatusOr<std::optional<SparseUpdate>> ListScatter(const KernelCall& call,
               std::ranges::copy(some, starts.mutable_data<int64_t>() + run);
             });
   // An interrupted visit leaves some starts unset.
-  if (call.IsInterrupted()) return call.context().OutOfTime();
+  if (call.IsInterrupted()) return call.context().Stopped();
   return SparseUpdate{std::move(starts), updates};
 }
 

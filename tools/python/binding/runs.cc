@@ -1,0 +1,142 @@
+#include "tools/python/binding/runs.h"
+
+#include <time.h>  // NOLINT(modernize-deprecated-headers): the coarse clock is POSIX's.
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "hypha.h"
+#include "nanobind/nanobind.h"
+#include "nanobind/stl/string.h"
+#include "tools/python/binding/arrays.h"
+#include "tools/python/binding/statuses.h"
+
+namespace hypha::python {
+namespace {
+
+namespace nb = nanobind;
+
+// Guarded by the GIL, and never freed: a run on another thread may outlast the interpreter.
+Threads* threads = new Threads;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+// This clock is cheap enough to read after every kernel.
+int64_t CoarseMilliseconds() {
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+// Calls into Python during one run, and keeps an exception until the run has ended.
+class Callbacks {
+ public:
+  explicit Callbacks(nb::handle print) : print_(print) {}
+
+  RunOptions Options() {
+    RunOptions options = {.threads = *threads,
+                          .should_stop = [this] { return ShouldStop(); },
+                          .unshare_result = true};
+    if (!print_.is_none()) {
+      options.print = [this](std::span<const Literal> values) { return Print(values); };
+    }
+    return options;
+  }
+
+  Literal ResultOrRaise(absl::StatusOr<Literal> result) {
+    if (error_) throw *std::move(error_);
+    return ValueOrRaise(std::move(result));
+  }
+
+ private:
+  static constexpr int64_t kMillisecondsBetweenSignalChecks = 50;
+
+  bool ShouldStop() {
+    if (is_stopped_.load(std::memory_order_relaxed)) return true;
+    if (std::this_thread::get_id() != caller_) return false;
+    const int64_t now = CoarseMilliseconds();
+    if (now < next_signal_check_) return false;
+    next_signal_check_ = now + kMillisecondsBetweenSignalChecks;
+    return !Succeeds([] {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    });
+  }
+
+  absl::Status Print(std::span<const Literal> values) {
+    const Literal tuple = Literal::Tuple({values.begin(), values.end()});
+    return Succeeds([&] { print_(*ToPython(tuple, Ownership::kShared)); })
+               ? absl::OkStatus()
+               : absl::CancelledError("Python raised an exception");
+  }
+
+  // No exception may pass through the library, which is compiled without them.
+  template <typename Call>
+  bool Succeeds(const Call& call) {
+    const nb::gil_scoped_acquire gil;
+    try {
+      call();
+    } catch (nb::python_error& error) {
+      error_.emplace(std::move(error));
+      is_stopped_ = true;
+    }
+    return !error_;
+  }
+
+  const nb::handle print_;
+  const std::thread::id caller_ = std::this_thread::get_id();
+  int64_t next_signal_check_ = CoarseMilliseconds() + kMillisecondsBetweenSignalChecks;
+  std::atomic<bool> is_stopped_ = false;
+  std::optional<nb::python_error> error_;
+};
+
+template <typename... WeightsIfAny>
+Literal RunUnlocked(const Program& program, const std::vector<Literal>& inputs, nb::handle print,
+                    WeightsIfAny&... weights) {
+  Callbacks callbacks(print);
+  const RunOptions options = callbacks.Options();
+  return callbacks.ResultOrRaise([&] {
+    const nb::gil_scoped_release unlocked;
+    return program.Run(inputs, weights..., options);
+  }());
+}
+
+}  // namespace
+
+void SetThreads(int count, bool abandons_old) {
+  if (abandons_old) threads = new Threads;
+  *threads = MakeThreads(count);
+}
+
+nb::object Run(const Program& program, const nb::tuple& inputs, nb::handle print) {
+  Lender lender;
+  std::vector<Literal> literals;
+  literals.reserve(inputs.size());
+  for (const nb::handle input : inputs) literals.push_back(lender.Lend(input));
+  return ToPython(RunUnlocked(program, literals, print), Ownership::kUnshared);
+}
+
+nb::tuple RunModel(const Program& program, const nb::dict& inputs, const nb::dict& weights,
+                   const nb::list& written) {
+  Lender lender;
+  NamedValues named;
+  for (const auto [name, value] : inputs) named[nb::cast<std::string>(name)] = lender.Lend(value);
+  Weights state = program.InitialWeights();
+  for (const auto [name, value] : weights) {
+    RaiseUnlessOk(state.Set(nb::cast<std::string>(name), lender.Lend(value)));
+  }
+  const Literal result = RunUnlocked(program, ValueOrRaise(program.Bind(named)), nb::none(), state);
+  nb::dict updated;
+  for (const nb::handle name : written) {
+    updated[name] =
+        ToPython(ValueOrRaise(state.Get(nb::cast<std::string>(name))), Ownership::kShared);
+  }
+  return nb::make_tuple(ToPython(result, Ownership::kUnshared), updated);
+}
+
+}  // namespace hypha::python

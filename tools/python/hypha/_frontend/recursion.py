@@ -1,0 +1,174 @@
+"""Writes each call of a function in place, unless the function turns out to call itself."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from hypha._frontend import control, memory
+from hypha._frontend.builder import Block, Line, bind, current, refusal, require
+from hypha._frontend.control import Checkpoint, Join, PathEnded
+from hypha._frontend.merging import Edge, Merge, here, resume
+from hypha._frontend.values import Array, Box, Mutable, Node, OneOf
+
+# Translates a function's statements, given its arguments and the Join that `return` jumps to.
+Body = Callable[[tuple[Any, ...], Join], Any]
+
+_LEAST_DEPTH_ALLOWED = 100_000
+_FROZEN = "a recursive function can write only to an array or a list that all its calls are given"
+
+
+class _Recursive(BaseException):
+    def __init__(self, activation: "_Activation") -> None:
+        self.activation = activation
+
+
+def _structure(x: Any, depth: int = 0) -> Any:
+    """A recursion whose arguments differ in this is walking a structure, and is unrolled."""
+    held = memory.get(x.box) if type(x) is Mutable and depth < 50 else x
+    if isinstance(held, dict):
+        return [(key, _structure(item, depth + 1)) for key, item in held.items()]
+    if isinstance(held, tuple) and (type(x) is not Mutable or any(map(_is_container, held))):
+        return [_structure(item, depth + 1) for item in held]
+    return x if type(x) is str else x is None and depth > 0
+
+
+def _is_container(x: Any) -> bool:
+    return isinstance(x, tuple | Mutable | Array)
+
+
+def _boxes_in(x: Any, found: dict[Box, None]) -> dict[Box, None]:
+    """The boxes that can be reached from a value, in order."""
+    if isinstance(x, Array | Mutable | Box):
+        box = x if isinstance(x, Box) else x.box
+        if box not in found:
+            found[box] = None
+            # What lies outside the function is loaded only if it is used.
+            _boxes_in(memory.get(box) if box.serial > 0 else None, found)
+    elif isinstance(x, tuple | dict | OneOf | Node):
+        parts = x.values() if isinstance(x, dict) else getattr(x, "options", getattr(x, "parts", x))
+        for part in parts:
+            _boxes_in(part, found)
+    return found
+
+
+class _Activation:
+    """A call that is being translated."""
+
+    def __init__(self, identity: Any, arguments: tuple[Any, ...]) -> None:
+        self.identity = identity
+        self.structure = _structure(arguments)
+        self.graph: _RecursiveGraph | None = None
+
+
+class _RecursiveGraph:
+    """A function that calls itself. Its calls merge at its start, as the trips of a loop do, and
+    its results merge at its end. It is translated again until neither merge changes.
+    """
+
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        builder = current()
+        self._origin = here((0, arguments))
+        self._horizon = next(builder.serials)
+        self._calls = [self._origin]
+        self._returns: list[Edge] = []
+        # For each call of this pass: its place among the calls, and a graph that will make it.
+        self._lines: list[tuple[int, Block]] = []
+        self._depth: Any = 0
+        resume(self._origin)
+
+    def _merge(self, edges: list[Edge]) -> Merge:
+        return Merge(edges, self._origin, self._horizon)
+
+    def _receive(self, result: Merge, arguments: Any) -> Any:
+        """Continues after a call, which may have written to what was there before the recursion."""
+        passed = [box for box in _boxes_in(arguments, {}) if box.serial > self._horizon]
+        for box, held in result.store.items():
+            if held is not self._origin.store.get(box, box.initial):
+                memory.put(box, held)
+                for other in current().aliases.get(box, ()):
+                    if other.serial > self._horizon:
+                        memory.lose_track(other)
+        for box in _boxes_in(result.value, {}):
+            if box.serial < self._horizon:
+                continue
+            for other in result.aliases.get(box, ()):
+                memory.link(box, other, memory.OVERLAPS)
+            # Only a parameter is frozen, so this result may be one of the arguments.
+            if box.frozen == _FROZEN:
+                box.frozen = ""
+                for other in passed:
+                    memory.overlap(box, other)
+        return result.value
+
+    def call_again(self, arguments: tuple[Any, ...]) -> Any:
+        builder = current()
+        edge = here((self._depth + 1, arguments))
+        call = builder.new_block("call")
+        self._calls.append(edge._replace(block=call))
+        self._lines.append((len(self._calls) - 1, call))
+        resume(here())
+        if not self._returns:
+            raise PathEnded
+        result = self._merge(self._returns)
+        bind(result.parameters, f"{call.name}()")
+        return self._receive(result, arguments)
+
+    def write(self, body: Body) -> Any:
+        builder = current()
+        site, block = builder.site, builder.block
+        checkpoint = Checkpoint()
+        forms = None
+        for _ in range(control.MOST_PASSES):
+            start = self._merge(self._calls)
+            graph = builder.new_block("recursion", start.parameters)
+            self._lines = []
+            with Join() as returned:
+                self._depth, arguments = start.enter(graph)
+                for box in _boxes_in(arguments, {}):
+                    if box.serial > self._horizon:
+                        box.frozen = _FROZEN
+                limit = max(sys.getrecursionlimit(), _LEAST_DEPTH_ALLOWED)
+                require(self._depth < limit, RecursionError, "maximum recursion depth exceeded")
+                returned.follow(lambda: body(arguments, returned))  # noqa: B023
+            self._returns += returned.edges
+            if not self._returns:
+                raise refusal("this function calls itself on every path, so it never returns")
+            found, result = self._merge(self._calls), self._merge(self._returns)
+            if forms == result.form and found.form == start.form:
+                break
+            forms = result.form
+            checkpoint.restore()
+        else:
+            raise refusal("the types in this recursion change at every call")
+        returned.return_from_edges(result)
+        for position, call in self._lines:
+            call.tail = Line(f"{graph.name}({', '.join(found.arguments[position])})", site)
+        resume(self._origin, block)
+        first = control.forgetting_constants(found.parameters, found.arguments[0])
+        bind(result.parameters, f"{graph.name}({first})")
+        return self._receive(result, ())
+
+
+def call(identity: Any, arguments: tuple[Any, ...], body: Body) -> Any:
+    builder = current()
+    activation = _Activation(identity, arguments)
+    for outer in reversed(builder.calls):
+        if outer.identity == identity and outer.structure == activation.structure:
+            if outer.graph is None:
+                raise _Recursive(outer)
+            return outer.graph.call_again(arguments)
+    checkpoint = Checkpoint()
+    builder.calls.append(activation)
+    try:
+        try:
+            with Join() as returned:
+                returned.follow(lambda: body(arguments, returned))
+            return returned.close()
+        except _Recursive as found:
+            if found.activation is not activation:
+                raise
+        checkpoint.restore()
+        activation.graph = _RecursiveGraph(arguments)
+        return activation.graph.write(body)
+    finally:
+        builder.calls.pop()

@@ -1,0 +1,1 @@
+"""What compiled code can call: Python's built-ins, `math` and NumPy, in Hypha's primitives."""

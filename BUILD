@@ -53,6 +53,12 @@ hypha_test(
 )
 
 exports_files(
-    ["README.md"],
-    visibility = ["//tests:__pkg__"],
+    [
+        "README.md",
+        "pyproject.toml",
+    ],
+    visibility = [
+        "//tests:__pkg__",
+        "//tools/python:__pkg__",
+    ],
 )

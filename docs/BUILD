@@ -1,7 +1,10 @@
 filegroup(
     name = "pages",
     srcs = glob(["*.md"]),
-    visibility = ["//:internal"],
+    visibility = [
+        "//:internal",
+        "//tools/python:__pkg__",
+    ],
 )
 
 exports_files(

@@ -11,8 +11,15 @@ filegroup(
     ],
     visibility = [
         "//tests:__pkg__",
+        "//tools/python:__pkg__",
         "//tools/release:__pkg__",
     ],
+)
+
+filegroup(
+    name = "python",
+    srcs = glob(["python/*.py"]),
+    visibility = ["//tools/python:__pkg__"],
 )
 
 filegroup(

@@ -106,6 +106,7 @@ hypha_library(
         "//backend/runtime",
         "//ir",
         "//ops",
+        "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
     ],

@@ -420,9 +420,13 @@ absl::Status GroupRunner::FindPlan(Context& context, GroupCall& call) {
 }
 
 absl::Status GroupRunner::Run(Context& context, GroupCall& call, Value& result) {
+  const Kernel* lone_kernel = call.group.steps.size() == 1 ? call.group.kernel : nullptr;
+  if (call.may_take_shortcut && lone_kernel != nullptr && lone_kernel->shortcut != nullptr &&
+      lone_kernel->shortcut({context, call.inputs, call.expiring, result})) {
+    return absl::OkStatus();
+  }
   if (call.plan == nullptr || !call.is_fixed) HYPHA_RETURN_IF_ERROR(FindPlan(context, call));
   const Plan& plan = *call.plan;
-  const Kernel* lone_kernel = call.group.steps.size() == 1 ? call.group.kernel : nullptr;
   if (lone_kernel != nullptr && lone_kernel->sparse) {
     HYPHA_ASSIGN_OR_RETURN(std::optional<Value> deferred, Defer(context, plan, call));
     if (deferred) {

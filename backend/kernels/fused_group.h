@@ -62,6 +62,8 @@ struct GroupCall {
   bool is_fixed = false;
   // The plan that this place used last.
   std::shared_ptr<const Plan>& plan;
+  // The reference interpreter never does, so that tests compare each shortcut with its plan.
+  bool may_take_shortcut = false;
   int failed_step = 0;
 };
 

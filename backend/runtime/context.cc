@@ -90,6 +90,11 @@ absl::Status Context::TooDeep(std::string_view callee) const {
 
 absl::Status DivisionByZero() { return absl::InvalidArgumentError("integer division by zero"); }
 
+absl::Status IndexOutOfRange(int64_t index, int64_t size) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("index ", index, " is out of range for an axis of size ", size));
+}
+
 absl::Status NoBody(std::string_view graph) {
   return absl::FailedPreconditionError(
       absl::StrCat("@", graph, " has no body, so the program can be analyzed but not run"));

@@ -85,6 +85,7 @@ class Context {
 };
 
 absl::Status DivisionByZero();
+absl::Status IndexOutOfRange(int64_t index, int64_t size);
 absl::Status NoBody(std::string_view graph);
 absl::Status NoMethod();
 

@@ -162,6 +162,19 @@ class InterruptPoller {
 // A failure says what is wrong; the backend adds the primitive's name and the place.
 using KernelFunction = std::function<absl::Status(KernelCall&)>;
 
+// A call that has been neither checked nor planned, for a kernel's `shortcut`.
+struct ShortcutCall {
+  Context& context;
+  std::span<const Value* const> arguments;
+  uint32_t expiring = 0;  // The arguments that are at their last use.
+  Value& result;
+
+  const Value& operator[](int index) const { return *arguments[index]; }
+  bool MayOverwrite(int index) const {
+    return (expiring >> index & 1) != 0 && arguments[index]->is_unique();
+  }
+};
+
 // A set of arguments, by position: `Arguments(0, 2)`.
 template <typename... Positions>
 constexpr uint32_t Arguments(Positions... positions) {
@@ -216,6 +229,9 @@ struct Kernel {
   // deferred. It fails as the kernel would, and gives nothing if the call cannot be listed.
   std::function<absl::StatusOr<std::optional<SparseUpdate>>(const KernelCall&)> sparse;
   int sparse_values = 0;
+  // Tried first where the arguments may differ from call to call. It makes the result that the plan
+  // would and gives true, or it changes nothing and gives false, as it must for any faulty call.
+  bool (*shortcut)(const ShortcutCall&) = nullptr;
 };
 
 // How each primitive is run. It is a value: copy the standard one to extend it. Copies share their

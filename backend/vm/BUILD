@@ -12,6 +12,8 @@ hypha_library(
         "calls.cc",
         "calls.h",
         "compiler.cc",
+        "elements.cc",
+        "elements.h",
         "function_emitter.cc",
         "function_emitter.h",
         "groups.cc",

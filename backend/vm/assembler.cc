@@ -162,7 +162,7 @@ class Assembler {
       ListInputs(action.inputs, code_.sites[action.table]);
     } else {
       Slot* const fields[] = {&instruction.a, &instruction.b, &instruction.c};
-      const Slot mask = action.opcode <= Opcode::kLoop ? ~kLastUse : ~0;
+      const Slot mask = action.opcode <= Opcode::kAssert ? ~kLastUse : ~0;
       for (size_t i = 0; i < action.inputs.size(); ++i) *fields[i] = action.inputs[i] & mask;
     }
     if (action.output_count == 0) {

@@ -57,7 +57,8 @@ enum class Opcode : uint8_t {
   kMulAddF64,
   kDivF32,
   kDivF64,
-  kLoop,  // out = loops[table](a, b, c)
+  kLoop,    // out = loops[table](a, b, c)
+  kAssert,  // That the bool `a` is true, or else fail with failures[table].
 
   // Go to `out` if a OP b, and otherwise to `c`.
   kIfLessI64,
@@ -90,8 +91,14 @@ enum class Opcode : uint8_t {
   kStandIn,  // out = `a` or, if that is large, deferred zeros of its type
   kZeros,    // out = deferred zeros of the type of literals[table]
   kLiteral,  // out = literals[table]
+  kZerosOf,  // out = zeros of the shape `a` and the dtype in `tag`, deferred if they are many
+  kSize,     // out = size `table` of the tensor `a`
   kPack,     // out = a value of kind `tag`, made of the inputs of sites[table]
   kBuiltin,  // out = sites[table]
+  // The inputs of these three sites are a tensor, a number unless it is read, and the indices.
+  kGetElement,  // out = the element
+  kSetElement,  // out = the tensor, with the element set
+  kAddElement,  // out = the tensor, a sensitivity, with the number added to the element
   kGroup,    // out = sites[table]
   kCheck,    // That `a` fits checks[table].
   kRequire,  // That the named sizes meet conditions[table].
@@ -122,7 +129,7 @@ struct Callee {
 
 // A call of a primitive with any number of inputs.
 struct Site {
-  const Callee* callee = nullptr;  // Of a builtin.
+  const Callee* callee = nullptr;  // Of a builtin, or of an access to an element.
   const FusedGroup* group = nullptr;
   int32_t first_input = 0;  // In Code::inputs.
   int32_t input_count = 0;

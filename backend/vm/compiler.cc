@@ -17,6 +17,7 @@
 #include "backend/runtime/value.h"
 #include "backend/vm/assembler.h"
 #include "backend/vm/calls.h"
+#include "backend/vm/elements.h"
 #include "backend/vm/function_emitter.h"
 #include "backend/vm/groups.h"
 #include "backend/vm/scalars.h"
@@ -29,18 +30,6 @@ namespace hypha::backend::vm {
 namespace {
 
 using ops::PrimitiveId;
-
-// The index that an instruction takes from a tuple, when it is known to be in range.
-std::optional<int32_t> KnownItem(const ssa::Instruction& instruction) {
-  if (!instruction.Calls(PrimitiveId::kTupleGetItem)) return std::nullopt;
-  const ssa::Type tuple = instruction.operands[0].type;
-  const ir::Dim index = instruction.operands[1].type.AsDim();
-  if (!tuple.Is(ssa::Kind::kTuple) || !index.is_constant() || index.value() < 0 ||
-      index.value() >= std::ssize(tuple.items())) {
-    return std::nullopt;
-  }
-  return static_cast<int32_t>(index.value());
-}
 
 class Compiler {
  public:
@@ -64,6 +53,7 @@ class Compiler {
     const ssa::Function& function = module_.functions[id];
     const std::span<const ssa::Instruction> instructions = function.block.instructions;
     calls_.Survey(function.block);
+    elements_.Survey(function.block);
     const std::vector<SizeUses::Handover> handovers = size_uses_.HandoversIn(id);
     auto handover = handovers.begin();
     for (size_t first = 0, end = 1; first < instructions.size(); first = end++) {
@@ -80,7 +70,7 @@ class Compiler {
         for (const ssa::Operand& result : last.results) emitter_.Define(result, none_);
       } else if (last.is_call()) {
         if (calls_.SelectCall(first)) return absl::OkStatus();
-      } else if (!calls_.IsDeferred(last)) {
+      } else if (!calls_.IsDeferred(last) && !elements_.Select(last)) {
         const absl::StatusOr<Slot> slot = CompileValue(last);
         if (!slot.ok()) return Placed(slot.status(), *module_.source, last.position.location);
         emitter_.Define(last.results[0], *slot);
@@ -186,6 +176,7 @@ class Compiler {
   Code& code_;
   FunctionEmitter emitter_;
   GroupSelector groups_{emitter_};
+  ElementSelector elements_{emitter_};
   const SizeUses size_uses_;
   CallSelector calls_{emitter_, size_uses_};
   const Slot none_ = emitter_.Constant(Value());

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -80,6 +82,22 @@ Value& At(const Value* base, Slot offset) { return At(AddressOf(base), offset); 
 template <typename T>
 T Divide(T x, T y) {
   return x / y;
+}
+
+void CopyElement(ir::DType dtype, void* to, int64_t to_index, const void* from, int64_t from_index) {
+  const auto copy = [&](int64_t width) {
+    std::memcpy(static_cast<std::byte*>(to) + to_index * width,
+                static_cast<const std::byte*>(from) + from_index * width, width);
+  };
+  // Each width is a constant, so that the copy is one move.
+  const int width = ir::ByteSize(dtype);
+  width == 8 ? copy(8) : width == 4 ? copy(4) : width == 2 ? copy(2) : copy(1);
+}
+
+// An amount that lands on a zero is copied, so that -0.0 stays as it is.
+template <typename T>
+void AddToElement(T& element, T amount) {
+  element = element == 0 ? amount : element + amount;
 }
 
 // Each step that is not inlined in Dispatch returns the next instruction. One that fails sets
@@ -261,7 +279,7 @@ class Machine {
       Value first = Take(InputsOf(site)[0]);
       return Store(at, AddDeferred(heap_, std::move(first), Take(InputsOf(site)[1])));
     }
-    GroupCall call = {*site.group, pointers_, site.expiring, site.is_fixed, plans_[at->table]};
+    GroupCall call = {*site.group, pointers_, site.expiring, site.is_fixed, plans_[at->table], /*may_take_shortcut=*/!site.is_fixed};
     Value result;
     if (const absl::Status status = runner_.Run(context_, call, result); !status.ok()) {
       return FailAt(*code_.steps[site.first_step + call.failed_step], status);
@@ -271,6 +289,74 @@ class Machine {
     }
     Find(at->out) = std::move(result);
     return at + 1;
+  }
+
+  // The row-major position that some indices name, or -1 after a failure.
+  int64_t PositionIn(const Instruction* at, const Value& tensor, const Slot* indices) {
+    int64_t position = 0;
+    for (const int64_t size : tensor.sizes()) {
+      const auto index = Registers::Read<int64_t>(Find(*indices++));
+      const int64_t place = index < 0 ? index + size : index;
+      if (static_cast<uint64_t>(place) >= static_cast<uint64_t>(size)) [[unlikely]] {
+        FailOutOfRange(at, index, size);
+        return -1;
+      }
+      position = position * size + place;
+    }
+    return position;
+  }
+
+  [[gnu::noinline]] void FailOutOfRange(const Instruction* at, int64_t index, int64_t size) {
+    const std::string& primitive = code_.sites[at->table].callee->primitive->name;
+    Fail(at, Attributed(IndexOutOfRange(index, size), primitive));
+  }
+
+  const Instruction* GetElement(const Instruction* at) {
+    const Slot* inputs = InputsOf(code_.sites[at->table]).data();
+    Value& tensor = Find(inputs[0]);
+    const int64_t position = PositionIn(at, tensor, inputs + 1);
+    if (position < 0 || (tensor.is_deferred() && !Succeeds(at, WriteOut(heap_, tensor))))
+      return nullptr;
+    uint64_t bits = 0;
+    const ir::DType dtype = tensor.dtype();
+    CopyElement(dtype, &bits, 0, tensor.data(), position);
+    if ((inputs[0] & kLastUse) != 0) Registers::Drop(tensor);
+    Registers::Write(At(frame_, at->out), TagOf(Kind::kRankZero, dtype), bits);
+    return at + 1;
+  }
+
+  const Instruction* UpdateElement(const Instruction* at) {
+    const Slot* inputs = InputsOf(code_.sites[at->table]).data();
+    Value tensor = Take(inputs[0]);
+    const int64_t position = PositionIn(at, tensor, inputs + 2);
+    if (position < 0) return nullptr;
+    const Value& number = Find(inputs[1]);
+    const bool adds = at->opcode == Opcode::kAddElement;
+    if (tensor.is_deferred() && adds) [[unlikely]] {
+      return Store(at, WithUpdate(heap_, code_.deferral, tensor, {Value::Scalar(position), number, /*is_copy=*/true}));
+    }
+    if (tensor.is_deferred() || !tensor.is_unique()) [[unlikely]] {
+      if (!Succeeds(at, Materialize(heap_, tensor)) || !Succeeds(at, heap_.MakeUnique(tensor)))
+        return nullptr;
+    }
+    if (!adds) {
+      CopyElement(tensor.dtype(), tensor.mutable_data(), position, Registers::Element(number), 0);
+    } else if (tensor.dtype() == ir::DType::kF64) {
+      AddToElement(tensor.mutable_data<double>()[position], Registers::Read<double>(number));
+    } else {
+      AddToElement(tensor.mutable_data<float>()[position], Registers::Read<float>(number));
+    }
+    Registers::Move(At(frame_, at->out), tensor);
+    return at + 1;
+  }
+
+  absl::StatusOr<Value> ZerosOf(const Value& shape, ir::DType dtype) {
+    const std::vector<int64_t> sizes = shape.AsInts();
+    if (code_.deferral.Allows(dtype, ir::CheckedElementCount(sizes).value_or(0)))
+      return heap_.Deferred(dtype, sizes, Value());
+    absl::StatusOr<Value> zeros = heap_.Tensor(dtype, sizes);
+    if (zeros.ok()) std::fill_n(zeros->mutable_data(), zeros->byte_size(), std::byte{0});
+    return zeros;
   }
 
   // The instructions that make, read or check shared values.
@@ -283,6 +369,8 @@ class Machine {
         return RunBuiltin(at);
       case Opcode::kLiteral:
         return Store(at, FromLiteral(*code_.literals[at->table], heap_));
+      case Opcode::kZerosOf:
+        return Store(at, ZerosOf(Take(at->a), static_cast<ir::DType>(at->tag >> 8)));
       case Opcode::kZeros: {
         const ir::Tensor& like = code_.literals[at->table]->tensor();
         result = heap_.Deferred(like.dtype(), like.sizes(), Value());
@@ -416,6 +504,27 @@ bool Machine::Dispatch() {
         ++at;
         continue;
       }
+      case Opcode::kAssert:
+        if (!Registers::Read<bool>(operand(at->a))) [[unlikely]] {
+          Fail(at, code_.failures[at->table]);
+          return false;
+        }
+        ++at;
+        continue;
+      case Opcode::kSize: {
+        const int64_t size = Find(at->a).size(at->table);
+        if ((at->a & kLastUse) != 0) Registers::Drop(Find(at->a));
+        Registers::Write(At(frame, at->out), TagOf(Kind::kScalar, ir::DType::kI64), size);
+        ++at;
+        continue;
+      }
+      case Opcode::kGetElement:
+        if (at = GetElement(at); at == nullptr) return false;
+        continue;
+      case Opcode::kSetElement:
+      case Opcode::kAddElement:
+        if (at = UpdateElement(at); at == nullptr) return false;
+        continue;
       case Opcode::kCall:
         if (!Push(at)) return false;
         frame = frame_;
@@ -441,6 +550,7 @@ bool Machine::Dispatch() {
       case Opcode::kItem:
       case Opcode::kStandIn:
       case Opcode::kZeros:
+      case Opcode::kZerosOf:
       case Opcode::kLiteral:
       case Opcode::kPack:
       case Opcode::kBuiltin:

@@ -162,10 +162,13 @@ Branch SelectComparison(FunctionEmitter& emitter, const ssa::Instruction& compar
   return {*Typed(opcode, conversions.working[0]), {inputs[0], inputs[1]}, operation == kNotEqual};
 }
 
+Slot SelectConversion(FunctionEmitter& emitter, const ssa::Instruction& user,
+                      const ssa::Operand& number, DType dtype) {
+  return Convert(emitter, user, emitter.SlotOf(number, user.position), number.type.dtype(), dtype);
+}
+
 Slot SelectTruth(FunctionEmitter& emitter, const ssa::Instruction& branch) {
-  const ssa::Operand& condition = branch.operands[0];
-  return Convert(emitter, branch, emitter.SlotOf(condition, branch.position),
-                 condition.type.dtype(), DType::kBool);
+  return SelectConversion(emitter, branch, branch.operands[0], DType::kBool);
 }
 
 }  // namespace hypha::backend::vm

@@ -32,6 +32,10 @@ bool IsBranchComparison(FunctionEmitter& emitter, const ssa::Instruction& instru
 // Adds whatever actions convert the operands of such a comparison.
 Branch SelectComparison(FunctionEmitter& emitter, const ssa::Instruction& comparison);
 
+// Adds whatever action gives an unboxed operand of `user` this dtype.
+Slot SelectConversion(FunctionEmitter& emitter, const ssa::Instruction& user,
+                      const ssa::Operand& number, ir::DType dtype);
+
 // Adds whatever action makes a bool of the condition of a branch, which is unboxed.
 Slot SelectTruth(FunctionEmitter& emitter, const ssa::Instruction& branch);
 

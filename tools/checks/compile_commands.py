@@ -10,9 +10,13 @@ GENERATED = Path(".cache/generated")
 LIBRARY_INCLUDE = re.compile(r'^#include (?:<\w+>|"absl/\S+")', re.MULTILINE)
 
 
-def build_environment() -> Path:
-    command = ["tools/environment", "tools/environment.yml"]
-    return Path(subprocess.check_output(command, text=True).strip())
+def environment(specification: str = "tools/environment.yml") -> Path:
+    return Path(subprocess.check_output(["tools/environment", specification], text=True).strip())
+
+
+def is_binding(file: Path) -> bool:
+    """Whether a source is of the Python binding, which alone is compiled with exceptions."""
+    return file.is_relative_to("tools/python")
 
 
 def compiler_command(prefix: Path) -> list[str]:
@@ -35,7 +39,7 @@ def compiler_command(prefix: Path) -> list[str]:
 
 def write(files: list[Path]) -> None:
     """Writes compile_commands.json for the C++ sources among `files`."""
-    prefix = build_environment()
+    prefix = environment()
     GENERATED.mkdir(parents=True, exist_ok=True)
     for proto in (file for file in files if file.suffix == ".proto"):
         subprocess.run([prefix / "bin/protoc", f"--cpp_out={GENERATED}", proto], check=True)
@@ -45,8 +49,18 @@ def write(files: list[Path]) -> None:
     table.write_text('{"", ""},\n')
 
     flags = compiler_command(prefix)
+    python = environment("tools/python/environment.yml")
+    binding_flags = [
+        "-fexceptions",
+        f"-isystem{next(python.glob('include/python3.*'))}",
+        f"-isystem{next(python.glob('lib/python3.*/site-packages/nanobind/include'))}",
+    ]
     commands = [
-        {"directory": str(Path.cwd()), "file": str(file), "arguments": [*flags, "-c", str(file)]}
+        {
+            "directory": str(Path.cwd()),
+            "file": str(file),
+            "arguments": [*flags, *(binding_flags if is_binding(file) else []), "-c", str(file)],
+        }
         for file in files
         if file.suffix == ".cc"
     ]
@@ -65,6 +79,6 @@ def precompile_common_headers(files: list[Path]) -> Path:
     header.write_text("".join(f"{line}\n" for line in common))
     precompiled = header.with_suffix(".pch")
     options = ["--no-default-config", "-fpch-instantiate-templates", "-xc++-header", "-c"]
-    command = [*compiler_command(build_environment()), *options]
+    command = [*compiler_command(environment()), *options]
     subprocess.run([*command, header, "-o", precompiled], check=True)
     return precompiled

@@ -30,6 +30,7 @@ LIBRARIES = {
     "gmock/": "@com_google_googletest//",
     "gtest/": "@com_google_googletest//",
     "google/protobuf/": "@com_google_protobuf//",
+    "nanobind/": "@python_3",
 }
 
 

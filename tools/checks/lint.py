@@ -48,11 +48,16 @@ def clang_format(files: list[Path], fix: bool) -> bool:
 def clang_tidy(files: list[Path], _fix: bool) -> bool:
     compile_commands.write(repository_files())
     precompiled = compile_commands.precompile_common_headers(repository_files())
-    command = ["clang-tidy", "--quiet", "-p", "."]
-    command += ["--extra-arg=-include-pch", f"--extra-arg={precompiled}"]
+
+    def check(file: Path) -> bool:
+        command = ["clang-tidy", "--quiet", "-p", "."]
+        if not compile_commands.is_binding(file):
+            command += ["--extra-arg=-include-pch", f"--extra-arg={precompiled}"]
+        return run(command, [file])
+
     # Headers are checked through the sources that include them.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(lambda file: run(command, [file]), with_suffix(files, ".cc"))))
+        return all(list(pool.map(check, with_suffix(files, ".cc"))))
 
 
 def buildifier(files: list[Path], fix: bool) -> bool:
@@ -66,7 +71,7 @@ def buildifier(files: list[Path], fix: bool) -> bool:
 
 
 def ruff(files: list[Path], fix: bool) -> bool:
-    python = with_suffix(files, ".py")
+    python = with_suffix(files, ".py", ".pyi")
     formatted = run(["ruff", "format", *([] if fix else ["--check"])], python)
     return run(["ruff", "check", *(["--fix"] if fix else [])], python) and formatted
 

@@ -2,6 +2,7 @@
 channels:
   - conda-forge
 dependencies:
-  - pip
   - numpy=2
+  - pip
+  - pytest
   - python=3.11

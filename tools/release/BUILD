@@ -4,6 +4,11 @@ load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//tools:cc.bzl", "hypha_binary")
 load(":archive.bzl", "release_archive")
 
+exports_files(
+    ["bundle"],
+    visibility = ["//tools/python:__pkg__"],
+)
+
 hypha_binary(
     name = "libhypha.so",
     linkopts = [

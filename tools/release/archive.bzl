@@ -1,17 +1,8 @@
 """The rule behind the release archive."""
 
+load(":portable.bzl", "portable")
+
 visibility("private")
-
-_COPT = "//command_line_option:copt"
-
-# The same as --config=portable, which therefore shares its cached actions.
-_PORTABLE = "-march=x86-64-v2"
-
-def _portable_impl(settings, attributes):
-    copts = settings[_COPT]
-    return {_COPT: copts + [_PORTABLE] if attributes.portable and _PORTABLE not in copts else copts}
-
-_portable = transition(implementation = _portable_impl, inputs = [_COPT], outputs = [_COPT])
 
 _HeadersInfo = provider("The headers of ours that a user of a library can include.", fields = ["files"])
 
@@ -26,7 +17,7 @@ _headers = aspect(_headers_impl, attr_aspects = ["deps"])
 def _release_archive_impl(context):
     tool = context.executable.tool
     archive = context.actions.declare_file(context.label.name + ".tar.gz")
-    inputs = [tool, context.file.library, context.file._cmake_config]
+    inputs = [context.file._bundle, tool, context.file.library, context.file._cmake_config]
     inputs += context.attr.api[_HeadersInfo].files.to_list() + context.files.examples
     context.actions.run(
         executable = context.executable._pack,
@@ -44,11 +35,12 @@ release_archive = rule(
     _release_archive_impl,
     attrs = {
         "api": attr.label(aspects = [_headers]),
-        "library": attr.label(allow_single_file = True, cfg = _portable),
+        "library": attr.label(allow_single_file = True, cfg = portable),
+        "_bundle": attr.label(default = ":bundle", allow_single_file = True),
         "_cmake_config": attr.label(default = ":hypha-config.cmake", allow_single_file = True),
         "examples": attr.label_list(allow_files = True),
         "portable": attr.bool(default = True),
-        "tool": attr.label(cfg = _portable, executable = True),
+        "tool": attr.label(cfg = portable, executable = True),
         "_pack": attr.label(default = ":pack", allow_single_file = True, cfg = "exec", executable = True),
     },
 )

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/strided_copy.h"
+#include "backend/runtime/context.h"
 #include "backend/runtime/deferred.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
@@ -51,9 +52,7 @@ absl::StatusOr<Value> CheckedIndices(const KernelCall& call, int argument, int64
                                      int64_t least) {
   HYPHA_ASSIGN_OR_RETURN(Value indices, call.Convert(call[argument], DType::kI64));
   for (const int64_t index : Elements(indices)) {
-    if (index >= least && index < size) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("index ", index, " is out of range for an axis of size ", size));
+    if (index < least || index >= size) return IndexOutOfRange(index, size);
   }
   return indices;
 }

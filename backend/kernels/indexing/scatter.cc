@@ -13,7 +13,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/strided_copy.h"
 #include "backend/runtime/context.h"
@@ -96,10 +95,7 @@ absl::StatusOr<Value> CheckedIndices(const KernelCall& call, const Selection& se
   const int64_t* index = indices.data<int64_t>();
   for (const int64_t* end = index + indices.element_count(); index != end;) {
     for (const IndexedAxis& axis : selection.axes) {
-      if (*index < -axis.size || *index >= axis.size) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("index ", *index, " is out of range for an axis of size ", axis.size));
-      }
+      if (*index < -axis.size || *index >= axis.size) return IndexOutOfRange(*index, axis.size);
       ++index;
     }
   }

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/reshape.h"
+#include "backend/kernels/shape/shortcuts.h"
 #include "backend/kernels/shape/strided_copy.h"
 #include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
@@ -197,18 +198,22 @@ absl::Status Fill(KernelCall& call) {
 
 using ViewPlanner = ops::View (*)(const KernelCall&);
 
-void AddRead(KernelRegistry& kernels, const char* name, ViewPlanner view) {
+using Shortcut = decltype(Kernel::shortcut);
+
+void AddRead(KernelRegistry& kernels, const char* name, ViewPlanner view, Shortcut shortcut = {}) {
   kernels.Add({.name = name,
                .plan = [view](const KernelCall& call) { return PlanRead(call, view(call)); },
                .data = Arguments(0),
-               .makes_result = true});
+               .makes_result = true,
+               .shortcut = shortcut});
 }
 
-void AddWrite(KernelRegistry& kernels, const char* name, ViewPlanner view) {
+void AddWrite(KernelRegistry& kernels, const char* name, ViewPlanner view, Shortcut shortcut = {}) {
   kernels.Add({.name = name,
                .plan = [view](const KernelCall& call) { return PlanWrite(call, view(call)); },
                .data = Arguments(0),
-               .sparse = [view](const KernelCall& call) { return ListWrite(call, view(call)); }});
+               .sparse = [view](const KernelCall& call) { return ListWrite(call, view(call)); },
+.shortcut = shortcut});
 }
 
 }  // namespace
@@ -228,17 +233,18 @@ void AddLayout(KernelRegistry& kernels) {
   });
   AddRead(kernels, "StridedSlice", [](const KernelCall& call) {
     return SlicedView(call, kStridedSlice.options, call[0].sizes());
-  });
+  }, StridedSliceShortcut);
   AddWrite(kernels, "StridedSliceGrad", [](const KernelCall& call) {
     return SlicedView(call, kStridedSliceGrad.options, ResultSizes(call));
-  });
+  }, StridedSliceGradShortcut);
   kernels.Add({.name = "UpdateSlice",
                .plan = PlanUpdateSlice,
                .data = Arguments(kUpdateSlice.x, kUpdateSlice.updates),
-               .starts_from = kUpdateSlice.x});
+               .starts_from = kUpdateSlice.x,
+.shortcut = UpdateSliceShortcut});
   AddWrite(kernels, "Pad", PaddedView);
   kernels.Add(
-      {.name = "Concat", .plan = PlanJoin, .data = Arguments(kJoin.items), .appends = true});
+      {.name = "Concat", .plan = PlanJoin, .data = Arguments(kJoin.items), .appends = true, .shortcut = ConcatShortcut});
   kernels.Add({.name = "Stack", .plan = PlanJoin, .data = Arguments(kJoin.items)});
   kernels.Add({.name = "Split", .plan = PlanSplit, .data = Arguments(kSplit.x)});
   kernels.Add({.name = "Fill", .run = Fill, .data = Arguments(kFill.value)});

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/shape/reshape.h"
+#include "backend/kernels/shape/shortcuts.h"
 #include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
 #include "ir/status_macros.h"
@@ -80,12 +81,13 @@ KernelFunction PlanReshape(const KernelCall& planned) {
 }
 
 void AddShape(KernelRegistry& kernels) {
-  for (const char* name : {"Reshape", "Flatten", "ExpandDims", "Squeeze"}) {
+  for (const std::string name : {"Reshape", "Flatten", "ExpandDims", "Squeeze"}) {
     kernels.Add({.name = name,
                  .plan = PlanReshape,
                  .data = Arguments(0),
                  .makes_result = true,
-                 .tensor_use = TensorUse::kPassOn});
+                 .tensor_use = TensorUse::kPassOn,
+                 .shortcut = name == "Reshape" ? ReshapeShortcut : nullptr});
   }
   kernels.Add({.name = "Shape",
                .run = Shape,

@@ -1,5 +1,6 @@
 #include "tools/python/binding/link.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -19,6 +20,18 @@ namespace {
 using ir::Operand;
 using ir::OperandKind;
 
+Type WithoutNames(const Type& type) {
+  if (type.kind() == ir::TypeKind::kTuple) {
+    std::vector<Type> items;
+    for (const Type& item : type.items()) items.push_back(WithoutNames(item));
+    return Type::Tuple(std::move(items));
+  }
+  if (type.kind() != ir::TypeKind::kTensor || !type.shape().has_rank()) return type;
+  std::vector<ir::Dim> sizes = type.shape().dims();
+  std::ranges::replace_if(sizes, &ir::Dim::is_symbolic, ir::Dim::Unknown());
+  return Type::Tensor(type.dtype(), ir::Shape(std::move(sizes)));
+}
+
 class Linker {
  public:
   Linker(Builder& builder, ir::GraphId stub, const Module& model)
@@ -28,7 +41,8 @@ class Linker {
         stub_(stub),
         first_node_(std::ssize(host_.nodes)),
         first_graph_(std::ssize(host_.graphs)),
-        first_literal_(std::ssize(host_.literals)) {}
+        first_literal_(std::ssize(host_.literals)),
+        keeps_names_(std::ranges::count(model.primitives, "Requires") > 0) {}
 
   void Run(ir::GraphId entry, const std::vector<std::string>& keywords) {
     AppendSource();
@@ -36,8 +50,9 @@ class Linker {
     for (const ir::Node& node : model_.nodes) CopyNode(node);
     for (const ir::Graph& graph : model_.graphs) CopyGraph(graph);
     // The types that an entry declares are defaults, and must not become checks.
-    ir::Graph& copied = host_.graphs[first_graph_ + entry];
-    for (const ir::NodeId parameter : copied.parameters) host_.nodes[parameter].annotation = {};
+    for (const ir::NodeId parameter : host_.graphs[first_graph_ + entry].parameters) {
+      if (!keeps_names_) host_.nodes[parameter].annotation = {};
+    }
 
     const ir::Graph stub = host_.graphs[stub_];
     std::vector<Operand> inputs;
@@ -88,6 +103,7 @@ class Linker {
 
   void CopyNode(ir::Node node) {
     node.graph += first_graph_;
+    if (!keeps_names_) node.annotation.type = WithoutNames(node.annotation.type);
     node.location = Moved(node.location);
     if (!node.is_parameter) node.callee = Moved(node.callee);
     for (Operand& argument : node.arguments) argument = Moved(argument);
@@ -97,6 +113,7 @@ class Linker {
   void CopyGraph(ir::Graph graph) {
     graph.parent = graph.parent == ir::kNoGraph ? stub_ : first_graph_ + graph.parent;
     graph.location = Moved(graph.location);
+    if (!keeps_names_) graph.result_annotation.type = WithoutNames(graph.result_annotation.type);
     graph.result_location = Moved(graph.result_location);
     for (ir::NodeId& node : graph.parameters) node += first_node_;
     for (ir::NodeId& node : graph.statements) node += first_node_;
@@ -111,6 +128,9 @@ class Linker {
   const int32_t first_node_;
   const int32_t first_graph_;
   const int32_t first_literal_;
+  // A name has one size in a run, but the host may call the model on several. So names are dropped,
+  // unless a condition speaks of them.
+  const bool keeps_names_;
   uint32_t first_offset_ = 0;
   std::vector<uint32_t> offsets_;  // Of each place of a saved model.
 };

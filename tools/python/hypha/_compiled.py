@@ -13,7 +13,7 @@ import numpy as np
 
 from hypha import _arguments, _core, _pickling
 from hypha._errors import CompileError, Failure, Site, error_at
-from hypha._frontend import calls, results, source, trees
+from hypha._frontend import calls, memory, results, source, trees
 from hypha._frontend.builder import NeedsConstant, current
 from hypha._frontend.outside import Outside
 from hypha._frontend.program import Translation
@@ -59,8 +59,9 @@ class Call:
 def translate(function: "Function", call: Call, is_exported: bool = False) -> tuple[Translation, list[int]]:
     """Also gives the positions of the leaves that must be constants, such as an axis."""
     constants: list[int] = []
+    lost: memory.LostTrack | None = None
     while True:
-        outside = Outside(is_exported)
+        outside = Outside(is_exported, keeps_views_apart=lost is not None)
         try:
             return call.translate(function, constants, outside), constants
         except NeedsConstant as error:
@@ -69,7 +70,9 @@ def translate(function: "Function", call: Call, is_exported: bool = False) -> tu
                 raise CompileError(*error.args) from None
             constants.append(position)
         except CompileError as error:
-            raise error.with_traceback(None) from None
+            if lost is not None or not isinstance(error, memory.LostTrack):
+                raise CompileError(*(lost or error).args) from error.__cause__
+            lost = error
 
 
 class _Variant:

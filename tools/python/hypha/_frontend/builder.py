@@ -114,6 +114,7 @@ class Builder:
         self.joins: list[Any] = []  # See control.py.
         self.dead_ends: list[Block] = []
         self.calls: list[Any] = []  # See calls.py.
+        self.derivatives = 0  # How many will be taken of the code that is being written.
         self.unrolling_wishes = 0  # See iteration.py.
 
     def add(self, text: str, failing: Failing | None = None) -> None:

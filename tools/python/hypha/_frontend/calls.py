@@ -104,6 +104,17 @@ def _call_function(function: Any, arguments: Any, keywords: Keywords) -> Any:
     return recursion.call(identity, tuple([bound[name] for name in names]), body)
 
 
+def arity(function: Any) -> int | None:
+    """How many positional arguments a Python function takes, if only one number will do."""
+    if type(function) is FunctionType and not table.is_foreign(function):
+        declared = source.definition_of(function).node.args
+    elif type(function) is Closure:
+        declared = function.tag[0].node.args
+    else:
+        return None
+    return None if declared.vararg or declared.defaults else len(declared.posonlyargs + declared.args)
+
+
 def class_attribute(kind: type, name: str) -> Any:
     return current().outside.class_attribute(kind, name)
 

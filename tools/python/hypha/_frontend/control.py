@@ -35,6 +35,10 @@ class PathEnded(BaseException):
     """Unwinds the translation of a path that has jumped away or raised an exception."""
 
 
+class TooLarge(CompileError):
+    """Translation has made more values than its budget allows."""
+
+
 def as_tuple(arguments: Sequence[str]) -> str:
     return f"({''.join([argument + ', ' for argument in arguments])})"
 
@@ -47,6 +51,8 @@ class Join:
         self.origin = here()
         resume(self.origin)
         self.horizon = next(builder.serials)
+        if self.horizon > builder.outside.budget:
+            raise TooLarge(*refusal("this function is too large once its calls are written out").args)
         self.dead = dead  # The variables that nothing reads from here on.
         self.edges: list[Edge] = []
         self.is_bypassed = False

@@ -13,7 +13,7 @@ from hypha._frontend.builder import current, refusal
 from hypha._frontend.calls import Closure
 from hypha._frontend.iteration import Generator
 from hypha._frontend.scopes import Definition
-from hypha._frontend.values import Box, new_dict, new_list
+from hypha._frontend.values import Array, Box, new_dict, new_list
 from hypha._library import text
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -136,13 +136,19 @@ class Evaluator:
         self.assign(node.target, value)
         return value
 
-    def _items(self, nodes: list[Any]) -> list[Any]:
+    def _items(self, nodes: list[Any], count_needed: Callable[[], Any] = lambda: None) -> list[Any]:
         items: list[Any] = []
-        for node in nodes:
+        for position, node in enumerate(nodes, 1):
             if type(node) is ast.Starred:
                 value = self.evaluate(node.value)
                 self.at(node)
-                items += iteration.unpacked(value)
+                # An array's length is not known yet, but a call may leave only one possible.
+                total = count_needed() if type(value) is Array else None
+                rest = nodes[position:]
+                if total is None or any(type(other) is ast.Starred for other in rest):
+                    items += iteration.unpacked(value)
+                else:
+                    items += iteration.unpacked_into(value, total - len(items) - len(rest), TypeError)
             else:
                 items.append(self.evaluate(node))
         return items
@@ -224,7 +230,7 @@ class Evaluator:
 
     def _Call(self, node: ast.Call) -> Any:
         function = self.evaluate(node.func)
-        arguments = self._items(node.args)
+        arguments = self._items(node.args, lambda: None if node.keywords else calls.arity(function))
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)

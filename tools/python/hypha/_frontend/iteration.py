@@ -285,7 +285,7 @@ def unpacked(x: Any) -> tuple[Any, ...]:
     return tuple([items.at(position) for position in range(count)])
 
 
-def unpacked_into(x: Any, count: int) -> tuple[Any, ...]:
+def unpacked_into(x: Any, count: int, error: type[Exception] = ValueError) -> tuple[Any, ...]:
     """The items of an iterable, for an assignment to so many targets."""
     if type(x) is OneOf:
         return control.split(x, lambda option: unpacked_into(option, count))  # type: ignore[no-any-return]
@@ -293,6 +293,6 @@ def unpacked_into(x: Any, count: int) -> tuple[Any, ...]:
     found = items.length()
     message = f"the number of values to unpack is not {count}"
     if type(found) is not Value and found != count:
-        control.fail(ValueError(message))
-    require(numbers.equal(found, count), ValueError, message)
+        control.fail(error(message))
+    require(numbers.equal(found, count), error, message)
     return tuple([items.at(position) for position in range(count)])

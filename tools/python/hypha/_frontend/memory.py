@@ -30,11 +30,15 @@ def put(box: Box, contents: Any) -> None:
     current().store[box] = contents
 
 
+class LostTrack(CompileError):
+    """A write could not be followed. It may be possible if views are kept apart: see merging.py."""
+
+
 def unusable_error(lost: Unusable) -> CompileError:
     if lost.site is None:
         return refusal(lost.reason)
     note = lost.site.remark("note", "the change is made here")
-    return refusal(lost.reason, note, hint="copy it where the two names part")
+    return LostTrack(*refusal(lost.reason, note, hint="copy it where the two names part").args)
 
 
 def contents(box: Box) -> Any:

@@ -204,6 +204,10 @@ class Merge:
         types = [numbers.type_of(option) for option in options if is_number(option)]
 
         def kind_of(x: Any) -> Any:
+            # Each use of a OneOf costs a branch, so views are kept apart only where they must be.
+            if type(x) is Array and x.steps and current().outside.keeps_views_apart:
+                base = x.box if x.box.serial < self._horizon else id(x.box)
+                return _kind_of(x), base, repr([step.form() for step in x.steps])
             return numbers.family_of(numbers.type_of(x), types).char if is_number(x) else _kind_of(x)
 
         kinds = list(dict.fromkeys(map(kind_of, options)))

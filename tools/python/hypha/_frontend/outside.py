@@ -45,7 +45,10 @@ class _LazyBox(Box):
 class Outside:
     """The inputs of one program. Its boxes have the serial number 0, since they were there first."""
 
-    def __init__(self, is_exported: bool) -> None:
+    def __init__(self, is_exported: bool, keeps_views_apart: bool) -> None:
+        self.keeps_views_apart = keeps_views_apart  # See merging.py.
+        # How many values may be made. Views that are kept apart can multiply without end.
+        self.budget = 20_000 if keeps_views_apart else 1_000_000
         self.is_exported = is_exported  # Whether the program will run without Python.
         self.inputs: list[Value] = []  # One for each leaf of the arguments, then for each global.
         self.global_arrays: list[np.ndarray] = []

@@ -59,7 +59,8 @@ class Translation:
                     continue
                 if type(lost := builder.store[box]) is Unusable and lost.site is not None:
                     message = "this may change an argument or a global, in a way that Hypha cannot follow"
-                    raise error_at(lost.site, message, hint="write to a copy, or to the argument itself")
+                    hint = "write to a copy, or to the argument itself"
+                    raise memory.LostTrack(*error_at(lost.site, message, hint=hint).args)
                 writes[position] = outputs.contents(box)
         if self.outside.is_exported:
             builder.end(spell(as_outputs(result)))

@@ -29,7 +29,9 @@ def _structure(x: Any, depth: int = 0) -> Any:
         return [(key, _structure(item, depth + 1)) for key, item in held.items()]
     if isinstance(held, tuple) and (type(x) is not Mutable or any(map(_is_container, held))):
         return [_structure(item, depth + 1) for item in held]
-    return x if type(x) is str else x is None and depth > 0
+    if type(x) is Array:
+        return x.ndim
+    return x if x is None or type(x) is str else getattr(x, "kind", ...)
 
 
 def _is_container(x: Any) -> bool:

@@ -62,6 +62,7 @@ class Outputs:
         return lambda run: run.outputs[position]
 
     def maker(self, x: Any) -> Maker:
+        x = trees.without_views(x) if type(x) is OneOf else x
         kind = type(x)
         if kind is Value:
             output = self._output(x)

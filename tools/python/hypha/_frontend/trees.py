@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hypha._frontend import memory, stacks
+from hypha._frontend import control, memory, stacks
 from hypha._frontend.builder import Value, emit, refusal
 from hypha._frontend.stacks import Row, Stacked
 from hypha._frontend.values import (
@@ -74,14 +74,30 @@ def children(x: Any) -> Any:
     return memory.contents(x.box) if x.kind is list else entries(x)
 
 
+def _holds_views(x: Any) -> bool:
+    held = x.options if type(x) is OneOf else memory.get(x.box) if type(x) is Mutable and x.box.serial else x
+    if isinstance(held, list | tuple | dict):
+        return any(map(_holds_views, held.values() if type(held) is dict else held))
+    return type(x) is Row or (type(x) is Array and bool(x.steps))
+
+
+def without_views(one_of: OneOf) -> Any:
+    """Copies the views in each option, since reading one that the run did not take may fail."""
+    if not _holds_views(one_of):
+        return one_of
+    return control.split(one_of, lambda option: tree_map(lambda x: x, option))
+
+
 def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """A copy of a structure, with a function applied to what each number or array holds.
 
     The function also gets the values that lie at the same place in the other structures.
     """
     if type(tree) is OneOf:
+        tree = without_views(tree)
+    if type(tree) is OneOf:
         return OneOf(tree.index, [tree_map(function, option, *others) for option in tree.options])
-    held = children(tree)
+    held = list_contents(tree) if type(tree) is Row else children(tree)
     if held is None:
         if not is_leaf(tree):
             return tree

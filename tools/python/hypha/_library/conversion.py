@@ -61,8 +61,9 @@ def for_storing(x: Any, dtype: np.dtype) -> Any:
         return as_tensor(x, dtype)
     if dtype.kind in "iu" and dtype_of(x).kind == "f":
         x = to_integer(x)
-    if dtype.kind == "i" or is_python(x) is True:
-        x = ufuncs.fitted(x if dtype_of(x).kind != "i" or dtype in (I64, dtype_of(x)) else to_scalar(x, I64), dtype)
+    is_checked = dtype.kind == "i" or (dtype.kind == "u" and is_python(x) is True)
+    if is_checked and dtype_of(x).kind in "iu" and not np.can_cast(dtype_of(x), dtype):
+        ufuncs.fitted(to_scalar(x, I64), dtype)
     return to_tensor(x, dtype)
 
 

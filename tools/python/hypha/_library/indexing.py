@@ -226,6 +226,8 @@ def assign(array: Array, key: Any, value: Any) -> None:
         first = subscript.entries[0] if subscript.entries else None
         if not subscript.is_advanced:
             step = Index.of(subscript.entries)
+            if new.ndim > step.rank(x.ndim) and type(value) is not Array:
+                control.fail(ValueError("setting an array element with a sequence"))
             return step.write(x, _without_leading_ones(new, step.rank(x.ndim)))
         if new.ndim == 0 and len(subscript.entries) == 1 and (first.dtype, first.ndim) == (BOOL, x.ndim):
             _check_mask(first, shape_of(x))

@@ -177,7 +177,7 @@ def matrix_power(a: Any, n: Any) -> Any:
     return a if half is None else matmul(half, a) if n % 2 else half
 
 
-@table.function(np.cov)
+@table.function(np.cov, gives_array=True)
 def covariance(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
     def variables(x: Any) -> Any:
         x = as_tensor(x, F64)

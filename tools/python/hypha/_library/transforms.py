@@ -1,8 +1,9 @@
 """Translates the transforms. Each wraps a call in a graph, for the compiler's own to work on."""
 
+import contextlib
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,15 @@ class _Graph:
         return next(i for i, output in enumerate(self.outputs) if output is leaf)
 
 
+@contextlib.contextmanager
+def _with_more_derivatives(count: int) -> Iterator[None]:
+    current().derivatives += count
+    try:
+        yield
+    finally:
+        current().derivatives -= count
+
+
 def _require_floats(tree: Any, what: str) -> None:
     for leaf in leaves(tree):
         if dtype_of(leaf).kind != "f":
@@ -105,7 +115,8 @@ def vjp(function: Any, *primals: Any, has_aux: Any = False) -> Any:
         result = calls.call(function, *arguments)
         return iteration.unpacked_into(result, 2) if has_aux else (result,)
 
-    graph = _Graph(forward, primals)
+    with _with_more_derivatives(1):
+        graph = _Graph(forward, primals)
     backward = f"%{next(current().serials)}"
     current().add(f"({spell(graph.outputs)}, {backward}) = J({graph.name}){spell(graph.inputs)}")
     result, *aux = graph.result
@@ -178,7 +189,8 @@ def gradient(function: Any, argnums: Any, has_aux: Any, with_value: bool, /, *ar
 def jvp(function: Any, primals: Any, tangents: Any) -> Any:
     primals, tangents = iteration.unpacked(primals), iteration.unpacked(tangents)
     _require_floats(primals, "an argument")
-    graph = _Graph(lambda arguments: calls.call(function, *arguments), primals)
+    with _with_more_derivatives(1):
+        graph = _Graph(lambda arguments: calls.call(function, *arguments), primals)
     pairs = zip(leaves(primals, tangents), graph.inputs, strict=True)
     directions = "".join(f", {spell(_fitted(x, like, 'tangent'))}" for x, like in pairs)
     derivatives = [_like(x) for x in graph.outputs]
@@ -273,6 +285,9 @@ def custom_gradient(function: Any, fixed: Any, forward: Any, backward: Any, /, *
     partial, primals = _of_some(function, varying, arguments, {})
     graph = _Graph(lambda chosen: calls.call(partial, *chosen), primals)
     builder = current()
+    if builder.derivatives == 0:
+        bind(graph.outputs, f"{graph.name}{spell(graph.inputs)}")
+        return graph.result
     parameters = [_like(x) for x in graph.inputs]
     sensitivities = [_like(x) for x in graph.outputs]
     # These two stand for tuples, which no Value can describe.
@@ -289,6 +304,12 @@ def custom_gradient(function: Any, fixed: Any, forward: Any, backward: Any, /, *
         found = leaves(primals, tuple(zero if x is None else x for x, zero in pairs))
         return tuple(_own(_fitted(x, like, "gradient")) for x, like in zip(found, parameters, strict=True))
 
-    name, _ = control.as_graph("backward", [*parameters, result, sensitivity], pull_back)
+    # `forward` may call this very function. That is no recursion, since it ends with the derivatives.
+    outer_calls, builder.calls = builder.calls, []
+    try:
+        with _with_more_derivatives(-1):
+            name, _ = control.as_graph("backward", [*parameters, result, sensitivity], pull_back)
+    finally:
+        builder.calls = outer_calls
     bind(graph.outputs, f"CustomGradient({graph.name}, {name}){spell(graph.inputs)}")
     return graph.result

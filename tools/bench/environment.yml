@@ -4,6 +4,7 @@ channels:
 dependencies:
   - jax=0.10.2
   - jaxlib=*=cpu*
+  - numba
   - numpy
   - pip
   - python=3.12

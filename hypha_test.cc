@@ -39,6 +39,42 @@ constexpr char kCounter[] = R"(
     weight %total: f32[2] = f32[2]{1, 2}
     graph @main(%x: f32[2]) { return AssignAdd(%total, %x) })";
 
+// The caller can stop a run that would never end, and is handed what it prints.
+TEST(Hypha, StopsAndPrintsThroughTheCaller) {
+  const Program program = Compile(Parse(R"(
+      graph @main(%i: i64) {
+        Print("at", %i)
+        graph @again() { return @main(Add(%i, 1)) }
+        graph @done() { return %i }
+        return Switch(Less(%i, 0), @done, @again)()
+      })"))
+                              .value();
+  std::vector<std::string> lines;
+  RunOptions options = {.should_stop = [&] { return lines.size() >= 2; },
+                        .print =
+                            [&](std::span<const Literal> values) {
+                              lines.push_back(values[0].text() + values[1].ToString());
+                              return absl::OkStatus();
+                            }};
+  EXPECT_EQ(program.Run({Value("7")}, options).status().code(), absl::StatusCode::kCancelled);
+  EXPECT_THAT(lines, ElementsAre("at7", "at8"));
+  options = {.print = [](std::span<const Literal>) { return absl::InternalError("no paper"); }};
+  EXPECT_THAT(Text(program.Run({Value("7")}, options)), HasSubstr("no paper"));
+}
+
+// On request, no tensor of a result lies on an input or on another result.
+TEST(Hypha, UnsharesAResult) {
+  const Program program =
+      Compile(Parse("graph @main(%x: f32[2]) { return (%x, Neg(%x), Neg(%x)) }")).value();
+  const std::vector<float> buffer = {1, 2};
+  const Literal result =
+      program.Run({Borrow<float>(buffer, {2}).value()}, {.unshare_result = true}).value();
+  EXPECT_EQ(result, Value("(f32[2]{1, 2}, f32[2]{-1, -2}, f32[2]{-1, -2})"));
+  const auto address = [&](int item) { return Elements<float>(result.items()[item])->data(); };
+  EXPECT_NE(address(0), buffer.data());
+  EXPECT_NE(address(1), address(2));
+}
+
 // One compiled program serves every size, reads the caller's buffer in place and leaves it alone.
 TEST(Hypha, RunsOnTheCallersBuffer) {
   const Program program =

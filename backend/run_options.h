@@ -34,8 +34,8 @@ struct RunOptions {
   // Ends the run with the code kCancelled once it gives true, which it must then go on giving. It
   // is asked as often as the timeout is checked, from any of the run's threads.
   std::function<bool()> should_stop;
-  // Takes the arguments of each `Print`, which otherwise go to standard error. They must not outlive
-  // the call. An error ends the run.
+  // Takes the arguments of each `Print`, which otherwise go to standard error. They must not
+  // outlive the call. An error ends the run.
   std::function<absl::Status(std::span<const ir::Literal>)> print;
   // Gives each tensor of the result memory of its own, which the caller may then write. Only a
   // tensor that shares its memory with an input, a constant or another result is copied.

@@ -99,10 +99,10 @@ enum class Opcode : uint8_t {
   kGetElement,  // out = the element
   kSetElement,  // out = the tensor, with the element set
   kAddElement,  // out = the tensor, a sensitivity, with the number added to the element
-  kGroup,    // out = sites[table]
-  kCheck,    // That `a` fits checks[table].
-  kRequire,  // That the named sizes meet conditions[table].
-  kFail,     // With failures[table].
+  kGroup,       // out = sites[table]
+  kCheck,       // That `a` fits checks[table].
+  kRequire,     // That the named sizes meet conditions[table].
+  kFail,        // With failures[table].
 };
 
 struct Instruction {

@@ -23,7 +23,9 @@ using ops::kStridedSliceGrad;
 using ops::kUpdateSlice;
 using ops::PrimitiveId;
 
-bool IsIndex(ssa::Type type) { return type.Is(ssa::Kind::kScalar) && type.dtype() == ir::DType::kI64; }
+bool IsIndex(ssa::Type type) {
+  return type.Is(ssa::Kind::kScalar) && type.dtype() == ir::DType::kI64;
+}
 
 // The tuple of indices, if this is a subscript with an index for each axis of its tensor.
 const ssa::Operand* IndicesOf(const ssa::Instruction& access) {
@@ -47,10 +49,10 @@ const ssa::Operand* IndicesOf(const ssa::Instruction& access) {
     return access.operands[option].type.AsDim() == value;
   };
   // Analysis has checked the ends and the strides if they are constants.
-  const bool is_element = has(options.shrink_axis_mask, (int64_t{1} << tensor.shape().rank()) - 1) &&
-                          has(options.ellipsis_mask, 0) && has(options.new_axis_mask, 0) &&
-                          access.operands[options.end].is_constant() &&
-                          access.operands[options.strides].is_constant();
+  const bool is_element =
+      has(options.shrink_axis_mask, (int64_t{1} << tensor.shape().rank()) - 1) &&
+      has(options.ellipsis_mask, 0) && has(options.new_axis_mask, 0) &&
+      access.operands[options.end].is_constant() && access.operands[options.strides].is_constant();
   const bool has_one_value =
       is_gradient ? IsUnboxed(access.operands[kStridedSliceGrad.dy].type) && !access.may_fail &&
                         ir::IsFloat(tensor.dtype()) && !ir::IsNarrowFloat(tensor.dtype())
@@ -155,7 +157,10 @@ Slot ElementSelector::SelectAccess(Opcode opcode, const ssa::Instruction& access
 
 Slot ElementSelector::ZerosFor(const ssa::Instruction& gradient) {
   const Slot shape = emitter_.SlotOf(gradient.operands[kStridedSliceGrad.shape], gradient.position);
-  return emitter_.Add({Opcode::kZerosOf, {shape}, gradient.position, 0,
+  return emitter_.Add({Opcode::kZerosOf,
+                       {shape},
+                       gradient.position,
+                       0,
                        TagOf(Kind::kTensor, gradient.results[0].type.dtype())});
 }
 
@@ -192,8 +197,8 @@ bool ElementSelector::Select(const ssa::Instruction& instruction) {
     Action action = {.inputs = {emitter_.SlotOf(operands[0], position)}};
     const bool is_read = instruction.Calls(PrimitiveId::kStridedSlice);
     if (!is_read) {
-      action.inputs.push_back(SelectConversion(emitter_, instruction, operands[kUpdateSlice.updates],
-                                               result.type.dtype()));
+      action.inputs.push_back(SelectConversion(
+          emitter_, instruction, operands[kUpdateSlice.updates], result.type.dtype()));
     }
     const Opcode opcode = is_read ? Opcode::kGetElement : Opcode::kSetElement;
     emitter_.Define(result, SelectAccess(opcode, instruction, std::move(action)));

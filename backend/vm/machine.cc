@@ -84,7 +84,8 @@ T Divide(T x, T y) {
   return x / y;
 }
 
-void CopyElement(ir::DType dtype, void* to, int64_t to_index, const void* from, int64_t from_index) {
+void CopyElement(ir::DType dtype, void* to, int64_t to_index, const void* from,
+                 int64_t from_index) {
   const auto copy = [&](int64_t width) {
     std::memcpy(static_cast<std::byte*>(to) + to_index * width,
                 static_cast<const std::byte*>(from) + from_index * width, width);
@@ -279,7 +280,8 @@ class Machine {
       Value first = Take(InputsOf(site)[0]);
       return Store(at, AddDeferred(heap_, std::move(first), Take(InputsOf(site)[1])));
     }
-    GroupCall call = {*site.group, pointers_, site.expiring, site.is_fixed, plans_[at->table], /*may_take_shortcut=*/!site.is_fixed};
+    GroupCall call = {*site.group,   pointers_,         site.expiring,
+                      site.is_fixed, plans_[at->table], /*may_take_shortcut=*/!site.is_fixed};
     Value result;
     if (const absl::Status status = runner_.Run(context_, call, result); !status.ok()) {
       return FailAt(*code_.steps[site.first_step + call.failed_step], status);
@@ -333,7 +335,8 @@ class Machine {
     const Value& number = Find(inputs[1]);
     const bool adds = at->opcode == Opcode::kAddElement;
     if (tensor.is_deferred() && adds) [[unlikely]] {
-      return Store(at, WithUpdate(heap_, code_.deferral, tensor, {Value::Scalar(position), number, /*is_copy=*/true}));
+      return Store(at, WithUpdate(heap_, code_.deferral, tensor,
+                                  {Value::Scalar(position), number, /*is_copy=*/true}));
     }
     if (tensor.is_deferred() || !tensor.is_unique()) [[unlikely]] {
       if (!Succeeds(at, Materialize(heap_, tensor)) || !Succeeds(at, heap_.MakeUnique(tensor)))

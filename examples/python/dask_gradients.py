@@ -45,7 +45,9 @@ def main(address: str | None = None) -> Array:
         function = client.scatter(loss_and_gradient, broadcast=True)
         parameters = np.zeros(2)
         for _ in range(30):
-            parts = client.gather([client.submit(call, function, parameters, shard) for shard in shards])
+            parts = client.gather(
+                [client.submit(call, function, parameters, shard) for shard in shards]
+            )
             loss, gradient = (sum(column) / len(shards) for column in zip(*parts, strict=True))
             parameters = parameters - 0.2 * gradient
     print(f"parameters {parameters.round(3)}, loss {loss:.3f}")

@@ -1,8 +1,8 @@
 """Teaches a published sentence encoder some jargon, and saves it. It needs tqdm.
 
-    curl -LO https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx
-    curl -LO https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/vocab.txt
-    python fine_tune.py model.onnx vocab.txt tuned.onnx
+curl -LO https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx
+curl -LO https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/vocab.txt
+python fine_tune.py model.onnx vocab.txt tuned.onnx
 """
 
 import sys
@@ -36,14 +36,18 @@ def tokenize(sentences: list[str], vocabulary: dict[str, int]) -> Array:
     return tokens
 
 
-def main(model_path: str, vocabulary_path: str, output_path: str, steps: int = 30, rate: float = 0.01) -> list[float]:
+def main(
+    model_path: str, vocabulary_path: str, output_path: str, steps: int = 30, rate: float = 0.01
+) -> list[float]:
     model = hypha.load(model_path)
     words = Path(vocabulary_path).read_text(encoding="utf-8").split("\n")
     vocabulary = {word: number for number, word in enumerate(words)}
 
     def embed(weights: Weights, tokens: Array) -> Array:
         mask = (tokens > 0).astype(np.int64)
-        states = model.apply(weights, input_ids=tokens, attention_mask=mask, token_type_ids=0 * tokens)
+        states = model.apply(
+            weights, input_ids=tokens, attention_mask=mask, token_type_ids=0 * tokens
+        )
         total = np.sum(states * (tokens > 0)[..., None], axis=1)
         return total / np.linalg.norm(total, axis=1, keepdims=True)  # type: ignore[no-any-return]
 
@@ -62,7 +66,9 @@ def main(model_path: str, vocabulary_path: str, output_path: str, steps: int = 3
     random, losses = np.random.default_rng(0), []
     for _ in (progress := trange(steps)):
         batch = [PAIRS[i] for i in random.choice(len(PAIRS), 6, replace=False)]
-        value, weights = step(weights, *(tokenize(list(side), vocabulary) for side in zip(*batch, strict=True)))
+        value, weights = step(
+            weights, *(tokenize(list(side), vocabulary) for side in zip(*batch, strict=True))
+        )
         losses.append(float(value))
         progress.set_postfix(loss=f"{value:.3f}")
     model.weights.update(weights)

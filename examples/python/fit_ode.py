@@ -16,7 +16,9 @@ START = np.array([10.0, 5.0])
 TIMES = np.linspace(0, 12, 25)
 
 
-def solve(slope: Callable[[Array], Array], y: Array, times: Array, tolerance: float = 1e-8) -> Array:
+def solve(
+    slope: Callable[[Array], Array], y: Array, times: Array, tolerance: float = 1e-8
+) -> Array:
     """The Bogacki-Shampine method, which estimates each step's error from a second formula."""
     states = np.empty((len(times), len(y)))
     t, step = times[0], 0.1
@@ -41,7 +43,9 @@ def populations(rates: Array) -> Array:
 
     def slope(y: Array) -> Array:
         prey, predators = y
-        return np.array([prey * (birth - predation * predators), predators * (growth * prey - death)])
+        return np.array(
+            [prey * (birth - predation * predators), predators * (growth * prey - death)]
+        )
 
     return solve(slope, START, TIMES, tolerance=1e-5)
 
@@ -55,7 +59,9 @@ def main() -> Array:
     noise = np.exp(0.02 * np.random.default_rng(0).standard_normal((len(TIMES), 2)))
     counts = hypha.jit(populations)(true_rates) * noise
     guess = np.log([0.9, 0.15, 1.4, 0.12])
-    found = minimize(hypha.value_and_grad(misfit), guess, args=(counts,), jac=True, method="L-BFGS-B")
+    found = minimize(
+        hypha.value_and_grad(misfit), guess, args=(counts,), jac=True, method="L-BFGS-B"
+    )
     print(f"true rates {true_rates}, fitted {np.exp(found.x).round(3)} in {found.nit} iterations")
     return np.exp(found.x)  # type: ignore[no-any-return]
 

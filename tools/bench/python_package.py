@@ -35,7 +35,9 @@ def first_results(side: str) -> tuple[float, Any]:
     if side == "jax":
         library.config.update("jax_enable_x64", True)
         library.numpy.zeros(1).block_until_ready()
-        functions = [library.jit(f, static_argnums=2) for f in (swing_for_jax, library.grad(swing_for_jax))]
+        functions = [
+            library.jit(f, static_argnums=2) for f in (swing_for_jax, library.grad(swing_for_jax))
+        ]
     return timed(lambda: np.hstack([function(*SWING_ARGUMENTS) for function in functions]).tolist())
 
 
@@ -55,10 +57,15 @@ def measure(name: str) -> tuple[float, Any]:
 
 def installed_wheel(bench: Bench) -> tuple[Path, Path]:
     root = HERE.parents[1]
-    subprocess.run([root / "tools/bazel", "build", "//tools/python:host_wheel"], cwd=root, check=True)
+    subprocess.run(
+        [root / "tools/bazel", "build", "//tools/python:host_wheel"], cwd=root, check=True
+    )
     (wheel,) = (root / "bazel-bin/tools/python/host_wheel").glob("*.whl")
     site = bench.folder / "site"
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", f"--target={site}", wheel], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", f"--target={site}", wheel],
+        check=True,
+    )
     return wheel, site
 
 
@@ -71,7 +78,12 @@ def loop_comparison(bench: Bench, work: str) -> Comparison:
     }
     if not np.allclose([side(*arguments) for side in sides.values()], function(*arguments)):
         raise BenchError(f"{work}: the results differ")
-    times = bench.in_turns({name: partial(timeit.timeit, partial(side, *arguments), number=1) for name, side in sides.items()})
+    times = bench.in_turns(
+        {
+            name: partial(timeit.timeit, partial(side, *arguments), number=1)
+            for name, side in sides.items()
+        }
+    )
     return Comparison(work, times.pop("hypha"), times, 0.33)
 
 
@@ -80,27 +92,52 @@ def print_all(bench: Bench) -> None:
     results: dict[str, Any] = {}
 
     def in_new_process(name: str) -> float:
-        elapsed, results[name] = json.loads(subprocess.check_output([sys.executable, "-B", __file__, site, name]))
+        elapsed, results[name] = json.loads(
+            subprocess.check_output([sys.executable, "-B", __file__, site, name])
+        )
         return float(elapsed)
 
     names = ("import", "hypha", "numba", "jax", "call", "new size")
     times = bench.in_turns({name: partial(in_new_process, name) for name in names})
-    if not np.allclose(results["hypha"], results["jax"]) or not np.isclose(results["hypha"][0], results["numba"][0]):
+    if not np.allclose(results["hypha"], results["jax"]) or not np.isclose(
+        results["hypha"][0], results["numba"][0]
+    ):
         raise BenchError("swing: the results differ")
     size = wheel.stat().st_size / 1e6
     limits = [
         ("the wheel", f"{size:.1f} MB", "20 MB", size < 20),
         ("`import hypha`, after NumPy", seconds(times["import"]), "30 ms", times["import"] < 0.03),
-        ("the first value and gradient of `swing`", seconds(times["hypha"]), "20 ms", times["hypha"] < 0.02),
-        ("a call on two arrays of 8 elements", f"{times['call'] * 1e6:.2f} µs", "3 µs", times["call"] < 3e-6),
-        ("the first call on a new size", seconds(times["new size"]), "0.2 ms", times["new size"] < 2e-4),
+        (
+            "the first value and gradient of `swing`",
+            seconds(times["hypha"]),
+            "20 ms",
+            times["hypha"] < 0.02,
+        ),
+        (
+            "a call on two arrays of 8 elements",
+            f"{times['call'] * 1e6:.2f} µs",
+            "3 µs",
+            times["call"] < 3e-6,
+        ),
+        (
+            "the first call on a new size",
+            seconds(times["new size"]),
+            "0.2 ms",
+            times["new size"] < 2e-4,
+        ),
     ]
-    print_table("The Python package", ["Work", "Hypha", "At most", ""], ([*row[:3], verdict(row[3])] for row in limits))
+    print_table(
+        "The Python package",
+        ["Work", "Hypha", "At most", ""],
+        ([*row[:3], verdict(row[3])] for row in limits),
+    )
 
     sys.path.insert(0, str(site))
     peers = {"Numba": times["numba"], "JAX": times["jax"]}
     first = Comparison("the first value and gradient of `swing`", times["hypha"], peers, 20)
-    print_comparisons("Python beside its peers", [first, *(loop_comparison(bench, work) for work in LOOPS)])
+    print_comparisons(
+        "Python beside its peers", [first, *(loop_comparison(bench, work) for work in LOOPS)]
+    )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ Array = np.ndarray
 
 
 def swing(stiffness: Array, angles: Array, steps: int) -> Any:
-    """A ring of coupled pendulums with a wall, integrated by the midpoint method. It has 30 lines."""
+    """A ring of coupled pendulums with a wall, by the midpoint method. It has 30 lines."""
     dt = 0.01
     speeds = np.zeros_like(angles)
     work = 0.0
@@ -57,7 +57,11 @@ def swing_for_jax(stiffness: Any, angles: Any, steps: int) -> Any:
         speeds = speeds.at[0].add(push)
         work += push * speeds[0]
         speeds *= 2.0 / jnp.maximum(jnp.max(jnp.abs(speeds)), 2.0)
-        return (jnp.minimum(angles, 1.0), jnp.where(angles > 1.0, -0.5 * speeds, speeds), work), None
+        return (
+            jnp.minimum(angles, 1.0),
+            jnp.where(angles > 1.0, -0.5 * speeds, speeds),
+            work,
+        ), None
 
     (angles, speeds, work), _ = jax.lax.scan(trip, (angles, 0 * angles, 0.0), jnp.arange(steps))
     elastic = 0.5 * jnp.sum(stiffness[1:] * (angles[1:] - angles[:-1]) ** 2)

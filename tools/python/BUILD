@@ -45,8 +45,35 @@ load(":wheel.bzl", "wheel")
         tags = ["packed"],
     )
     for name, python, tests in [
-        ("front_end_test", "@python_312//:python", ["language", "library", "numerical", "generated", "transforms"]),
-        ("package_test", "@python_312//:python", ["binding", "models", "examples", "docs"]),
-        ("python_311_test", "@python_311//:python", ["binding", "language", "models"]),
+        (
+            "front_end_test",
+            "@python_312//:python",
+            [
+                "language",
+                "library",
+                "numerical",
+                "generated",
+                "transforms",
+            ],
+        ),
+        (
+            "package_test",
+            "@python_312//:python",
+            [
+                "binding",
+                "models",
+                "examples",
+                "docs",
+            ],
+        ),
+        (
+            "python_311_test",
+            "@python_311//:python",
+            [
+                "binding",
+                "language",
+                "models",
+            ],
+        ),
     ]
 ]

@@ -4,7 +4,7 @@ channels:
 dependencies:
   - distributed
   - nanobind=2.12.0
-  - numpy=2
+  - numpy=2.5
   - patchelf
   - pytest
   - python=3.12

@@ -17,7 +17,9 @@ from typing import Any
 SOURCE_ROOT = "tools/python/hypha/"
 
 
-def make_self_contained(package: Path, licenses: Path, binaries: list[Path], bundle: str, patchelf: str) -> None:
+def make_self_contained(
+    package: Path, licenses: Path, binaries: list[Path], bundle: str, patchelf: str
+) -> None:
     libraries = package / "lib"
     libraries.mkdir()
     prefix = subprocess.check_output([bundle, libraries, licenses, *binaries], text=True).strip()
@@ -30,7 +32,9 @@ def make_self_contained(package: Path, licenses: Path, binaries: list[Path], bun
     copies += [(libraries / old).rename(libraries / new) for old, new in names.items()]
     for copy in copies:
         copy.chmod(0o755)
-        subprocess.run([f"{prefix}/x86_64-conda-linux-gnu/bin/strip", "--strip-unneeded", copy], check=True)
+        subprocess.run(
+            [f"{prefix}/x86_64-conda-linux-gnu/bin/strip", "--strip-unneeded", copy], check=True
+        )
         is_library = copy.parent == libraries
         search = ["--force-rpath", "--set-rpath", "$ORIGIN" if is_library else "$ORIGIN/lib"]
         for change in (renaming, search, ["--set-soname", copy.name] if is_library else []):
@@ -48,7 +52,9 @@ def write_metadata(folder: Path, project: dict[str, Any], tag: str) -> None:
         *(("Requires-Dist", requirement) for requirement in project["dependencies"]),
     ]
     (folder / "METADATA").write_text("".join(f"{name}: {value}\n" for name, value in fields))
-    (folder / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: hypha\nRoot-Is-Purelib: false\nTag: {tag}\n")
+    (folder / "WHEEL").write_text(
+        f"Wheel-Version: 1.0\nGenerator: hypha\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    )
     scripts = "".join(f"{name} = {target}\n" for name, target in project["scripts"].items())
     (folder / "entry_points.txt").write_text(f"[console_scripts]\n{scripts}")
 
@@ -72,7 +78,9 @@ def write_archive(stage: Path, information: Path, wheel: Path) -> None:
         add(record, f"{''.join(rows)}{record},,\n".encode(), 0o644)
 
 
-def main(pyproject: str, bundle: str, patchelf: str, nanobind_license: str, wheel: str, *files: str) -> None:
+def main(
+    pyproject: str, bundle: str, patchelf: str, nanobind_license: str, wheel: str, *files: str
+) -> None:
     project = tomllib.loads(Path(pyproject).read_text())["project"]
     name, version, tag = Path(wheel).stem.split("-", 2)
     if version != project["version"]:

@@ -213,7 +213,7 @@ void AddWrite(KernelRegistry& kernels, const char* name, ViewPlanner view, Short
                .plan = [view](const KernelCall& call) { return PlanWrite(call, view(call)); },
                .data = Arguments(0),
                .sparse = [view](const KernelCall& call) { return ListWrite(call, view(call)); },
-.shortcut = shortcut});
+               .shortcut = shortcut});
 }
 
 }  // namespace
@@ -231,20 +231,29 @@ void AddLayout(KernelRegistry& kernels) {
   AddRead(kernels, "Slice", [](const KernelCall& call) {
     return ops::BlockView(call[0].sizes(), call[kSlice.begin].AsInts(), ResultSizes(call));
   });
-  AddRead(kernels, "StridedSlice", [](const KernelCall& call) {
-    return SlicedView(call, kStridedSlice.options, call[0].sizes());
-  }, StridedSliceShortcut);
-  AddWrite(kernels, "StridedSliceGrad", [](const KernelCall& call) {
-    return SlicedView(call, kStridedSliceGrad.options, ResultSizes(call));
-  }, StridedSliceGradShortcut);
+  AddRead(
+      kernels, "StridedSlice",
+      [](const KernelCall& call) {
+        return SlicedView(call, kStridedSlice.options, call[0].sizes());
+      },
+      StridedSliceShortcut);
+  AddWrite(
+      kernels, "StridedSliceGrad",
+      [](const KernelCall& call) {
+        return SlicedView(call, kStridedSliceGrad.options, ResultSizes(call));
+      },
+      StridedSliceGradShortcut);
   kernels.Add({.name = "UpdateSlice",
                .plan = PlanUpdateSlice,
                .data = Arguments(kUpdateSlice.x, kUpdateSlice.updates),
                .starts_from = kUpdateSlice.x,
-.shortcut = UpdateSliceShortcut});
+               .shortcut = UpdateSliceShortcut});
   AddWrite(kernels, "Pad", PaddedView);
-  kernels.Add(
-      {.name = "Concat", .plan = PlanJoin, .data = Arguments(kJoin.items), .appends = true, .shortcut = ConcatShortcut});
+  kernels.Add({.name = "Concat",
+               .plan = PlanJoin,
+               .data = Arguments(kJoin.items),
+               .appends = true,
+               .shortcut = ConcatShortcut});
   kernels.Add({.name = "Stack", .plan = PlanJoin, .data = Arguments(kJoin.items)});
   kernels.Add({.name = "Split", .plan = PlanSplit, .data = Arguments(kSplit.x)});
   kernels.Add({.name = "Fill", .run = Fill, .data = Arguments(kFill.value)});

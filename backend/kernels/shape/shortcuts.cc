@@ -117,7 +117,9 @@ std::optional<Slice> Resolve(const ShortcutCall& call, const ops::SubscriptOptio
       const int64_t low = step > 0 ? 0 : -1;
       const auto clamp = [&](int64_t place) { return std::clamp(place, low, size + low); };
       start = clamp(!is_set(has_no_begin) ? start : step > 0 ? low : size);
-      const int64_t stop = clamp(!is_set(has_no_end) ? from_front((*end)[entry]) : step > 0 ? size : low);
+      const int64_t stop = clamp(!is_set(has_no_end) ? from_front((*end)[entry])
+                                 : step > 0          ? size
+                                                     : low);
       const int64_t span = step > 0 ? stop - start : start - stop;
       const int64_t length = span <= 0 ? 0 : (span - 1) / std::abs(step) + 1;
       slice.AddAxis(length, length > 1 ? step * stride : 0);
@@ -172,7 +174,8 @@ bool UpdateSliceShortcut(const ShortcutCall& call) {
     return false;
   }
   // A gradient passes `false` for a zero of any dtype.
-  const bool is_false = updates.is_scalar() && updates.dtype() == ir::DType::kBool && !updates.AsBool();
+  const bool is_false =
+      updates.is_scalar() && updates.dtype() == ir::DType::kBool && !updates.AsBool();
   const std::optional<Slice> slice = Resolve(call, kUpdateSlice.options, x.sizes());
   if (!slice || (updates.dtype() != x.dtype() && !is_false) ||
       (updates.rank() > 0 && !std::ranges::equal(updates.sizes(), slice->sizes))) {
@@ -192,7 +195,8 @@ bool StridedSliceGradShortcut(const ShortcutCall& call) {
   if (!slice || slice->count == 0 || !std::ranges::equal(dy.sizes(), slice->sizes)) return false;
   Heap& heap = call.context.heap();
   const DeferralPolicy& policy = call.context.deferral();
-  if (sizes->empty() || !policy.Allows(dy.dtype(), count) || !policy.IsSparse(slice->count, count)) {
+  if (sizes->empty() || !policy.Allows(dy.dtype(), count) ||
+      !policy.IsSparse(slice->count, count)) {
     if (count > 8 * kMostElements || !Assign(heap.Tensor(dy.dtype(), *sizes), call.result))
       return false;
     std::fill_n(call.result.mutable_data(), call.result.byte_size(), std::byte{0});

@@ -28,10 +28,10 @@ constexpr size_t kLargestCopied = 16 << 10;
 
 // The characters of the `struct` module, which are NumPy's too. `long` has 64 bits.
 constexpr std::pair<char, DType> kFormats[] = {
-    {'d', DType::kF64}, {'f', DType::kF32}, {'l', DType::kI64}, {'i', DType::kI32},
-    {'?', DType::kBool}, {'B', DType::kU8}, {'b', DType::kI8},  {'h', DType::kI16},
-    {'H', DType::kU16}, {'I', DType::kU32}, {'L', DType::kU64}, {'e', DType::kF16},
-    {'q', DType::kI64}, {'Q', DType::kU64},
+    {'d', DType::kF64},  {'f', DType::kF32}, {'l', DType::kI64}, {'i', DType::kI32},
+    {'?', DType::kBool}, {'B', DType::kU8},  {'b', DType::kI8},  {'h', DType::kI16},
+    {'H', DType::kU16},  {'I', DType::kU32}, {'L', DType::kU64}, {'e', DType::kF16},
+    {'q', DType::kI64},  {'Q', DType::kU64},
 };
 
 // These references are never given up, since an extension module is never unloaded.

@@ -100,9 +100,9 @@ bool Unchanged(const nb::tuple& guards) {
         return false;
       continue;
     }
-    const nb::object now = nb::steal(key == Py_None
-                                         ? PyObject_GetAttrString(container, "cell_contents")
-                                         : PyObject_GetItem(container, key));
+    const nb::object now =
+        nb::steal(key == Py_None ? PyObject_GetAttrString(container, "cell_contents")
+                                 : PyObject_GetItem(container, key));
     if (!now.is_valid()) PyErr_Clear();
     if (now.ptr() != PyTuple_GetItem(guard.ptr(), 2)) return false;
   }

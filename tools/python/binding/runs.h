@@ -8,8 +8,8 @@
 
 namespace hypha::python {
 
-// Gives later runs a new pool of this many threads. The child of a `fork` must abandon the old pool,
-// whose threads it does not have and so cannot join.
+// Gives later runs a new pool of this many threads. The child of a `fork` must abandon the old
+// pool, whose threads it does not have and so cannot join.
 void SetThreads(int count, bool abandons_old);
 
 // `print` is None, or is called with the arguments of each Print. What it raises ends the run.

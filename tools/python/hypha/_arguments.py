@@ -1,4 +1,4 @@
-"""Takes the arguments of a call apart, into numbers and arrays and the structure that holds them."""
+"""Takes a call's arguments apart, into numbers, arrays and the structure that holds them."""
 
 import array
 import collections
@@ -22,7 +22,13 @@ _HOOKS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__del__"
 def is_foreign_module(name: str) -> bool:
     """Whether a module's functions are for the library's table to know, and not to be compiled."""
     package = name.partition(".")[0]
-    return package in sys.stdlib_module_names or package in ("numpy", "scipy", "hypha", "torch", "jax")
+    return package in sys.stdlib_module_names or package in (
+        "numpy",
+        "scipy",
+        "hypha",
+        "torch",
+        "jax",
+    )
 
 
 @functools.cache
@@ -34,7 +40,8 @@ def is_plain_class(kind: type) -> bool:
     hooks = [hook for hook in _HOOKS if not (is_frozen and hook == "__setattr__")]
     bases = [base for base in kind.__mro__[:-1] if base.__module__ not in ("abc", "typing")]
     return bool(bases) and not any(
-        is_foreign_module(base.__module__) or any(hook in vars(base) for hook in hooks) for base in bases
+        is_foreign_module(base.__module__) or any(hook in vars(base) for hook in hooks)
+        for base in bases
     )
 
 
@@ -76,7 +83,11 @@ def flatten(x: Any, leaves: list[Any], containers: list[Any]) -> Any:
     containers.append(x)
     if kind is not list:
         fields = x if isinstance(x, dict) else fields_of(x)
-        return kind, tuple(fields), tuple([flatten(item, leaves, containers) for item in fields.values()])
+        return (
+            kind,
+            tuple(fields),
+            tuple([flatten(item, leaves, containers) for item in fields.values()]),
+        )
     if len(x) > _LONGEST_FIXED_NUMBERS and set(map(type, x)) in ({float}, {int}, {bool}):
         leaves.append(np.array(x, type(x[0])))
         return kind, NUMBERS, None

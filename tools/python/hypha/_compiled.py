@@ -3,21 +3,26 @@
 import contextlib
 import functools
 import io
-import operator
-import sys
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from hypha import _arguments, _core, _pickling
-from hypha._errors import CompileError, Failure, Site, error_at
-from hypha._frontend import calls, memory, results, source, trees
+from hypha._errors import CompileError, Failure, error_at
+from hypha._frontend import calls, memory, results
 from hypha._frontend.builder import NeedsConstant, current
 from hypha._frontend.outside import Outside
 from hypha._frontend.program import Translation
-from hypha._library import assembly, builtin, elementwise, linalg, searching, table  # noqa: F401
+from hypha._library import (  # noqa: F401
+    assembly,
+    builtin_functions,
+    elementwise,
+    linalg,
+    searching,
+    table,
+)
 
 # Translates a call, given what the function stands for and then the arguments.
 Rule = Callable[..., Any]
@@ -29,7 +34,9 @@ class Call:
     def __init__(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         leaves: list[Any] = []
         self.containers: list[Any] = []
-        self.structure = _arguments.flatten((arguments, tuple(keywords.items())), leaves, self.containers)
+        self.structure = _arguments.flatten(
+            (arguments, tuple(keywords.items())), leaves, self.containers
+        )
         self.leaves = tuple(leaves)
 
     def key(self) -> Any:
@@ -40,7 +47,7 @@ class Call:
             raise error_at(
                 None,
                 f"an argument is a {type(leaf).__name__} of {leaf.dtype}, which cannot be compiled",
-                hint="pass plain arrays of bools, integers or real floats, in the machine's byte order",
+                hint="pass plain arrays of bools, integers or floats, in native byte order",
             )
         try:
             hash(self.structure)
@@ -50,13 +57,17 @@ class Call:
 
     def translate(self, function: "Function", constants: Any, outside: Outside) -> Translation:
         def call(outside: Outside) -> Any:
-            arguments, keywords = outside.arguments(self.structure, self.leaves, len(self.containers), constants)
+            arguments, keywords = outside.arguments(
+                self.structure, self.leaves, len(self.containers), constants
+            )
             return function._translate_call(*arguments, **dict(keywords))
 
         return Translation(call, outside)
 
 
-def translate(function: "Function", call: Call, is_exported: bool = False) -> tuple[Translation, list[int]]:
+def translate(
+    function: "Function", call: Call, is_exported: bool = False
+) -> tuple[Translation, list[int]]:
     """Also gives the positions of the leaves that must be constants, such as an axis."""
     constants: list[int] = []
     lost: memory.LostTrack | None = None
@@ -66,7 +77,12 @@ def translate(function: "Function", call: Call, is_exported: bool = False) -> tu
             return call.translate(function, constants, outside), constants
         except NeedsConstant as error:
             position = next((i for i, x in enumerate(outside.inputs) if x is error.value), None)
-            if position is None or error.value.ndim > 0 or error.value.dtype.kind == "f" or position in constants:
+            if (
+                position is None
+                or error.value.ndim > 0
+                or error.value.dtype.kind == "f"
+                or position in constants
+            ):
                 raise CompileError(*error.args) from None
             constants.append(position)
         except CompileError as error:
@@ -90,7 +106,11 @@ class _Variant:
         self.guards = tuple(outside.guards)
         self.constants = [(position, call.leaves[position]) for position in constants]
         self.globals = tuple(outside.global_arrays)
-        self.callback = (lambda index, *values: outside.callbacks[index](*values)) if outside.callbacks else None
+        self.callback = (
+            (lambda index, *values: outside.callbacks[index](*values))
+            if outside.callbacks
+            else None
+        )
         self.finish = self.translation.finish
         self.writes = bool(self.translation.array_writes or self.translation.container_writes)
 
@@ -101,14 +121,18 @@ class _Variant:
             array = inputs[position]
             for other, x in enumerate(inputs):
                 if other != position and type(x) is np.ndarray and np.shares_memory(array, x):
-                    message = "this writes to an array that shares its memory with another argument or a global"
+                    message = "this writes to an array that shares its memory with another"
                     raise error_at(translation.site, message, hint="pass a copy")
             if translation.outside.assumes_row_major and not array.flags.c_contiguous:
                 message = "this reshapes arrays and writes to one that is not contiguous"
                 raise error_at(translation.site, message, hint="pass np.ascontiguousarray of it")
         for position in translation.container_writes:
             if sum(x is containers[position] for x in containers) > 1:
-                raise error_at(translation.site, "this changes a container that it is given twice", hint="pass a copy")
+                raise error_at(
+                    translation.site,
+                    "this changes a container that it is given twice",
+                    hint="pass a copy",
+                )
 
     def write_back(self, run: results.Run) -> None:
         for position, make in self.translation.array_writes.items():
@@ -116,7 +140,9 @@ class _Variant:
             # A write on a path that the run did not take is no error for a read-only array.
             if array.flags.writeable or not np.array_equal(array, new, equal_nan=True):
                 array[...] = new
-        changes = [(position, make(run)) for position, make in self.translation.container_writes.items()]
+        changes = [
+            (position, make(run)) for position, make in self.translation.container_writes.items()
+        ]
         for position, held in changes:
             results.fill(run.containers[position], held)
 
@@ -152,7 +178,9 @@ class Function(calls.Compilable):
     def __getattr__(self, name: str) -> Any:
         return _pickling.alias(self, name)
 
-    def _variant(self, key: Any, leaves: tuple[Any, ...], arguments: Any, keywords: Any) -> _Variant:
+    def _variant(
+        self, key: Any, leaves: tuple[Any, ...], arguments: Any, keywords: Any
+    ) -> _Variant:
         variants = self._variants.get(key, ())
         for variant in variants:
             if _core.unchanged(variant.guards) and (
@@ -189,17 +217,27 @@ class Function(calls.Compilable):
             variant.write_back(run)
         return variant.finish(run)
 
-    def _write_until_failure(self, variant: _Variant, error: Exception, arguments: Any, keywords: Any) -> None:
-        """A run that fails has written nothing, so CPython makes the writes that precede the failure."""
+    def _write_until_failure(
+        self, variant: _Variant, error: Exception, arguments: Any, keywords: Any
+    ) -> None:
+        """A run that fails has written nothing, so CPython makes the writes that came first."""
         found = variant.translation.run_error(error) if type(error) is Failure else error
-        if not variant.translation.outside.is_written or self._rule is not calls.call or isinstance(found, CompileError | MemoryError):
+        if (
+            not variant.translation.outside.is_written
+            or self._rule is not calls.call
+            or isinstance(found, CompileError | MemoryError)
+        ):
             return
-        quiet = contextlib.redirect_stdout(io.StringIO()) if variant.callback else contextlib.nullcontext()
+        quiet = (
+            contextlib.redirect_stdout(io.StringIO())
+            if variant.callback
+            else contextlib.nullcontext()
+        )
         with quiet, contextlib.suppress(type(found)), np.errstate(all="ignore"):
             self._function(*arguments, **keywords)
 
 
-def builtin(rule: Callable[..., Any]) -> Any:
+def library_function(rule: Callable[..., Any]) -> Any:
     """Makes a rule on tensors a function that both compiled code and plain Python can call."""
 
     @functools.wraps(rule)

@@ -29,7 +29,11 @@ def _input_names(function: Any, call: _compiled.Call) -> list[str]:
     parameters = inspect.signature(function).parameters.values()
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     names += [f"input{position}" for position in range(len(names), len(structures))]
-    return [leaf for name, each in zip(names, structures, strict=False) for leaf in _leaf_names(name, each)]
+    return [
+        leaf
+        for name, each in zip(names, structures, strict=False)
+        for leaf in _leaf_names(name, each)
+    ]
 
 
 def _with_examples(x: Any, types: dict[int, str]) -> Any:
@@ -45,11 +49,13 @@ def _with_examples(x: Any, types: dict[int, str]) -> Any:
     return [_with_examples(item, types) for item in x] if type(x) is list else x
 
 
-def export(function: Callable[..., Any], path: str | os.PathLike[str], *examples_or_types: Any) -> None:
+def export(
+    function: Callable[..., Any], path: str | os.PathLike[str], *examples_or_types: Any
+) -> None:
     """Writes a function as an `.anf`, `.onnx` or `.mindir` file.
 
     Each argument is given as an example, whose sizes are then fixed, or as a type such as
-    "f32[N,3]". The numbers and arrays in the arguments and in the result become flat lists of inputs
+    "f32[N,3]". The numbers and arrays in the arguments and the result become flat lists of inputs
     and outputs, and the global arrays that the function reads become weights.
     """
     compiled = _compiled.jit(function)
@@ -62,9 +68,12 @@ def export(function: Callable[..., Any], path: str | os.PathLike[str], *examples
         message = "an exported function cannot change its arguments or globals"
         raise error_at(translation.site, message, hint="write to a copy, and return that")
 
-    parameters, weights, header, prologue = [], {}, [], []
+    parameters, header, prologue = [], [], []
+    weights: dict[str, Any] = {}
     inputs = iter(outside.inputs)
-    for position, (name, leaf) in enumerate(zip(_input_names(compiled, call), call.leaves, strict=True)):
+    for position, (name, leaf) in enumerate(
+        zip(_input_names(compiled, call), call.leaves, strict=True)
+    ):
         value = next(inputs)
         if position not in constants:
             parameters.append(f"%{quote(name)}: {types.get(id(leaf)) or _types.type_of(leaf)}")

@@ -26,7 +26,11 @@ def failures_as(kind: type[Exception]) -> Iterator[None]:
     try:
         yield
     except Failure as failure:
-        kinds = {"NOT_FOUND": FileNotFoundError, "PERMISSION_DENIED": PermissionError, "RESOURCE_EXHAUSTED": MemoryError}
+        kinds = {
+            "NOT_FOUND": FileNotFoundError,
+            "PERMISSION_DENIED": PermissionError,
+            "RESOURCE_EXHAUSTED": MemoryError,
+        }
         raise kinds.get(failure.code, kind)(str(failure)) from None
 
 
@@ -72,14 +76,22 @@ class Model(calls.Compilable):
             result = self._module.analyze({}).result_type()
         types = [_spelled(item) for item in (result if isinstance(result, tuple) else [result])]
         names = self._module.output_names
-        return dict(zip(names if len(names) == len(types) else map(str, range(len(types))), types, strict=True))
+        return dict(
+            zip(
+                names if len(names) == len(types) else map(str, range(len(types))),
+                types,
+                strict=True,
+            )
+        )
 
     @property
     def weights(self) -> dict[str, np.ndarray]:
         """The arrays that the model runs with, by name. Write to them, or replace them."""
         # Until they are asked for, they stay in the mapped file.
         if self._weights is None:
-            self._weights = {name: np.asarray(x) for name, x in self._module.weight_values().items()}
+            self._weights = {
+                name: np.asarray(x) for name, x in self._module.weight_values().items()
+            }
         return self._weights
 
     @weights.setter
@@ -101,7 +113,11 @@ class Model(calls.Compilable):
             if name in given or name not in names:
                 problem = "is given twice" if name in given else f"is not one of {', '.join(names)}"
                 raise TypeError(f"the input {name} {problem}")
-        missing = [name for name in names if name not in given and name not in named and name not in self._optional]
+        missing = [
+            name
+            for name in names
+            if name not in given and name not in named and name not in self._optional
+        ]
         if missing:
             raise TypeError(f"the input {missing[0]} needs a value")
         return given | named
@@ -118,14 +134,20 @@ class Model(calls.Compilable):
         return found
 
     def _program_for(self, inputs: dict[str, Any]) -> tuple[_core.Program, list[str]]:
-        """One program serves all inputs that fit the declared types. Others get one of their own."""
+        """One program serves all inputs that fit the declared types. Others get their own."""
         declared = {name: _types.parse(self._input_types[name]) for name in inputs}
-        exact = {name: _types.type_of(x) for name, x in inputs.items() if not (declared[name] and type(x) in (bool, int, float))}
-        if self._programs.get((), True) and all(known and known.fits(inputs[name]) for name, known in declared.items()):
+        exact = {
+            name: _types.type_of(x)
+            for name, x in inputs.items()
+            if not (declared[name] and type(x) in (bool, int, float))
+        }
+        if self._programs.get((), True) and all(
+            known and known.fits(inputs[name]) for name, known in declared.items()
+        ):
             try:
                 return self._compiled({})
             except Failure:
-                # Where a rank or a branch hangs on a size, it may still compile for the sizes at hand.
+                # Where a rank or a branch hangs on a size, it may compile for the sizes at hand.
                 self._programs[()] = None
         with failures_as(CompileError):
             return self._compiled(exact)
@@ -145,7 +167,7 @@ class Model(calls.Compilable):
         return self._apply(dict(weights), *inputs, **named)
 
     def signature(self, **types: str) -> str:
-        """The inputs, the weights, what their sizes must meet, and the result, for some input types."""
+        """The inputs, the weights, the conditions on sizes and the result, as text."""
         with failures_as(CompileError):
             return self._module.analyze(types).signature()
 
@@ -157,7 +179,9 @@ class Model(calls.Compilable):
         for name, x in self._weights.items():
             known = _types.parse(declared[name])
             if known is None or not known.fits(x):
-                raise ValueError(f"the weight {name} is {declared[name]}, but its value is {_types.type_of(x)}")
+                raise ValueError(
+                    f"the weight {name} is {declared[name]}, but its value is {_types.type_of(x)}"
+                )
         return self._module.with_weights(self._weights)
 
     def rebatch(self, size: int | str) -> "Model":
@@ -179,7 +203,12 @@ class Model(calls.Compilable):
     def __reduce__(self) -> Any:
         module = self._module
         weights = module.weight_values() if self._weights is None else self._weights
-        return _unpickled, (module.with_weights({}).text(), module.entry, module.output_names, weights)
+        return _unpickled, (
+            module.with_weights({}).text(),
+            module.entry,
+            module.output_names,
+            weights,
+        )
 
     def _translate_call(self, *inputs: Any, **named: Any) -> Any:
         return self._apply_rule(new_dict({}), *inputs, **named)
@@ -211,8 +240,12 @@ class Model(calls.Compilable):
 
         builder = current()
         stub = f"model{next(builder.serials)}"
-        parameters = ", ".join(f"%p{i}: {text}" for i, text in enumerate(weight_types + input_types))
-        builder.outside.models[stub] = Call(f"graph @{stub}({parameters});", builder.site, self._module, list(given))
+        parameters = ", ".join(
+            f"%p{i}: {text}" for i, text in enumerate(weight_types + input_types)
+        )
+        builder.outside.models[stub] = Call(
+            f"graph @{stub}({parameters});", builder.site, self._module, list(given)
+        )
         outputs = _new_values(result)
         builder.add(f"{spell(outputs)} = @{stub}({', '.join(map(spell, operands))})")
         return trees.revived(outputs)
@@ -227,19 +260,28 @@ class Model(calls.Compilable):
         return emit_scalar("Cast", x, dtype, dtype=dtype)
 
     def _infer(self, names: list[str], operands: list[Any]) -> tuple[list[str], Any]:
-        """The types of the inputs and of the result: for any sizes or, failing that, the declared."""
+        """The types of the inputs and the result: for any sizes or else for the declared ones."""
         general = [operand.type() for operand in operands]
         failure = None
-        for types in (general, [self._input_types[name] or text for name, text in zip(names, general, strict=True)]):
+        for types in (
+            general,
+            [self._input_types[name] or text for name, text in zip(names, general, strict=True)],
+        ):
             try:
-                return types, self._module.analyze(dict(zip(names, types, strict=True))).result_type()
+                return types, self._module.analyze(
+                    dict(zip(names, types, strict=True))
+                ).result_type()
             except Failure as error:
                 failure = failure or error
         raise refusal(f"this model cannot take these inputs:\n{failure}")
 
 
 def _spelled(described: Any) -> str:
-    return f"({', '.join(map(_spelled, described))})" if isinstance(described, tuple) else str(described)
+    return (
+        f"({', '.join(map(_spelled, described))})"
+        if isinstance(described, tuple)
+        else str(described)
+    )
 
 
 def _new_values(described: Any) -> Any:

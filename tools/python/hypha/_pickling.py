@@ -1,7 +1,7 @@
 """Pickles compiled functions. A pickle holds the Python function and its source, and no program."""
 
 import sys
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
 from hypha import _arguments
@@ -24,7 +24,9 @@ def alias(compiled: Any, name: str) -> Any:
     plain = _plain(compiled) if name == _ALIAS else None
     if type(plain) is not FunctionType:
         raise AttributeError(f"a compiled function has no attribute {name!r}")
-    copy = FunctionType(plain.__code__, plain.__globals__, plain.__name__, plain.__defaults__, plain.__closure__)
+    copy = FunctionType(
+        plain.__code__, plain.__globals__, plain.__name__, plain.__defaults__, plain.__closure__
+    )
     copy.__kwdefaults__ = plain.__kwdefaults__
     copy.__qualname__ = f"{plain.__qualname__}.{_ALIAS}"
     return vars(compiled).setdefault(_ALIAS, copy)
@@ -36,17 +38,27 @@ def _findable(function: Any) -> Any:
     named: Any = sys.modules.get(function.__module__)
     for part in function.__qualname__.split("."):
         named = getattr(named, part, None)
-    return getattr(named, _ALIAS) if named is not function and _plain(named) is function else function
+    return (
+        getattr(named, _ALIAS) if named is not function and _plain(named) is function else function
+    )
 
 
 def _sources(x: Any, found: dict[Any, list[str]]) -> dict[Any, list[str]]:
     """The source of each function that `x` may call, for a machine that lacks their files."""
-    x = _plain(getattr(x, "__func__", getattr(x, "func", x)) if callable(x) and not isinstance(x, type) else x)
+    x = _plain(
+        getattr(x, "__func__", getattr(x, "func", x))
+        if callable(x) and not isinstance(x, type)
+        else x
+    )
     if isinstance(x, type) and x not in found and not _arguments.is_foreign_module(x.__module__):
         found[x] = []
         for member in vars(x).values():
             _sources(getattr(member, "fget", member), found)
-    if type(x) is not FunctionType or x in found or _arguments.is_foreign_module(x.__module__ or ""):
+    if (
+        type(x) is not FunctionType
+        or x in found
+        or _arguments.is_foreign_module(x.__module__ or "")
+    ):
         return found
     found[x] = source.lines_of(x)
     for name in source.referenced_names(x.__code__) & x.__globals__.keys():
@@ -61,7 +73,11 @@ def _blank(kind: type) -> Any:
 
 
 def reduce(compiled: Any) -> Any:
-    state = {name: value for name, value in vars(compiled).items() if name not in ("_variants", "__wrapped__", _ALIAS)}
+    state = {
+        name: value
+        for name, value in vars(compiled).items()
+        if name not in ("_variants", "__wrapped__", _ALIAS)
+    }
     state["_function"] = _findable(compiled._function)
     found: dict[Any, list[str]] = {}
     for function in (compiled._function, *compiled._options):

@@ -4,11 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from hypha._compiled import Function, jit
 from hypha._frontend import trees
-from hypha._frontend.builder import current
 from hypha._frontend.values import Native
 from hypha._library import table, transforms
 
@@ -45,13 +42,15 @@ def grad(function: AnyFunction, argnums: Positions = 0, has_aux: bool = False) -
     return _transformed(function, transforms.gradient, argnums, has_aux, False)
 
 
-def value_and_grad(function: AnyFunction, argnums: Positions = 0, has_aux: bool = False) -> Function:
+def value_and_grad(
+    function: AnyFunction, argnums: Positions = 0, has_aux: bool = False
+) -> Function:
     """Like `grad`, but gives the pair of the function's result and its gradient."""
     return _transformed(function, transforms.gradient, argnums, has_aux, True)
 
 
 def jacobian(function: AnyFunction, argnums: Positions = 0, has_aux: bool = False) -> Function:
-    """The derivative of each element of the result by each element of the arguments at `argnums`."""
+    """The derivative of each element of the result by each of the arguments at `argnums`."""
     return _transformed(function, transforms.jacobian, argnums, has_aux)
 
 
@@ -93,7 +92,11 @@ def stop_gradient(x: Any) -> Any:
 
 
 def _called(function: Any, *arguments: Any) -> Any:
-    return function.tag(*function.parts, *arguments) if type(function) is Native else function(*arguments)
+    return (
+        function.tag(*function.parts, *arguments)
+        if type(function) is Native
+        else function(*arguments)
+    )
 
 
 class custom_vjp(Function):
@@ -105,7 +108,7 @@ class custom_vjp(Function):
         super().__init__(function, transforms.custom_gradient, tuple(nondiff_argnums), None, None)
 
     def defvjp(self, fwd: AnyFunction, bwd: AnyFunction) -> None:
-        """`fwd(*args)` gives the result and residuals, and `bwd(residuals, dy)` a tuple of gradients."""
+        """`fwd(*args)` gives the result and residuals; `bwd(residuals, dy)` gives the gradients."""
         self._options = self._options[0], fwd, bwd
         self._variants.clear()
 

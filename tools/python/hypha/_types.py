@@ -28,15 +28,20 @@ class NumericType(NamedTuple):
             return not self.sizes
         if self.sizes is None or x.dtype != self.dtype or x.ndim != len(self.sizes):
             return False
-        return all(not size.isdigit() or int(size) == actual for size, actual in zip(self.sizes, x.shape, strict=True))
+        return all(
+            not size.isdigit() or int(size) == actual
+            for size, actual in zip(self.sizes, x.shape, strict=True)
+        )
 
 
 def parse(text: str) -> NumericType | None:
-    """Gives None unless this is the type of a number, or of a tensor of known rank, that NumPy has."""
+    """Gives None unless this is a number or a tensor of known rank, in a dtype of NumPy's."""
     match = _NUMERIC.fullmatch(text)
     if match is None or match[1] not in _DTYPES or match[2] == "*":
         return None
-    return NumericType(_DTYPES[match[1]], None if match[2] is None else tuple(_SIZE.findall(match[2])))
+    return NumericType(
+        _DTYPES[match[1]], None if match[2] is None else tuple(_SIZE.findall(match[2]))
+    )
 
 
 def type_of(x: Any) -> str:

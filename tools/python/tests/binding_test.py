@@ -39,7 +39,9 @@ def spin(flag):
 
 
 def run_python(source, *arguments):
-    return subprocess.check_output([sys.executable, "-c", source, *arguments], text=True, timeout=60)
+    return subprocess.check_output(
+        [sys.executable, "-c", source, *arguments], text=True, timeout=60
+    )
 
 
 @pytest.mark.parametrize("code", "?bBhHiIlLqQefd")
@@ -107,7 +109,9 @@ def test_many_threads_call_one_function():
     matrices = [np.full((size, size), 2.0) for size in range(1, 200, 3)]
     function = hypha.jit(norm.__wrapped__)
     with ThreadPoolExecutor(8) as pool:
-        np.testing.assert_allclose(list(pool.map(function, matrices)), [2 * len(x) ** 1.5 for x in matrices])
+        np.testing.assert_allclose(
+            list(pool.map(function, matrices)), [2 * len(x) ** 1.5 for x in matrices]
+        )
 
 
 def test_ctrl_c_stops_a_run_that_has_let_go_of_the_gil(monkeypatch):
@@ -156,10 +160,20 @@ def test_a_pickle_carries_the_source(tmp_path):
 @pytest.mark.parametrize("imports", ["hypha, numpy", "numpy, hypha"])
 def test_the_package_brings_its_own_libraries(imports):
     maps = run_python(f"import {imports}; print(open('/proc/self/maps').read())")
-    ours = {line.split()[-1] for line in maps.splitlines() if any(name in line for name in ("absl", "protobuf", "glog"))}
+    ours = {
+        line.split()[-1]
+        for line in maps.splitlines()
+        if any(name in line for name in ("absl", "protobuf", "glog"))
+    }
     assert ours and {Path(path).parent for path in ours} == {Path(hypha.__file__).with_name("lib")}
 
 
 def test_the_command_is_installed():
-    command = [Path(sys.executable).with_name("compile_graph"), "examples/kepler.anf", "m=1.0", "e=0.5", "--run"]
+    command = [
+        Path(sys.executable).with_name("compile_graph"),
+        "examples/kepler.anf",
+        "m=1.0",
+        "e=0.5",
+        "--run",
+    ]
     assert subprocess.check_output(command, text=True).startswith("(1.49870113351")

@@ -141,7 +141,9 @@ class Writer:
             lambda: f"{self.matrix()}[{self.bounds()}, {self.index()}] {update} {self.real(0)} % 5",
             lambda: f"bump({self.vector(1)}, {self.integer(1)}, {self.real(0)} % 2)",
             lambda: f"{self.pick(*LISTS)}.append({self.real()} % 5)",
-            lambda: self.pick("s = t", "t = s[:]", "s = t + [x]", "t[:1] and t.pop()", "print(i, k)"),
+            lambda: self.pick(
+                "s = t", "t = s[:]", "s = t + [x]", "t[:1] and t.pop()", "print(i, k)"
+            ),
         )
 
     def block(self, depth: int, in_loop: bool, most: int = 3) -> list[str]:
@@ -169,15 +171,17 @@ class Writer:
             return [f"for {head}:", *self.block(depth - 1, True), *otherwise]
         self.counters += 1
         fuel = f"fuel{self.counters}"
-        head = [f"{fuel} = 3", f"while {fuel} > 0 and {self.condition()}:", f"    {fuel} -= 1"]
-        return [*head, *self.block(depth - 1, True), *otherwise]
+        start = [f"{fuel} = 3", f"while {fuel} > 0 and {self.condition()}:", f"    {fuel} -= 1"]
+        return [*start, *self.block(depth - 1, True), *otherwise]
 
     def function(self) -> str:
         # Half of the functions work on copies, since more can be done with what no caller sees.
         copies = self.pick("pass", "a, b, p = a.copy(), b.copy(), p.copy()")
         head = ["def f(i, j, x, y, a, b, p):", f"    {copies}", f"    {START}"]
         head.append(f"    peek = lambda position: {self.pick('c', 'b', 'p[0]')}[position]")
-        return "\n".join([HELPERS, *head, *self.block(3, False, 6), f"    return {self.result()}\n"])
+        return "\n".join(
+            [HELPERS, *head, *self.block(3, False, 6), f"    return {self.result()}\n"]
+        )
 
     def arguments(self) -> tuple[Any, ...]:
         numbers = np.random.default_rng(self.random.getrandbits(32))

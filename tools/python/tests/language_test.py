@@ -209,7 +209,11 @@ def test_arguments_of_every_kind(x, y):
         return a, b, rest, c, d, others
 
     first, *middle, last = x, y, 3, 4
-    return combine(x, c=y), combine(*middle, last, c=1, **{"e": first}), functools.partial(combine, c=0)(y)
+    return (
+        combine(x, c=y),
+        combine(*middle, last, c=1, **{"e": first}),
+        functools.partial(combine, c=0)(y),
+    )
 
 
 class Diverged(Exception):
@@ -224,6 +228,18 @@ def test_writes_before_an_exception_stay(x, limit):
         print(f"step {i}: {x[i]:.1f}", end=";")
         if x[i] > limit:
             raise Diverged(i, x[i])
+
+
+def test_exception_whose_class_makes_its_message():
+    class Coded(Exception):
+        def __init__(self, code, unit):
+            super().__init__(f"code {code}{unit}")
+
+    def fails():
+        raise Coded(3, "!")
+
+    with pytest.raises(Coded, match="^code 3!\n"):
+        hypha.jit(fails)()
 
 
 def test_exception_has_its_values_and_its_place():
@@ -479,6 +495,33 @@ def test_classes():
     check(function, (layer, V[:3]))
 
 
+@agrees((V, 1.0), (V, 9.0))
+def test_an_empty_list_makes_floats(x, limit):
+    return np.array([i for i in range(len(x)) if x[i] > limit])
+
+
+@refused("list is empty", 0)
+def test_an_empty_list_has_no_second_axis(n):
+    return np.array([V * i for i in range(n)])
+
+
+@refused("put twice", 3)
+def test_one_row_appended_many_times(n):
+    row, rows = [0] * n, []
+    for _ in range(n):
+        rows.append(row)
+    rows[0][0] = 1
+    return rows
+
+
+@refused("only be appended to", 3)
+def test_rows_that_move(n):
+    rows = [[i] * n for i in range(n)]
+    first = rows[0]
+    rows.reverse()
+    return first[0]
+
+
 @refused("one shape", 3)
 def test_ragged_list(n):
     return [np.ones(i) for i in range(n)]
@@ -496,7 +539,12 @@ def test_tuple_that_grows(n):
 
 
 def test_globals_are_read_again_when_they_are_rebound():
-    function = define("def f(x):\n    return x * rate + table[0] + options['shift']", rate=2, table=V.copy(), options={"shift": 0})
+    function = define(
+        "def f(x):\n    return x * rate + table[0] + options['shift']",
+        rate=2,
+        table=V.copy(),
+        options={"shift": 0},
+    )
     compiled = hypha.jit(function)
     assert compiled(1.0) == 2.5
     function.__globals__["rate"] = 3
@@ -597,7 +645,9 @@ def test_refusals(body, words):
         hypha.jit(define(f"def f(x):\n    {body}"))(np.arange(3))
 
 
-@pytest.mark.parametrize("argument", [V * 1j, V.astype(">f8"), np.ma.array(V), np.array(["a"]), {1}])
+@pytest.mark.parametrize(
+    "argument", [V * 1j, V.astype(">f8"), np.ma.array(V), np.array(["a"]), {1}]
+)
 def test_arguments_that_cannot_be_compiled(argument):
     with pytest.raises(hypha.CompileError):
         hypha.jit(lambda x: x)(argument)

@@ -81,4 +81,6 @@ def test_every_function_is_called():
     names += [name for kind, name in (*table.METHODS, *table.PROPERTIES) if kind is np.ndarray]
     tested_elsewhere = ("hypha.", "dataclasses.")
     words = set(re.findall(r"\w+", TEXT))
-    assert [n for n in names if n.split(".")[-1] not in words and not n.startswith(tested_elsewhere)] == []
+    assert [
+        n for n in names if n.split(".")[-1] not in words and not n.startswith(tested_elsewhere)
+    ] == []

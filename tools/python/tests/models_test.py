@@ -37,7 +37,9 @@ def model(request, tmp_path):
 def test_a_model_runs_by_position_and_by_name(model):
     (name,) = model.inputs
     assert name.endswith("x") and list(model.outputs.values())[0].endswith(",2]")
-    assert_same([model(X), model(**{name: X[::-1]}), model(X[:1])], [dense(X), dense(X[::-1]), dense(X[:1])])
+    assert_same(
+        [model(X), model(**{name: X[::-1]}), model(X[:1])], [dense(X), dense(X[::-1]), dense(X[:1])]
+    )
     assert "result f32[5,2]" in model.signature(**{name: "f32[5,3]"})
     with pytest.raises(hypha.CompileError, match="cannot multiply"):
         model(X.T)
@@ -50,13 +52,18 @@ def test_weights_can_be_changed_saved_and_pickled(model, tmp_path):
     calls_model = hypha.jit(lambda x: model(x))
     assert_same(calls_model(X), dense(X))
     model.weights[name] *= 2
-    assert_same([model(X), calls_model(X), model.apply({name: W}, X)], [dense(2 * X), dense(2 * X), dense(X)])
+    assert_same(
+        [model(X), calls_model(X), model.apply({name: W}, X)],
+        [dense(2 * X), dense(2 * X), dense(X)],
+    )
     model.weights = {name: 3 * W}
     for suffix in FORMATS[:2]:
         model.save(tmp_path / f"saved{suffix}")
         assert_same(hypha.load(tmp_path / f"saved{suffix}")(X), dense(3 * X))
     copy = pickle.loads(pickle.dumps(model))
-    assert_same([copy(X), calls_model(X), copy.outputs], [dense(3 * X), dense(3 * X), model.outputs])
+    assert_same(
+        [copy(X), calls_model(X), copy.outputs], [dense(3 * X), dense(3 * X), model.outputs]
+    )
     model.weights[name] = W.astype(float)
     for use in (lambda: model(X), lambda: model.save(tmp_path / "wrong.anf")):
         with pytest.raises(ValueError, match="f64"):
@@ -108,7 +115,13 @@ def newton(a, options):
 def test_an_exported_gradient_runs_without_python(tmp_path):
     path = tmp_path / "gradient.anf"
     hypha.export(hypha.value_and_grad(newton), path, "f64[N]", {"tolerance": 1e-3})
-    command = [Path(sys.executable).with_name("compile_graph"), path, "a=f64[2]{4, 16}", "options.tolerance=0", "--run"]
+    command = [
+        Path(sys.executable).with_name("compile_graph"),
+        path,
+        "a=f64[2]{4, 16}",
+        "options.tolerance=0",
+        "--run",
+    ]
     assert subprocess.check_output(command, text=True) == "(f64[]{6}, f64[2]{0.25, 0.125})\n"
 
 

@@ -25,7 +25,12 @@ def test_channel_flow_until_it_settles(u, v, p, dt, dx):
         previous = np.empty_like(p)
         for _ in range(5):
             previous = p.copy()
-            p[1:-1, 1:-1] = (previous[1:-1, 2:] + previous[1:-1, 0:-2] + previous[2:, 1:-1] + previous[0:-2, 1:-1]) / 4 - dx**2 * source
+            p[1:-1, 1:-1] = (
+                previous[1:-1, 2:]
+                + previous[1:-1, 0:-2]
+                + previous[2:, 1:-1]
+                + previous[0:-2, 1:-1]
+            ) / 4 - dx**2 * source
             p[:, -1] = p[:, -2]
             p[0, :] = 0
 
@@ -47,7 +52,9 @@ def test_bodies_under_gravity(mass, position, velocity, dt, end):
         dx, dy, dz = x.T - x, y.T - y, z.T - z
         cubes = dx**2 + dy**2 + dz**2
         cubes[cubes > 0] = cubes[cubes > 0] ** (-1.5)
-        return np.hstack(((dx * cubes) @ mass, (dy * cubes) @ mass, (dz * cubes) @ mass)), np.sum(np.triu(cubes, 1))
+        return np.hstack(((dx * cubes) @ mass, (dy * cubes) @ mass, (dz * cubes) @ mass)), np.sum(
+            np.triu(cubes, 1)
+        )
 
     velocity -= np.mean(mass * velocity, axis=0) / np.mean(mass)
     steps = int(np.ceil(end / dt))
@@ -102,7 +109,9 @@ def test_folding_table(sequence):
         for j in range(i + 1, n):
             table[i, j] = max(table[i, j], table[i, j - 1], table[i + 1, j])
             if i < j - 1:
-                table[i, j] = max(table[i, j], table[i + 1, j - 1] + pairs(sequence[i], sequence[j]))
+                table[i, j] = max(
+                    table[i, j], table[i + 1, j - 1] + pairs(sequence[i], sequence[j])
+                )
             for k in range(i + 1, j):
                 table[i, j] = max(table[i, j], table[i, k] + table[k + 1, j])
     return table
@@ -129,7 +138,9 @@ def test_checksum(data, polynomial=0xA001):
     for byte in data:
         bits = 0xFF & byte
         for _ in range(8):
-            remainder = (remainder >> 1) ^ polynomial if (remainder & 1) ^ (bits & 1) else remainder >> 1
+            remainder = (
+                (remainder >> 1) ^ polynomial if (remainder & 1) ^ (bits & 1) else remainder >> 1
+            )
             bits >>= 1
     return ~remainder & 0xFFFF
 
@@ -149,7 +160,9 @@ def test_convolution_and_pooling_by_slices(images, filters):
     return np.reshape(pooled, (count, -1))
 
 
-@agrees([uniform(4, 3), uniform(2, 4)], [uniform(4, 1), uniform(2, 1)], uniform(3, 5), uniform(2, 5), 4)
+@agrees(
+    [uniform(4, 3), uniform(2, 4)], [uniform(4, 1), uniform(2, 1)], uniform(3, 5), uniform(2, 5), 4
+)
 def test_backpropagation_by_hand(weights, biases, x, y, epochs):
     losses = []
     for epoch in range(epochs):
@@ -177,18 +190,26 @@ def test_clustering(points, k):
             break
         centres = moved
     radius = np.hypot(*[points[:, axis] for axis in (0, 1)])
-    return centres, labels, np.histogram(radius, k, weights=points[:, 0])[0] / np.histogram(radius, k)[0]
+    return (
+        centres,
+        labels,
+        np.histogram(radius, k, weights=points[:, 0])[0] / np.histogram(radius, k)[0],
+    )
 
 
 @agrees(uniform(5, 4, 9), 3)
 def test_lattice_streaming_and_life(f, steps):
-    directions = np.array([[0, 0], [0, 1], [1, 0], [0, -1], [-1, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
+    directions = np.array(
+        [[0, 0], [0, 1], [1, 0], [0, -1], [-1, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]]
+    )
     cells = (f[..., 0] > 0.5).astype(int)
     for _ in range(steps):
         for i, (dx, dy) in zip(range(9), directions, strict=True):
             f[:, :, i] = np.roll(np.roll(f[:, :, i], dx, axis=1), dy, axis=0)
         f[cells == 1, :] = f[cells == 1, :][:, [0, 3, 4, 1, 2, 8, 7, 6, 5]]
-        neighbours = sum(np.roll(cells, (i, j), (0, 1)) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j)
+        neighbours = sum(
+            np.roll(cells, (i, j), (0, 1)) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j
+        )
         cells[...] = (neighbours == 3) | (cells & (neighbours == 2))
     return cells
 

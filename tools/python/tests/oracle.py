@@ -29,7 +29,7 @@ def define(source: str, **names: Any) -> Any:
 
 
 def assert_same(got: Any, wanted: Any, tolerance: float = 1e-11) -> None:
-    """Classes, dtypes, shapes and values must agree, but that a Python int may have become a float."""
+    """Classes, dtypes, shapes and values must agree, but a Python int may have become a float."""
     if type(wanted) is int and type(got) in (float, np.float64):
         wanted = type(got)(wanted)
     assert type(got) is type(wanted), f"{got!r} is not of the class of {wanted!r}"

@@ -60,7 +60,9 @@ def test_gradient_has_the_structure_of_its_argument():
     total = np.sum(M @ V + 1)
     assert_same((value, aux), (2 * total + 1, {"size": 3, "x": V}))
     layer = Layer(np.array([2 * V] * 2, np.float32), 4.0)
-    assert_same(gradient, {"layers": [layer], "options": Options(float(total)), "unused": (0 * V, None)})
+    assert_same(
+        gradient, {"layers": [layer], "options": Options(float(total)), "unused": (0 * V, None)}
+    )
 
 
 def test_gradient_leaves_its_arguments_alone():
@@ -97,7 +99,12 @@ def test_transforms_inside_a_compiled_function():
         for _ in range(len(x) * 20):
             x = x - 0.25 * hypha.grad(lambda y: np.sum((y - target) ** 2))(x)
         y, pull_back = hypha.vjp(np.sin, x)
-        return x, pull_back(np.ones_like(y))[0], hypha.jvp(np.exp, [x], [x])[1], hypha.vmap(hypha.grad(np.tanh))(x)
+        return (
+            x,
+            pull_back(np.ones_like(y))[0],
+            hypha.jvp(np.exp, [x], [x])[1],
+            hypha.vmap(hypha.grad(np.tanh))(x),
+        )
 
     assert_allclose(descend(np.zeros(3), V), [V, np.cos(V), V * np.exp(V), 1 - np.tanh(V) ** 2])
 
@@ -117,17 +124,24 @@ def test_jacobian_and_hessian():
     by_matrix, by_number = hypha.jacobian(lambda m, k: {"y": k * m @ V}, (0, 1))(M, 2.0)["y"]
     assert_allclose(by_matrix, 2 * np.einsum("ij,k->ijk", np.eye(2), V))
     assert_allclose(by_number, M @ V)
-    assert_allclose(hypha.hessian(lambda x: np.sum((M @ x) ** 2) + x[0] ** 3)(V), 2 * M.T @ M + np.diag([3, 0, 0]))
+    assert_allclose(
+        hypha.hessian(lambda x: np.sum((M @ x) ** 2) + x[0] ** 3)(V),
+        2 * M.T @ M + np.diag([3, 0, 0]),
+    )
     assert_allclose(hypha.hessian(kepler)(1.0, 0.5), hypha.grad(hypha.grad(kepler))(1.0, 0.5))
 
 
 def test_vmap_gives_what_a_loop_would():
     assert_allclose(hypha.vmap(kepler, (0, None))(V, 0.5), [kepler(m, 0.5) for m in V])
     assert_allclose(hypha.vmap(power)(V, np.arange(3)), V ** np.arange(3))
-    mapped = hypha.vmap(lambda p, k=1: {"y": p["w"] * p["x"] * k, "n": 7}, [{"w": None, "x": 1}], -1)
+    mapped = hypha.vmap(
+        lambda p, k=1: {"y": p["w"] * p["x"] * k, "n": 7}, [{"w": None, "x": 1}], -1
+    )
     assert_same(mapped({"w": V[:2], "x": M}, k=V), {"y": V[:2, None] * M * V, "n": np.full(3, 7)})
     assert_allclose(hypha.vmap(hypha.vmap(np.multiply, (None, 0)), (0, None))(V, V), np.outer(V, V))
-    assert_allclose(hypha.vmap(hypha.grad(lambda w, x: (w @ x) ** 2), (None, 0))(V, M), 2 * (M @ V)[:, None] * M)
+    assert_allclose(
+        hypha.vmap(hypha.grad(lambda w, x: (w @ x) ** 2), (None, 0))(V, M), 2 * (M @ V)[:, None] * M
+    )
     with pytest.raises(ValueError):
         hypha.vmap(np.add)(V, V[:2])
 
@@ -144,7 +158,9 @@ def test_checkpoint_changes_no_value():
             x = wrap(segment)(x, k)
         return x.sum()
 
-    assert_allclose(hypha.grad(loss)(V, hypha.checkpoint), differences(loss, (V, lambda f: f)), 1e-6)
+    assert_allclose(
+        hypha.grad(loss)(V, hypha.checkpoint), differences(loss, (V, lambda f: f)), 1e-6
+    )
 
 
 def test_custom_vjp_and_stop_gradient():
@@ -152,7 +168,10 @@ def test_custom_vjp_and_stop_gradient():
     def root(a, k):
         return hypha.stop_gradient(a ** (1 / k))
 
-    root.defvjp(lambda a, k: (root(a, k), (root(a, k), k)), lambda kept, dy: (dy / (kept[1] * kept[0] ** (kept[1] - 1)), None))
+    root.defvjp(
+        lambda a, k: (root(a, k), (root(a, k), k)),
+        lambda kept, dy: (dy / (kept[1] * kept[0] ** (kept[1] - 1)), None),
+    )
     assert_allclose(root(8.0, 3.0), 2)
     assert_allclose(hypha.grad(root, (0, 1))(8.0, 3.0), (1 / 12, 0))
     assert_allclose(hypha.grad(hypha.grad(root))(8.0, 3.0), -1 / 144)
@@ -184,20 +203,32 @@ def test_refusals(call, words):
 
 def test_layers():
     nn, rng = hypha.nn, np.random.default_rng(0)
-    x, w, bias = rng.standard_normal((2, 3, 6, 6)), rng.standard_normal((4, 3, 3, 3)), np.arange(4.0)
+    x, w, bias = (
+        rng.standard_normal((2, 3, 6, 6)),
+        rng.standard_normal((4, 3, 3, 3)),
+        np.arange(4.0),
+    )
     padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (0, 2)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2, ::2]
     wanted = np.einsum("ncijkl,ockl->noij", windows, w) + bias[:, None, None]
     assert_allclose(nn.conv(x, w, bias, stride=2, padding=(1, (0, 2))), wanted)
     blocks = x.reshape(2, 3, 3, 2, 3, 2)
-    assert_allclose([nn.max_pool(x, 2), nn.avg_pool(x, (2, 2))], [blocks.max((3, 5)), blocks.mean((3, 5))])
+    assert_allclose(
+        [nn.max_pool(x, 2), nn.avg_pool(x, (2, 2))], [blocks.max((3, 5)), blocks.mean((3, 5))]
+    )
     exp, sigmoid = np.exp(M), 1 / (1 + np.exp(-V))
     assert_allclose([nn.softmax(M, 0), np.exp(nn.log_softmax(M, axis=0))], [exp / exp.sum(0)] * 2)
     assert_allclose(nn.logsumexp(M + 1000, 1), 1000 + np.log(exp.sum(1)))
-    assert_allclose([nn.relu(V), nn.sigmoid(V), nn.silu(V), nn.softplus(V)], [V.clip(0), sigmoid, V * sigmoid, np.log1p(np.exp(V))])
+    assert_allclose(
+        [nn.relu(V), nn.sigmoid(V), nn.silu(V), nn.softplus(V)],
+        [V.clip(0), sigmoid, V * sigmoid, np.log1p(np.exp(V))],
+    )
     assert_allclose([nn.gelu(1.0, approximate=False), nn.gelu(1.0)], [0.841344746, 0.841191991])
     assert_same(nn.one_hot([2, 0], 3), np.eye(3)[[2, 0]])
-    assert_allclose(nn.layer_norm(M, V, 1.0), (M - M.mean(1)[:, None]) / np.sqrt(M.var(1) + 1e-5)[:, None] * V + 1)
+    assert_allclose(
+        nn.layer_norm(M, V, 1.0),
+        (M - M.mean(1)[:, None]) / np.sqrt(M.var(1) + 1e-5)[:, None] * V + 1,
+    )
     assert_allclose(nn.rms_norm(V), V / np.sqrt(np.mean(V**2) + 1e-6))
     assert_allclose(nn.batch_norm(M, V, V), (M - M.mean(0)) / np.sqrt(M.var(0) + 1e-5) * V + V)
 
@@ -214,9 +245,15 @@ def test_random_numbers():
     assert_same(hypha.jit(lambda key: random.normal(key, (count,)))(first), normal)
     uniform = random.uniform(second, count, np.float32, 2, 4)
     assert uniform.dtype == np.float32
-    assert_allclose([normal.mean(), normal.std(), uniform.mean(), uniform.min(), uniform.max()], [0, 1, 3, 2, 4], atol=0.02)
+    assert_allclose(
+        [normal.mean(), normal.std(), uniform.mean(), uniform.min(), uniform.max()],
+        [0, 1, 3, 2, 4],
+        atol=0.02,
+    )
     assert abs(np.corrcoef(normal, random.normal(random.fold_in(first, 0), count))[0, 1]) < 0.02
-    assert_allclose(np.bincount(random.randint(first, count, 1, 4)) / count, [0] + [1 / 3] * 3, atol=0.01)
+    assert_allclose(
+        np.bincount(random.randint(first, count, 1, 4)) / count, [0] + [1 / 3] * 3, atol=0.01
+    )
     assert_allclose(random.bernoulli(first, 0.2, count).mean(), 0.2, atol=0.01)
     order = random.permutation(first, 50).tolist()
     assert order != sorted(order) == list(range(50))

@@ -53,7 +53,13 @@ def _from_class(owner: Any, kind: type, found: Any) -> Any:
     return found
 
 
+def _require_unmangled(name: str) -> None:
+    if name.startswith("__") and not name.endswith("__"):
+        raise refusal(f"the private name {name} cannot be compiled", hint="use one underscore")
+
+
 def _of_object(owner: Mutable, name: str) -> Any:
+    _require_unmangled(name)
     missing = AttributeError(f"{owner.kind.__name__!r} object has no attribute {name!r}")
     found = calls.class_attribute(owner.kind, name)
     own = memory.contents(owner.box).get(name, UNBOUND)
@@ -62,7 +68,9 @@ def _of_object(owner: Mutable, name: str) -> Any:
             raise refusal(f"the attribute {name} cannot be compiled")
         return containers.bound(own, missing)
     if type(own) is OneOf:
-        return control.split(own, lambda x: _from_class(owner, owner.kind, found) if x is UNBOUND else x)
+        return control.split(
+            own, lambda x: _from_class(owner, owner.kind, found) if x is UNBOUND else x
+        )
     return _from_class(owner, owner.kind, found) if own is UNBOUND else own
 
 
@@ -114,7 +122,11 @@ def get_attribute(owner: Any, name: str) -> Any:
         return getattr(owner, f"_translate_{name}")()
     if isinstance(owner, type) and hasattr(owner, name):
         return current().outside.attribute(owner, name)
-    if isinstance(owner, _IMMUTABLE) and hasattr(owner, name) and (is_constant(owner) or type(owner) is slice):
+    if (
+        isinstance(owner, _IMMUTABLE)
+        and hasattr(owner, name)
+        and (is_constant(owner) or type(owner) is slice)
+    ):
         found = getattr(owner, name)
         is_method = callable(found) and not isinstance(found, type | FunctionType)
         return Native(table.on_constants, found) if is_method else current().outside.constant(found)
@@ -130,6 +142,7 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         return
     if type(owner) is not Mutable or is_list(owner) or is_dict(owner):
         raise refusal(f"the attribute {name} of {describe(owner)} cannot be set in compiled code")
+    _require_unmangled(name)
     if dataclasses.is_dataclass(owner.kind) and owner.kind.__dataclass_params__.frozen:  # type: ignore[attr-defined]
         control.fail(dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}"))
     found = calls.class_attribute(owner.kind, name)

@@ -43,7 +43,9 @@ class Compilable:
         raise NotImplementedError
 
 
-def _bind(definition: Definition, default: Callable[[str], Any], arguments: Any, keywords: Keywords) -> Keywords:
+def _bind(
+    definition: Definition, default: Callable[[str], Any], arguments: Any, keywords: Keywords
+) -> Keywords:
     def mismatch(message: str) -> None:
         control.fail(TypeError(f"{definition.name}() {message}"))
 
@@ -55,7 +57,7 @@ def _bind(definition: Definition, default: Callable[[str], Any], arguments: Any,
         bound[declared.vararg.arg] = tuple(arguments[len(positional) :])
     elif len(arguments) > len(positional):
         mismatch(f"takes {len(positional)} positional arguments but {len(arguments)} were given")
-    others = {}
+    others: Keywords = {}
     for name, value in keywords.items():
         if name in named and name in bound:
             mismatch(f"got multiple values for argument {name!r}")
@@ -112,7 +114,9 @@ def arity(function: Any) -> int | None:
         declared = function.tag[0].node.args
     else:
         return None
-    return None if declared.vararg or declared.defaults else len(declared.posonlyargs + declared.args)
+    return (
+        None if declared.vararg or declared.defaults else len(declared.posonlyargs + declared.args)
+    )
 
 
 def class_attribute(kind: type, name: str) -> Any:
@@ -137,7 +141,7 @@ def _dataclass_fields(kind: type, arguments: Any, keywords: Keywords) -> Keyword
     return values
 
 
-def _construct(kind: type, arguments: Any, keywords: Keywords) -> Any:
+def _construct(kind: Any, arguments: Any, keywords: Keywords) -> Any:
     if issubclass(kind, BaseException):
         return text.deferred(kind, *arguments, **keywords)
     if issubclass(kind, tuple) and "_fields" in vars(kind):
@@ -147,7 +151,7 @@ def _construct(kind: type, arguments: Any, keywords: Keywords) -> Any:
     if not _arguments.is_plain_class(kind):
         raise table.unsupported(kind)
     initializer = class_attribute(kind, "__init__")
-    if dataclasses.is_dataclass(kind) and initializer.__code__.co_filename.startswith("<string"):
+    if hasattr(kind, "__dataclass_fields__") and initializer.__code__.co_filename.startswith("<string"):
         instance = new_dict(_dataclass_fields(kind, arguments, keywords), kind)
         initializer, arguments, keywords = class_attribute(kind, "__post_init__"), (), {}
     elif initializer is UNBOUND and (arguments or keywords):
@@ -163,7 +167,9 @@ def partial(function: Any, /, *arguments: Any, **keywords: Any) -> Native:
     return Native(_call_partial, function, arguments, tuple(keywords.items()))
 
 
-def _call_partial(function: Any, first: Any, named: Any, /, *arguments: Any, **keywords: Any) -> Any:
+def _call_partial(
+    function: Any, first: Any, named: Any, /, *arguments: Any, **keywords: Any
+) -> Any:
     return call(function, *first, *arguments, **(dict(named) | keywords))
 
 
@@ -183,7 +189,9 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if kind is FunctionType and not table.is_foreign(function):
         return _call_function(function, arguments, keywords)
     if kind is MethodType and not table.is_foreign(function):
-        return call(function.__func__, current().outside.constant(function.__self__), *arguments, **keywords)
+        return call(
+            function.__func__, current().outside.constant(function.__self__), *arguments, **keywords
+        )
     if isinstance(function, type):
         return _construct(function, arguments, keywords)
     if kind is Mutable and class_attribute(function.kind, "__call__") is not UNBOUND:

@@ -9,7 +9,6 @@ from hypha._frontend import calls, control, iteration, memory, numbers, operator
 from hypha._frontend.builder import NeedsConstant, Value, refusal, require
 from hypha._frontend.control import Join
 from hypha._frontend.iteration import DictView
-from hypha._frontend.values import Range
 from hypha._frontend.stacks import Row, Stacked
 from hypha._frontend.values import (
     ABSENT,
@@ -19,6 +18,7 @@ from hypha._frontend.values import (
     Deferred,
     Mutable,
     OneOf,
+    Range,
     describe,
     is_constant,
     is_dict,
@@ -85,7 +85,11 @@ def _get_item(owner: Any, key: Any) -> Any:
     if is_number(owner) and is_python(owner) is False:
         return indexing.get(creation.as_array(owner), key)
     if type(owner) is Mutable and not is_list(owner):
-        return calls.call(bound(calls.class_attribute(owner.kind, "__getitem__"), TypeError("not subscriptable")), owner, key)
+        return calls.call(
+            bound(calls.class_attribute(owner.kind, "__getitem__"), TypeError("not subscriptable")),
+            owner,
+            key,
+        )
     if type(owner) is Row or is_list(owner):
         if type(key) is slice:
             return _list_slice(owner, key)
@@ -147,7 +151,10 @@ def set_item(owner: Any, key: Any, value: Any) -> None:
             memory.change(owner.box, lambda held: {**held, key: value})
         elif type(owner) is Row or is_list(owner):
             _set_in_list(owner, key, value)
-        elif type(owner) is Mutable and calls.class_attribute(owner.kind, "__setitem__") is not UNBOUND:
+        elif (
+            type(owner) is Mutable
+            and calls.class_attribute(owner.kind, "__setitem__") is not UNBOUND
+        ):
             calls.call(calls.class_attribute(owner.kind, "__setitem__"), owner, key, value)
         elif owner is None or isinstance(owner, tuple | str) or is_number(owner):
             control.fail(TypeError(f"{describe(owner)} does not support item assignment"))
@@ -224,8 +231,7 @@ def pop(owner: Mutable, index: Any = -1, /) -> Any:
         position = operator.index(index) % len(held)
         memory.change(owner.box, lambda _: held[:position] + held[position + 1 :])
         return item
-    if type(item) is Row:
-        raise refusal("a list cannot be removed from a list whose length changes at run time")
+    stacks.require_no_rows(held)
 
     def part(start: Any, stop: Any) -> Any:
         return stacks.transformed(held, views.Index.of((slice(start, stop),)).read)
@@ -234,7 +240,9 @@ def pop(owner: Mutable, index: Any = -1, /) -> Any:
         memory.change(owner.box, lambda _: part(1, None) if index == 0 else part(None, -1))
     else:
         position = index % stacks.length(held)
-        memory.change(owner.box, lambda _: stacks.joined(part(None, position), part(position + 1, None)))
+        memory.change(
+            owner.box, lambda _: stacks.joined(part(None, position), part(position + 1, None))
+        )
     return item
 
 
@@ -249,6 +257,7 @@ def insert(owner: Mutable, index: Any, item: Any, /) -> None:
 
 def _replace(owner: Mutable, other: Mutable) -> None:
     held = memory.contents(other.box)
+    stacks.require_no_rows(memory.contents(owner.box))
     memory.change(owner.box, lambda _: held)
     if stacks.holds_containers(held):
         memory.overlap(owner.box, other.box)
@@ -287,7 +296,7 @@ def count_of(owner: Any, wanted: Any, /) -> Any:
 
 table.method(list, "extend")(operators.extend)
 table.method(list, "copy")(iteration.to_list)
-table.method(list, "clear")(lambda owner: memory.change(owner.box, lambda _: ()))
+table.method(list, "clear")(lambda owner: _replace(owner, new_list(())))
 table.method(dict, "copy")(lambda owner: new_dict(memory.contents(owner.box), owner.kind))
 for _name in ("keys", "values", "items"):
     table.method(dict, _name)(lambda owner, name=_name: DictView(name, owner))
@@ -295,7 +304,9 @@ for _name in ("keys", "values", "items"):
 
 @table.method(dict, "get")
 def get_entry(owner: Mutable, key: Any, default: Any = None, /) -> Any:
-    return control.branch(contains(owner, require_constant(key)), lambda: get_item(owner, key), lambda: default)
+    return control.branch(
+        contains(owner, require_constant(key)), lambda: get_item(owner, key), lambda: default
+    )
 
 
 @table.method(dict, "setdefault")

@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
+from hypha._arguments import is_foreign_module
 from hypha._errors import CompileError
 from hypha._frontend import numbers
 from hypha._frontend.builder import (
@@ -52,7 +53,9 @@ class Join:
         resume(self.origin)
         self.horizon = next(builder.serials)
         if self.horizon > builder.outside.budget:
-            raise TooLarge(*refusal("this function is too large once its calls are written out").args)
+            raise TooLarge(
+                *refusal("this function is too large once its calls are written out").args
+            )
         self.dead = dead  # The variables that nothing reads from here on.
         self.edges: list[Edge] = []
         self.is_bypassed = False
@@ -88,7 +91,7 @@ class Join:
         return Merge(edges or self.edges, self.origin, self.horizon, self.dead)
 
     def return_from_edges(self, merge: Merge) -> None:
-        """Ends each path with the tuple of its arguments, and each that raised with a like tuple."""
+        """Makes each path return its arguments, and each that raised a tuple of their types."""
         builder = current()
         for edge, arguments in zip(self.edges, merge.arguments[-len(self.edges) :], strict=True):
             edge.block.tail = Line(as_tuple(arguments), self._site)
@@ -147,9 +150,18 @@ def stop(failing: Failing, message: str) -> NoReturn:
     raise PathEnded
 
 
+def _another(error: BaseException) -> BaseException:
+    if is_foreign_module(type(error).__module__):
+        return copy.copy(error)
+    # A copy would pass `args` to the constructor, which the user's class may not expect.
+    fresh = type(error).__new__(type(error), *error.args)
+    vars(fresh).update(vars(error))
+    return fresh
+
+
 def fail(error: BaseException) -> NoReturn:
     """Ends this path with the exception that CPython would raise here."""
-    stop(lambda _: copy.copy(error), f"{type(error).__name__}: {error}")
+    stop(lambda _: _another(error), f"{type(error).__name__}: {error}")
 
 
 def _only_failure(arm: Block) -> Line | None:
@@ -210,7 +222,7 @@ def choose(index: Any, paths: dict[int, Path]) -> Any:
 
 
 def split(one_of: OneOf, function: Callable[[Any], Any]) -> Any:
-    """Applies a function to each option. One that does not compile is an error only if it is met."""
+    """Applies a function to each option. One that does not compile is an error if it is met."""
     errors = []
 
     def attempt(option: Any) -> Any:
@@ -244,7 +256,8 @@ def with_each_option(function: Callable[..., Any], *arguments: Any) -> Any:
 
             if type(argument) is OneOf:
                 return split(argument, again)
-            return with_each_option(lambda *items, then=again: then(items), *argument)
+            items: Any = argument
+            return with_each_option(lambda *known, then=again: then(known), *items)
     return function(*arguments)
 
 
@@ -291,8 +304,8 @@ def _loop(trip: Callable[[Join], Any], guess: Path, dead: Collection[Box] = ()) 
             )
     for edge, arguments in zip(reversed(start.edges), reversed(found.arguments), strict=False):
         edge.block.tail = Line(f"{body.name}({', '.join(arguments)})", builder.site)
-    arguments = forgetting_constants(found.parameters, found.arguments[0])
-    start.origin.block.tail = Line(f"{body.name}({arguments})", builder.site)
+    first = forgetting_constants(found.parameters, found.arguments[0])
+    start.origin.block.tail = Line(f"{body.name}({first})", builder.site)
 
 
 def repeat_while(
@@ -313,7 +326,7 @@ def repeat_while(
 
 
 def as_graph(label: str, parameters: list[Value], path: Path) -> tuple[str, Merge]:
-    """Translates a path as a graph that returns the merge's parameters. The caller then calls it."""
+    """Translates a path as a graph that returns the merge's parameters, for the caller to call."""
     builder = current()
     with Join() as join:
         graph = builder.block = builder.new_block(label, parameters)

@@ -8,7 +8,16 @@ from types import FunctionType
 from typing import Any
 
 from hypha._errors import Site, describe_syntax
-from hypha._frontend import attributes, calls, containers, control, iteration, memory, numbers, operators
+from hypha._frontend import (
+    attributes,
+    calls,
+    containers,
+    control,
+    iteration,
+    memory,
+    numbers,
+    operators,
+)
 from hypha._frontend.builder import current, refusal
 from hypha._frontend.calls import Closure
 from hypha._frontend.iteration import Generator
@@ -148,7 +157,9 @@ class Evaluator:
                 if total is None or any(type(other) is ast.Starred for other in rest):
                     items += iteration.unpacked(value)
                 else:
-                    items += iteration.unpacked_into(value, total - len(items) - len(rest), TypeError)
+                    items += iteration.unpacked_into(
+                        value, total - len(items) - len(rest), TypeError
+                    )
             else:
                 items.append(self.evaluate(node))
         return items
@@ -168,7 +179,9 @@ class Evaluator:
         return result
 
     def _Slice(self, node: ast.Slice) -> Any:
-        return slice(*[part and self.evaluate(part) for part in (node.lower, node.upper, node.step)])
+        return slice(
+            *[part and self.evaluate(part) for part in (node.lower, node.upper, node.step)]
+        )
 
     def _Subscript(self, node: ast.Subscript) -> Any:
         owner, key = self.evaluate(node.value), self.evaluate(node.slice)
@@ -198,7 +211,8 @@ class Evaluator:
             return value
         self.at(operands[0])
         paths = [lambda: self._short_circuit(node, operands[1:], evaluate), lambda: value]
-        return control.branch(operators.truth(value), *(paths if type(node.op) is ast.And else paths[::-1]))
+        on_true, on_false = paths if type(node.op) is ast.And else paths[::-1]
+        return control.branch(operators.truth(value), on_true, on_false)
 
     def _BoolOp(self, node: ast.BoolOp) -> Any:
         return self._short_circuit(node, node.values, self.evaluate)
@@ -206,7 +220,9 @@ class Evaluator:
     def _IfExp(self, node: ast.IfExp) -> Any:
         condition = self.test(node.test)
         self.at(node)
-        return control.branch(condition, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse))
+        return control.branch(
+            condition, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse)
+        )
 
     def _compare(self, node: ast.Compare, left: Any, position: int) -> Any:
         comparator, kind = node.comparators[position], type(node.ops[position])
@@ -217,12 +233,18 @@ class Evaluator:
         if kind in OPERATORS:
             result = operators.apply(OPERATORS[kind], left, right)
         else:
-            result = containers.contains(right, left) if is_membership else operators.is_same(left, right)
+            result = (
+                containers.contains(right, left)
+                if is_membership
+                else operators.is_same(left, right)
+            )
             result = numbers.negated(result) if kind is ast.NotIn or kind is ast.IsNot else result
         if position + 1 == len(node.ops):
             return result
         return control.branch(
-            operators.truth(result), lambda: self._compare(node, right, position + 1), lambda: result
+            operators.truth(result),
+            lambda: self._compare(node, right, position + 1),
+            lambda: result,
         )
 
     def _Compare(self, node: ast.Compare) -> Any:
@@ -256,7 +278,9 @@ class Evaluator:
     def _inside(self, node: Any) -> "Evaluator":
         """A scope in which a comprehension has variables of its own."""
         inner = copy.copy(self)
-        inner.boxes = self.boxes | {name: Box() for name in sorted(self.definition.comprehensions[node][0])}
+        inner.boxes = self.boxes | {
+            name: Box() for name in sorted(self.definition.comprehensions[node][0])
+        }
         return inner
 
     def _loops(self, clauses: list[Any], items: Any, innermost: Callable[[], Any]) -> None:
@@ -276,12 +300,22 @@ class Evaluator:
         iteration.for_each(items, body, dead=[self.boxes[name] for name in names])
 
     def _ListComp(self, node: ast.ListComp) -> Any:
-        items, inner, result = self.evaluate(node.generators[0].iter), self._inside(node), new_list(())
-        inner._loops(node.generators, items, lambda: iteration.append(result, inner.evaluate(node.elt)))
+        items, inner, result = (
+            self.evaluate(node.generators[0].iter),
+            self._inside(node),
+            new_list(()),
+        )
+        inner._loops(
+            node.generators, items, lambda: iteration.append(result, inner.evaluate(node.elt))
+        )
         return result
 
     def _DictComp(self, node: ast.DictComp) -> Any:
-        items, inner, result = self.evaluate(node.generators[0].iter), self._inside(node), new_dict({})
+        items, inner, result = (
+            self.evaluate(node.generators[0].iter),
+            self._inside(node),
+            new_dict({}),
+        )
 
         def add() -> None:
             containers.set_item(result, inner.evaluate(node.key), inner.evaluate(node.value))
@@ -298,4 +332,6 @@ class Evaluator:
             inner = outer._inside(node)
             inner._loops(node.generators, items, lambda: take(inner.evaluate(node.elt)))
 
-        return Generator.of(run, self.evaluate(node.generators[0].iter), tuple(map(self.boxes.get, names)))
+        return Generator.of(
+            run, self.evaluate(node.generators[0].iter), tuple(map(self.boxes.get, names))
+        )

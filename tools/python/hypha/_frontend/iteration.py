@@ -24,7 +24,7 @@ from hypha._frontend.values import (
 )
 from hypha._library import indexing, views
 
-# A loop of constant length is unrolled up to this many trips if that lets lists keep their structure.
+# A loop of constant length is unrolled up to this many trips if its lists then keep a structure.
 MOST_TRIPS_WISHED = 64
 # It is unrolled up to this many if it cannot be compiled otherwise.
 MOST_TRIPS_NEEDED = 1024
@@ -86,7 +86,11 @@ def pick(items: Any, position: Any) -> Any:
     """An item of a Python sequence, at a position that is in range and not negative."""
     if type(position) is not Value:
         return items[position]
-    if items and all(map(is_number, items)) and numbers.common_type(list(map(numbers.type_of, items))):
+    if (
+        items
+        and all(map(is_number, items))
+        and numbers.common_type(list(map(numbers.type_of, items)))
+    ):
         stacked = stacks.stack(tuple(items))
         return stacks.item(new_list(stacked), stacked, position)
     return for_position(len(items), position, items.__getitem__)
@@ -168,7 +172,9 @@ def zipped(is_strict: bool, *sources: Any) -> Items:
             count = numbers.smaller(count, other.length())
         return count
 
-    return Items(length, lambda i: tuple([x.at(i) for x in inner]), any(x.is_structure for x in inner))
+    return Items(
+        length, lambda i: tuple([x.at(i) for x in inner]), any(x.is_structure for x in inner)
+    )
 
 
 def reversed_items(x: Any) -> Items:
@@ -252,13 +258,16 @@ def append(owner: Any, *new: Any) -> None:
     def extended(held: Any) -> Any:
         if type(held) is tuple:
             return held + new
+        stacks.require_distinct_rows([owner.box, *stacks.boxes_in(new)])
         for box in stacks.boxes_in(new):
             memory.overlap(owner.box, box)
         return stacks.joined(held, new)
 
     # A list of numbers cannot be the same list as one that holds lists.
     holds_lists = stacks.holds_containers(memory.get(owner.box))
-    memory.change(owner.box, extended, lambda other: holds_lists and stacks.holds_numbers(memory.get(other)))
+    memory.change(
+        owner.box, extended, lambda other: holds_lists and stacks.holds_numbers(memory.get(other))
+    )
 
 
 def to_list(x: Any) -> Any:

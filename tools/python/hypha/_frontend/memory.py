@@ -5,8 +5,8 @@ the builder's `store` says what each box holds on the path being translated. Nam
 array share a box, so each sees what another writes.
 
 After `x = a if c else b`, the array x has a new box that may be the same memory as another. The
-builder's `aliases` lists such pairs, with a run-time flag that says whether the two are one. A write
-to either then updates both. Where no flag can say how they overlap, a write makes the other
+builder's `aliases` lists such pairs, with a run-time flag that says whether the two are one. A
+write to either then updates both. Where no flag can say how they overlap, a write makes the other
 unusable, and reading it is a compile error.
 """
 
@@ -96,7 +96,7 @@ def _switch(flag: Any, a: Any, b: Any, like: Any) -> Any:
 
 
 def link(a: Box, b: Box, flag: Any) -> None:
-    """Records that two boxes may be one. Paths share the inner dicts, so those are never changed."""
+    """Records that two boxes may be one. Paths share the inner dicts, so those never change."""
     aliases = current().aliases
     aliases[a] = {**aliases.get(a, {}), b: flag}
     aliases[b] = {**aliases.get(b, {}), a: flag}

@@ -84,7 +84,7 @@ class Merge:
         self._edges = edges
         self._horizon = horizon
         self._new_boxes: dict[tuple[Any, ...], Box] = {}
-        # For each new box and each edge: the boxes that it stands for, and whether it is all of one.
+        # For each new box and edge: the boxes that it stands for, and whether it is all of one.
         self._sources: dict[Box, list[dict[Box, Any]]] = {}
         self.parameters: list[Value] = []
         self.arguments: list[list[str]] = [[] for _ in edges]
@@ -161,7 +161,9 @@ class Merge:
                 self._sources_of(merged)[position][box] = OVERLAPS
         try:
             stacked = self._on_edges(lambda held: stacks.stack(held) or (), column)
-            return Stacked(None, self._columns([x if x is ABSENT else x and x.columns for x in stacked]))
+            return Stacked(
+                None, self._columns([x if x is ABSENT else x and x.columns for x in stacked])
+            )
         except CompileError as error:
             self.form.append(Unusable)
             return Unusable(str(error).partition("error: ")[2].partition("\n")[0])
@@ -174,7 +176,10 @@ class Merge:
             self.form.append(_kind_of(first))
             return like_tuple(
                 first,
-                [self._columns([x if x is ABSENT or not x else x[i] for x in column]) for i in range(len(first))],
+                [
+                    self._columns([x if x is ABSENT or not x else x[i] for x in column])
+                    for i in range(len(first))
+                ],
             )
         common = stacks.common_type(present)
         if first.tag is not float:
@@ -184,17 +189,25 @@ class Merge:
         column = self._on_edges(lambda x: stacks.converted(x, common), column)
         data, flags = ([x if x is ABSENT else x.parts[i] for x in column] for i in (0, 1))
         self.form.append(first.tag)
-        flags = self._tensors(flags) if common[1] is numbers.EITHER else common[1]
         self.form.append(common)
-        return Column(first.tag, self._tensors(data), flags)
+        is_python = self._tensors(flags) if common[1] is numbers.EITHER else common[1]
+        return Column(first.tag, self._tensors(data), is_python)
+
+    def _is_unchanged(self, values: list[Any]) -> bool:
+        """Whether each edge brings one Value that is still in scope."""
+        first = values[0]
+        if type(first) is not Value or first.serial >= self._horizon:
+            return False
+        if any(x is not first for x in values):
+            return False
+        self.form.append(first.name)
+        return True
 
     def _merge(self, column: list[Any]) -> Any:
         present = [x for x in column if x is not ABSENT]
         first = present[0]
-        if type(first) is Value and first.serial < self._horizon:
-            if all(x is first for x in present):
-                self.form.append(first.name)
-                return first
+        if self._is_unchanged(present):
+            return first
         options = [
             option
             for x in present
@@ -208,7 +221,9 @@ class Merge:
             if type(x) is Array and x.steps and current().outside.keeps_views_apart:
                 base = x.box if x.box.serial < self._horizon else id(x.box)
                 return _kind_of(x), base, repr([step.form() for step in x.steps])
-            return numbers.family_of(numbers.type_of(x), types).char if is_number(x) else _kind_of(x)
+            return (
+                numbers.family_of(numbers.type_of(x), types).char if is_number(x) else _kind_of(x)
+            )
 
         kinds = list(dict.fromkeys(map(kind_of, options)))
         if len(kinds) == 1 and len(options) == len(present):
@@ -222,7 +237,7 @@ class Merge:
 
         def sort_into_groups(x: Any) -> Any:
             position = next(positions)
-            places = []
+            places: list[int] = []
             for option in x.options if type(x) is OneOf else (x,):
                 places.append(len(places) if option is ABSENT else kinds.index(kind_of(option)))
                 if option is ABSENT:
@@ -265,16 +280,16 @@ class Merge:
     def _parts(self, column: list[Any], parts_of: Callable[[Any], Any]) -> list[Any]:
         rows = [x if x is ABSENT else parts_of(x) for x in column]
         count = len(next(row for row in rows if row is not ABSENT))
-        return [self._merge([row if row is ABSENT else row[i] for row in rows]) for i in range(count)]
+        return [
+            self._merge([row if row is ABSENT else row[i] for row in rows]) for i in range(count)
+        ]
 
     def _numbers(self, column: list[Any]) -> Any:
         present = [x for x in column if x is not ABSENT]
         first = present[0]
-        if type(first) is Value:
-            if first.serial < self._horizon and all(x is first for x in present):
-                self.form.append(first.name)
-                return first
-        elif all(type(x) is not Value and _constant_key(x) == _constant_key(first) for x in present):
+        if self._is_unchanged(present):
+            return first
+        if all(type(x) is not Value and _constant_key(x) == _constant_key(first) for x in present):
             self.form.append(_constant_key(first))
             return first
         common = numbers.common_type([numbers.type_of(x) for x in present])
@@ -295,7 +310,9 @@ class Merge:
         self.parameters.append(parameter)
         self.form.append(parameter.type())
         for arguments, x in zip(self.arguments, column, strict=True):
-            arguments.append(numbers.placeholder(dtype, ndim, is_scalar) if x is ABSENT else spell(x))
+            arguments.append(
+                numbers.placeholder(dtype, ndim, is_scalar) if x is ABSENT else spell(x)
+            )
         return parameter
 
     def _arrays(self, column: list[Any]) -> Array:

@@ -33,7 +33,9 @@ def family_of(one: NumberType, among: Iterable[NumberType]) -> np.dtype:
 def common_type(types: list[NumberType]) -> NumberType | None:
     families = {family_of(one, types) for one in types}
     flags = {flag for _, flag in types}
-    return (families.pop(), flags.pop() if len(flags) == 1 else EITHER) if len(families) == 1 else None
+    return (
+        (families.pop(), flags.pop() if len(flags) == 1 else EITHER) if len(families) == 1 else None
+    )
 
 
 def to_tensor(x: Any, dtype: np.dtype | None = None) -> Any:

@@ -1,4 +1,4 @@
-"""Python's operators, on any operands. Those on numbers and arrays are in _library/arithmetic.py."""
+"""Python's operators, on any operands. For numbers and arrays, see _library/arithmetic.py."""
 
 import operator
 from collections.abc import Callable
@@ -10,7 +10,6 @@ from hypha._errors import CompileError
 from hypha._frontend import calls, control, iteration, memory, numbers, stacks, trees
 from hypha._frontend.builder import BOOL, Value, current, emit, refusal, require
 from hypha._frontend.iteration import DictView
-from hypha._frontend.values import Range
 from hypha._frontend.stacks import Row, Stacked
 from hypha._frontend.values import (
     UNBOUND,
@@ -19,6 +18,7 @@ from hypha._frontend.values import (
     Mutable,
     Node,
     OneOf,
+    Range,
     describe,
     dtype_of,
     is_constant,
@@ -146,6 +146,7 @@ def extend(owner: Mutable, more: Any) -> None:
     if type(held) is not Stacked:
         iteration.append(owner, *held)
         return
+    stacks.require_no_rows(held)
     boxes = stacks.boxes_in(memory.contents(owner.box))
     for box in [*boxes, more.box] if stacks.holds_containers(held) else boxes:
         memory.overlap(owner.box, box)
@@ -154,7 +155,9 @@ def extend(owner: Mutable, more: Any) -> None:
 
 def _unsupported(function: Operator, *operands: Any) -> CompileError:
     described = " and ".join(map(describe, operands))
-    return refusal(f"the operator `{function.__name__.strip('_')}` cannot be compiled for {described}")
+    return refusal(
+        f"the operator `{function.__name__.strip('_')}` cannot be compiled for {described}"
+    )
 
 
 def apply(function: Operator, *operands: Any) -> Any:
@@ -183,9 +186,14 @@ def apply(function: Operator, *operands: Any) -> Any:
         return text.deferred(function, *operands)
     if len(operands) == 2 and any(map(_is_sequence, operands)):
         # NumPy's scalars leave `*` by an integer to the sequence.
-        is_count = function is operator.mul and any(is_number(x) and dtype_of(x).kind in "iu" for x in operands)
+        is_count = function is operator.mul and any(
+            is_number(x) and dtype_of(x).kind in "iu" for x in operands
+        )
         if any(map(_is_numpys, operands)) and not is_count:
-            arrays = [trees.revived(conversion.as_tensor(trees.snapshot(x))) if _is_sequence(x) else x for x in operands]
+            arrays = [
+                trees.revived(conversion.as_tensor(trees.snapshot(x))) if _is_sequence(x) else x
+                for x in operands
+            ]
             return apply(function, *arrays)
         return _on_sequences(function, *operands)
     raise _unsupported(function, *operands)

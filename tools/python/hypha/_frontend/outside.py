@@ -1,27 +1,24 @@
 """What a compiled function sees of the Python process: its arguments, and its globals."""
 
 import builtins
-import collections
-import enum
 import functools
 from collections.abc import Callable
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from hypha import _arguments, _core
 from hypha._errors import Site
-from hypha._frontend import calls, control, memory
-from hypha._frontend.builder import DTYPE_NAMES, Value, current, refusal
-from hypha._frontend.values import Range
+from hypha._frontend import calls
+from hypha._frontend.builder import Value, current, refusal
 from hypha._frontend.stacks import Column, Stacked
 from hypha._frontend.values import (
     UNBOUND,
     Array,
     Box,
     Mutable,
-    Unusable,
+    Range,
     dtype_of,
     like_tuple,
 )
@@ -43,7 +40,7 @@ class _LazyBox(Box):
 
 
 class Outside:
-    """The inputs of one program. Its boxes have the serial number 0, since they were there first."""
+    """The inputs of one program. Their boxes have the serial number 0, since they come first."""
 
     def __init__(self, is_exported: bool, keeps_views_apart: bool) -> None:
         self.keeps_views_apart = keeps_views_apart  # See merging.py.
@@ -120,7 +117,7 @@ class Outside:
             self.guards.append((container, key, value))
 
     def _load(self, x: Any) -> Any:
-        """The contents of a global list, dict or object. Changing them compiles the function again."""
+        """The contents of a global container. Changing them compiles the function again."""
         items = x if isinstance(x, list | dict) else _arguments.fields_of(x)
         held = dict(enumerate(x)) if type(x) is list else dict(items)
         if items is x or items is getattr(x, "__dict__", None):
@@ -177,7 +174,11 @@ class Outside:
             raise refusal(f"{owner.__name__} has no attribute {name}")
         if table.is_foreign(owner):
             found = getattr(owner, name)
-            return self.constant(found) if isinstance(found, tuple | list | dict | np.ndarray) else found
+            return (
+                self.constant(found)
+                if isinstance(found, tuple | list | dict | np.ndarray)
+                else found
+            )
         if name in vars(owner):
             self._guard(vars(owner), name, vars(owner)[name])
         return self.constant(getattr(owner, name))

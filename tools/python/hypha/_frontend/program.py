@@ -58,7 +58,9 @@ class Translation:
                 if box not in builder.store:
                     continue
                 if type(lost := builder.store[box]) is Unusable and lost.site is not None:
-                    message = "this may change an argument or a global, in a way that Hypha cannot follow"
+                    message = (
+                        "this may change an argument or a global, in a way that Hypha cannot follow"
+                    )
                     hint = "write to a copy, or to the argument itself"
                     raise memory.LostTrack(*error_at(lost.site, message, hint=hint).args)
                 writes[position] = outputs.contents(box)
@@ -89,7 +91,11 @@ class Translation:
                 ours.append((self.lines[number - 1], remark))
         if first > len(self.lines):
             calls = [Line("", call.site) for call in self.outside.models.values()]
-            return ours[0][0] if ours else calls[0], f"in the model, at {place.strip()}: {message}", []
+            return (
+                ours[0][0] if ours else calls[0],
+                f"in the model, at {place.strip()}: {message}",
+                [],
+            )
         notes = [
             line.site.remark("note", remark.partition(" comes from ")[0] + " comes from here")
             for line, remark in ours[1:]
@@ -105,7 +111,10 @@ class Translation:
         line, message, _ = self._read(failure)
         if failure.code == "RESOURCE_EXHAUSTED":
             error: BaseException = MemoryError(message)
-        elif message.startswith(("NoGradient", "WithoutGradient")) or failure.code != "INVALID_ARGUMENT":
+        elif (
+            message.startswith(("NoGradient", "WithoutGradient"))
+            or failure.code != "INVALID_ARGUMENT"
+        ):
             error = error_at(line.site, message)
         else:
             error = (line.failing or ValueError)(message)

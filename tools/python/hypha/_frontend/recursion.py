@@ -47,7 +47,9 @@ def _boxes_in(x: Any, found: dict[Box, None]) -> dict[Box, None]:
             # What lies outside the function is loaded only if it is used.
             _boxes_in(memory.get(box) if box.serial > 0 else None, found)
     elif isinstance(x, tuple | dict | OneOf | Node):
-        parts = x.values() if isinstance(x, dict) else getattr(x, "options", getattr(x, "parts", x))
+        parts: Any = (
+            x.values() if isinstance(x, dict) else getattr(x, "options", getattr(x, "parts", x))
+        )
         for part in parts:
             _boxes_in(part, found)
     return found

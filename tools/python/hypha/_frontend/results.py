@@ -7,7 +7,6 @@ import numpy as np
 
 from hypha._frontend import memory, trees
 from hypha._frontend.builder import Value, current, refusal
-from hypha._frontend.values import Range
 from hypha._frontend.stacks import Column, Row, Stacked
 from hypha._frontend.values import (
     ABSENT,
@@ -17,6 +16,7 @@ from hypha._frontend.values import (
     Deferred,
     Mutable,
     OneOf,
+    Range,
     describe,
     is_constant,
     like_tuple,
@@ -126,7 +126,9 @@ class Outputs:
     def _columns(self, columns: Any) -> Maker:
         if type(columns) is not Column:
             places = list(map(self._columns, columns))
-            return lambda run: [like_tuple(columns, item) for item in zip(*(p(run) for p in places), strict=True)]
+            return lambda run: [
+                like_tuple(columns, item) for item in zip(*(p(run) for p in places), strict=True)
+            ]
         data, flags = map(self.maker, columns.parts)
 
         def items(rows: Any, is_python: Any) -> list[Any]:
@@ -160,7 +162,13 @@ def as_outputs(x: Any) -> Any:
         children = trees.children(x)
         if children is None and not (trees.is_leaf(x) or x is None):
             raise refusal(f"an exported function cannot give {describe(x)}")
-        for child in children.values() if type(children) is dict else children if isinstance(children, tuple) else ():
+        for child in (
+            children.values()
+            if type(children) is dict
+            else children
+            if isinstance(children, tuple)
+            else ()
+        ):
             check(child)
 
     check(x)

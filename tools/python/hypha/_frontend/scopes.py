@@ -117,7 +117,9 @@ class Definition:
             self.globals.update(node.names)
         return names
 
-    def _live_before(self, body: Sequence[Any], live: frozenset[str], exits: _Exits) -> frozenset[str]:
+    def _live_before(
+        self, body: Sequence[Any], live: frozenset[str], exits: _Exits
+    ) -> frozenset[str]:
         for node in reversed(body):
             kind = type(node)
             if kind is ast.If:
@@ -152,27 +154,49 @@ class Definition:
         return live | self._names_in(node.iter).read if type(node) is ast.For else live
 
 
-def changed_names(body: Sequence[Any]) -> tuple[set[str], set[str]]:
-    """Guesses which variables some statements rebind, and which ones they write to in place."""
-    rebound: set[str] = set()
-    written: set[str] = set()
-    pending = list(body)
-    while pending:
-        node = pending.pop()
-        kind = type(node)
-        if kind is ast.Name:
-            rebound.add(node.id)
-        elif kind is ast.Subscript:
-            while type(node) is ast.Subscript:
-                node = node.value
-            written.add(getattr(node, "id", ""))
-        elif kind is ast.Tuple:
-            pending += node.elts
-        elif kind is ast.Assign:
-            pending += node.targets
-        elif kind is ast.AugAssign:
-            pending.append(node.target)
-            written.add(getattr(node.target, "id", ""))
-        elif kind is ast.If or kind is ast.For or kind is ast.While:
-            pending += (*node.body, *node.orelse)
-    return rebound, written
+class Changes:
+    """Guesses what some statements do to variables. A wrong guess costs only time."""
+
+    def __init__(self, body: Sequence[Any]) -> None:
+        self.rebound: set[str] = set()
+        self.written: set[str] = set()  # In place.
+        self.computed: set[str] = set()  # Rebound to a new array, if they hold one.
+        self.from_numpy: set[str] = set()  # Rebound to a NumPy scalar, if they hold a number.
+        pending = list(body)
+        while pending:
+            node = pending.pop()
+            kind = type(node)
+            if kind is ast.Assign or kind is ast.AugAssign:
+                for target in node.targets if kind is ast.Assign else [node.target]:
+                    self._assign(target, node.value, kind is ast.AugAssign)
+            elif kind is ast.If or kind is ast.For or kind is ast.While:
+                pending += (*node.body, *node.orelse)
+
+    def _assign(self, target: Any, value: Any, is_augmented: bool) -> None:
+        if type(target) is ast.Tuple:
+            is_paired = type(value) is ast.Tuple and len(value.elts) == len(target.elts)
+            for position, item in enumerate(target.elts):
+                self._assign(item, value.elts[position] if is_paired else None, False)
+        elif type(target) is ast.Name:
+            self.rebound.add(target.id)
+            if is_augmented:
+                self.written.add(target.id)
+            elif type(value) is ast.BinOp or _is_numpy_call(value):
+                self.computed.add(target.id)
+            if _uses_numpy(value):
+                self.from_numpy.add(target.id)
+        else:
+            while type(target) is ast.Subscript:
+                target = target.value
+            self.written.add(getattr(target, "id", ""))
+
+
+def _is_numpy_call(node: Any) -> bool:
+    module = getattr(node.func, "value", None) if type(node) is ast.Call else None
+    return getattr(module, "id", "") in ("np", "numpy")
+
+
+def _uses_numpy(node: Any) -> bool:
+    if type(node) is ast.BinOp:
+        return _uses_numpy(node.left) or _uses_numpy(node.right)
+    return type(node) is ast.Subscript or _is_numpy_call(node)

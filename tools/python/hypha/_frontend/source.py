@@ -8,7 +8,6 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -18,7 +17,8 @@ from hypha._frontend.scopes import Definition
 
 
 def _process_start() -> float:
-    ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
+    with open("/proc/self/stat", "rb") as status:
+        ticks = int(status.read().rpartition(b")")[2].split()[19])
     age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
     return time.time() - age
 
@@ -128,8 +128,8 @@ def definition_of(function: FunctionType) -> Definition:
     node = lines and (_find_lambda if code.co_name == "<lambda>" else _find_def)(code, lines)
     if not node:
         raise refusal(
-            f"the source of {code.co_name} cannot be read from {code.co_filename}, or that file has "
-            "changed since it was imported",
+            f"the source of {code.co_name} cannot be read from {code.co_filename}, or that file "
+            "has changed since it was imported",
             hint="Hypha compiles source text: define the function in a file, IPython or a notebook",
         )
     _definitions[key] = Definition(node, SourceFile(code.co_filename, lines))

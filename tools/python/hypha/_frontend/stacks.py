@@ -7,7 +7,7 @@ import numpy as np
 
 from hypha._errors import CompileError
 from hypha._frontend import memory, numbers
-from hypha._frontend.builder import BOOL, Expression, Value, emit, refusal, require
+from hypha._frontend.builder import BOOL, Expression, Value, current, emit, refusal, require
 from hypha._frontend.numbers import EITHER, shape_of, size_of, to_tensor
 from hypha._frontend.values import (
     Array,
@@ -43,7 +43,7 @@ class Column(Node):
 
 
 class Row(Node):
-    """A list of numbers that is an item of a stacked list. The parts are that list and a position."""
+    """A list of numbers inside a stacked list. The parts are that list and a position."""
 
 
 def _each(function: Callable[..., Any], first: Any, *others: Any) -> Any:
@@ -52,7 +52,9 @@ def _each(function: Callable[..., Any], first: Any, *others: Any) -> Any:
         return function(first, *others)
     if any(type(other) is not type(first) or len(other) != len(first) for other in others):
         raise _unlike()
-    return like_tuple(first, [_each(function, *parts) for parts in zip(first, *others, strict=True)])
+    return like_tuple(
+        first, [_each(function, *parts) for parts in zip(first, *others, strict=True)]
+    )
 
 
 def _unlike() -> CompileError:
@@ -79,7 +81,9 @@ def _column_of(item: Any) -> Any:
     inner = stack(memory.contents(item.box)) if is_list(item) else None
     if inner is None or type(inner.columns) is not Column or inner.columns.tag is not float:
         raise refusal(f"a list that changes its length at run time cannot hold {describe(item)}")
-    return Column(list, *(x if type(x) is bool else _with_first_axis(x) for x in inner.columns.parts))
+    return Column(
+        list, *(x if type(x) is bool else _with_first_axis(x) for x in inner.columns.parts)
+    )
 
 
 def boxes_in(item: Any) -> list[Box]:
@@ -89,12 +93,31 @@ def boxes_in(item: Any) -> list[Box]:
     return [item.box] if isinstance(item, Array | Mutable) else []
 
 
+def _tags(contents: Any) -> set[type]:
+    found: set[type] = set()
+    if type(contents) is Stacked:
+        _each(lambda column: found.add(column.tag), contents.columns)
+    return found
+
+
 def holds_containers(contents: Any) -> bool:
     """Whether a copy of a stacked list would share arrays or lists with it."""
-    found: list[bool] = []
-    if type(contents) is Stacked:
-        _each(lambda column: found.append(column.tag is not float), contents.columns)
-    return any(found)
+    return bool(_tags(contents) - {float})
+
+
+def require_no_rows(contents: Any) -> None:
+    """A Row is a position, and each is a list of its own, so rows cannot move or be repeated."""
+    if list in _tags(contents):
+        raise refusal("a list of lists whose length changes at run time can only be appended to")
+
+
+def require_distinct_rows(boxes: list[Box]) -> None:
+    rows = [box for box in boxes if box.kind is list]
+    aliases = current().aliases
+    if len(set(rows)) < len(rows) or any(
+        other in aliases.get(box, ()) for box in rows for other in rows
+    ):
+        raise refusal("one list may be put twice in a list that grows", hint="append a copy of it")
 
 
 def holds_numbers(contents: Any) -> bool:
@@ -127,7 +150,9 @@ def _combine(columns: tuple[Any, ...], function: Callable[..., Any]) -> Column:
     """Applies a function to the tensors of some columns, and again to their flags."""
     common = common_type(list(columns))
     data, flags = zip(*(converted(column, common).parts for column in columns), strict=True)
-    return Column(columns[0].tag, function(*data), function(*flags) if common[1] is EITHER else flags[0])
+    return Column(
+        columns[0].tag, function(*data), function(*flags) if common[1] is EITHER else flags[0]
+    )
 
 
 def _mismatch(_: str) -> BaseException:
@@ -137,7 +162,9 @@ def _mismatch(_: str) -> BaseException:
 
 
 def _concatenate(*tensors: Any) -> Any:
-    return emit("Concat", tensors, 0, dtype=tensors[0].dtype, ndim=tensors[0].ndim, failing=_mismatch)
+    return emit(
+        "Concat", tensors, 0, dtype=tensors[0].dtype, ndim=tensors[0].ndim, failing=_mismatch
+    )
 
 
 def _append(rows: Any, more: Any) -> Any:
@@ -158,6 +185,7 @@ def stack(items: Any) -> Any:
         return items
     if not items:
         return None
+    require_distinct_rows(boxes_in(items))
     if type(items[0]) in (bool, int, float) and all(type(x) is type(items[0]) for x in items):
         return Stacked(None, Column(float, emit("Identity", np.array(items)), True))
     return Stacked(None, _each(lambda *c: _combine(c, _concatenate), *map(_column_of, items)))

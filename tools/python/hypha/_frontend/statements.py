@@ -7,12 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from hypha._frontend import attributes, calls, containers, control, iteration, memory, numbers, operators
-from hypha._frontend.builder import Value
+from hypha._frontend import (
+    attributes,
+    calls,
+    containers,
+    control,
+    iteration,
+    memory,
+    numbers,
+    operators,
+)
+from hypha._frontend.builder import F64, Value
 from hypha._frontend.control import Join
 from hypha._frontend.expressions import OPERATORS, Evaluator
-from hypha._frontend.scopes import Definition, changed_names
-from hypha._frontend.values import UNBOUND, Array, Box, dtype_of, is_number, is_python
+from hypha._frontend.scopes import Changes, Definition
+from hypha._frontend.values import UNBOUND, Array, Box, dtype_of, is_number, is_python, new_array
 from hypha._library import text
 
 
@@ -109,22 +118,31 @@ class Frame(Evaluator):
         for alias in node.names:
             module = importlib.import_module(alias.name)
             top = alias.name.partition(".")[0]
-            self._bind(alias.asname or top, module if alias.asname else importlib.import_module(top), node)
+            self._bind(
+                alias.asname or top, module if alias.asname else importlib.import_module(top), node
+            )
 
     def _ImportFrom(self, node: ast.ImportFrom) -> None:
         package = self.owner.__globals__.get("__package__")
         module = importlib.import_module("." * node.level + (node.module or ""), package)
         self.at(node)
         for alias in node.names:
-            self._bind(alias.asname or alias.name, attributes.get_attribute(module, alias.name), node)
+            self._bind(
+                alias.asname or alias.name, attributes.get_attribute(module, alias.name), node
+            )
 
     def _With(self, node: ast.With) -> None:
         # Compiled code gives no floating-point warnings, so there are none to silence.
         for item in node.items:
             manager = item.context_expr
-            if not isinstance(manager, ast.Call) or self.evaluate(manager.func) is not np.errstate:
-                self.unsupported(node)
-            elif any(self.evaluate(option.value) not in ("ignore", "warn") for option in manager.keywords):
+            if (
+                not isinstance(manager, ast.Call)
+                or self.evaluate(manager.func) is not np.errstate
+                or any(
+                    self.evaluate(option.value) not in ("ignore", "warn")
+                    for option in manager.keywords
+                )
+            ):
                 self.unsupported(node)
         self._execute(node.body)
 
@@ -159,15 +177,20 @@ class Frame(Evaluator):
         self._exits[-1][1].jump()
 
     def _guess_changes(self, node: Any) -> None:
-        """Forgets the numbers and the elements that a loop assigns to."""
-        rebound, written = changed_names(node.body)
-        for name in sorted((rebound | written) & self.boxes.keys()):
-            held = memory.get(self.boxes[name])
-            if is_number(held) and name in rebound and type(is_python(held)) is bool:
-                memory.put(self.boxes[name], self.builder.new_value(dtype_of(held), 0, is_python(held)))
-            elif type(held) is Array and name in written and type(memory.get(held.box)) is Value:
-                elements = memory.get(held.box)
-                memory.put(held.box, self.builder.new_value(elements.dtype, elements.ndim))
+        """Does to the variables what a trip of a loop is likely to."""
+        changes, new_value = Changes(node.body), self.builder.new_value
+        is_double = all(x.dtype.kind != "f" or x.dtype == F64 for x in self.builder.outside.inputs)
+        for name in sorted((changes.rebound | changes.written) & self.boxes.keys()):
+            box = self.boxes[name]
+            held = memory.get(box)
+            if is_number(held) and name in changes.rebound and type(is_python(held)) is bool:
+                is_numpys = is_double and name in changes.from_numpy and dtype_of(held) == F64
+                memory.put(box, new_value(dtype_of(held), 0, is_python(held) and not is_numpys))
+            elif type(held) is Array and type(elements := memory.get(held.box)) is Value:
+                if name in changes.computed:
+                    memory.put(box, new_array(new_value(held.dtype, held.ndim)))
+                elif name in changes.written:
+                    memory.put(held.box, new_value(elements.dtype, elements.ndim))
 
     def _trip(self, node: Any, end: Join, next_trip: Join) -> None:
         self._exits.append((end, next_trip))

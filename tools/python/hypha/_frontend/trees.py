@@ -31,7 +31,9 @@ def list_contents(x: Any) -> Any:
 def entries(x: Mutable) -> dict[Any, Any]:
     """What a dict or an object holds, which must have the same keys on every path."""
     held: dict[Any, Any] = memory.contents(x.box)
-    if any(type(item) is OneOf and any(o is UNBOUND for o in item.options) for item in held.values()):
+    if any(
+        type(item) is OneOf and any(o is UNBOUND for o in item.options) for item in held.values()
+    ):
         raise refusal("which keys this has depends on the path that the run takes")
     return held
 
@@ -75,7 +77,13 @@ def children(x: Any) -> Any:
 
 
 def _holds_views(x: Any) -> bool:
-    held = x.options if type(x) is OneOf else memory.get(x.box) if type(x) is Mutable and x.box.serial else x
+    held = (
+        x.options
+        if type(x) is OneOf
+        else memory.get(x.box)
+        if type(x) is Mutable and x.box.serial
+        else x
+    )
     if isinstance(held, list | tuple | dict):
         return any(map(_holds_views, held.values() if type(held) is dict else held))
     return type(x) is Row or (type(x) is Array and bool(x.steps))
@@ -104,17 +112,26 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
         return revived(function(memory.read(tree), *map(snapshot, others)))
     if type(held) is Stacked:
         if others:
-            raise refusal("this needs a list of fixed length", hint="make it an array with np.array")
+            raise refusal(
+                "this needs a list of fixed length", hint="make it an array with np.array"
+            )
         return new_list(stacks.transformed(held, function))
     keys = list(held) if type(held) is dict else range(len(held))
     rows = [children(other) for other in others]
     for other, row in zip(others, rows, strict=True):
-        if not isinstance(row, tuple | dict) or set(keys) != set(row if type(row) is dict else range(len(row))):
-            raise refusal(f"expected a structure like {describe(tree)} of {len(keys)} items, not {describe(other)}")
+        if not isinstance(row, tuple | dict) or set(keys) != set(
+            row if type(row) is dict else range(len(row))
+        ):
+            wanted = f"{describe(tree)} of {len(keys)} items"
+            raise refusal(f"expected a structure like {wanted}, not {describe(other)}")
     items = [tree_map(function, held[key], *(row[key] for row in rows)) for key in keys]
     if isinstance(tree, tuple):
         return like_tuple(tree, items)
-    return new_list(items) if tree.kind is list else new_dict(dict(zip(keys, items, strict=True)), tree.kind)
+    return (
+        new_list(items)
+        if tree.kind is list
+        else new_dict(dict(zip(keys, items, strict=True)), tree.kind)
+    )
 
 
 def leaves(tree: Any, *others: Any) -> list[Any]:

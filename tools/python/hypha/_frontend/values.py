@@ -11,7 +11,6 @@ import numpy as np
 from hypha._errors import Site
 from hypha._frontend.builder import BOOL, F64, I64, Value, current
 
-
 UNBOUND: Any = object()  # A variable, an attribute or a key that has no value.
 ABSENT: Any = object()  # A value that no run can look at, so that any will do.
 

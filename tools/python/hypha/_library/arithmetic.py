@@ -1,4 +1,4 @@
-"""Operators on numbers and tensors: Python's rules between Python numbers, and otherwise NumPy's."""
+"""Operators on numbers and tensors: Python's rules between Python numbers, else NumPy's."""
 
 import functools
 import operator
@@ -11,7 +11,7 @@ from hypha._errors import CompileError
 from hypha._frontend import control, numbers
 from hypha._frontend.builder import BOOL, F64, I64, Value, require
 from hypha._frontend.numbers import both, negated, to_scalar
-from hypha._frontend.values import dtype_of, is_python
+from hypha._frontend.values import dtype_of, is_constant, is_python
 from hypha._library import table, ufuncs
 from hypha._library.ufuncs import op, test
 
@@ -63,36 +63,52 @@ def _check_divisor(function: Operator, divisor: Any, when: Any) -> None:
 
 def _python_power(x: Any, y: Any) -> Any:
     if dtype_of(x) == I64 and dtype_of(y) == I64:
-        if type(y) is Value:
-            return control.branch(y >= 0, lambda: op("Pow", x, y), lambda: _python_power(to_scalar(x, F64), y))
+        if not is_constant(y):
+            return control.branch(
+                y >= 0, lambda: op("Pow", x, y), lambda: _python_power(to_scalar(x, F64), y)
+            )
         if y >= 0:
             return ufuncs.RULES[np.power](x, y)
-    is_fraction = dtype_of(y) == F64 and (test("NotEqual", y, op("Floor", y)) if type(y) is Value else not y.is_integer())
+    is_fraction = dtype_of(y) == F64 and (
+        test("NotEqual", y, op("Floor", y)) if type(y) is Value else not y.is_integer()
+    )
     x, y = to_scalar(x, F64), to_scalar(y, F64)
-    forbid(both(y < 0, numbers.equal(x, 0.0)), ZeroDivisionError, "zero cannot be raised to a negative power")
+    forbid(
+        both(y < 0, numbers.equal(x, 0.0)),
+        ZeroDivisionError,
+        "zero cannot be raised to a negative power",
+    )
     if is_fraction is not False:
         require(negated(both(x < 0, is_fraction)), CompileError, "this power is a complex number")
     result = ufuncs.RULES[np.power](x, y)
-    are_finite = both(*[test("IsFinite", v) if type(v) is Value else bool(np.isfinite(v)) for v in (x, y)])
+    are_finite = both(
+        *[test("IsFinite", v) if type(v) is Value else bool(np.isfinite(v)) for v in (x, y)]
+    )
     forbid(both(test("IsInf", result), are_finite), OverflowError, "Numerical result out of range")
     return result
 
 
 def _on_python_numbers(function: Operator, operands: tuple[Any, ...]) -> Any:
     dtypes = [dtype_of(x) for x in operands]
-    dtype = F64 if F64 in dtypes or function is operator.truediv else I64
+    dtype: np.dtype = F64 if F64 in dtypes or function is operator.truediv else I64
     if function in _LOGICAL and dtypes == [BOOL, BOOL]:
         dtype = BOOL
     if dtype == F64 and function in (*_LOGICAL, *_SHIFTS, operator.invert):
-        control.fail(TypeError(f"unsupported operand type for `{function.__name__.strip('_')}`: 'float'"))
+        control.fail(
+            TypeError(f"unsupported operand type for `{function.__name__.strip('_')}`: 'float'")
+        )
     if function is operator.pow:
-        return _python_power(*[to_scalar(x, I64) if d == BOOL else x for x, d in zip(operands, dtypes, strict=True)])
+        return _python_power(
+            *[to_scalar(x, I64) if d == BOOL else x for x, d in zip(operands, dtypes, strict=True)]
+        )
     _check_divisor(function, operands[-1], True)
     operands = tuple([to_scalar(x, dtype) for x in operands])
     if function in _SHIFTS:
         forbid(operands[1] < 0, ValueError, "negative shift count")
     if dtype == I64 and function in _NEUTRAL:
-        for x, y in (operands, operands[::-1]) if function in (operator.add, operator.mul) else (operands,):
+        for x, y in (
+            (operands, operands[::-1]) if function in (operator.add, operator.mul) else (operands,)
+        ):
             if type(y) is int and y == _NEUTRAL[function]:
                 return x
     return ufuncs.RULES[_UFUNCS[function]](*operands)
@@ -110,11 +126,13 @@ def operate(function: Operator, *operands: Any) -> Any:
         return _on_python_numbers(function, operands)
 
     # Which rules hold is known only in the run. Mostly they agree, but for the class of the result.
-    has_bool = any(dtype_of(x) == BOOL for x in operands) and function not in (*_LOGICAL, *_COMPARISONS)
+    has_bool = any(dtype_of(x) == BOOL for x in operands) and function not in (
+        *_LOGICAL,
+        *_COMPARISONS,
+    )
     if has_bool or function is operator.pow or function in _SHIFTS:
         position = next(i for i, flag in enumerate(flags) if flag is not True)
-        before, after = operands[:position], operands[position + 1 :]
-        return ufuncs.by_class(operands[position], lambda x: operate(function, *before, x, *after))
+        return ufuncs.by_class_at(position, functools.partial(operate, function), operands)
     _check_divisor(function, operands[-1], are_python)
     return ufuncs.apply(_UFUNCS[function], *map(ufuncs.as_numpy, operands)).with_flag(are_python)
 

@@ -11,14 +11,23 @@ from hypha._frontend.numbers import shape_of, size_of, to_tensor
 from hypha._frontend.stacks import Stacked
 from hypha._frontend.values import Array, is_number, new_array
 from hypha._library import arithmetic, conversion, creation, indexing, layout, table, ufuncs
-from hypha._library.conversion import along, as_axes, as_axis, as_size, as_tensor, concatenated, flat, iota, with_rank
+from hypha._library.conversion import (
+    along,
+    as_axis,
+    as_size,
+    as_tensor,
+    concatenated,
+    flat,
+    iota,
+    with_rank,
+)
 
 
 def _all_at_once(arrays: Any) -> Any:
     """The tensor of a sequence whose length is known only at run time."""
-    x = as_tensor(arrays)
-    require(size_of(x, 0) > 0, ValueError, "at least one array is needed")
-    return x
+    count = stacks.length(arrays) if type(arrays) is Stacked else size_of(arrays, 0)
+    require(count > 0, ValueError, "at least one array is needed")
+    return as_tensor(arrays)
 
 
 def _moved(x: Any, source: int, destination: int) -> Any:
@@ -56,7 +65,7 @@ def _define_stacking(function: Any, keys: dict[int, tuple[Any, ...]], axis: int)
         if isinstance(tup, list | tuple):
             items = [x[keys.get(x.ndim, ())] for x in map(as_tensor, tup)]
             return concatenate(items, min(axis, items[0].ndim - 1))
-        x = as_tensor(tup)
+        x = _all_at_once(tup)
         x = x[(slice(None), *keys.get(x.ndim - 1, ()))]
         return concatenate(x, min(axis, x.ndim - 2))
 
@@ -79,7 +88,13 @@ def _pieces(key: Any) -> list[Any]:
 
 
 table.subscript(np.r_, "numpy.r_", lambda key: concatenate([with_rank(x, 1) for x in _pieces(key)]))
-table.subscript(np.c_, "numpy.c_", lambda key: concatenate([x if x.ndim > 1 else with_rank(x, 1)[:, None] for x in _pieces(key)], -1))
+table.subscript(
+    np.c_,
+    "numpy.c_",
+    lambda key: concatenate(
+        [x if x.ndim > 1 else with_rank(x, 1)[:, None] for x in _pieces(key)], -1
+    ),
+)
 
 
 @table.function(np.tile)
@@ -97,7 +112,9 @@ def _along_axis(a: Any, axis: Any) -> tuple[Any, int]:
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a, axis = _along_axis(a, axis)
     size = size_of(a, axis)
-    ufuncs.require_none(conversion.operand(repeats) < 0, ValueError, "repeats may not contain negative values")
+    ufuncs.require_none(
+        conversion.operand(repeats) < 0, ValueError, "repeats may not contain negative values"
+    )
     if is_number(repeats):
         return a[along(axis, iota(size * as_size(repeats)) // repeats)]
     ends = emit("CumSum", conversion.broadcast(as_tensor(repeats, I64), (size,)))
@@ -113,7 +130,9 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
         return conversion.reshaped(roll(flat(a), shift, 0), shape_of(a))
     shifts, axes = conversion.as_shape(shift), axis if isinstance(axis, list | tuple) else [axis]
     count = max(len(shifts), len(axes))
-    for by, each in zip(shifts * (count // len(shifts)), [*axes] * (count // len(axes)), strict=True):
+    for by, each in zip(
+        shifts * (count // len(shifts)), [*axes] * (count // len(axes)), strict=True
+    ):
         each = as_axis(each, a.ndim)
         cut = -by % numbers.larger(size_of(a, each), 1)
         a = concatenated([a[along(each, slice(cut, None))], a[along(each, slice(cut))]], each)
@@ -123,7 +142,9 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
 def _pairs(x: Any, rank: int) -> list[tuple[Any, Any]]:
     """A number, a pair, or a pair for each axis, as a pair for each axis."""
     rows = x if isinstance(x, list | tuple) and isinstance(x[0], list | tuple) else [x]
-    pairs = [[*row] * (2 // len(row)) if isinstance(row, list | tuple) else [row] * 2 for row in rows]
+    pairs = [
+        [*row] * (2 // len(row)) if isinstance(row, list | tuple) else [row] * 2 for row in rows
+    ]
     if len(pairs) not in (1, rank):
         raise ValueError("there must be one pair for each axis")
     return [(before, after) for before, after in pairs * (rank // len(pairs))]
@@ -135,8 +156,12 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     widths = [conversion.as_shape(pair) for pair in _pairs(pad_width, x.ndim)]
     if mode == "constant" and type(constant_values) in (int, float) and constant_values == 0:
         return emit("Pad", x, widths)
-    for axis, ((before, after), values) in enumerate(zip(widths, _pairs(constant_values, x.ndim), strict=True)):
-        arithmetic.forbid(numbers.smaller(before, after) < 0, ValueError, "a width must not be negative")
+    for axis, ((before, after), values) in enumerate(
+        zip(widths, _pairs(constant_values, x.ndim), strict=True)
+    ):
+        arithmetic.forbid(
+            numbers.smaller(before, after) < 0, ValueError, "a width must not be negative"
+        )
         sizes = shape_of(x)
         size = sizes[axis]
         if mode == "constant":
@@ -166,7 +191,9 @@ def _define_triangle(function: Any, indices_function: Any, compare: Any) -> Any:
         return ufuncs.pick(compare(offsets, k), m, m.dtype.type(0))
 
     def indices(n: Any, k: Any = 0, m: Any = None) -> Any:
-        return indexing.nonzero(compare(creation.offsets(as_size(n), as_size(n if m is None else m)), k))
+        return indexing.nonzero(
+            compare(creation.offsets(as_size(n), as_size(n if m is None else m)), k)
+        )
 
     table.function(indices_function)(indices)
     return table.function(function)(triangle)
@@ -226,10 +253,16 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     arr, axis = _along_axis(arr, axis)
     place, sizes = as_size(obj), shape_of(arr)
-    require(numbers.both(place <= sizes[axis], place >= -sizes[axis]), IndexError, "the index is out of range")
+    require(
+        numbers.both(place <= sizes[axis], place >= -sizes[axis]),
+        IndexError,
+        "the index is out of range",
+    )
     new = _moved(with_rank(as_tensor(values, arr.dtype), arr.ndim), 0, axis)
     new = conversion.broadcast(new, (*sizes[:axis], size_of(new, axis), *sizes[axis + 1 :]))
-    return concatenated([arr[along(axis, slice(place))], new, arr[along(axis, slice(place, None))]], axis)
+    return concatenated(
+        [arr[along(axis, slice(place))], new, arr[along(axis, slice(place, None))]], axis
+    )
 
 
 @table.function(np.kron)

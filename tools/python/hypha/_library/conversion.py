@@ -5,11 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from hypha._errors import CompileError
 from hypha._frontend import control, memory, numbers, trees
 from hypha._frontend.builder import DTYPE_NAMES, F64, I64, Value, emit, refusal, require
 from hypha._frontend.numbers import to_scalar, to_tensor
 from hypha._frontend.stacks import Column, Stacked
-from hypha._frontend.values import Array, Node, OneOf, Range, describe, dtype_of, is_number, is_python, new_array
+from hypha._frontend.values import (
+    Array,
+    Node,
+    OneOf,
+    Range,
+    describe,
+    dtype_of,
+    is_number,
+    is_python,
+)
 from hypha._library import table, ufuncs
 
 
@@ -17,7 +27,10 @@ def as_dtype(x: Any, default: Any = F64) -> Any:
     if x is None:
         return default
     if isinstance(x, Value | Array | Node) or np.dtype(x) not in DTYPE_NAMES:
-        raise refusal(f"arrays of {getattr(x, '__name__', x)} cannot be compiled", hint="use bools, integers or real floats")
+        raise refusal(
+            f"arrays of {getattr(x, '__name__', x)} cannot be compiled",
+            hint="use bools, integers or real floats",
+        )
     return np.dtype(np.dtype(x).name)
 
 
@@ -42,7 +55,11 @@ def as_tensor(x: Any, dtype: np.dtype | None = None) -> Any:
         constant = table.evaluated(np.array, x, dtype)
         return emit("Identity", constant.astype(as_dtype(constant.dtype)))
     if type(x) is Stacked:
-        return _of_columns(x.columns, dtype)
+        tensor = _of_columns(x.columns, dtype)
+        if tensor.ndim > 1 or (dtype is None and tensor.dtype != F64):
+            message = "this list is empty, so NumPy would make it a vector of floats"
+            require(numbers.size_of(tensor, 0) > 0, CompileError, message)
+        return tensor
     if type(x) is OneOf:
         return control.split(x, lambda option: as_tensor(trees.snapshot(option), dtype))
     if isinstance(x, list | tuple):
@@ -51,7 +68,11 @@ def as_tensor(x: Any, dtype: np.dtype | None = None) -> Any:
             control.fail(ValueError("the items of the sequence differ in shape"))
         return emit("Stack", items, 0, dtype=items[0].dtype, ndim=items[0].ndim + 1)
     if type(x) is Range:
-        return emit("Range", *x.parts, I64, dtype=I64, ndim=1) if dtype is None else to_tensor(as_tensor(x), dtype)
+        return (
+            emit("Range", *x.parts, I64, dtype=I64, ndim=1)
+            if dtype is None
+            else to_tensor(as_tensor(x), dtype)
+        )
     raise refusal(f"{describe(x)} cannot be made an array")
 
 
@@ -79,7 +100,7 @@ def to_integer(x: Any) -> Any:
 
 
 def operand(x: Any) -> Any:
-    """An operand of a ufunc. A Python number stays one, since it takes its dtype from the others."""
+    """An operand of a ufunc. A Python number stays one, to take its dtype from the others."""
     return x if is_number(x) else as_tensor(x)
 
 
@@ -163,4 +184,6 @@ def concatenated(items: Any, axis: int = 0) -> Any:
 
 def weakly_promoted(*operands: Any) -> np.dtype:
     """The dtype of a result to which Python numbers give their kind, but not their width."""
-    return np.result_type(*(dtype_of(x).type().item() if is_python(x) is True else x.dtype for x in operands))
+    return np.result_type(
+        *(dtype_of(x).type().item() if is_python(x) is True else x.dtype for x in operands)
+    )

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hypha._frontend import calls, memory, numbers, trees
-from hypha._frontend.builder import BOOL, DTYPE_NAMES, F64, I64, Value, emit, refusal
-from hypha._frontend.numbers import shape_of, to_scalar, to_tensor
+from hypha._frontend import calls, control, memory, numbers, stacks, trees
+from hypha._frontend.builder import BOOL, DTYPE_NAMES, I64, Value, emit
+from hypha._frontend.numbers import to_scalar, to_tensor
+from hypha._frontend.stacks import Column, Stacked
 from hypha._frontend.values import Array, dtype_of, is_constant, is_number, is_python, new_array
 from hypha._library import arithmetic, conversion, indexing, table, ufuncs
 from hypha._library.conversion import as_dtype, as_shape, as_size, as_tensor, iota, with_axis
@@ -41,7 +42,9 @@ def _define_filled(value: int, *functions: Any) -> None:
 
 
 @table.raw(np.full_like)
-def full_like(a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", shape: Any = None) -> Any:
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", shape: Any = None
+) -> Any:
     like = a if type(a) is Array else as_tensor(trees.snapshot(a))
     sizes = indexing.shape(like) if shape is None else trees.snapshot(shape)
     filled = full(sizes, trees.snapshot(fill_value), as_dtype(dtype, like.dtype), order)
@@ -50,30 +53,55 @@ def full_like(a: Any, fill_value: Any, dtype: Any = None, order: Any = "K", shap
 
 _define_filled(0, np.zeros, np.empty)
 _define_filled(1, np.ones)
-table.function(np.ndarray, gives_array=True)(lambda shape, dtype=None: full(shape, 0, as_dtype(dtype)))
-table.raw(np.zeros_like, np.empty_like)(lambda a, *rest, **options: full_like(a, 0, *rest, **options))
+table.function(np.ndarray, gives_array=True)(
+    lambda shape, dtype=None: full(shape, 0, as_dtype(dtype))
+)
+table.raw(np.zeros_like, np.empty_like)(
+    lambda a, *rest, **options: full_like(a, 0, *rest, **options)
+)
 table.raw(np.ones_like)(lambda a, *rest, **options: full_like(a, 1, *rest, **options))
 
 
 @table.raw(np.array)
-def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: Any = 0) -> Array:
+def array(
+    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: Any = 0
+) -> Array:
     _require_c_order(order)
     dtype = as_dtype(dtype, None)
-    if type(object) is Array and not copy and dtype in (None, object.dtype) and object.ndim >= ndmin:
+    if (
+        type(object) is Array
+        and not copy
+        and dtype in (None, object.dtype)
+        and object.ndim >= ndmin
+    ):
         return object if order != "C" else memory.maybe_view(memory.read(object), object)
     x = trees.snapshot(object)
     if is_number(x) and is_python(x) is True and dtype is not None:
         x = conversion.for_storing(x, dtype)
-    value = conversion.with_rank(as_tensor(x, dtype), operator.index(ndmin))
-    return new_array(value, type(object) is not Array or value.ndim < 2 or order == "C")
+
+    def made_of(x: Any) -> Array:
+        value = conversion.with_rank(as_tensor(x, dtype), operator.index(ndmin))
+        return new_array(value, type(object) is not Array or value.ndim < 2 or order == "C")
+
+    if type(x) is Stacked and type(x.columns) is Column and x.columns.tag is float:
+        # An empty list gives floats, whatever its items would have been.
+        return control.branch(stacks.length(x) > 0, lambda: made_of(x), lambda: made_of([]))  # type: ignore[no-any-return]
+    return made_of(x)
 
 
 @table.raw(np.asarray, np.asanyarray)
-def as_array(a: Any, dtype: Any = None, order: Any = None) -> Array:
+def array_or_view(a: Any, dtype: Any = None, order: Any = None) -> Array:
     return array(a, dtype, copy=False, order=order)
 
 
-table.raw(np.ascontiguousarray)(lambda a, dtype=None: array(a, dtype, copy=False, order="C", ndmin=1))
+def as_array(a: Any) -> Array:
+    """An array of one type, for a function that goes on to work on it."""
+    return a if type(a) is Array else new_array(as_tensor(trees.snapshot(a)), True)
+
+
+table.raw(np.ascontiguousarray)(
+    lambda a, dtype=None: array(a, dtype, copy=False, order="C", ndmin=1)
+)
 table.raw(np.copy)(lambda a, order="K": array(a, order=order))
 table.raw(method="copy")(lambda a, order="C": array(a, order=order) if type(a) is Array else a)
 
@@ -89,7 +117,9 @@ def _define_scalar_type(dtype: np.dtype) -> None:
             return table.constant_result(table.evaluated(dtype.type, x))
         if not is_number(x):
             return as_tensor(x, dtype)
-        return ufuncs.by_class(x, lambda y: conversion.for_storing(y, dtype) if is_python(y) else to_tensor(y, dtype))
+        return ufuncs.by_class(
+            x, lambda y: conversion.for_storing(y, dtype) if is_python(y) else to_tensor(y, dtype)
+        )
 
     table.function(dtype.type)(convert)
 
@@ -114,8 +144,17 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
 
 
 @table.function(np.linspace)
-def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, retstep: Any = False, dtype: Any = None) -> Any:
-    start, stop = (x if is_number(x) and is_python(x) is True else conversion.inexact(x) for x in (start, stop))
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: Any = True,
+    retstep: Any = False,
+    dtype: Any = None,
+) -> Any:
+    start, stop = (
+        x if is_number(x) and is_python(x) is True else conversion.inexact(x) for x in (start, stop)
+    )
     span = ufuncs.apply(np.subtract, stop * 1.0, start)
     num = as_size(num)
     arithmetic.forbid(num < 0, ValueError, "the number of samples must not be negative")
@@ -126,7 +165,9 @@ def linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, retstep
     step = span / numbers.larger(intervals, 1)
     points = to_tensor(positions, span.dtype) * step + start
     if endpoint:
-        points = ufuncs.pick(positions >= numbers.larger(intervals, 1), to_tensor(stop, span.dtype), points)
+        points = ufuncs.pick(
+            positions >= numbers.larger(intervals, 1), to_tensor(stop, span.dtype), points
+        )
     dtype = as_dtype(dtype, span.dtype)
     points = to_tensor(points if dtype.kind == "f" else ufuncs.apply(np.floor, points), dtype)
     return (points, step * numbers.select(intervals > 0, 1.0, math.nan)) if retstep else points
@@ -161,7 +202,9 @@ table.function(np.identity, gives_array=True)(lambda n, dtype=None: eye(n, dtype
 def grids(vectors: list[Any], is_sparse: bool) -> tuple[Any, ...]:
     sizes = [numbers.size_of(vector, 0) for vector in vectors]
     lines = [
-        conversion.reshaped(vector, [size if other == axis else 1 for other, size in enumerate(sizes)])
+        conversion.reshaped(
+            vector, [size if other == axis else 1 for other, size in enumerate(sizes)]
+        )
         for axis, vector in enumerate(vectors)
     ]
     return tuple(line if is_sparse else conversion.broadcast(line, sizes) for line in lines)
@@ -173,14 +216,20 @@ def stacked(items: Any, axis: int = 0) -> Any:
 
 @table.function(np.meshgrid)
 def meshgrid(*xi: Any, sparse: Any = False, indexing: Any = "xy") -> Any:
-    order = [1, 0, *range(2, len(xi))] if {"xy": True, "ij": False}[indexing] and len(xi) > 1 else range(len(xi))
+    order = (
+        [1, 0, *range(2, len(xi))]
+        if {"xy": True, "ij": False}[indexing] and len(xi) > 1
+        else range(len(xi))
+    )
     made = grids([conversion.flat(xi[axis]) for axis in order], bool(sparse))
     return tuple(made[axis] for axis in order)
 
 
 @table.function(np.indices)
 def indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
-    made = grids([to_tensor(iota(size), as_dtype(dtype)) for size in as_shape(dimensions)], bool(sparse))
+    made = grids(
+        [to_tensor(iota(size), as_dtype(dtype)) for size in as_shape(dimensions)], bool(sparse)
+    )
     return made if sparse else stacked(made)
 
 

@@ -3,21 +3,22 @@
 import functools
 import math
 import operator
-import sys
 from typing import Any
 
 import numpy as np
 
 from hypha._frontend import memory, trees
-from hypha._frontend.builder import BOOL, F64, Value, emit
+from hypha._frontend.builder import BOOL, Value, emit
 from hypha._frontend.numbers import to_tensor
-from hypha._frontend.values import Array, dtype_of, is_python, ndim_of, new_array
+from hypha._frontend.values import Array, dtype_of, is_python, new_array
 from hypha._library import conversion, indexing, reductions, table, ufuncs
 from hypha._library.conversion import as_tensor, operand
 from hypha._library.ufuncs import apply, pick
 
 
-def _call(ufunc: np.ufunc, *arguments: Any, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
+def _call(
+    ufunc: np.ufunc, *arguments: Any, out: Any = None, where: Any = True, dtype: Any = None
+) -> Any:
     (out,) = arguments[ufunc.nin :] or (out,)
     operands = [operand(trees.snapshot(x)) for x in arguments[: ufunc.nin]]
     if dtype is not None:
@@ -63,7 +64,9 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: Any = 0) -> Any:
 @table.method(np.ufunc, "at")
 def at(ufunc: np.ufunc, a: Array, indices: Any, b: Any, /) -> None:
     amounts = operand(trees.snapshot(b))
-    if ufunc not in (np.add, np.subtract) or not np.can_cast(dtype_of(amounts), a.dtype, "same_kind"):
+    if ufunc not in (np.add, np.subtract) or not np.can_cast(
+        dtype_of(amounts), a.dtype, "same_kind"
+    ):
         raise TypeError("only add and subtract have `at`, with amounts that fit the array's dtype")
     amounts = as_tensor(amounts, a.dtype)
     indexing.add_at(a, indices, amounts if ufunc is np.add else -amounts)
@@ -73,7 +76,7 @@ def choose(condition: Any, x: Any, y: Any) -> Any:
     x, y = operand(x), operand(y)
     for position, each in enumerate((x, y)):
         if type(is_python(each)) is Value:
-            return ufuncs.by_class(each, lambda sure, i=position: choose(condition, *((sure, y), (x, sure))[i]))  # type: ignore[misc]
+            return ufuncs.by_class_at(position, functools.partial(choose, condition), (x, y))
     dtype = conversion.weakly_promoted(x, y)
     return pick(as_tensor(condition, BOOL), to_tensor(x, dtype), to_tensor(y, dtype))
 
@@ -162,5 +165,6 @@ def polyval(p: Any, x: Any) -> Any:
     return reductions.fold(p, total, lambda so_far, coefficient: so_far * x + coefficient)
 
 
-table.function(np.divmod)(lambda a, b: tuple(apply(f, operand(a), operand(b)) for f in (np.floor_divide, np.remainder)))
-table.function(method="conj conjugate")(lambda a: a)
+table.function(np.divmod)(
+    lambda a, b: tuple(apply(f, operand(a), operand(b)) for f in (np.floor_divide, np.remainder))
+)

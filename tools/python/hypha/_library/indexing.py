@@ -8,7 +8,7 @@ import numpy as np
 from hypha._frontend import control, memory, numbers, trees
 from hypha._frontend.builder import BOOL, I64, Value, emit, refusal, require
 from hypha._frontend.numbers import shape_of, size_of, to_scalar, to_tensor
-from hypha._frontend.values import Array, OneOf, describe, dtype_of, is_number, is_python, new_array
+from hypha._frontend.values import Array, OneOf, describe, dtype_of, is_number, new_array
 from hypha._library import arithmetic, conversion, ufuncs, views
 from hypha._library.views import Index, index_failure
 
@@ -60,7 +60,11 @@ def _entry(x: Any) -> Any:
     if not is_number(x):
         x = conversion.as_tensor(x, I64 if isinstance(x, list | tuple) and not x else None)
     if dtype_of(x).kind == "f":
-        control.fail(IndexError("only integers, slices, `...`, None and integer or boolean arrays are valid indices"))
+        control.fail(
+            IndexError(
+                "only integers, slices, `...`, None and integer or boolean arrays are valid indices"
+            )
+        )
     if not is_number(x):
         return x
     if dtype_of(x) == BOOL:
@@ -132,7 +136,11 @@ class _Advanced:
         self.rank = rank - len(indices) + count
         # Where each axis of the result lies in what GatherNd gives.
         first = self._axes[0] if subscript.is_adjacent else 0
-        self._result_order = (*range(count, count + first), *range(count), *range(count + first, self.rank))
+        self._result_order = (
+            *range(count, count + first),
+            *range(count),
+            *range(count + first, self.rank),
+        )
 
     @staticmethod
     def _stacked(indices: list[Any]) -> Any:
@@ -148,7 +156,9 @@ class _Advanced:
     def read(self, x: Any) -> Any:
         x = self._step.read(x)
         if len(self._axes) == 1:
-            return emit("Gather", x, self._indices, self._axes[0], ndim=self.rank, failing=index_failure)
+            return emit(
+                "Gather", x, self._indices, self._axes[0], ndim=self.rank, failing=index_failure
+            )
         x = conversion.transposed(x, self._order)
         gathered = emit("GatherNd", x, self._indices, ndim=self.rank, failing=index_failure)
         return conversion.transposed(gathered, self._result_order)
@@ -156,10 +166,14 @@ class _Advanced:
     def write(self, whole: Any, new: Any, mode: str = "set") -> Any:
         x = self._step.read(whole)
         if len(self._axes) == 1:
-            changed = emit("Scatter", x, self._indices, new, self._axes[0], mode, failing=index_failure)
+            changed = emit(
+                "Scatter", x, self._indices, new, self._axes[0], mode, failing=index_failure
+            )
         else:
             if new.ndim > 0:
-                new = conversion.transposed(conversion.with_rank(new, self.rank), np.argsort(self._result_order).tolist())
+                new = conversion.transposed(
+                    conversion.with_rank(new, self.rank), np.argsort(self._result_order).tolist()
+                )
             moved = conversion.transposed(x, self._order)
             changed = emit("ScatterNd", moved, self._indices, new, mode, failing=index_failure)
             changed = conversion.transposed(changed, np.argsort(self._order).tolist())
@@ -200,10 +214,12 @@ def get(array: Array, key: Any, is_in_range: bool = False) -> Any:
 
 def subscripted(x: Any, key: Any) -> Any:
     subscript = _Subscript(key, x.ndim)
-    return (_Advanced(x, subscript) if subscript.is_advanced else Index.of(subscript.entries)).read(x)
+    return (_Advanced(x, subscript) if subscript.is_advanced else Index.of(subscript.entries)).read(
+        x
+    )
 
 
-Value.__getitem__ = subscripted  # type: ignore[index]
+Value.__getitem__ = subscripted  # type: ignore[misc]
 
 
 def _without_leading_ones(x: Any, rank: int) -> Any:
@@ -217,19 +233,27 @@ def assign(array: Array, key: Any, value: Any) -> None:
     new = conversion.for_storing(trees.snapshot(value), array.dtype)
     if subscript.is_element:
         if new.ndim > 0:
-            raise refusal("an array cannot be assigned to one element", hint="take its element first")
+            raise refusal(
+                "an array cannot be assigned to one element", hint="take its element first"
+            )
         step = _element(array, subscript.entries)
-        memory.change(array.box, lambda x: step.write(x, new) if step.parts else conversion.as_tensor(new))
+        memory.change(
+            array.box, lambda x: step.write(x, new) if step.parts else conversion.as_tensor(new)
+        )
         return
 
     def update(x: Any) -> Any:
-        first = subscript.entries[0] if subscript.entries else None
+        first: Any = subscript.entries[0] if subscript.entries else None
         if not subscript.is_advanced:
             step = Index.of(subscript.entries)
             if new.ndim > step.rank(x.ndim) and type(value) is not Array:
                 control.fail(ValueError("setting an array element with a sequence"))
             return step.write(x, _without_leading_ones(new, step.rank(x.ndim)))
-        if new.ndim == 0 and len(subscript.entries) == 1 and (first.dtype, first.ndim) == (BOOL, x.ndim):
+        if (
+            new.ndim == 0
+            and len(subscript.entries) == 1
+            and (first.dtype, first.ndim) == (BOOL, x.ndim)
+        ):
             _check_mask(first, shape_of(x))
             return ufuncs.pick(first, new, x)
         advanced = _Advanced(x, subscript)
@@ -247,13 +271,19 @@ def add_at(array: Array, key: Any, new: Any) -> None:
         assign(array, key, memory.read(get(array, key)) + new)
 
 
-def store_result(array: Array, result: Any, may_broadcast: bool = True, may_stretch: bool = False) -> None:
+def store_result(
+    array: Array, result: Any, may_broadcast: bool = True, may_stretch: bool = False
+) -> None:
     """Stores the result of `array += x`, or one for `out=array`, which may be stretched to fit."""
     if not np.can_cast(dtype_of(result), array.dtype, "same_kind"):
-        control.fail(TypeError(f"a result of {dtype_of(result)} cannot be cast to {array.dtype} in place"))
+        control.fail(
+            TypeError(f"a result of {dtype_of(result)} cannot be cast to {array.dtype} in place")
+        )
     new = conversion.as_tensor(result, array.dtype)
     if new.ndim > array.ndim:
-        control.fail(ValueError("the result has more dimensions than the array that it is stored in"))
+        control.fail(
+            ValueError("the result has more dimensions than the array that it is stored in")
+        )
 
     def update(old: Any) -> Any:
         if may_stretch:

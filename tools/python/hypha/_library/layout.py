@@ -1,13 +1,12 @@
 """NumPy's functions that give another view of an array, and the attributes of arrays."""
 
-import math
 import operator
 from typing import Any
 
 import numpy as np
 
 from hypha._frontend import memory, numbers, trees
-from hypha._frontend.builder import BOOL, F64, I64, current, emit, require
+from hypha._frontend.builder import BOOL, F64, I64, current, require
 from hypha._frontend.numbers import shape_of, to_scalar
 from hypha._frontend.stacks import Column, Stacked
 from hypha._frontend.values import Array, is_number, new_array, new_list
@@ -16,14 +15,15 @@ from hypha._library.conversion import along, as_axes, as_axis, as_shape, as_size
 from hypha._library.creation import as_array
 
 
-
 def _is_row_major(a: Array) -> bool:
     def keeps_order(step: Any) -> bool:
         if type(step) is not views.Index:
             return type(step) is views.Reshape
         axes = [entry for entry in step.parts if entry is not None]
         first = next((i for i, entry in enumerate(axes) if type(entry) is slice), len(axes))
-        return all(entry.step is None for entry in axes[first : first + 1]) and all(map(views.is_whole, axes[first + 1 :]))
+        return all(entry.step is None for entry in axes[first : first + 1]) and all(
+            map(views.is_whole, axes[first + 1 :])
+        )
 
     return a.box.is_row_major and all(map(keeps_order, a.steps))
 
@@ -51,9 +51,13 @@ def reshape(a: Any, shape: Any, order: Any = "C") -> Array:
     return _rearranged(a, conversion.reshaped(memory.read(a), as_shape(trees.snapshot(shape))))
 
 
-table.raw(method="reshape")(lambda a, *sizes, order="C": reshape(a, sizes[0] if len(sizes) == 1 else sizes, order))
+table.raw(method="reshape")(
+    lambda a, *sizes, order="C": reshape(a, sizes[0] if len(sizes) == 1 else sizes, order)
+)
 table.raw(np.ravel, method="ravel")(lambda a, order="C": reshape(a, -1, order))
-table.raw(method="flatten")(lambda a, order="C": new_array(memory.read(reshape(a, -1, order)), True))
+table.raw(method="flatten")(
+    lambda a, order="C": new_array(memory.read(reshape(a, -1, order)), True)
+)
 
 
 @table.raw(np.squeeze, method="squeeze")
@@ -96,10 +100,14 @@ def transpose(a: Any, axes: Any = None) -> Any:
     order = tuple(range(a.ndim))[::-1] if axes is None else as_axes(trees.snapshot(axes), a.ndim)
     if len(order) != a.ndim:
         raise ValueError("the axes do not match the array")
-    return indexing.view(a, views.Index.of(()) if order == tuple(range(a.ndim)) else views.Permute(order), a.ndim)
+    return indexing.view(
+        a, views.Index.of(()) if order == tuple(range(a.ndim)) else views.Permute(order), a.ndim
+    )
 
 
-table.raw(method="transpose")(lambda a, *axes: transpose(a, None if not axes else axes if len(axes) > 1 else axes[0]))
+table.raw(method="transpose")(
+    lambda a, *axes: transpose(a, None if not axes else axes if len(axes) > 1 else axes[0])
+)
 
 
 @table.raw(np.swapaxes, method="swapaxes")
@@ -114,7 +122,9 @@ def swap_axes(a: Any, axis1: Any, axis2: Any) -> Any:
 @table.raw(np.moveaxis)
 def move_axis(a: Any, source: Any, destination: Any) -> Any:
     a = as_array(a)
-    sources, destinations = (as_axes(trees.snapshot(axes), a.ndim) for axes in (source, destination))
+    sources, destinations = (
+        as_axes(trees.snapshot(axes), a.ndim) for axes in (source, destination)
+    )
     order = [axis for axis in range(a.ndim) if axis not in sources]
     for place, axis in sorted(zip(destinations, sources, strict=True)):
         order.insert(place, axis)
@@ -125,7 +135,9 @@ def move_axis(a: Any, source: Any, destination: Any) -> Any:
 def flip(m: Any, axis: Any = None) -> Any:
     m = as_array(m)
     axes = as_axes(trees.snapshot(axis), m.ndim)
-    return indexing.get(m, tuple(slice(None, None, -1 if i in axes else None) for i in range(m.ndim)))
+    return indexing.get(
+        m, tuple(slice(None, None, -1 if i in axes else None) for i in range(m.ndim))
+    )
 
 
 table.raw(np.flipud)(lambda m: flip(m, 0))
@@ -150,18 +162,24 @@ def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
     x = memory.read(move_axis(a, (axis1, axis2), (-2, -1)))
     offset = as_size(offset)
     row, column = numbers.larger(-offset, 0), numbers.larger(offset, 0)
-    places = conversion.iota(numbers.smaller(numbers.size_of(x, -2) - row, numbers.size_of(x, -1) - column))
+    places = conversion.iota(
+        numbers.smaller(numbers.size_of(x, -2) - row, numbers.size_of(x, -1) - column)
+    )
     return read_only_view(x[..., places + row, places + column], a)
 
 
 @table.raw(np.lib.stride_tricks.sliding_window_view)
 def sliding_windows(x: Any, window_shape: Any, axis: Any = None) -> Array:
     value = conversion.as_tensor(trees.snapshot(x))
-    for width, along_axis in zip(as_shape(trees.snapshot(window_shape)), as_axes(axis, value.ndim), strict=True):
+    for width, along_axis in zip(
+        as_shape(trees.snapshot(window_shape)), as_axes(axis, value.ndim), strict=True
+    ):
         count = numbers.size_of(value, along_axis) - width + 1
         require(count > 0, ValueError, "the window cannot be larger than the array")
         places = conversion.with_axis(conversion.iota(count), 1) + conversion.iota(width)
-        value = memory.read(move_axis(new_array(value[along(along_axis, places)]), along_axis + 1, -1))
+        value = memory.read(
+            move_axis(new_array(value[along(along_axis, places)]), along_axis + 1, -1)
+        )
     return read_only_view(value, x)
 
 
@@ -172,7 +190,11 @@ def _define_split(function: Any, must_divide: bool, fixed_axis: Any = None) -> N
         if not isinstance(cuts, list | tuple):
             count, size = operator.index(cuts), indexing.shape(a)[axis]
             if must_divide:
-                require(numbers.equal(size % count, 0), ValueError, "the array does not split into equal parts")
+                require(
+                    numbers.equal(size % count, 0),
+                    ValueError,
+                    "the array does not split into equal parts",
+                )
             cuts = [size // count * i + numbers.smaller(size % count, i) for i in range(1, count)]
         bounds = zip([None, *cuts], [*cuts, None], strict=True)
         return new_list(indexing.get(a, along(axis, slice(*pair))) for pair in bounds)
@@ -199,7 +221,9 @@ def item(a: Any) -> Any:
 def to_list(a: Any) -> Any:
     if a.ndim == 0:
         return item(a)
-    return Stacked(None, Column({1: float, 2: list}[a.ndim], numbers.to_tensor(a, python_dtype(a)), True))
+    return Stacked(
+        None, Column({1: float, 2: list}[a.ndim], numbers.to_tensor(a, python_dtype(a)), True)
+    )
 
 
 @table.raw(np.copyto)
@@ -211,7 +235,11 @@ def copy_to(dst: Array, src: Any) -> None:
 table.raw(method="fill")(lambda a, value: indexing.assign(a, ..., value))
 table.raw(np.shape)(lambda a: indexing.shape(as_array(a)))
 table.raw(np.ndim)(lambda a: as_array(a).ndim)
-table.raw(np.size)(lambda a, axis=None: indexing.size(as_array(a)) if axis is None else indexing.shape(as_array(a))[axis])
+table.raw(np.size)(
+    lambda a, axis=None: (
+        indexing.size(as_array(a)) if axis is None else indexing.shape(as_array(a))[axis]
+    )
+)
 table.raw(np.isscalar)(lambda x: is_number(x) or type(x) is str)
 table.raw(np.real)(lambda x: x)
 table.array_property("shape", indexing.shape)

@@ -2,14 +2,13 @@
 
 import functools
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from hypha._frontend import control, iteration, memory, numbers
-from hypha._frontend.builder import F64, I64, Value
+from hypha._frontend.builder import F64, Value
 from hypha._frontend.numbers import both, negated, to_scalar
 from hypha._frontend.values import describe, dtype_of, is_constant, is_number
 from hypha._library import conversion, indexing, reductions, table, ufuncs
@@ -29,7 +28,9 @@ def as_real(x: Any) -> Any:
     return to_scalar(x, F64)
 
 
-def _define(function: Any, rule: Callable[..., Any], convert: Callable[[Any], Any] = as_real) -> None:
+def _define(
+    function: Any, rule: Callable[..., Any], convert: Callable[[Any], Any] = as_real
+) -> None:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if is_constant((*arguments, *keywords.values())):
             return table.evaluated(function, *arguments, **keywords)
@@ -42,13 +43,17 @@ def _is_finite(x: Any) -> Any:
     return test("IsFinite", x) if type(x) is Value else math.isfinite(x)
 
 
-def _checked(rule: Callable[..., Any], is_outside: Any = None, may_overflow: bool = False) -> Callable[..., Any]:
+def _checked(
+    rule: Callable[..., Any], is_outside: Any = None, may_overflow: bool = False
+) -> Callable[..., Any]:
     def call(*operands: Any) -> Any:
         if is_outside is not None:
             forbid(is_outside(*operands), *_DOMAIN)
         result = rule(*operands)
         if may_overflow:
-            forbid(functools.reduce(both, map(_is_finite, operands), test("IsInf", result)), *_RANGE)
+            forbid(
+                functools.reduce(both, map(_is_finite, operands), test("IsInf", result)), *_RANGE
+            )
         return result
 
     return call
@@ -77,14 +82,18 @@ _OUTSIDE_THE_DOMAIN: dict[str, Callable[..., Any]] = {
     "acosh": lambda x: x < 1,
     "atanh": lambda x: abs(x) >= 1,
     "pow": _power_is_undefined,
-    "fmod": lambda x, y: numbers.either(both(numbers.equal(y, 0.0), numbers.equal(x, x)), _is_infinite(x)),
+    "fmod": lambda x, y: numbers.either(
+        both(numbers.equal(y, 0.0), numbers.equal(x, x)), _is_infinite(x)
+    ),
 }
 _OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh", "pow")
 _ALWAYS_DEFINED = "tanh atan atan2 asinh cbrt fabs copysign degrees radians isnan isinf isfinite"
 
 for _name in {*_OUTSIDE_THE_DOMAIN, *_OVERFLOWING, *_ALWAYS_DEFINED.split()}:
     _rule = ufuncs.RULES[getattr(np, _name)]
-    _define(getattr(math, _name), _checked(_rule, _OUTSIDE_THE_DOMAIN.get(_name), _name in _OVERFLOWING))
+    _define(
+        getattr(math, _name), _checked(_rule, _OUTSIDE_THE_DOMAIN.get(_name), _name in _OVERFLOWING)
+    )
 
 
 def _logarithm(x: Any, base: Any = None) -> Any:
@@ -102,7 +111,9 @@ def _rounding(primitive: str) -> Callable[[Any], Any]:
 
 def _greatest_common_divisor(*integers: Any) -> Any:
     def pair(a: Any, b: Any) -> Any:
-        return reductions.repeat_while((abs(a), abs(b)), lambda _, y: y > 0, lambda x, y: (y, x % y))[0]
+        return reductions.repeat_while(
+            (abs(a), abs(b)), lambda _, y: y > 0, lambda x, y: (y, x % y)
+        )[0]
 
     return functools.reduce(pair, integers, 0)
 
@@ -128,4 +139,6 @@ _define(math.ceil, _rounding("Ceil"), memory.read)
 _define(math.trunc, _rounding("Trunc"), memory.read)
 _define(math.gcd, _greatest_common_divisor, indexing.as_index)
 _define(math.factorial, _factorial, indexing.as_index)
-table.for_constants(math.gamma, math.lgamma, math.comb, math.perm, math.isqrt, math.lcm, math.ldexp, math.frexp)
+table.for_constants(
+    math.gamma, math.lgamma, math.comb, math.perm, math.isqrt, math.lcm, math.ldexp, math.frexp
+)

@@ -9,11 +9,20 @@ from typing import Any
 import numpy as np
 
 from hypha._frontend import control, memory, numbers
-from hypha._frontend.builder import BOOL, F64, I64, Value, emit, require
+from hypha._frontend.builder import BOOL, F64, I64, emit, require
 from hypha._frontend.numbers import shape_of, size_of, to_scalar, to_tensor
 from hypha._frontend.values import Box, is_number
 from hypha._library import conversion, table, ufuncs
-from hypha._library.conversion import along, as_axes, as_axis, as_dtype, as_tensor, concatenated, flat, inexact
+from hypha._library.conversion import (
+    along,
+    as_axes,
+    as_axis,
+    as_dtype,
+    as_tensor,
+    concatenated,
+    flat,
+    inexact,
+)
 from hypha._library.ufuncs import apply, pick
 
 _U8, _U64, _F16, _F32 = map(np.dtype, (np.uint8, np.uint64, np.float16, np.float32))
@@ -36,7 +45,9 @@ def _count(x: Any, axis: Any) -> Any:
 
 
 @table.function(np.sum, method="sum")
-def total(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True) -> Any:
+def total(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True
+) -> Any:
     a = _widened(a, dtype)
     a = a if where is True else pick(as_tensor(where), a, a.dtype.type(0))
     return reduced("ReduceSum", a, axis, keepdims)
@@ -56,27 +67,35 @@ def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) 
 
 
 @table.function(np.var, method="var")
-def variance(a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+def variance(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: Any = False
+) -> Any:
     a = inexact(a) if dtype is None else as_tensor(a, as_dtype(dtype))
     squares = total((a - mean(a, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
     return squares / to_tensor(apply(np.maximum, _count(a, axis) - ddof, 0), a.dtype)
 
 
-table.function(np.std, method="std")(lambda *arguments, **options: apply(np.sqrt, variance(*arguments, **options)))
+table.function(np.std, method="std")(
+    lambda *arguments, **options: apply(np.sqrt, variance(*arguments, **options))
+)
 
 
 def _define_extreme(primitive: str, ufunc: np.ufunc, *functions: Any) -> Callable[..., Any]:
     def extreme(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
         a = as_tensor(a)
         require(_count(a, axis) > 0, ValueError, f"an empty array has no {ufunc.__name__}")
-        return to_tensor(reduced(primitive, to_tensor(a, _U8) if a.dtype == BOOL else a, axis, keepdims), a.dtype)
+        return to_tensor(
+            reduced(primitive, to_tensor(a, _U8) if a.dtype == BOOL else a, axis, keepdims), a.dtype
+        )
 
     return table.function(*functions, method=ufunc.__name__[:3])(extreme)
 
 
 largest = _define_extreme("ReduceMax", np.maximum, np.max, np.amax)
 least = _define_extreme("ReduceMin", np.minimum, np.min, np.amin)
-table.function(np.ptp)(lambda a, axis=None, **options: largest(a, axis, **options) - least(a, axis, **options))
+table.function(np.ptp)(
+    lambda a, axis=None, **options: largest(a, axis, **options) - least(a, axis, **options)
+)
 
 
 def _define_position(primitive: str, function: Any) -> None:
@@ -84,8 +103,14 @@ def _define_position(primitive: str, function: Any) -> None:
         a = as_tensor(a)
         x, along_axis = (flat(a), 0) if axis is None else (a, as_axis(axis, a.ndim))
         x = to_tensor(x, _U8) if x.dtype == BOOL else x
-        found = to_tensor(emit(primitive, x, along_axis, dtype=np.dtype(np.int32), ndim=x.ndim - 1), I64)
-        return conversion.with_rank(conversion.with_axis(found, along_axis), a.ndim) if keepdims else found
+        found = to_tensor(
+            emit(primitive, x, along_axis, dtype=np.dtype(np.int32), ndim=x.ndim - 1), I64
+        )
+        return (
+            conversion.with_rank(conversion.with_axis(found, along_axis), a.ndim)
+            if keepdims
+            else found
+        )
 
     table.function(function, method=function.__name__)(position)
 
@@ -149,7 +174,9 @@ def _define_nan_extreme(function: Any, extreme: Any, neutral: float) -> None:
 @table.function(np.nanmean)
 def nan_mean(a: Any, axis: Any = None, **options: Any) -> Any:
     a = inexact(a)
-    return total(_without_nan(a, 0), axis, **options) / total(~apply(np.isnan, a), axis, a.dtype, **options)
+    return total(_without_nan(a, 0), axis, **options) / total(
+        ~apply(np.isnan, a), axis, a.dtype, **options
+    )
 
 
 table.function(np.nansum)(lambda a, *rest, **options: total(_without_nan(a, 0), *rest, **options))
@@ -173,14 +200,18 @@ def repeat_while(state: tuple[Any, ...], test: Callable[..., Any], step: Callabl
     """Replaces a tuple of numbers and tensors by `step` of them, for as long as `test` holds."""
     box = Box(state)
     control.repeat_while(
-        lambda: test(*memory.get(box)), lambda _: memory.put(box, step(*memory.get(box))), lambda: None
+        lambda: test(*memory.get(box)),
+        lambda _: memory.put(box, step(*memory.get(box))),
+        lambda: None,
     )
     return memory.get(box)
 
 
 def fold(items: Any, start: Any, step: Callable[[Any, Any], Any]) -> Any:
     count = size_of(items, 0)
-    return repeat_while((0, start), lambda i, _: i < count, lambda i, x: (i + 1, step(x, items[i])))[1]
+    return repeat_while(
+        (0, start), lambda i, _: i < count, lambda i, x: (i + 1, step(x, items[i]))
+    )[1]
 
 
 def running(ufunc: np.ufunc, x: Any, axis: Any) -> Any:
@@ -229,11 +260,15 @@ def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     a = inexact(a)
     return control.branch(
-        _count(a, axis) > 0, lambda: quantile(a, 0.5, axis, keepdims=keepdims), lambda: mean(a, axis, keepdims=keepdims)
+        _count(a, axis) > 0,
+        lambda: quantile(a, 0.5, axis, keepdims=keepdims),
+        lambda: mean(a, axis, keepdims=keepdims),
     )
 
 
-table.function(np.percentile)(lambda a, q, *rest, **options: quantile(a, conversion.operand(q) / 100, *rest, **options))
+table.function(np.percentile)(
+    lambda a, q, *rest, **options: quantile(a, conversion.operand(q) / 100, *rest, **options)
+)
 
 
 @table.function(np.diff)
@@ -245,7 +280,11 @@ def difference(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: 
     if len(parts) > 1 and operator.index(n) > 0:
         a = concatenated([x if x.ndim else conversion.broadcast(x, edge) for x in parts], axis)
     for _ in range(operator.index(n)):
-        a = apply(np.not_equal if a.dtype == BOOL else np.subtract, a[along(axis, slice(1, None))], a[along(axis, slice(-1))])
+        a = apply(
+            np.not_equal if a.dtype == BOOL else np.subtract,
+            a[along(axis, slice(1, None))],
+            a[along(axis, slice(-1))],
+        )
     return a
 
 
@@ -260,7 +299,9 @@ def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
     for each, spacing in zip(axes, spacings, strict=True):
         require(size_of(f, each) > 1, ValueError, "a gradient needs two elements along each axis")
         inner = (f[along(each, slice(2, None))] - f[along(each, slice(-2))]) / 2
-        first, last = (difference(f[along(each, ends)], axis=each) for ends in (slice(2), slice(-2, None)))
+        first, last = (
+            difference(f[along(each, ends)], axis=each) for ends in (slice(2), slice(-2, None))
+        )
         results.append(to_tensor(concatenated([first, inner, last], each) / spacing, f.dtype))
     return results[0] if len(results) == 1 else tuple(results)
 
@@ -271,5 +312,9 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     axis = as_axis(axis, y.ndim)
     if x is not None:
         x = as_tensor(x)
-        dx = difference(x)[(..., *[None] * (y.ndim - 1 - axis))] if x.ndim == 1 else difference(x, axis=axis)
+        dx = (
+            difference(x)[(..., *[None] * (y.ndim - 1 - axis))]
+            if x.ndim == 1
+            else difference(x, axis=axis)
+        )
     return total(dx * (y[along(axis, slice(1, None))] + y[along(axis, slice(-1))]) / 2.0, axis)

@@ -90,7 +90,9 @@ def bin_count(x: Any, weights: Any = None, minlength: Any = 0) -> Any:
     x = to_tensor(x, I64)
     ufuncs.require_none(x < 0, ValueError, "the array must have no negative elements")
     count = reductions.largest(concatenated([x + 1, conversion.flat(as_size(minlength))]))
-    return _sums(emit("OnesLike", x) if weights is None else as_tensor(weights, F64), x, as_size(count))
+    return _sums(
+        emit("OnesLike", x) if weights is None else as_tensor(weights, F64), x, as_size(count)
+    )
 
 
 def _even_edges(a: Any, count: Any, limits: Any) -> Any:
@@ -108,12 +110,17 @@ def _even_edges(a: Any, count: Any, limits: Any) -> Any:
     is_wrong = (low > high) | ~apply(np.isfinite, high - low)
     ufuncs.require_none(is_wrong, ValueError, "the range must be finite and must not decrease")
     margin = to_tensor(apply(np.equal, low, high), F64) / 2
-    ends = [to_tensor(end, F64 if is_number(limits[0]) and type(limits[0]) is not Value else dtype) for end in (low - margin, high + margin)]
-    return creation.linspace(*ends, count + 1, dtype=dtype)
+    ends = [
+        to_tensor(end, F64 if is_number(limits[0]) and type(limits[0]) is not Value else dtype)
+        for end in (low - margin, high + margin)
+    ]
+    return creation.linspace(ends[0], ends[1], count + 1, dtype=dtype)
 
 
 @table.function(np.histogram)
-def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
     a = flat(a)
     edges = _even_edges(a, as_size(bins), range) if is_number(bins) else as_tensor(bins)
     ufuncs.require_none(edges[1:] < edges[:-1], ValueError, "the bins must increase")
@@ -122,7 +129,9 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
     amounts = emit("OnesLike", groups) if weights is None else flat(weights)
     counts = _sums(amounts, groups, size_of(edges, 0) - 1)
     if density:
-        return counts / to_tensor(reductions.difference(edges), F64) / reductions.total(counts), edges
+        return counts / to_tensor(reductions.difference(edges), F64) / reductions.total(
+            counts
+        ), edges
     return counts, edges
 
 
@@ -130,7 +139,11 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
 def interpolate(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     x, xp, fp = (as_tensor(each, F64) for each in (x, xp, fp))
     (size,) = shape_of(xp)
-    require(numbers.both(numbers.equal(size, size_of(fp, 0)), size > 0), ValueError, "xp and fp must have one length, above zero")
+    require(
+        numbers.both(numbers.equal(size, size_of(fp, 0)), size > 0),
+        ValueError,
+        "xp and fp must have one length, above zero",
+    )
     below = apply(np.maximum, search_sorted(xp, x, "right") - 1, 0)
     above = apply(np.minimum, below + 1, size - 1)
     is_inside = (above > below) & (x >= xp[0])
@@ -142,7 +155,9 @@ def interpolate(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -
 
 
 @table.function(np.unique)
-def unique(ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False) -> Any:
+def unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+) -> Any:
     ar = as_tensor(ar)
     order = argsort(ar, None)
     x = flat(ar)[order]

@@ -42,13 +42,22 @@ def is_translating() -> bool:
 
 def name_of(function: Any) -> str:
     name = getattr(function, "__name__", None) or describe(function)
-    module = getattr(function, "__module__", None) or type(getattr(function, "__self__", None)).__module__
-    public = [part for part in module.split(".") if part not in ("builtins", "mtrand") and part[:1] != "_"]
+    module = (
+        getattr(function, "__module__", None)
+        or type(getattr(function, "__self__", None)).__module__
+    )
+    # Functions such as `operator.add` are defined in `_operator`.
+    module = module.removeprefix("_")
+    public = [
+        part for part in module.split(".") if part not in ("builtins", "mtrand") and part[:1] != "_"
+    ]
     return ".".join([*public, name])
 
 
 def is_foreign(x: Any) -> bool:
-    return _arguments.is_foreign_module(x.__name__ if isinstance(x, ModuleType) else x.__module__ or "")
+    return _arguments.is_foreign_module(
+        x.__name__ if isinstance(x, ModuleType) else x.__module__ or ""
+    )
 
 
 def unsupported(function: Any) -> CompileError:
@@ -116,7 +125,9 @@ def raw(*functions: Any, method: str = "", splits: bool = True) -> Callable[[Rul
     return register
 
 
-def function(*functions: Any, method: str = "", gives_array: bool = False) -> Callable[[Rule], Rule]:
+def function(
+    *functions: Any, method: str = "", gives_array: bool = False
+) -> Callable[[Rule], Rule]:
     """Registers a rule on tensors. With `gives_array`, its result is an array in C order."""
 
     def register(rule: Rule) -> Rule:

@@ -27,18 +27,20 @@ def _with_keywords(function: Callable[..., Any], arguments: Any, keywords: Any) 
 
 def _later(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Deferred:
     # The copy keeps a later write from changing the text.
-    return Deferred(_with_keywords, function, *trees.tree_map(lambda x: x, (arguments, tuple(keywords.items()))))
+    return Deferred(
+        _with_keywords, function, *trees.tree_map(lambda x: x, (arguments, tuple(keywords.items())))
+    )
 
 
 def deferred(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    """Calls a function that makes a string or an exception: now if it can be, or else in the run."""
+    """Calls a function that makes a string or an exception: now if it can, or else in the run."""
     if is_constant((*arguments, *keywords.values())):
         return table.evaluated(function, *arguments, **keywords)
     return _later(function, *arguments, **keywords)
 
 
 def _call_in_run(call: Deferred, function: Callable[[Any], None]) -> None:
-    """Has the run pass the result of a call to a function. A program saved for others leaves it out."""
+    """Has the run pass a call's result to a function. An exported program leaves that out."""
     builder = current()
     if builder.outside.is_exported:
         return
@@ -70,7 +72,11 @@ def print_later(*values: Any, file: Any = None, **options: Any) -> None:
     if file not in (None, sys.stdout, sys.stderr):
         raise refusal("compiled code can print only to sys.stdout and sys.stderr")
     stream = "stderr" if file is sys.stderr else "stdout"
-    call = _later(lambda *given, **named: print(*given, file=getattr(sys, stream), **named), *values, **options)
+    call = _later(
+        lambda *given, **named: print(*given, file=getattr(sys, stream), **named),
+        *values,
+        **options,
+    )
     _call_in_run(call, lambda _: None)
 
 
@@ -78,5 +84,7 @@ for _function in (str, repr, format):
     table.raw(_function)(lambda *arguments, function=_function: deferred(function, *arguments))
 for _name in ("format", "join"):
     table.method(str, _name)(
-        lambda *arguments, _name=_name, **keywords: deferred(getattr(str, _name), *arguments, **keywords)
+        lambda *arguments, _name=_name, **keywords: deferred(
+            getattr(str, _name), *arguments, **keywords
+        )
     )

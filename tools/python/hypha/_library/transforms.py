@@ -9,27 +9,32 @@ from typing import Any
 import numpy as np
 
 from hypha._frontend import calls, control, iteration, memory, numbers, trees
-from hypha._frontend.builder import F64, Expression, Value, bind, current, emit, refusal, require, spell
-from hypha._frontend.merging import Merge
+from hypha._frontend.builder import (
+    F64,
+    Expression,
+    Value,
+    bind,
+    current,
+    emit,
+    refusal,
+    require,
+    spell,
+)
 from hypha._frontend.numbers import shape_of, to_tensor
 from hypha._frontend.trees import leaves, tree_map, with_leaves
 from hypha._frontend.values import (
-    Array,
-    Box,
     Mutable,
     Native,
     OneOf,
     describe,
     dtype_of,
-    is_dict,
     is_list,
     is_number,
     is_python,
     ndim_of,
     new_array,
-    new_dict,
 )
-from hypha._library import conversion, creation, layout, table, ufuncs
+from hypha._library import conversion, layout, table, ufuncs
 
 
 def _own(x: Any) -> Value:
@@ -52,7 +57,9 @@ def _fitted(x: Any, like: Value, what: str) -> Any:
     if ndim_of(x) != like.ndim:
         raise refusal(f"a {what} has {ndim_of(x)} dimensions, but its value has {like.ndim}")
     for given, wanted in zip(shape_of(x), shape_of(like), strict=True):
-        require(numbers.equal(given, wanted), ValueError, f"a {what} differs in shape from its value")
+        require(
+            numbers.equal(given, wanted), ValueError, f"a {what} differs in shape from its value"
+        )
     return numbers.to_type(x, (like.dtype, like.is_python is True))
 
 
@@ -63,7 +70,9 @@ class _Graph:
     graph and binds those.
     """
 
-    def __init__(self, function: Callable[[Any], Any], arguments: Any, parameters: Any = None) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], arguments: Any, parameters: Any = None
+    ) -> None:
         self.inputs = [_own(x) for x in leaves(arguments)]
         parameters = parameters or [_like(x) for x in self.inputs]
         before = current().store
@@ -96,10 +105,15 @@ def _with_more_derivatives(count: int) -> Iterator[None]:
 def _require_floats(tree: Any, what: str) -> None:
     for leaf in leaves(tree):
         if dtype_of(leaf).kind != "f":
-            raise refusal(f"only floats have derivatives, but {what} holds {describe(leaf)}", hint="write 1.0 for 1, or convert the array with astype(float)")
+            raise refusal(
+                f"only floats have derivatives, but {what} holds {describe(leaf)}",
+                hint="write 1.0 for 1, or convert the array with astype(float)",
+            )
 
 
-def _pull_back(backward: str, inputs: Any, outputs: Any, places: Any, result: Any, sensitivity: Any) -> Any:
+def _pull_back(
+    backward: str, inputs: Any, outputs: Any, places: Any, result: Any, sensitivity: Any
+) -> Any:
     seeds: list[Any] = [Expression(f"ZerosLike({x.name})") for x in outputs]
     for place, seed in zip(places, leaves(result, sensitivity), strict=True):
         seeds[place] = _fitted(seed, outputs[place], "sensitivity")
@@ -139,9 +153,13 @@ def backward_pass(function: Any, has_aux: Any, primals: Any, sensitivity: Any) -
     return calls.call(vjp(function, *primals, has_aux=has_aux)[1], sensitivity)
 
 
-def _of_some(function: Any, argnums: Any, arguments: Any, keywords: Any) -> tuple[Native, tuple[Any, ...]]:
+def _of_some(
+    function: Any, argnums: Any, arguments: Any, keywords: Any
+) -> tuple[Native, tuple[Any, ...]]:
     """A function of the arguments at `argnums` alone, and those arguments."""
-    positions = [operator.index(i) for i in (argnums if isinstance(argnums, list | tuple) else [argnums])]
+    positions = [
+        operator.index(i) for i in (argnums if isinstance(argnums, list | tuple) else [argnums])
+    ]
     if not all(-len(arguments) <= i < len(arguments) for i in positions):
         raise refusal(f"argnums is {argnums}, but there are {len(arguments)} positional arguments")
     if len({i % len(arguments) for i in positions}) < len(positions):
@@ -168,7 +186,9 @@ def _as_loss(x: Any) -> Any:
     return x if dtype_of(x).kind == "f" else numbers.to_scalar(x, F64)
 
 
-def gradient(function: Any, argnums: Any, has_aux: Any, with_value: bool, /, *arguments: Any, **keywords: Any) -> Any:
+def gradient(
+    function: Any, argnums: Any, has_aux: Any, with_value: bool, /, *arguments: Any, **keywords: Any
+) -> Any:
     partial, primals = _of_some(function, argnums, arguments, keywords)
 
     def loss(*chosen: Any) -> Any:
@@ -218,12 +238,17 @@ def _vmap(function: Any, in_axes: Any, out_axes: Any, /, *arguments: Any, **keyw
     given = leaves(everything)
     mapped = [(x, axis) for x, axis in zip(given, axes, strict=True) if axis is not None]
     if not mapped or any(ndim_of(x) == 0 for x, _ in mapped):
-        raise refusal("vmap needs an array to map over, and a number has no axis", hint="give None as its axis")
+        raise refusal(
+            "vmap needs an array to map over, and a number has no axis",
+            hint="give None as its axis",
+        )
     samples = [current().new_value(x.dtype, x.ndim - 1) for x, _ in mapped]
 
     def one_sample(_: Any) -> Any:
         remaining = iter(samples)
-        values = [x if axis is None else next(remaining) for x, axis in zip(given, axes, strict=True)]
+        values = [
+            x if axis is None else next(remaining) for x, axis in zip(given, axes, strict=True)
+        ]
         positional, named = with_leaves(everything, values)
         result = calls.call(function, *positional, **dict(zip(keywords, named, strict=True)))
         return tree_map(to_tensor, result)
@@ -231,7 +256,9 @@ def _vmap(function: Any, in_axes: Any, out_axes: Any, /, *arguments: Any, **keyw
     graph = _Graph(one_sample, (), samples)
     found = leaves(graph.result)
     if len(found) != len(graph.outputs):
-        raise refusal("the result of a mapped function must have one type and structure on every path")
+        raise refusal(
+            "the result of a mapped function must have one type and structure on every path"
+        )
     stacked = [current().new_value(x.dtype, x.ndim + 1) for x in graph.outputs]
     along = spell([conversion.as_axis(axis, x.ndim) for x, axis in mapped])
     bind(stacked, f"Vmap({graph.name}, {along}){spell([x for x, _ in mapped])}")
@@ -256,8 +283,13 @@ def jacobian(function: Any, argnums: Any, has_aux: Any, /, *arguments: Any, **ke
         sizes = shape_of(output)
 
         def row(position: Any) -> Any:
-            unit = to_tensor(ufuncs.apply(np.equal, conversion.iota(math.prod(sizes)), position), output.dtype)
-            seeds = [conversion.reshaped(unit, sizes) if x is output else emit("ZerosLike", to_tensor(x)) for x in outputs]
+            unit = to_tensor(
+                ufuncs.apply(np.equal, conversion.iota(math.prod(sizes)), position), output.dtype
+            )
+            seeds = [
+                conversion.reshaped(unit, sizes) if x is output else emit("ZerosLike", to_tensor(x))
+                for x in outputs
+            ]
             gradients = calls.call(pull_back, with_leaves(result, seeds))
             return gradients if isinstance(argnums, list | tuple) else gradients[0]
 
@@ -269,16 +301,27 @@ def jacobian(function: Any, argnums: Any, has_aux: Any, /, *arguments: Any, **ke
 
 
 def checkpoint(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    name, merge = control.as_graph("checkpoint", [], lambda: calls.call(function, *arguments, **keywords))
+    name, merge = control.as_graph(
+        "checkpoint", [], lambda: calls.call(function, *arguments, **keywords)
+    )
     bind(merge.parameters, f"Checkpoint({name})()")
     return merge.enter(current().block)
 
 
 def stop_gradient(x: Any) -> Any:
-    return tree_map(lambda leaf: emit("StopGradient", leaf, is_python=leaf.is_python is True) if type(leaf) is Value else leaf, x)
+    return tree_map(
+        lambda leaf: (
+            emit("StopGradient", leaf, is_python=leaf.is_python is True)
+            if type(leaf) is Value
+            else leaf
+        ),
+        x,
+    )
 
 
-def custom_gradient(function: Any, fixed: Any, forward: Any, backward: Any, /, *arguments: Any) -> Any:
+def custom_gradient(
+    function: Any, fixed: Any, forward: Any, backward: Any, /, *arguments: Any
+) -> Any:
     if forward is None:
         raise refusal("this custom_vjp has no gradient yet", hint="call its defvjp first")
     varying = tuple(i for i in range(len(arguments)) if i not in fixed)
@@ -296,15 +339,21 @@ def custom_gradient(function: Any, fixed: Any, forward: Any, backward: Any, /, *
     def pull_back() -> Any:
         bind(sensitivities, sensitivity.name)
         again, _ = _of_some(forward, varying, arguments, {})
-        _, residuals = iteration.unpacked_into(calls.call(again, *with_leaves(primals, parameters)), 2)
+        _, residuals = iteration.unpacked_into(
+            calls.call(again, *with_leaves(primals, parameters)), 2
+        )
         seed = tree_map(lambda x: sensitivities[graph.position(x)], graph.result)
         given = calls.call(backward, *(arguments[i] for i in fixed), residuals, seed)
-        zeros = with_leaves(primals, [emit("ZerosLike", x, is_python=x.is_python) for x in parameters])
+        zeros = with_leaves(
+            primals, [emit("ZerosLike", x, is_python=x.is_python) for x in parameters]
+        )
         pairs = zip(iteration.unpacked_into(given, len(primals)), zeros, strict=True)
         found = leaves(primals, tuple(zero if x is None else x for x, zero in pairs))
-        return tuple(_own(_fitted(x, like, "gradient")) for x, like in zip(found, parameters, strict=True))
+        return tuple(
+            _own(_fitted(x, like, "gradient")) for x, like in zip(found, parameters, strict=True)
+        )
 
-    # `forward` may call this very function. That is no recursion, since it ends with the derivatives.
+    # `forward` may call this very function. That is no recursion: it ends with the derivatives.
     outer_calls, builder.calls = builder.calls, []
     try:
         with _with_more_derivatives(-1):

@@ -59,7 +59,11 @@ def _is_kind(x: Any, kinds: str) -> bool:
 
 def _integer_division(primitive: str) -> Callable[[Any, Any], Any]:
     def divide(x: Any, y: Any) -> Any:
-        if _is_kind(x, "f") or (type(y) is not Value and y != 0) or is_python(x) is is_python(y) is True:
+        if (
+            _is_kind(x, "f")
+            or (type(y) is not Value and y != 0)
+            or is_python(x) is is_python(y) is True
+        ):
             return op(primitive, x, y)
         # NumPy gives 0 for a division by zero, which is an error in a program.
         is_zero = test("Equal", y, 0)
@@ -73,16 +77,24 @@ def _power(x: Any, y: Any) -> Any:
         square = op("Mul", x, x) if _is_kind(x, "iu") else op("Square", x)
         return square if y == 2 else op("Mul", square, x if y == 3 else square)
     if _is_kind(x, "iu") and (type(y) is Value or y < 0):
-        require_none(test("Less", y, 0), ValueError, "Integers to negative integer powers are not allowed.")
+        require_none(
+            test("Less", y, 0), ValueError, "Integers to negative integer powers are not allowed."
+        )
     return op("Pow", x, y)
 
 
 def _hypot(x: Any, y: Any) -> Any:
     # Scaling by the larger keeps the squares from overflowing, and does not change the gradient.
     largest = op("StopGradient", op("Maximum", op("Abs", x), op("Abs", y)))
-    scale = pick(op("LogicalAnd", test("Greater", largest, 0.0), test("IsFinite", largest)), largest, 1.0)
-    root = op("Sqrt", op("Add", op("Square", op("Div", x, scale)), op("Square", op("Div", y, scale))))
-    return pick(op("LogicalOr", test("IsInf", x), test("IsInf", y)), math.inf, op("Mul", root, scale))
+    scale = pick(
+        op("LogicalAnd", test("Greater", largest, 0.0), test("IsFinite", largest)), largest, 1.0
+    )
+    root = op(
+        "Sqrt", op("Add", op("Square", op("Div", x, scale)), op("Square", op("Div", y, scale)))
+    )
+    return pick(
+        op("LogicalOr", test("IsInf", x), test("IsInf", y)), math.inf, op("Mul", root, scale)
+    )
 
 
 def _log_add_exp(x: Any, y: Any) -> Any:
@@ -123,7 +135,9 @@ def _exact_logarithm(base: float) -> Callable[[Any], Any]:
         result = op("Div", op("Log", x), math.log(base))
         nearest = op("Round", result)
         correction = op("StopGradient", op("Sub", nearest, result))
-        is_power = op("LogicalAnd", test("Equal", op("Pow", base, nearest), x), test("IsFinite", result))
+        is_power = op(
+            "LogicalAnd", test("Equal", op("Pow", base, nearest), x), test("IsFinite", result)
+        )
         return op("Add", result, pick(is_power, correction, 0.0))
 
     return logarithm
@@ -141,11 +155,17 @@ RULES: dict[np.ufunc, Callable[..., Any]] = {
     **{getattr(np, name.lower()): functools.partial(op, name) for name in _SAME_NAMES.split()},
     **{
         getattr(np, f"arc{name[1:]}"): functools.partial(op, name)
-        for name in "Asin Acos Atan Asinh Acosh Atanh Atan2".split()
+        for name in ["Asin", "Acos", "Atan", "Asinh", "Acosh", "Atanh", "Atan2"]
     },
     **{ufunc: functools.partial(test, name) for ufunc, name in _COMPARISONS.items()},
-    **{getattr(np, name.lower()): functools.partial(test, name) for name in ("IsNan", "IsInf", "IsFinite")},
-    **{getattr(np, name.lower()): _by_kind(None, name, "biu") for name in ("Floor", "Ceil", "Trunc")},
+    **{
+        getattr(np, name.lower()): functools.partial(test, name)
+        for name in ("IsNan", "IsInf", "IsFinite")
+    },
+    **{
+        getattr(np, name.lower()): _by_kind(None, name, "biu")
+        for name in ("Floor", "Ceil", "Trunc")
+    },
     np.add: _by_kind("LogicalOr", "Add"),
     np.subtract: functools.partial(op, "Sub"),
     np.multiply: _by_kind("LogicalAnd", "Mul"),
@@ -161,7 +181,9 @@ RULES: dict[np.ufunc, Callable[..., Any]] = {
     np.absolute: _by_kind(None, "Abs"),
     np.fabs: functools.partial(op, "Abs"),
     np.rint: functools.partial(op, "Round"),
-    np.reciprocal: lambda x: op("Div", 1.0, x) if _is_kind(x, "f") else _integer_division("TruncateDiv")(1, x),
+    np.reciprocal: lambda x: (
+        op("Div", 1.0, x) if _is_kind(x, "f") else _integer_division("TruncateDiv")(1, x)
+    ),
     np.maximum: _by_kind("LogicalOr", "Maximum"),
     np.minimum: _by_kind("LogicalAnd", "Minimum"),
     np.fmax: _ignoring_nan("Maximum"),
@@ -195,7 +217,7 @@ RULES: dict[np.ufunc, Callable[..., Any]] = {
 @functools.cache
 def _loop(ufunc: np.ufunc, types: tuple[tuple[Any, bool], ...]) -> Any:
     """The dtypes that NumPy computes in, or else its error."""
-    given = [_WEAK_TYPES[dtype] if is_weak else dtype for dtype, is_weak in types]
+    given: list[Any] = [_WEAK_TYPES[dtype] if is_weak else dtype for dtype, is_weak in types]
     if all(is_weak for _, is_weak in types) or ufunc.__name__.startswith("logical"):
         given = [dtype for dtype, _ in types]
     try:
@@ -204,7 +226,10 @@ def _loop(ufunc: np.ufunc, types: tuple[tuple[Any, bool], ...]) -> Any:
         return TypeError(str(error))
     # A comparison with a Python int is exact, even if that does not fit the other operand's dtype.
     if ufunc in _COMPARISONS and any(x is int for x in given) and loop[0].kind in "iu":
-        return tuple(dtype if dtype == np.uint64 and x is not int else I64 for dtype, x in zip(loop, given, strict=True))
+        return tuple(
+            dtype if dtype == np.uint64 and x is not int else I64
+            for dtype, x in zip(loop, given, strict=True)
+        )
     return loop
 
 
@@ -233,14 +258,23 @@ def by_class(x: Any, function: Callable[[Any], Any]) -> Any:
     """Calls a function with a number that is surely Python's, or surely NumPy's."""
     if type(is_python(x)) is not Value:
         return function(x)
-    return control.branch(x.is_python, lambda: function(as_python(x)), lambda: function(as_numpy(x)))
+    return control.branch(
+        x.is_python, lambda: function(as_python(x)), lambda: function(as_numpy(x))
+    )
+
+
+def by_class_at(position: int, function: Callable[..., Any], operands: Any) -> Any:
+    before, after = operands[:position], operands[position + 1 :]
+    return by_class(operands[position], lambda sure: function(*before, sure, *after))
 
 
 def _mixed_sign_comparison(ufunc: np.ufunc, operands: list[Any], loop: Any) -> Any:
     """Compares a u64 with an i64, which no dtype holds both of."""
     signed = to_tensor(operands[0 if loop[0] == I64 else 1], I64)
     as_unsigned = RULES[ufunc](*[to_tensor(x, np.dtype(np.uint64)) for x in operands])
-    return pick(test("Less", signed, 0), bool(ufunc(*[-1 if d == I64 else 0 for d in loop])), as_unsigned)
+    return pick(
+        test("Less", signed, 0), bool(ufunc(*[-1 if d == I64 else 0 for d in loop])), as_unsigned
+    )
 
 
 def _loop_for(ufunc: np.ufunc, operands: Any, also_weak: int = -1) -> Any:
@@ -255,7 +289,7 @@ def apply(ufunc: np.ufunc, *operands: Any) -> Any:
     loop = _loop_for(ufunc, operands)
     for i, x in enumerate(operands):
         if type(is_python(x)) is Value and _loop_for(ufunc, operands, also_weak=i) != loop:
-            return by_class(x, lambda sure, i=i: apply(ufunc, *operands[:i], sure, *operands[i + 1 :]))  # type: ignore[misc]
+            return by_class_at(i, functools.partial(apply, ufunc), operands)
     if isinstance(loop, TypeError):
         control.fail(loop)
     if ufunc in _COMPARISONS and loop[0] != loop[1]:

@@ -35,12 +35,18 @@ def from_front(index: Any, size: Any) -> Any:
 
 
 def check_index(index: Any, size: Any) -> None:
-    is_inside = index < size if type(index) is int and index >= 0 else numbers.both(index < size, index >= -size)
+    is_inside = (
+        index < size
+        if type(index) is int and index >= 0
+        else numbers.both(index < size, index >= -size)
+    )
     require(is_inside, IndexError, "an index is out of range")
 
 
 def is_whole(entry: Any) -> bool:
-    return type(entry) is slice and entry.start is None and entry.stop is None and entry.step is None
+    return (
+        type(entry) is slice and entry.start is None and entry.stop is None and entry.step is None
+    )
 
 
 def _resolve(entry: slice, size: Any) -> tuple[Any, Any, Any]:
@@ -67,7 +73,9 @@ class Index(Node):
 
     def form(self) -> Any:
         return [
-            [bound is None for bound in (x.start, x.stop, x.step)] if type(x) is slice else x is None
+            [bound is None for bound in (x.start, x.stop, x.step)]
+            if type(x) is slice
+            else x is None
             for x in self.parts
         ]
 
@@ -78,7 +86,9 @@ class Index(Node):
         begin, end, strides = [], [], []
         begin_mask = end_mask = new_axis_mask = shrink_axis_mask = 0
         for position, entry in enumerate(self.parts):
-            start, stop, step = (entry.start, entry.stop, entry.step) if type(entry) is slice else (entry, 0, 1)
+            start, stop, step = (
+                (entry.start, entry.stop, entry.step) if type(entry) is slice else (entry, 0, 1)
+            )
             if entry is None:
                 new_axis_mask |= 1 << position
             elif type(entry) is not slice:
@@ -94,7 +104,9 @@ class Index(Node):
     def read(self, x: Any) -> Any:
         if all(map(is_whole, self.parts)):
             return x
-        return emit("StridedSlice", x, *self._options(), ndim=self.rank(x.ndim), failing=index_failure)
+        return emit(
+            "StridedSlice", x, *self._options(), ndim=self.rank(x.ndim), failing=index_failure
+        )
 
     def write(self, x: Any, new: Any) -> Any:
         """`new` may be anything that broadcasts to the view."""

@@ -12,16 +12,26 @@ from typing import Any
 import numpy as np
 
 from hypha._errors import CompileError
-from hypha._frontend import attributes, calls, containers, control, iteration, memory, numbers, operators, stacks, trees
-from hypha._frontend.builder import BOOL, F64, I64, Value, emit, refusal
+from hypha._frontend import (
+    attributes,
+    calls,
+    containers,
+    control,
+    iteration,
+    memory,
+    numbers,
+    operators,
+    stacks,
+    trees,
+)
+from hypha._frontend.builder import F64, Value, emit, refusal
 from hypha._frontend.control import Join
-from hypha._frontend.iteration import Generator, Indexed, Items, Lazy
-from hypha._frontend.stacks import Row, Stacked
+from hypha._frontend.iteration import Generator, Indexed, Lazy
+from hypha._frontend.stacks import Row
 from hypha._frontend.values import (
     UNBOUND,
     Array,
     Box,
-    Deferred,
     Mutable,
     Native,
     Node,
@@ -36,12 +46,22 @@ from hypha._frontend.values import (
     new_dict,
     new_list,
 )
-from hypha._library import arithmetic, conversion, creation, indexing, mathematics, searching, table, ufuncs, views
+from hypha._library import (
+    arithmetic,
+    conversion,
+    creation,
+    indexing,
+    mathematics,
+    table,
+    ufuncs,
+)
 
 
 @table.raw(range)
 def make_range(*bounds: Any) -> Range:
-    start, stop, step = map(indexing.as_index, {1: (0, *bounds, 1), 2: (*bounds, 1), 3: bounds}[len(bounds)])
+    start, stop, step = map(
+        indexing.as_index, {1: (0, *bounds, 1), 2: (*bounds, 1), 3: bounds}[len(bounds)]
+    )
     arithmetic.forbid(numbers.equal(step, 0), ValueError, "range() arg 3 must not be zero")
     return Range(None, start, stop, step)
 
@@ -55,23 +75,54 @@ def length(x: Any, /) -> Any:
     return iteration.items_of(x).length()
 
 
-table.raw(enumerate)(lambda iterable, start=0: Indexed.of(iteration.enumerated, iterable, indexing.as_index(start)))
-table.raw(zip)(lambda *iterables, strict=False: Indexed.of(iteration.zipped, bool(strict), *iterables))
+table.raw(enumerate)(
+    lambda iterable, start=0: Indexed.of(iteration.enumerated, iterable, indexing.as_index(start))
+)
+table.raw(zip)(
+    lambda *iterables, strict=False: Indexed.of(iteration.zipped, bool(strict), *iterables)
+)
 table.raw(reversed)(lambda sequence: Indexed.of(iteration.reversed_items, sequence))
 table.raw(list)(lambda iterable=(): iteration.to_list(iterable))
 table.raw(tuple)(lambda iterable=(): tuple(iteration.unpacked(iterable)))
-table.raw(dict, splits=False)(lambda entries=(), /, **named: new_dict(containers.as_dict(entries) | named))
+table.raw(dict, splits=False)(
+    lambda entries=(), /, **named: new_dict(containers.as_dict(entries) | named)
+)
 table.raw(slice)(slice)
 table.raw(functools.partial, splits=False)(calls.partial)
 table.raw(bool)(lambda x=False: operators.truth(x))
 table.raw(getattr)(attributes.get_attribute)
-table.raw(divmod)(lambda a, b: tuple(operators.apply(f, a, b) for f in (operator.floordiv, operator.mod)))
+table.raw(divmod)(
+    lambda a, b: tuple(operators.apply(f, a, b) for f in (operator.floordiv, operator.mod))
+)
 table.raw(pow)(lambda base, exp: operators.apply(operator.pow, base, exp))
 table.raw(abs)(lambda x: operators.apply(operator.abs, x))
-for _name in "add sub mul truediv floordiv mod pow matmul neg lt le gt ge eq ne and_ or_ xor".split():
-    table.raw(getattr(operator, _name))(functools.partial(operators.apply, getattr(operator, _name)))
+for _name in [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "neg",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+    "and_",
+    "or_",
+    "xor",
+]:
+    table.raw(getattr(operator, _name))(
+        functools.partial(operators.apply, getattr(operator, _name))
+    )
 table.for_constants(ord, chr, np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types)
-table.raw(np.result_type)(lambda *items: np.result_type(*(x.dtype if type(x) is Array else x for x in items)))
+table.raw(np.result_type)(
+    lambda *items: np.result_type(*(x.dtype if type(x) is Array else x for x in items))
+)
 
 
 def _only_number(x: Any) -> Any:
@@ -81,8 +132,14 @@ def _only_number(x: Any) -> Any:
     return x
 
 
-table.raw(int)(lambda x=0: table.evaluated(int, x) if is_constant(x) else conversion.to_integer(_only_number(x)))
-table.raw(float)(lambda x=0.0: table.evaluated(float, x) if is_constant(x) else mathematics.as_real(x))
+table.raw(int)(
+    lambda x=0: (
+        table.evaluated(int, x) if is_constant(x) else conversion.to_integer(_only_number(x))
+    )
+)
+table.raw(float)(
+    lambda x=0.0: table.evaluated(float, x) if is_constant(x) else mathematics.as_real(x)
+)
 
 
 @table.raw(round)
@@ -95,7 +152,11 @@ def round_number(number: Any, ndigits: Any = None) -> Any:
 
     def to_digits(x: Any) -> Any:
         rounded = calls.call(np.round, x, ndigits)
-        return _round_exactly(x, operator.index(ndigits)) if is_python(x) and x.dtype == F64 else numbers.to_type(rounded, numbers.type_of(x))
+        return (
+            _round_exactly(x, operator.index(ndigits))
+            if is_python(x) and x.dtype == F64
+            else numbers.to_type(rounded, numbers.type_of(x))
+        )
 
     return ufuncs.by_class(x, to_digits)
 
@@ -117,7 +178,9 @@ def _round_exactly(x: Any, digits: int) -> Any:
 
 def _class_of(x: Any) -> Any:
     if type(x) is Value:
-        return ufuncs.by_class(x, lambda y: type(y.dtype.type().item()) if y.is_python else y.dtype.type)
+        return ufuncs.by_class(
+            x, lambda y: type(y.dtype.type().item()) if y.is_python else y.dtype.type
+        )
     kinds = {Array: np.ndarray, Row: list, Range: range, calls.Closure: type(_class_of)}
     if isinstance(x, Node) and type(x) not in kinds:
         raise refusal(f"the class of {describe(x)} is not known")
@@ -126,12 +189,25 @@ def _class_of(x: Any) -> Any:
 
 table.raw(type)(_class_of)
 table.raw(isinstance)(lambda x, kinds: control.with_each_option(issubclass, _class_of(x), kinds))
-table.raw(callable)(lambda x: isinstance(x, calls.Closure | Native) or hasattr(_class_of(x), "__call__") and not is_number(x))  # noqa: B004
+
+
+@table.raw(callable)
+def is_callable(x: Any) -> bool:
+    if isinstance(x, calls.Closure | Native):
+        return True
+    return (
+        calls.class_attribute(x.kind, "__call__") is not UNBOUND
+        if type(x) is Mutable
+        else callable(x)
+    )
 
 
 @table.raw(functools.reduce)
 def reduce(function: Any, iterable: Any, initial: Any = UNBOUND, /) -> Any:
-    return containers.bound(_fold(functools.partial(calls.call, function), iterable, initial), TypeError("reduce() of empty iterable with no initial value"))
+    return containers.bound(
+        _fold(functools.partial(calls.call, function), iterable, initial),
+        TypeError("reduce() of empty iterable with no initial value"),
+    )
 
 
 def _fold(combine: Callable[[Any, Any], Any], iterable: Any, initial: Any) -> Any:
@@ -143,7 +219,12 @@ def _fold(combine: Callable[[Any, Any], Any], iterable: Any, initial: Any) -> An
 
     def add(item: Any, _: Join) -> None:
         old = memory.get(so_far)
-        memory.put(so_far, control.with_each_option(lambda x: step(x, item), old) if initial is UNBOUND else combine(old, item))
+        memory.put(
+            so_far,
+            control.with_each_option(lambda x: step(x, item), old)
+            if initial is UNBOUND
+            else combine(old, item),
+        )
 
     iteration.for_each(iterable, add)
     return memory.get(so_far)
@@ -154,12 +235,20 @@ def add_up(iterable: Any, /, start: Any = 0) -> Any:
     return _fold(functools.partial(operators.apply, operator.add), iterable, start)
 
 
-table.raw(math.prod)(lambda iterable, start=1: _fold(functools.partial(operators.apply, operator.mul), iterable, start))
+table.raw(math.prod)(
+    lambda iterable, start=1: _fold(
+        functools.partial(operators.apply, operator.mul), iterable, start
+    )
+)
 
 
 def _select(condition: Any, a: Any, b: Any) -> Any:
     """`a if condition else b`, without a branch if they are numbers of one family."""
-    common = is_number(a) and is_number(b) and numbers.common_type([numbers.type_of(a), numbers.type_of(b)])
+    common = (
+        is_number(a)
+        and is_number(b)
+        and numbers.common_type([numbers.type_of(a), numbers.type_of(b)])
+    )
     if type(condition) is not Value or not common:
         return control.branch(condition, lambda: a, lambda: b)
     chosen = ufuncs.pick(condition, numbers.to_type(a, common), numbers.to_type(b, common))
@@ -178,7 +267,9 @@ def _define_extreme(function: Any, beats: Any) -> None:
             return functools.reduce(better, items)
         found = _fold(better, items[0], UNBOUND)
         if default is UNBOUND:
-            return containers.bound(found, ValueError(f"{function.__name__}() iterable argument is empty"))
+            return containers.bound(
+                found, ValueError(f"{function.__name__}() iterable argument is empty")
+            )
         return control.with_each_option(lambda x: default if x is UNBOUND else x, found)
 
     table.raw(function)(extreme)
@@ -216,12 +307,18 @@ _define_quantifier(all, False)
 def first_item(iterator: Any, default: Any = UNBOUND, /) -> Any:
     if not isinstance(iterator, Lazy):
         raise TypeError(f"{describe(iterator)} is not an iterator")
-    return _search(iterator, lambda item, found: found.jump(item), lambda: containers.bound(default, StopIteration()))
+    return _search(
+        iterator,
+        lambda item, found: found.jump(item),
+        lambda: containers.bound(default, StopIteration()),
+    )
 
 
 def _map(function: Any, iterables: Any, take: Any) -> None:
     rows = iterables[0] if len(iterables) == 1 else Indexed.of(iteration.zipped, False, *iterables)
-    iteration.for_each(rows, lambda row, _: take(calls.call(function, *((row,) if len(iterables) == 1 else row))))
+    iteration.for_each(
+        rows, lambda row, _: take(calls.call(function, *((row,) if len(iterables) == 1 else row)))
+    )
 
 
 def _filter(function: Any, iterable: Any, take: Any) -> None:
@@ -236,7 +333,9 @@ def _product(iterables: Any, take: Any, before: tuple[Any, ...] = ()) -> None:
     if not iterables:
         take(before)
     else:
-        iteration.for_each(iterables[0], lambda item, _: _product(iterables[1:], take, (*before, item)))
+        iteration.for_each(
+            iterables[0], lambda item, _: _product(iterables[1:], take, (*before, item))
+        )
 
 
 @table.raw(itertools.product)
@@ -248,7 +347,9 @@ def product(*iterables: Any, repeat: Any = 1) -> Any:
 table.raw(map)(lambda function, *iterables: Generator.of(_map, function, iterables))
 table.raw(filter)(lambda function, iterable: Generator.of(_filter, function, iterable))
 table.raw(np.ndindex)(
-    lambda *sizes: product(*map(make_range, sizes[0] if len(sizes) == 1 and type(sizes[0]) is tuple else sizes))
+    lambda *sizes: product(
+        *map(make_range, sizes[0] if len(sizes) == 1 and type(sizes[0]) is tuple else sizes)
+    )
 )
 
 
@@ -258,14 +359,20 @@ def in_order(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     keys = items if key is None else iteration.to_list(Generator.of(_map, key, (items,)))
     held, scores = memory.contents(items.box), memory.contents(keys.box)
     if is_constant(scores):
-        order = table.evaluated(sorted, range(len(scores)), key=scores.__getitem__, reverse=bool(reverse))
+        order = table.evaluated(
+            sorted, range(len(scores)), key=scores.__getitem__, reverse=bool(reverse)
+        )
         return new_list(held[position] for position in order)
-    values = conversion.as_tensor(trees.snapshot(keys))
+    values = stacks.stack(scores).columns.parts[0]
     if values.ndim != 1:
         raise TypeError("the keys must be numbers")
-    ufuncs.require_none(ufuncs.apply(np.isnan, values), CompileError, "NaN has no place in a sorted list")
+    ufuncs.require_none(
+        ufuncs.apply(np.isnan, values), CompileError, "NaN has no place in a sorted list"
+    )
     places = emit("Argsort", values, 0, bool(reverse), dtype=np.dtype(np.int32))
-    result = new_list(stacks.transformed(stacks.stack(held), lambda x: emit("Gather", x, places, 0)))
+    result = new_list(
+        stacks.transformed(stacks.stack(held), lambda x: emit("Gather", x, places, 0))
+    )
     for box in stacks.boxes_in(held) + [items.box] * stacks.holds_containers(held):
         memory.overlap(result.box, box)
     return result
@@ -282,6 +389,16 @@ def shallow_copy(x: Any) -> Any:
 
 table.raw(copy.deepcopy)(lambda x: trees.tree_map(lambda leaf: leaf, x))
 table.raw(dataclasses.replace, splits=False)(
-    lambda x, /, **changes: calls.call(x.kind, **({f.name: attributes.get_attribute(x, f.name) for f in dataclasses.fields(x.kind) if f.init} | changes))
+    lambda x, /, **changes: calls.call(
+        x.kind,
+        **(
+            {
+                f.name: attributes.get_attribute(x, f.name)
+                for f in dataclasses.fields(x.kind)
+                if f.init
+            }
+            | changes
+        ),
+    )
 )
 table.method(float, "is_integer")(lambda x: numbers.equal(x % 1, 0))

@@ -50,6 +50,7 @@ hypha_test(
         "elementwise_test.cc",
         "executable_test.cc",
         "interpreter_test.cc",
+        "native_test.cc",
         "test_runs.cc",
         "test_runs.h",
     ],

@@ -42,7 +42,8 @@ absl::Status Unshare(Value& value, Heap& heap) {
 }  // namespace
 
 struct Executable::State {
-  // Holds what one run leaves for the next: free memory and plans. No two runs use one at a time.
+  // Holds what one run leaves for the next: free memory, plans and machine code. No two runs use
+  // one at a time.
   struct Workspace {
     explicit Workspace(const State& state)
         : runner(state.module->registry, state.kernels), plans(state.code.sites.size()) {}
@@ -50,6 +51,7 @@ struct Executable::State {
     Heap heap;
     GroupRunner runner;
     std::vector<std::shared_ptr<const Plan>> plans;
+    vm::NativeLoops native;
   };
 
   std::unique_ptr<Workspace> Borrow() {
@@ -70,8 +72,8 @@ struct Executable::State {
     Context context(module->weights, weights, options, workspace.heap);
     TypeCheck types(context, *module->source);
     HYPHA_RETURN_IF_ERROR(types.CheckStart(code.signature, inputs));
-    HYPHA_ASSIGN_OR_RETURN(
-        Value result, vm::Execute(code, inputs, context, types, workspace.runner, workspace.plans));
+    HYPHA_ASSIGN_OR_RETURN(Value result, vm::Execute(code, inputs, context, types, workspace.runner,
+                                                     workspace.plans, workspace.native));
     if (options.unshare_result) HYPHA_RETURN_IF_ERROR(Unshare(result, workspace.heap));
     workspace.heap.Release(result);
     return result;
@@ -92,9 +94,11 @@ ssa::FusionTarget FusionTargetOf(KernelRegistry kernels) {
 }
 
 absl::StatusOr<Executable> Executable::Compile(std::shared_ptr<const ssa::Module> module,
-                                               KernelRegistry kernels, DeferralPolicy deferral) {
+                                               KernelRegistry kernels, DeferralPolicy deferral,
+                                               NativePolicy native) {
   auto state = std::make_shared<State>(std::move(module), std::move(kernels));
   state->code.deferral = deferral;
+  state->code.native = native;
   HYPHA_RETURN_IF_ERROR(vm::Compile(*state->module, state->kernels, state->code));
   return Executable(std::move(state));
 }

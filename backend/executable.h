@@ -11,6 +11,7 @@
 #include "backend/runtime/deferred.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
+#include "backend/vm/native/policy.h"
 #include "pipeline/ssa/fusion.h"
 #include "pipeline/ssa/module.h"
 
@@ -24,7 +25,8 @@ class Executable {
  public:
   // `module` has no pending transform. Fails when it calls a primitive that has no kernel.
   static absl::StatusOr<Executable> Compile(std::shared_ptr<const ssa::Module> module,
-                                            KernelRegistry kernels, DeferralPolicy deferral = {});
+                                            KernelRegistry kernels, DeferralPolicy deferral = {},
+                                            NativePolicy native = {});
 
   const ssa::Module& module() const;
 

@@ -66,13 +66,13 @@ std::string Show(const absl::StatusOr<Value>& result) {
 }
 
 absl::StatusOr<Executable> Compiled(std::string_view text, const KernelRegistry& kernels,
-                                    const ops::Registry& primitives) {
+                                    const ops::Registry& primitives, NativePolicy native) {
   HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis,
                          pipeline::Analyze(ModuleOf(text), primitives));
   HYPHA_ASSIGN_OR_RETURN(
       auto code,
       analysis.Compile({.simplify = false, .verify = true, .fusion = FusionTargetOf(kernels)}));
-  return Executable::Compile(std::move(code), kernels);
+  return Executable::Compile(std::move(code), kernels, {}, native);
 }
 
 std::string Interpreted(std::string_view text, const std::vector<std::string>& inputs,

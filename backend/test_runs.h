@@ -32,7 +32,8 @@ std::string Show(const absl::StatusOr<Value>& result);
 // The program is specialized and fused but not simplified, so that it keeps its calls.
 absl::StatusOr<Executable> Compiled(std::string_view text,
                                     const KernelRegistry& kernels = StandardKernels(),
-                                    const ops::Registry& primitives = ops::StandardRegistry());
+                                    const ops::Registry& primitives = ops::StandardRegistry(),
+                                    NativePolicy native = {});
 
 // These show the result and then each weight, separated by semicolons.
 std::string Interpreted(std::string_view text, const std::vector<std::string>& inputs = {},

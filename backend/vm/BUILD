@@ -1,4 +1,4 @@
-# The virtual machine, and the compiler of SSA modules to its code.
+# The virtual machine, and the compiler of SSA modules to its code. native/ compiles its hot loops.
 
 load("//tools:cc.bzl", "hypha_library")
 
@@ -19,16 +19,26 @@ hypha_library(
         "groups.cc",
         "groups.h",
         "machine.cc",
+        "native/native_loop.cc",
+        "native/x86_assembler.cc",
+        "native/x86_assembler.h",
+        "native/x86_compiler.cc",
+        "native/x86_compiler.h",
+        "native/x86_instructions.cc",
+        "native/x86_instructions.h",
         "registers.h",
         "scalars.cc",
         "scalars.h",
         "size_uses.cc",
         "size_uses.h",
+        "stack.h",
     ],
     hdrs = [
         "code.h",
         "compiler.h",
         "machine.h",
+        "native/native_loop.h",
+        "native/policy.h",
     ],
     copts = [
         # A product and a sum are rounded apart, as they are when they are folded.
@@ -51,6 +61,8 @@ hypha_library(
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/container:inlined_vector",
         "@com_google_absl//absl/container:node_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/numeric:int128",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",

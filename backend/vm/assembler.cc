@@ -21,8 +21,6 @@ constexpr int kNone = -1;
 // Each reserved register costs time at each action, so only this many are reserved.
 constexpr int kMostReserved = 32;
 
-bool IsBranch(Opcode opcode) { return opcode >= Opcode::kIfLessI64 && opcode <= Opcode::kIf; }
-
 bool IsCall(Opcode opcode) {
   return IsBranch(opcode) || opcode == Opcode::kCall || opcode == Opcode::kInvoke;
 }

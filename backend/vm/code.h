@@ -7,6 +7,8 @@
 
 #include <cstdint>
 #include <deque>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
@@ -19,6 +21,7 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/type_check.h"
 #include "backend/runtime/value.h"
+#include "backend/vm/native/policy.h"
 #include "ir/dim.h"
 #include "ir/literal.h"
 #include "ops/definition/registry.h"
@@ -105,6 +108,14 @@ enum class Opcode : uint8_t {
   kFail,        // With failures[table].
 };
 
+constexpr bool IsBranch(Opcode opcode) {
+  return opcode >= Opcode::kIfLessI64 && opcode <= Opcode::kIf;
+}
+
+// Jumps and calls between looks at the clock and at the memory in use. It is a prime, so that those
+// looks fall on each jump of a loop in turn.
+inline constexpr int kJumpsBetweenChecks = 1021;
+
 struct Instruction {
   Opcode opcode = Opcode::kHalt;
   uint16_t tag = 0;  // The kind and dtype of `out`.
@@ -142,6 +153,8 @@ struct Site {
 struct ScalarLoop {
   Loop loop;
   const ssa::Instruction* origin;
+  std::string_view primitive;  // "Cast" for any conversion.
+  ir::DType dtype;             // Of the last operand, as the loop takes it.
 };
 
 // A run starts at the first instruction, which calls the entry.
@@ -149,6 +162,10 @@ struct ScalarLoop {
 // A closure is a kGraph value whose id is where its methods start in `methods`. If it captures
 // anything, it is a kClosure of that value and the captures.
 struct Code {
+  std::span<const Slot> InputsOf(const Site& site) const {
+    return std::span(inputs).subspan(site.first_input, site.input_count);
+  }
+
   const ssa::Module* module = nullptr;
   std::vector<Instruction> instructions;
   std::vector<ssa::Position> positions;  // Parallel to `instructions`.
@@ -157,6 +174,7 @@ struct Code {
   int32_t largest_frame = 1;             // In registers.
   EntrySignature signature;
   DeferralPolicy deferral;
+  NativePolicy native;
 
   std::vector<Value> constants;
   std::vector<const ir::Literal*> literals;  // Those that are not expanded before a run.

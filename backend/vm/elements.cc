@@ -130,8 +130,11 @@ void ElementSelector::Survey(const ssa::Block& block) {
 void ElementSelector::SelectSizes(const ssa::Instruction& shape) {
   for (const ssa::Instruction* item : sizes_taken_[shape.results[0].variable]) {
     const Slot tensor = emitter_.SizesOf(shape.operands[0], shape.position);
-    emitter_.Define(item->results[0],
-                    emitter_.Add({Opcode::kSize, {tensor}, shape.position, *KnownItem(*item)}));
+    emitter_.Define(item->results[0], emitter_.Add({Opcode::kSize,
+                                                    {tensor},
+                                                    shape.position,
+                                                    *KnownItem(*item),
+                                                    TagOf(Kind::kScalar, ir::DType::kI64)}));
   }
 }
 
@@ -151,6 +154,8 @@ Slot ElementSelector::SelectAccess(Opcode opcode, const ssa::Instruction& access
   }
   action.opcode = opcode;
   action.position = access.position;
+  action.tag = TagOf(opcode == Opcode::kGetElement ? Kind::kRankZero : Kind::kTensor,
+                     access.results[0].type.dtype());
   action.table = AddTo(emitter_.code().sites, {&emitter_.CalleeOf(*access.primitive)});
   return emitter_.Add(std::move(action));
 }

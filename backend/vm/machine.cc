@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -24,7 +23,10 @@
 #include "backend/runtime/value.h"
 #include "backend/vm/backtrace.h"
 #include "backend/vm/code.h"
+#include "backend/vm/native/native_loop.h"
 #include "backend/vm/registers.h"
+#include "backend/vm/stack.h"
+#include "ir/status_macros.h"
 #include "ops/math/scalar_math.h"
 #include "pipeline/ssa/module.h"
 
@@ -32,47 +34,6 @@ namespace hypha::backend::vm {
 namespace {
 
 namespace scalar = ops::scalar;
-
-// Jumps and calls between looks at the clock and at the memory in use.
-constexpr int kStepsBetweenChecks = 1024;
-
-// Memory that starts as zeros, grows in place where the system can, and counts against the limit.
-template <typename T>
-class Stack {
- public:
-  Stack() = default;
-  Stack(const Stack&) = delete;
-  Stack& operator=(const Stack&) = delete;
-  ~Stack() {
-    std::destroy(begin_, end_);
-    std::free(begin_);
-  }
-
-  T* begin() const { return begin_; }
-  T* end() const { return end_; }
-
-  // Makes room for `count` entries from `top` on, and moves `top` with them.
-  absl::Status Grow(T*& top, int64_t count, Heap& heap) {
-    const int64_t position = top - begin_;
-    const int64_t size = end_ - begin_;
-    const int64_t grown = position + count + size / 4 + 64;
-    const int64_t bytes = (grown - size) * sizeof(T);
-    void* memory = bytes <= heap.available()
-                       ? std::realloc(static_cast<void*>(begin_), grown * sizeof(T))
-                       : nullptr;
-    if (memory == nullptr) return heap.Exhausted(bytes);
-    heap.Charge(bytes);
-    begin_ = static_cast<T*>(memory);
-    end_ = begin_ + grown;
-    top = begin_ + position;
-    std::uninitialized_value_construct(begin_ + size, end_);
-    return absl::OkStatus();
-  }
-
- private:
-  T* begin_ = nullptr;
-  T* end_ = nullptr;
-};
 
 uintptr_t AddressOf(const Value* value) { return reinterpret_cast<uintptr_t>(value); }
 
@@ -106,14 +67,15 @@ void AddToElement(T& element, T amount) {
 class Machine {
  public:
   Machine(const Code& code, Context& context, TypeCheck& types, GroupRunner& runner,
-          std::span<std::shared_ptr<const Plan>> plans)
+          std::span<std::shared_ptr<const Plan>> plans, NativeLoops& native)
       : code_(code),
         start_(code.instructions.data()),
         context_(context),
         heap_(context.heap()),
         types_(types),
         runner_(runner),
-        plans_(plans) {}
+        plans_(plans),
+        native_(native) {}
 
   absl::StatusOr<Value> Run(std::span<const Value> inputs) {
     context_.deferral() = code_.deferral;
@@ -157,8 +119,10 @@ class Machine {
     return status.ok();
   }
 
+  int JumpsUntilCheck() const { return code_.native.compiles_everything ? 1 : kJumpsBetweenChecks; }
+
   bool CheckLimits(const Instruction* at, int& steps) {
-    steps = kStepsBetweenChecks;
+    steps = JumpsUntilCheck();
     return IsWithinLimits(at);
   }
 
@@ -185,10 +149,6 @@ class Machine {
     Value value;
     Take(value, slot);
     return value;
-  }
-
-  std::span<const Slot> InputsOf(const Site& site) const {
-    return std::span(code_.inputs).subspan(site.first_input, site.input_count);
   }
 
   // Makes room for `count` registers from the start of the frame. There is always room for any
@@ -218,9 +178,14 @@ class Machine {
     const int64_t allowed = std::max<int64_t>(context_.options().max_call_depth, 0);
     if (top_ - calls_.begin() > allowed)
       return Succeeds(call, context_.TooDeep(code_.module->functions[CalleeOf(*call)].name));
-    if (!Succeeds(call, calls_.Grow(top_, 1, heap_))) return false;
+    return Succeeds(call, GrowCalls(1));
+  }
+
+  absl::Status GrowCalls(int64_t count) {
+    const int64_t allowed = std::max<int64_t>(context_.options().max_call_depth, 0);
+    HYPHA_RETURN_IF_ERROR(calls_.Grow(top_, count, heap_));
     room_ = calls_.begin() + std::min(calls_.end() - calls_.begin() - 1, allowed) + 1;
-    return true;
+    return absl::OkStatus();
   }
 
   // The function that a call enters, once the call's frame has been started.
@@ -265,7 +230,7 @@ class Machine {
 
   const Instruction* RunBuiltin(const Instruction* at) {
     const Site& site = code_.sites[at->table];
-    for (const Slot input : InputsOf(site)) Take(arguments_.emplace_back(), input);
+    for (const Slot input : code_.InputsOf(site)) Take(arguments_.emplace_back(), input);
     absl::StatusOr<Value> result = backend::RunBuiltin(
         *site.callee->builtin, *site.callee->primitive, {context_, runner_, arguments_});
     arguments_.clear();
@@ -275,10 +240,10 @@ class Machine {
   const Instruction* RunGroup(const Instruction* at) {
     const Site& site = code_.sites[at->table];
     pointers_.clear();
-    for (const Slot input : InputsOf(site)) pointers_.push_back(&Find(input));
+    for (const Slot input : code_.InputsOf(site)) pointers_.push_back(&Find(input));
     if (site.is_sum && pointers_.size() == 2 && CanAddDeferred(*pointers_[0], *pointers_[1])) {
-      Value first = Take(InputsOf(site)[0]);
-      return Store(at, AddDeferred(heap_, std::move(first), Take(InputsOf(site)[1])));
+      Value first = Take(code_.InputsOf(site)[0]);
+      return Store(at, AddDeferred(heap_, std::move(first), Take(code_.InputsOf(site)[1])));
     }
     GroupCall call = {*site.group,   pointers_,         site.expiring,
                       site.is_fixed, plans_[at->table], /*may_take_shortcut=*/!site.is_fixed};
@@ -286,10 +251,32 @@ class Machine {
     if (const absl::Status status = runner_.Run(context_, call, result); !status.ok()) {
       return FailAt(*code_.steps[site.first_step + call.failed_step], status);
     }
-    for (const Slot input : InputsOf(site)) {
+    for (const Slot input : code_.InputsOf(site)) {
       if ((input & kLastUse) != 0) Registers::Drop(At(frame_, input - kLastUse));
     }
     Find(at->out) = std::move(result);
+    return at + 1;
+  }
+
+  const Instruction* RunLoop(const Instruction* at) {
+    uint64_t bits = 0;
+    const ScalarLoop& loop = code_.loops[at->table];
+    if (!loop.loop(&bits, 1, Registers::Element(Find(at->a)), Registers::Element(Find(at->b)),
+                   Registers::Element(Find(at->c)))) {
+      return FailAt(*loop.origin, DivisionByZero());
+    }
+    Registers::Write(At(frame_, at->out), at->tag, bits);
+    return at + 1;
+  }
+
+  const Instruction* Assert(const Instruction* at) {
+    return Registers::Read<bool>(Find(at->a)) ? at + 1 : Fail(at, code_.failures[at->table]);
+  }
+
+  const Instruction* Size(const Instruction* at) {
+    const int64_t size = Find(at->a).size(at->table);
+    if ((at->a & kLastUse) != 0) Registers::Drop(Find(at->a));
+    Registers::Write(At(frame_, at->out), at->tag, size);
     return at + 1;
   }
 
@@ -314,21 +301,20 @@ class Machine {
   }
 
   const Instruction* GetElement(const Instruction* at) {
-    const Slot* inputs = InputsOf(code_.sites[at->table]).data();
+    const Slot* inputs = code_.InputsOf(code_.sites[at->table]).data();
     Value& tensor = Find(inputs[0]);
     const int64_t position = PositionIn(at, tensor, inputs + 1);
     if (position < 0 || (tensor.is_deferred() && !Succeeds(at, WriteOut(heap_, tensor))))
       return nullptr;
     uint64_t bits = 0;
-    const ir::DType dtype = tensor.dtype();
-    CopyElement(dtype, &bits, 0, tensor.data(), position);
+    CopyElement(tensor.dtype(), &bits, 0, tensor.data(), position);
     if ((inputs[0] & kLastUse) != 0) Registers::Drop(tensor);
-    Registers::Write(At(frame_, at->out), TagOf(Kind::kRankZero, dtype), bits);
+    Registers::Write(At(frame_, at->out), at->tag, bits);
     return at + 1;
   }
 
   const Instruction* UpdateElement(const Instruction* at) {
-    const Slot* inputs = InputsOf(code_.sites[at->table]).data();
+    const Slot* inputs = code_.InputsOf(code_.sites[at->table]).data();
     Value tensor = Take(inputs[0]);
     const int64_t position = PositionIn(at, tensor, inputs + 2);
     if (position < 0) return nullptr;
@@ -392,7 +378,7 @@ class Machine {
         if ((at->a & kLastUse) != 0) Registers::Drop(Find(at->a));
         break;
       case Opcode::kPack: {
-        const std::span<const Slot> inputs = InputsOf(code_.sites[at->table]);
+        const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at->table]);
         result = heap_.Aggregate(static_cast<Kind>(at->tag), std::ssize(inputs));
         for (size_t i = 0; i < inputs.size(); ++i) Take(result.mutable_items()[i], inputs[i]);
         if (!result.is_tuple()) break;
@@ -412,6 +398,65 @@ class Machine {
     return at + 1;
   }
 
+  // Runs an instruction that machine code has left to the machine.
+  const Instruction* Step(const Instruction* at) {
+    switch (at->opcode) {
+      case Opcode::kLoop:
+        return RunLoop(at);
+      case Opcode::kAssert:
+        return Assert(at);
+      case Opcode::kSize:
+        return Size(at);
+      case Opcode::kGetElement:
+        return GetElement(at);
+      case Opcode::kSetElement:
+      case Opcode::kAddElement:
+        return UpdateElement(at);
+      case Opcode::kCopy:
+        Registers::Copy(At(frame_, at->out), Find(at->a));
+        return at + 1;
+      case Opcode::kDrop:
+        Registers::Drop(At(frame_, at->a));
+        return at + 1;
+      default:
+        return RunSlow(at);
+    }
+  }
+
+  static Machine& MachineIn(NativeHost* host, Value* frame) {
+    Machine& machine = *static_cast<Machine*>(host->machine);
+    machine.frame_ = frame;
+    return machine;
+  }
+
+  // Runs machine code for as long as it can go, and then takes up the calls that it has entered.
+  [[gnu::noinline]] const Instruction* RunNative(const Instruction* at, const NativeLoop& loop) {
+    // Near a limit the machine goes on by itself, so that it fails just where it would have.
+    if (!MakeRoomForNative(loop.code())) return at;
+    NativeHost host = {
+        .step = [](NativeHost* host, const Instruction* at,
+                   Value* frame) { return MachineIn(host, frame).Step(at) != nullptr; },
+        .check_limits = [](NativeHost* host, const Instruction* at,
+                           Value* frame) { return MachineIn(host, frame).IsWithinLimits(at); },
+        .machine = this};
+    Value* const frame = frame_;
+    const NativeExit& exit = loop.Run(frame, host);
+    frame_ = frame;
+    for (const Instruction* call : exit.calls) {
+      frame_ = &At(frame_, call->a);
+      *top_++ = call;
+    }
+    return exit.next;
+  }
+
+  bool MakeRoomForNative(const NativeCode& native) {
+    if (top_ - calls_.begin() + native.most_calls > context_.options().max_call_depth) return false;
+    const int64_t registers = native.deepest_frame + code_.largest_frame;
+    if (registers_.end() - frame_ < registers && !registers_.Grow(frame_, registers, heap_).ok())
+      return false;
+    return room_ - top_ >= native.most_calls || GrowCalls(native.most_calls).ok();
+  }
+
   const Code& code_;
   const Instruction* const start_;
   Context& context_;
@@ -419,6 +464,7 @@ class Machine {
   TypeCheck& types_;
   GroupRunner& runner_;
   const std::span<std::shared_ptr<const Plan>> plans_;
+  NativeLoops& native_;
 
   Stack<Value> registers_;
   Value* frame_ = nullptr;
@@ -438,7 +484,7 @@ bool Machine::Dispatch() {
   // base once saves masking it at each use. No Value lies at that base, so it is kept as a number.
   const uintptr_t constants = AddressOf(code_.constants.data()) - kInConstants;
   Value* frame = frame_;  // A copy that can stay in a machine register.
-  int steps = kStepsBetweenChecks;
+  int steps = JumpsUntilCheck();
 
   const auto operand = [&](Slot slot) -> const Value& {
     return At((slot & kInConstants) != 0 ? constants : AddressOf(frame), slot);
@@ -495,32 +541,15 @@ bool Machine::Dispatch() {
       case Opcode::kDrop: Registers::Drop(At(frame, at->a)); ++at; continue;
       case Opcode::kHalt: return true;
       // clang-format on
-      case Opcode::kLoop: {
-        uint64_t bits = 0;
-        const ScalarLoop& loop = code_.loops[at->table];
-        if (!loop.loop(&bits, 1, Registers::Element(operand(at->a)),
-                       Registers::Element(operand(at->b)), Registers::Element(operand(at->c)))) {
-          FailAt(*loop.origin, DivisionByZero());
-          return false;
-        }
-        Registers::Write(At(frame, at->out), at->tag, bits);
-        ++at;
+      case Opcode::kLoop:
+        if (at = RunLoop(at); at == nullptr) return false;
         continue;
-      }
       case Opcode::kAssert:
-        if (!Registers::Read<bool>(operand(at->a))) [[unlikely]] {
-          Fail(at, code_.failures[at->table]);
-          return false;
-        }
-        ++at;
+        if (at = Assert(at); at == nullptr) return false;
         continue;
-      case Opcode::kSize: {
-        const int64_t size = Find(at->a).size(at->table);
-        if ((at->a & kLastUse) != 0) Registers::Drop(Find(at->a));
-        Registers::Write(At(frame, at->out), TagOf(Kind::kScalar, ir::DType::kI64), size);
-        ++at;
+      case Opcode::kSize:
+        at = Size(at);
         continue;
-      }
       case Opcode::kGetElement:
         if (at = GetElement(at); at == nullptr) return false;
         continue;
@@ -566,13 +595,20 @@ bool Machine::Dispatch() {
       default:
         __builtin_unreachable();
     }
-    if (--steps == 0 && !CheckLimits(at, steps)) [[unlikely]]
-      return false;
+    const Instruction* const jump = at;
     // As a branch, not a selection, so that the next instruction need not wait for the comparison.
     if (is_taken) [[likely]] {
       at = start + at->out;
     } else {
       at = start + at->c;
+    }
+    if (--steps == 0) [[unlikely]] {
+      if (!CheckLimits(jump, steps)) return false;
+      if (code_.native.is_enabled) native_.Compile(code_, static_cast<int32_t>(at - start));
+    }
+    if (const NativeLoop* loop = native_.Find(static_cast<int32_t>(at - start))) [[unlikely]] {
+      if (at = RunNative(at, *loop); at == nullptr) return false;
+      frame = frame_;
     }
   }
 }
@@ -581,8 +617,8 @@ bool Machine::Dispatch() {
 
 absl::StatusOr<Value> Execute(const Code& code, std::span<const Value> inputs, Context& context,
                               TypeCheck& types, GroupRunner& runner,
-                              std::span<std::shared_ptr<const Plan>> plans) {
-  return Machine(code, context, types, runner, plans).Run(inputs);
+                              std::span<std::shared_ptr<const Plan>> plans, NativeLoops& native) {
+  return Machine(code, context, types, runner, plans, native).Run(inputs);
 }
 
 }  // namespace hypha::backend::vm

@@ -12,14 +12,15 @@
 #include "backend/runtime/type_check.h"
 #include "backend/runtime/value.h"
 #include "backend/vm/code.h"
+#include "backend/vm/native/native_loop.h"
 
 namespace hypha::backend::vm {
 
-// `plans` has an entry for each of the code's sites, and belongs with `runner`. The result has not
-// been released from the context's heap.
+// `plans` has an entry for each of the code's sites, and belongs with `runner`. `native` is for
+// this code alone. The result has not been released from the context's heap.
 absl::StatusOr<Value> Execute(const Code& code, std::span<const Value> inputs, Context& context,
                               TypeCheck& types, GroupRunner& runner,
-                              std::span<std::shared_ptr<const Plan>> plans);
+                              std::span<std::shared_ptr<const Plan>> plans, NativeLoops& native);
 
 }  // namespace hypha::backend::vm
 

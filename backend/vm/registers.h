@@ -5,6 +5,7 @@
 #define HYPHA_BACKEND_VM_REGISTERS_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -16,6 +17,8 @@ namespace hypha::backend {
 // then forwards each store to the load that follows it.
 class Registers {
  public:
+  static constexpr int kPayloadOffset = offsetof(Value, payload_);
+
   template <typename T>
   static T Read(const Value& from) {
     return from.Payload<T>();

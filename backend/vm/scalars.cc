@@ -57,18 +57,20 @@ Conversions ConversionsOf(FunctionEmitter& emitter, const ssa::Instruction& inst
                         instruction.results[0].type.dtype());
 }
 
-Slot AddLoop(FunctionEmitter& emitter, const ssa::Instruction& origin, Loop loop, Slots inputs,
-             uint16_t tag) {
-  return emitter.Add({Opcode::kLoop, std::move(inputs), origin.position,
-                      AddTo(emitter.code().loops, {loop, &origin}), tag});
+Slot AddLoop(FunctionEmitter& emitter, const ScalarLoop& loop, Slots inputs, uint16_t tag) {
+  return emitter.Add({Opcode::kLoop, std::move(inputs), loop.origin->position,
+                      AddTo(emitter.code().loops, loop), tag});
+}
+
+Slot AddCast(FunctionEmitter& emitter, const ssa::Instruction& origin, Slot slot, DType from,
+             DType to, Kind kind) {
+  return AddLoop(emitter, {CastLoop(from, to), &origin, "Cast", from}, {slot}, TagOf(kind, to));
 }
 
 Slot Convert(FunctionEmitter& emitter, const ssa::Instruction& origin, Slot slot, DType from,
              DType to) {
   if (from == to) return slot;
-  if (IsRegister(slot)) {
-    return AddLoop(emitter, origin, CastLoop(from, to), {slot}, TagOf(Kind::kScalar, to));
-  }
+  if (IsRegister(slot)) return AddCast(emitter, origin, slot, from, to, Kind::kScalar);
   Value converted = Value::Zero(Kind::kScalar, to);
   CastLoop(from, to)(converted.mutable_data(), 1, emitter.code().constants[IndexOf(slot)].data(),
                      nullptr, nullptr);
@@ -125,8 +127,8 @@ Slot SelectScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruct
   const Kind kind = result.type.Is(ssa::Kind::kScalar) ? Kind::kScalar : Kind::kRankZero;
   if (operation == Operation::kCast) {
     const ssa::Operand& operand = instruction.operands[0];
-    return AddLoop(emitter, instruction, CastLoop(operand.type.dtype(), dtype),
-                   {emitter.SlotOf(operand, instruction.position)}, TagOf(kind, dtype));
+    return AddCast(emitter, instruction, emitter.SlotOf(operand, instruction.position),
+                   operand.type.dtype(), dtype, kind);
   }
   const Slots inputs = WorkingOperands(emitter, instruction, conversions);
   const DType computed = conversions.computed;
@@ -138,10 +140,13 @@ Slot SelectScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruct
   } else if (const std::optional<Opcode> opcode = ArithmeticOpcode(operation, computed)) {
     slot = emitter.Add({*opcode, inputs, instruction.position, /*table=*/result.variable, tag});
   } else {
-    slot = AddLoop(emitter, instruction, conversions.loop, inputs, tag);
+    slot = AddLoop(emitter,
+                   {conversions.loop, &instruction, PrimitiveOf(emitter, instruction).name,
+                    conversions.working[inputs.size() - 1]},
+                   inputs, tag);
   }
   if (computed == dtype) return slot;
-  return AddLoop(emitter, instruction, CastLoop(computed, dtype), {slot}, TagOf(kind, dtype));
+  return AddCast(emitter, instruction, slot, computed, dtype, kind);
 }
 
 bool IsBranchComparison(FunctionEmitter& emitter, const ssa::Instruction& instruction) {

@@ -170,11 +170,13 @@ class Checker {
 
   // Compares the virtual machine's run with the reference.
   absl::Status RunAndCompare(const Code& code) const {
-    // The tensors are tiny, so they are deferred only under a policy that defers everything.
-    for (const backend::DeferralPolicy deferral :
-         {backend::DeferralPolicy(), {.min_elements = 1}}) {
+    // Tensors are tiny and loops short, so only eager policies defer them or compile them.
+    for (const bool is_eager : {false, true}) {
+      const backend::DeferralPolicy deferral =
+          is_eager ? backend::DeferralPolicy{.min_elements = 1} : backend::DeferralPolicy();
       HYPHA_ASSIGN_OR_RETURN(const backend::Executable program,
-                             backend::Executable::Compile(code, toolchain_.kernels, deferral));
+                             backend::Executable::Compile(code, toolchain_.kernels, deferral,
+                                                          {.compiles_everything = is_eager}));
       HYPHA_ASSIGN_OR_RETURN(
           const Outcome outcome,
           Execute(code->weights, [&](std::span<const Value> inputs, std::span<Value> weights) {

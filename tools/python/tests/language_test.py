@@ -216,6 +216,30 @@ def test_arguments_of_every_kind(x, y):
     )
 
 
+@agrees((V, 2), (V, 9))
+def test_generators_run_in_step_with_their_loop(x, size):
+    def batches():
+        for start in range(0, len(x), size):
+            yield x[start : start + size].copy()
+        yield from (x[:i] * 1 for i in range(1, 99))
+
+    sums = []
+    for i, batch in enumerate(batches()):
+        x += 1
+        sums.append(batch.sum())
+        if i == 4:
+            break
+    return sums
+
+
+@agrees((1, 3), (4, 2), (-9, 9))
+def test_slices_of_lists_are_replaced(start, stop):
+    items = other = list(range(5))
+    items[start:stop] = [7, 8]
+    items[:] = items[::-1]
+    return other
+
+
 class Diverged(Exception):
     pass
 
@@ -625,7 +649,7 @@ def test_error_shows_the_line_a_caret_and_the_calls():
     ("body", "words"),
     [
         ("try: return x\n    except ValueError: pass", "`try:` cannot be compiled"),
-        ("yield x", "uses `yield`"),
+        ("return list(zip(x, (a for a in x)))", "cannot be zipped"),
         ("return np.random.rand(3)", "hypha.random"),
         ("return x * 1j", "complex"),
         ("return {x[0]: 1}", "known when it is compiled"),

@@ -9,7 +9,7 @@ from typing import Any
 
 from hypha import _arguments
 from hypha._errors import Site
-from hypha._frontend import control, recursion, source
+from hypha._frontend import control, iteration, recursion, source
 from hypha._frontend.builder import current, refusal
 from hypha._frontend.control import Join
 from hypha._frontend.scopes import Definition
@@ -98,12 +98,19 @@ def _call_function(function: Any, arguments: Any, keywords: Keywords) -> Any:
     bound = _bind(definition, default, arguments, keywords)
     names = sorted(bound)
 
-    def body(values: tuple[Any, ...], returned: Join) -> Any:
-        frame = Frame(definition, owner, captured, returned)
+    def body(values: tuple[Any, ...], returned: Join, take: Any = None) -> Any:
+        frame = Frame(definition, owner, captured, returned, take)
         return frame.run(dict(zip(names, values, strict=True)))
 
-    identity = definition, owner, tuple(captured.values())
-    return recursion.call(identity, tuple([bound[name] for name in names]), body)
+    def generate(values: tuple[Any, ...], take: Any) -> None:
+        with Join() as returned:
+            returned.follow(lambda: body(values, returned, take))
+        returned.close()
+
+    values = tuple([bound[name] for name in names])
+    if definition.is_generator:
+        return iteration.Generator.of(generate, values)
+    return recursion.call((definition, owner, tuple(captured.values())), values, body)
 
 
 def arity(function: Any) -> int | None:
@@ -151,7 +158,9 @@ def _construct(kind: Any, arguments: Any, keywords: Keywords) -> Any:
     if not _arguments.is_plain_class(kind):
         raise table.unsupported(kind)
     initializer = class_attribute(kind, "__init__")
-    if hasattr(kind, "__dataclass_fields__") and initializer.__code__.co_filename.startswith("<string"):
+    if hasattr(kind, "__dataclass_fields__") and initializer.__code__.co_filename.startswith(
+        "<string"
+    ):
         instance = new_dict(_dataclass_fields(kind, arguments, keywords), kind)
         initializer, arguments, keywords = class_attribute(kind, "__post_init__"), (), {}
     elif initializer is UNBOUND and (arguments or keywords):

@@ -124,7 +124,10 @@ def get_item(owner: Any, key: Any) -> Any:
 
 def _set_in_list(owner: Any, key: Any, value: Any) -> None:
     if type(key) is slice:
-        raise refusal("a slice of a list cannot be assigned to", hint="use an array")
+        if key.step is not None or type(owner) is Row:
+            raise refusal("this slice of a list cannot be assigned to", hint="use an array")
+        _splice(owner, key, value)
+        return
     index = indexing.as_index(key)
     if type(owner) is Row:
         owner, row = owner.parts
@@ -186,7 +189,7 @@ def find(items: Any, wanted: Any) -> Any:
         control.branch(is_equal, lambda: found.jump(position), lambda: None)
 
     def search() -> int:
-        iteration.for_each(iteration.Indexed.of(iteration.enumerated, items, 0), compare)
+        iteration.for_each(iteration.enumerate_over(items, 0), compare)
         return -1
 
     with Join() as found:
@@ -248,10 +251,15 @@ def pop(owner: Mutable, index: Any = -1, /) -> Any:
 
 @table.method(list, "insert")
 def insert(owner: Mutable, index: Any, item: Any, /) -> None:
-    index = indexing.as_index(index)
-    result, rest = _list_slice(owner, slice(None, index)), _list_slice(owner, slice(index, None))
-    append(result, item)
-    operators.extend(result, rest)
+    _splice(owner, slice(index, index), (item,))
+
+
+def _splice(owner: Mutable, key: slice, new: Any) -> None:
+    start, _, length = views.resolve(indexing.as_slice(key), iteration.items_of(owner).length())
+    result = new_list(()) if key.start is None else _list_slice(owner, slice(start))
+    operators.extend(result, new)
+    if key.stop is not None:
+        operators.extend(result, _list_slice(owner, slice(start + length, None)))
     _replace(owner, result)
 
 

@@ -154,14 +154,38 @@ def items_of(x: Any) -> Items:
     raise refusal(f"a loop over {describe(x)} cannot be compiled")
 
 
-def enumerated(x: Any, start: Any) -> Items:
+def _enumerate_lazily(generator: Generator, start: Any, take: Callable[[Any], None]) -> None:
+    counter = Box(start)
+
+    def number(item: Any, _: Join) -> None:
+        position = memory.get(counter)
+        memory.put(counter, position + 1)
+        take((position, item))
+
+    for_each(generator, number)
+
+
+def enumerate_over(x: Any, start: Any) -> Lazy:
+    if type(x) is Generator:
+        return Generator.of(_enumerate_lazily, x, start)
+    return Indexed.of(_enumerated, x, start)
+
+
+def _by_position(x: Any) -> Items:
+    # A list of its items would be made before the loop's body has changed what they depend on.
+    if type(x) is Generator:
+        raise refusal("a generator cannot be zipped or reversed", hint="make a list of it")
+    return items_of(x)
+
+
+def _enumerated(x: Any, start: Any) -> Items:
     inner = items_of(x)
     is_plain = type(start) is int and start == 0
     return inner._replace(at=lambda i: (i if is_plain else start + i, inner.at(i)))
 
 
 def zipped(is_strict: bool, *sources: Any) -> Items:
-    inner = [items_of(x) for x in sources]
+    inner = [_by_position(x) for x in sources]
     for other in inner[1:] if is_strict else ():
         is_equal = numbers.equal(inner[0].length(), other.length())
         require(is_equal, ValueError, "the arguments of zip() differ in length")
@@ -178,7 +202,7 @@ def zipped(is_strict: bool, *sources: Any) -> Items:
 
 
 def reversed_items(x: Any) -> Items:
-    inner = items_of(x)
+    inner = _by_position(x)
     count = inner.length()
     return Items(lambda: count, lambda i: inner.at(count - 1 - i), inner.is_structure)
 

@@ -35,6 +35,7 @@ class Names:
                 self.maybe_bound.add(node.target.id)
                 pending.append(node.value)
             elif kind is not ast.Constant and isinstance(node, ast.AST):
+                owner.is_generator |= kind is ast.Yield or kind is ast.YieldFrom
                 pending += [getattr(node, field) for field in node._fields]
 
     def _add_comprehension(self, owner: "Definition", node: Any) -> None:
@@ -72,6 +73,7 @@ class Definition:
         )
         self.captured: set[str] = set()  # The names that inner functions use.
         self.globals: set[str] = set()
+        self.is_generator = False
         # For each comprehension: the names that it binds, and the others that it uses.
         self.comprehensions: dict[ast.AST, tuple[set[str], set[str]]] = {}
         # The variables that are live after each `if` and loop, and at the start of each trip.

@@ -122,8 +122,8 @@ def definition_of(function: FunctionType) -> Definition:
     key = code, code.co_filename
     if key in _definitions:
         return _definitions[key]
-    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
-        raise refusal(f"{code.co_name} uses `yield` or `async`", hint="return a list instead")
+    if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        raise refusal(f"{code.co_name} is `async`, which cannot be compiled")
     lines = lines_of(function)
     node = lines and (_find_lambda if code.co_name == "<lambda>" else _find_def)(code, lines)
     if not node:

@@ -29,10 +29,16 @@ class Frame(Evaluator):
     """One call of a function."""
 
     def __init__(
-        self, definition: Definition, owner: FunctionType, captured: dict[str, Box], returned: Join
+        self,
+        definition: Definition,
+        owner: FunctionType,
+        captured: dict[str, Box],
+        returned: Join,
+        take: Any,
     ) -> None:
         super().__init__(definition, owner, captured | {name: Box() for name in definition.locals})
         self._returned = returned
+        self._take = take  # In a generator: translates the loop body that each item goes to.
         self._exits: list[tuple[Join, Join]] = []  # Where `break` and `continue` lead.
 
     def run(self, arguments: dict[str, Any]) -> None:
@@ -54,7 +60,12 @@ class Frame(Evaluator):
     _Nonlocal = _Global = _Pass
 
     def _Expr(self, node: ast.Expr) -> None:
-        self.evaluate(node.value)
+        if isinstance(node.value, ast.Yield):
+            self._take(node.value.value and self.evaluate(node.value.value))
+        elif isinstance(node.value, ast.YieldFrom):
+            iteration.for_each(self.evaluate(node.value.value), lambda item, _: self._take(item))
+        else:
+            self.evaluate(node.value)
 
     def _Return(self, node: ast.Return) -> None:
         self._returned.jump(node.value and self.evaluate(node.value))

@@ -109,7 +109,11 @@ def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     if held is None:
         if not is_leaf(tree):
             return tree
-        return revived(function(memory.read(tree), *map(snapshot, others)))
+        new = function(memory.read(tree), *map(snapshot, others))
+        is_array = (
+            type(tree) is Array and tree.ndim == 0 and type(new) is Value and new.is_python is False
+        )
+        return new_array(new) if is_array else revived(new)
     if type(held) is Stacked:
         if others:
             raise refusal(

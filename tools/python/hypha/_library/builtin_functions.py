@@ -76,7 +76,7 @@ def length(x: Any, /) -> Any:
 
 
 table.raw(enumerate)(
-    lambda iterable, start=0: Indexed.of(iteration.enumerated, iterable, indexing.as_index(start))
+    lambda iterable, start=0: iteration.enumerate_over(iterable, indexing.as_index(start))
 )
 table.raw(zip)(
     lambda *iterables, strict=False: Indexed.of(iteration.zipped, bool(strict), *iterables)

@@ -36,9 +36,11 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> An
 
 
 def _define_filled(value: int, *functions: Any) -> None:
-    table.function(*functions, gives_array=True)(
-        lambda shape, dtype=None, order="C": full(shape, value, as_dtype(dtype), order)
-    )
+    def filled(shape: Any, dtype: Any = None, order: Any = "C") -> Array:
+        elements = full(trees.snapshot(shape), value, as_dtype(dtype))
+        return new_array(elements, {"C": True, "F": False}[order])
+
+    table.raw(*functions)(filled)
 
 
 @table.raw(np.full_like)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hypha._frontend import memory, numbers, trees
+from hypha._frontend import control, memory, numbers, trees
 from hypha._frontend.builder import BOOL, F64, I64, current, require
 from hypha._frontend.numbers import shape_of, to_scalar
 from hypha._frontend.stacks import Column, Stacked
-from hypha._frontend.values import Array, is_number, new_array, new_list
+from hypha._frontend.values import Array, is_number, is_python, new_array, new_list
 from hypha._library import conversion, indexing, table, views
 from hypha._library.conversion import along, as_axes, as_axis, as_shape, as_size
 from hypha._library.creation import as_array
@@ -60,11 +60,24 @@ table.raw(method="flatten")(
 )
 
 
+def _squeeze_from(a: Array, axis: int) -> Any:
+    """Drops each axis of size one, by a branch for each, since the rank then depends on the run."""
+    if axis < 0:
+        return a
+    return control.branch(
+        numbers.equal(indexing.shape(a)[axis], 1),
+        lambda: _squeeze_from(squeeze(a, axis), axis - 1),
+        lambda: _squeeze_from(a, axis - 1),
+    )
+
+
 @table.raw(np.squeeze, method="squeeze")
-def squeeze(a: Any, axis: Any = None) -> Array:
+def squeeze(a: Any, axis: Any = None) -> Any:
+    if is_number(a) and is_python(a) is False:
+        return a
     a = as_array(a)
-    if axis is None and a.ndim > 0:
-        raise ValueError("name the axis, since the rank of the result must not depend on sizes")
+    if axis is None:
+        return _squeeze_from(a, a.ndim - 1)
     axes = as_axes(axis, a.ndim)
     for size in [indexing.shape(a)[axis] for axis in axes]:
         require(numbers.equal(size, 1), ValueError, "only an axis of size one can be squeezed out")

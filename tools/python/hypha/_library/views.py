@@ -49,7 +49,7 @@ def is_whole(entry: Any) -> bool:
     )
 
 
-def _resolve(entry: slice, size: Any) -> tuple[Any, Any, Any]:
+def resolve(entry: slice, size: Any) -> tuple[Any, Any, Any]:
     """The first place, the step and the length of a slice, as `slice.indices` works them out."""
     step = 1 if entry.step is None else entry.step
     is_forward = step > 0
@@ -120,7 +120,7 @@ class Index(Node):
 
     def sizes(self, before: Sizes) -> Sizes:
         return tuple(
-            size if entry is None or is_whole(entry) else _resolve(entry, size)[2]
+            size if entry is None or is_whole(entry) else resolve(entry, size)[2]
             for entry, size in self._with_sizes(before)
             if entry is None or type(entry) is slice
         )
@@ -136,7 +136,7 @@ class Index(Node):
             elif is_whole(entry):
                 place.append(next(remaining))
             else:
-                index, (start, step, length) = next(remaining), _resolve(entry, size)
+                index, (start, step, length) = next(remaining), resolve(entry, size)
                 check_index(index, length)
                 place.append(range_item(start, step, from_front(index, length)))
         return tuple(place)

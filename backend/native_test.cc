@@ -1,0 +1,161 @@
+// Machine code gives just what the virtual machine gives, bit for bit, and fails in the same way.
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "backend/executable.h"
+#include "backend/kernels/standard_kernels.h"
+#include "backend/run_options.h"
+#include "backend/test_runs.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace hypha::backend {
+namespace {
+
+using ::testing::HasSubstr;
+using Texts = std::vector<std::string>;
+
+class BothWays {
+ public:
+  explicit BothWays(std::string_view text, NativePolicy policy = {.compiles_everything = true})
+      : text_(text), machine_(With({.is_enabled = false})), native_(With(policy)) {}
+
+  // The result or the whole error, which must be the same both ways.
+  std::string Run(const Texts& inputs, const RunOptions& options = {}) const {
+    const auto run = [&](const Executable& program) {
+      const absl::StatusOr<Value> result = program.Run(ValuesOf(inputs), {}, options);
+      return result.ok() ? Show(result) : std::string(result.status().message());
+    };
+    std::string outcome = run(native_);
+    EXPECT_EQ(outcome, run(machine_)) << text_ << "\non " << testing::PrintToString(inputs);
+    return outcome;
+  }
+  const Executable& native() const { return native_; }
+
+ private:
+  Executable With(NativePolicy policy) const {
+    return Compiled(text_, StandardKernels(), ops::StandardRegistry(), policy).value();
+  }
+
+  std::string text_;
+  Executable machine_;
+  Executable native_;
+};
+
+Texts EdgesOf(std::string_view dtype) {
+  if (dtype == "bool") return {"true", "false"};
+  Texts numbers = {"0", "1", "2", "7", "100"};
+  if (dtype[0] != 'u') numbers.insert(numbers.end(), {"-1", "-7", "-8"});
+  if (dtype == "u8") numbers.emplace_back("255");
+  if (dtype == "u32") numbers.emplace_back("4294967295");
+  if (dtype == "i32") numbers.insert(numbers.end(), {"2147483647", "-2147483648"});
+  if (dtype == "i64") {
+    numbers.insert(numbers.end(), {"4294967296", "9223372036854775807", "-9223372036854775808"});
+  }
+  if (dtype[0] == 'f') numbers.insert(numbers.end(), {"0.1", "-0.0", "inf", "-inf", "nan"});
+  for (std::string& number : numbers) number = absl::StrCat(dtype, "(", number, ")");
+  return numbers;
+}
+
+void ExpectSameOnEdges(std::string_view dtype, std::string_view expression) {
+  const BothWays program(absl::Substitute(R"(
+      graph @yes() { return 1 }
+      graph @no() { return 0 }
+      graph @main(%x: $0, %y: $0) { return $1 })",
+                                          dtype, expression));
+  for (const std::string& x : EdgesOf(dtype)) {
+    for (const std::string& y : EdgesOf(dtype)) program.Run({x, y});
+  }
+}
+
+TEST(NativeCode, ArithmeticAndComparisons) {
+  for (const char* dtype : {"i64", "i32", "u8", "f32", "f64"}) {
+    for (const char* name : {"Add", "Sub", "Mul", "Div", "FloorDiv", "Mod", "Maximum", "Minimum"}) {
+      ExpectSameOnEdges(dtype, absl::StrCat(name, "(%x, %y)"));
+    }
+    for (const char* name : {"Less", "LessEqual", "Greater", "GreaterEqual", "Equal", "NotEqual"}) {
+      ExpectSameOnEdges(dtype,
+                        absl::Substitute("($0(%x, %y), Switch($0(%y, %x), @yes, @no)())", name));
+    }
+    ExpectSameOnEdges(dtype,
+                      R"((Neg(%x), Abs(%x), Square(%x), Sqrt(%x), IsInf(%x), IsFinite(%x), Sin(%x),
+        Add(Mul(%x, %y), %x), Select(Less(%x, %y), %y, %x), LogicalAnd(%x, %y), LogicalOr(%x, %y), LogicalNot(%x)))");
+  }
+  for (const char* dtype : {"i64", "i32"}) {
+    ExpectSameOnEdges(
+        dtype, "(BitwiseAnd(%x, %y), BitwiseOr(%x, %y), BitwiseXor(%x, %y), ShiftRight(%x, %y))");
+  }
+}
+
+TEST(NativeCode, Conversions) {
+  const Texts dtypes = {"bool", "u8", "i8", "i16", "u32", "i32", "i64", "u64", "f32", "f64"};
+  std::string casts;
+  for (const std::string& to : dtypes)
+    absl::StrAppend(&casts, "Cast(Cast(%x, ", to, "), f64), Cast(%x, ", to, "), ");
+  for (const std::string& from : dtypes) ExpectSameOnEdges(from, absl::StrCat("(", casts, ")"));
+}
+
+// These are done by shifts and by products with a reciprocal.
+TEST(NativeCode, DivisionByConstants) {
+  for (const char* divisor : {"1", "2", "3", "7", "10", "64", "641", "1000000007", "4294967296",
+                              "-3", "0", "4611686018427387905", "9223372036854775807"}) {
+    const std::string sum = absl::Substitute("Add(%x, %y), Add(Depend($0), 0)", divisor);
+    ExpectSameOnEdges("i64", absl::Substitute("(FloorDiv($0), Mod($0))", sum));
+    if (divisor[0] == '0') continue;
+    ExpectSameOnEdges(
+        "i64", absl::Substitute("(FloorDiv(Add(%x, %y), $0), Mod(Mul(%x, %y), $0))", divisor));
+  }
+}
+
+TEST(NativeCode, ElementsOfEachWidth) {
+  for (const char* dtype : {"u8", "i16", "f32", "f64"}) {
+    const BothWays program(absl::Substitute(R"(
+        graph @main(%x: $0[?,?], %i: i64, %j: i64) {
+          %copy = Add(%x, %x)
+          %old = StridedSlice(%copy, (%i, %j), (0, 0), (1, 1), shrink_axis_mask=3)
+          %first = UpdateSlice(%copy, %old, (0, %i), (0, 0), (1, 1), shrink_axis_mask=3)
+          %second = UpdateSlice(%first, 9, (%j, 0), (0, 0), (1, 1), shrink_axis_mask=3)
+          return (%first, %second, UpdateSlice(%x, 8, (%j, %i), (0, 0), (1, 1), shrink_axis_mask=3))
+        })",
+                                            dtype));
+    for (int i = -4; i <= 3; ++i) {
+      for (int j = -4; j <= 3; ++j) {
+        program.Run(
+            {absl::StrCat(dtype, "[2,3]{1, 2, 3, 4, 5, 6}"), absl::StrCat(i), absl::StrCat(j)});
+      }
+    }
+  }
+}
+
+constexpr char kLoop[] = R"(
+    graph @share(%total, %i, %stop) {
+      graph @odd() { return Add(%total, FloorDiv(%i, Sub(%i, %stop))) }
+      graph @even() { return Add(%total, 1) }
+      return Neg(Switch(Equal(Mod(%i, 2), 1), @odd, @even)())
+    }
+    graph @loop(%total, %i, %n, %stop) {
+      graph @again() { return @loop(Neg(@share(%total, %i, %stop)), Add(%i, 1), %n, %stop) }
+      graph @done() { return %total }
+      return Switch(Less(%i, %n), @again, @done)()
+    }
+    graph @main(%n: i64, %stop: i64) { return Neg(@loop(0, 0, %n, %stop)) })";
+
+// A long loop is compiled partway through, and keeps its errors, their calls and its limits.
+TEST(NativeCode, HotLoop) {
+  const BothWays program(kLoop, NativePolicy());
+  EXPECT_EQ(program.Run({"100000", "0"}), "-100000");
+  EXPECT_THAT(program.Run({"100000", "90001"}), HasSubstr("called here"));
+  EXPECT_THAT(program.Run({"100000", "0"}, {.max_call_depth = 1}), HasSubstr("max_call_depth"));
+  const RunOptions brief = {.timeout = std::chrono::milliseconds(20)};
+  EXPECT_THAT(Show(program.native().Run(ValuesOf({"9000000000000000000", "0"}), {}, brief)),
+              HasSubstr("timeout"));
+}
+
+}  // namespace
+}  // namespace hypha::backend

@@ -1,0 +1,83 @@
+// Machine code for a hot loop of the virtual machine.
+//
+// The code works on the machine's own registers in memory, so the machine can enter and leave it at
+// any instruction. It does arithmetic and element access itself, follows calls by writing the
+// callee in place, and has the machine run each other instruction. That includes every one that
+// fails, so errors are the machine's own.
+
+#ifndef HYPHA_BACKEND_VM_NATIVE_NATIVE_LOOP_H_
+#define HYPHA_BACKEND_VM_NATIVE_NATIVE_LOOP_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backend/runtime/value.h"
+#include "backend/vm/code.h"
+
+namespace hypha::backend::vm {
+
+// How machine code calls back. Each function gives false after a failure.
+struct NativeHost {
+  using Callback = bool (*)(NativeHost* host, const Instruction* at, Value* frame);
+
+  Callback step;  // Runs an instruction that is no jump, call or return.
+  Callback check_limits;
+  void* machine;
+};
+
+// A place where machine code hands the run back.
+struct NativeExit {
+  const Instruction* next = nullptr;      // Null after a failure.
+  std::vector<const Instruction*> calls;  // Those that it has entered, outermost first.
+};
+
+struct NativeCode {
+  // A function of the frame and the host, which gives the index of an exit. Empty if there is none.
+  std::vector<uint8_t> bytes;
+  std::vector<NativeExit> exits;
+  int32_t deepest_frame = 0;  // In registers, from the frame that it is entered with.
+  int32_t most_calls = 0;
+};
+
+class NativeLoop {
+ public:
+  // Null if no loop passes through `start`, or if this processor or system cannot run such code.
+  static std::unique_ptr<NativeLoop> Compile(const Code& code, const Instruction* start);
+
+  NativeLoop(const NativeLoop&) = delete;
+  NativeLoop& operator=(const NativeLoop&) = delete;
+  ~NativeLoop();
+
+  const NativeCode& code() const { return code_; }
+  const NativeExit& Run(Value* frame, NativeHost& host) const {
+    return code_.exits[reinterpret_cast<int32_t (*)(Value*, NativeHost*)>(memory_)(frame, &host)];
+  }
+
+ private:
+  NativeLoop(NativeCode code, void* memory) : code_(std::move(code)), memory_(memory) {}
+
+  NativeCode code_;
+  void* memory_;
+};
+
+// The loops that have been compiled, by the instruction that each starts at. Not thread-safe.
+class NativeLoops {
+ public:
+  const NativeLoop* Find(int32_t instruction) const {
+    return instruction < std::ssize(loops_) ? loops_[instruction].get() : nullptr;
+  }
+  // Tries once for each instruction.
+  void Compile(const Code& code, int32_t instruction);
+
+ private:
+  std::vector<std::unique_ptr<NativeLoop>> loops_;
+  std::vector<bool> was_tried_;
+  int count_ = 0;
+};
+
+}  // namespace hypha::backend::vm
+
+#endif  // HYPHA_BACKEND_VM_NATIVE_NATIVE_LOOP_H_

@@ -19,6 +19,7 @@
 #include "backend/kernels/families.h"
 #include "backend/kernels/reduce/reduced_axes.h"
 #include "backend/kernels/shape/reshape.h"
+#include "backend/kernels/shape/shortcuts.h"
 #include "backend/kernels/shape/strided_copy.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
@@ -370,18 +371,20 @@ absl::Status IndexOfExtreme(KernelCall& call) {
   return absl::OkStatus();
 }
 
-void AddReduction(KernelRegistry& kernels, const char* name, Reduction reduction) {
+void AddReduction(KernelRegistry& kernels, const char* name, Reduction reduction,
+                  decltype(Kernel::shortcut) shortcut = nullptr) {
   kernels.Add(
       {.name = name,
        .plan = [reduction](const KernelCall& call) { return PlanReduction(call, reduction); },
        .data = Arguments(kReduce.x),
-       .makes_result = true});
+       .makes_result = true,
+       .shortcut = shortcut});
 }
 
 }  // namespace
 
 void AddReductions(KernelRegistry& kernels) {
-  AddReduction(kernels, "ReduceSum", {.reduce = Reduce<Sum>});
+  AddReduction(kernels, "ReduceSum", {.reduce = Reduce<Sum>}, ReduceSumShortcut);
   AddReduction(kernels, "ReduceMean",
                {.reduce = Reduce<Sum>,
                 .of_nothing = std::numeric_limits<double>::quiet_NaN(),

@@ -93,13 +93,16 @@ void AddShape(KernelRegistry& kernels) {
                .run = Shape,
                .data = Arguments(0),
                .makes_result = true,
-               .tensor_use = TensorUse::kSizes});
+               .tensor_use = TensorUse::kSizes,
+               .shortcut = ShapeShortcut});
   kernels.Add({.name = "Rank", .run = Rank, .data = Arguments(0), .tensor_use = TensorUse::kSizes});
   kernels.Add({.name = "Size", .run = Size, .data = Arguments(0), .tensor_use = TensorUse::kSizes});
   kernels.Add({.name = "BitCast", .run = BitCast, .data = Arguments(0)});
   kernels.Add({.name = "ShapeToTensor", .run = ShapeToTensor, .data = Arguments(0)});
-  kernels.Add(
-      {.name = "BroadcastGradientArgs", .plan = PlanBroadcastGradientArgs, .makes_result = true});
+  kernels.Add({.name = "BroadcastGradientArgs",
+               .plan = PlanBroadcastGradientArgs,
+               .makes_result = true,
+               .shortcut = BroadcastGradientArgsShortcut});
 }
 
 }  // namespace hypha::backend

@@ -20,6 +20,7 @@
 #include "ir/limits.h"
 #include "ir/tensor.h"
 #include "ops/indexing/signatures.h"
+#include "ops/reduce/signatures.h"
 #include "ops/shape/signatures.h"
 
 namespace hypha::backend {
@@ -245,6 +246,29 @@ bool ReshapeShortcut(const ShortcutCall& call) {
     return false;
   }
   call.result = std::ranges::equal(*sizes, x.sizes()) ? x : call.context.heap().View(x, *sizes);
+  return true;
+}
+
+bool ShapeShortcut(const ShortcutCall& call) {
+  if (!call[0].is_tensor()) return false;
+  call.result = call.context.heap().Ints(call[0].sizes());
+  return true;
+}
+
+bool BroadcastGradientArgsShortcut(const ShortcutCall& call) {
+  const std::optional<Numbers> sizes = IntegersOf(call[0]);
+  if (!sizes || sizes != IntegersOf(call[1]) || !ir::CheckedElementCount(*sizes)) return false;
+  call.result = call.context.heap().Aggregate(Kind::kTuple, 2);
+  std::ranges::fill(call.result.mutable_items(), call.context.heap().Ints({}));
+  return true;
+}
+
+bool ReduceSumShortcut(const ShortcutCall& call) {
+  const Value& axes = call[ops::kReduceSum.axis];
+  const bool sums_nothing =
+      axes.is_tuple() && axes.items().empty() && call[ops::kReduceSum.skip_mode].AsBool();
+  if (!sums_nothing || !call[ops::kReduceSum.x].is_tensor()) return false;
+  call.result = call[ops::kReduceSum.x];
   return true;
 }
 

@@ -13,6 +13,10 @@ bool StridedSliceGradShortcut(const ShortcutCall& call);
 bool UpdateSliceShortcut(const ShortcutCall& call);
 bool ConcatShortcut(const ShortcutCall& call);
 bool ReshapeShortcut(const ShortcutCall& call);
+// A gradient of sizes that analysis does not know has these for each element-wise call.
+bool ShapeShortcut(const ShortcutCall& call);
+bool BroadcastGradientArgsShortcut(const ShortcutCall& call);
+bool ReduceSumShortcut(const ShortcutCall& call);
 
 }  // namespace hypha::backend
 

@@ -1,10 +1,10 @@
 """Compiles and differentiates plain Python and NumPy, and runs saved models."""
 
-from hypha import nn, random
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from hypha._compiled import Function, jit
 from hypha._errors import CompileError
-from hypha._export import export
-from hypha._model import Model, load
 from hypha._threads import set_threads
 from hypha._transforms import (
     checkpoint,
@@ -18,6 +18,11 @@ from hypha._transforms import (
     vjp,
     vmap,
 )
+
+if TYPE_CHECKING:
+    from hypha import nn, random
+    from hypha._export import export
+    from hypha._model import Model, load
 
 __all__ = [
     "CompileError",
@@ -40,3 +45,17 @@ __all__ = [
     "vjp",
     "vmap",
 ]
+
+# These are imported when they are first used, so that importing the package is quick.
+_LAZY = {"Model": "_model", "load": "_model", "export": "_export", "nn": "nn", "random": "random"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hypha' has no attribute {name!r}")
+    module = importlib.import_module(f"hypha.{_LAZY[name]}")
+    return module if _LAZY[name] == name else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import hypha  # noqa: F401
+import hypha.nn
+import hypha.random  # noqa: F401
 from hypha._library import table
 
 SUBSET = Path("docs/python_subset.md")
@@ -17,8 +18,8 @@ MARK = "<!-- generated -->\n"
 
 def with_functions(page):
     groups = {}
-    for name, _ in (*table.FUNCTIONS.values(), *table.SUBSCRIPTS.values()):
-        module, _, function = name.rpartition(".")
+    for subject, _ in (*table.FUNCTIONS.values(), *table.SUBSCRIPTS.values()):
+        module, _, function = table.name_of(subject).rpartition(".")
         groups.setdefault(f"`{module}`" if module else "Built-ins", set()).add(function)
     owners = {
         np.ndarray: "arrays",

@@ -77,7 +77,7 @@ def test_gradient(line):
 
 
 def test_every_function_is_called():
-    names = [name for name, _ in (*table.FUNCTIONS.values(), *table.SUBSCRIPTS.values())]
+    names = [table.name_of(x) for x, _ in (*table.FUNCTIONS.values(), *table.SUBSCRIPTS.values())]
     names += [name for kind, name in (*table.METHODS, *table.PROPERTIES) if kind is np.ndarray]
     tested_elsewhere = ("hypha.", "dataclasses.")
     words = set(re.findall(r"\w+", TEXT))

@@ -22,7 +22,7 @@ from hypha._frontend.builder import current, refusal
 from hypha._frontend.calls import Closure
 from hypha._frontend.iteration import Generator
 from hypha._frontend.scopes import Definition
-from hypha._frontend.values import Array, Box, new_dict, new_list
+from hypha._frontend.values import UNBOUND, Array, Box, OneOf, Unusable, new_dict, new_list
 from hypha._library import text
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -70,7 +70,7 @@ class Evaluator:
         raise refusal(f"{describe_syntax(node)} cannot be compiled")
 
     def evaluate(self, node: Any) -> Any:
-        return getattr(self, f"_{type(node).__name__}", self.unsupported)(node)
+        return getattr(self, "_" + type(node).__name__, self.unsupported)(node)
 
     def test(self, node: Any) -> Any:
         """Whether an expression is true, as a Python bool."""
@@ -133,10 +133,14 @@ class Evaluator:
         return node.value
 
     def _Name(self, node: ast.Name) -> Any:
-        self.at(node)
         name = node.id
         if name not in self.boxes or name in self.definition.globals:
+            self.at(node)
             return self.builder.outside.variable(self.owner, name)
+        held = memory.get(self.boxes[name])
+        if held is not UNBOUND and type(held) not in (OneOf, Unusable):
+            return held
+        self.at(node)
         message = f"cannot access local variable {name!r} where it is not associated with a value"
         return containers.bound(memory.contents(self.boxes[name]), UnboundLocalError(message))
 

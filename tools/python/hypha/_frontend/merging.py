@@ -366,6 +366,8 @@ class Merge:
 
     def _merge_aliases(self) -> None:
         """Finds which boxes may be the same memory after the merge, and when."""
+        if not self._sources and all(edge.aliases == self.aliases for edge in self._edges):
+            return
         count = len(self._edges)
         flags: dict[tuple[Box, Box], list[Any]] = {}
         for position, edge in enumerate(self._edges):

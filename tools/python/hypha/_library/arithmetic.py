@@ -9,9 +9,9 @@ import numpy as np
 
 from hypha._errors import CompileError
 from hypha._frontend import control, numbers
-from hypha._frontend.builder import BOOL, F64, I64, Value, require
+from hypha._frontend.builder import BOOL, F64, I64, Value, emit, require
 from hypha._frontend.numbers import both, negated, to_scalar
-from hypha._frontend.values import dtype_of, is_constant, is_python
+from hypha._frontend.values import dtype_of, is_constant, is_python, ndim_of
 from hypha._library import table, ufuncs
 from hypha._library.ufuncs import op, test
 
@@ -41,6 +41,7 @@ _UFUNCS: dict[Operator, np.ufunc] = {
     operator.eq: np.equal,
     operator.ne: np.not_equal,
 }
+_PLAIN = {operator.add: "Add", operator.sub: "Sub", operator.mul: "Mul", operator.truediv: "Div"}
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 _SHIFTS = (operator.lshift, operator.rshift)
 _LOGICAL = (operator.and_, operator.or_, operator.xor)
@@ -114,8 +115,17 @@ def _on_python_numbers(function: Operator, operands: tuple[Any, ...]) -> Any:
     return ufuncs.RULES[_UFUNCS[function]](*operands)
 
 
+def _are_plain(a: Any, b: Any) -> bool:
+    """Whether these are doubles of which one is NumPy's: the usual case, which needs no rules."""
+    a_is_numpys, b_is_numpys = (type(x) is Value and x.is_python is False for x in (a, b))
+    return (a_is_numpys or b_is_numpys) and dtype_of(a) == F64 and dtype_of(b) == F64
+
+
 def operate(function: Operator, *operands: Any) -> Any:
     """Applies a function of the `operator` module to numbers and tensors."""
+    if function in _PLAIN and _are_plain(*operands):
+        a, b = operands
+        return emit(_PLAIN[function], a, b, dtype=F64, ndim=max(ndim_of(a), ndim_of(b)))
     if not any([type(x) is Value for x in operands]):
         return table.constant_result(table.evaluated(function, *operands))
     flags = [is_python(x) for x in operands]

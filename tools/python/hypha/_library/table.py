@@ -24,9 +24,9 @@ from hypha._frontend.values import (
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
-# These are keyed by id, since not every callable can be hashed. Each holds a name and a rule.
-FUNCTIONS: dict[int, tuple[str, Callable[..., Any]]] = {}
-SUBSCRIPTS: dict[int, tuple[str, Callable[..., Any]]] = {}
+# Not every callable can be hashed, so the key is an id. Each holds a subject and its rule.
+FUNCTIONS: dict[int, tuple[Any, Callable[..., Any]]] = {}
+SUBSCRIPTS: dict[int, tuple[Any, Callable[..., Any]]] = {}
 METHODS: dict[tuple[type, str], Callable[..., Any]] = {}
 PROPERTIES: dict[tuple[type, str], Callable[[Any], Any]] = {}
 
@@ -41,6 +41,8 @@ def is_translating() -> bool:
 
 
 def name_of(function: Any) -> str:
+    if type(function) is str:
+        return function
     name = getattr(function, "__name__", None) or describe(function)
     module = (
         getattr(function, "__module__", None)
@@ -66,7 +68,7 @@ def unsupported(function: Any) -> CompileError:
     return refusal(f"{name} cannot be compiled", hint=hint)
 
 
-def checked(name: str, rule: Callable[..., Any], splits: bool = True) -> Callable[..., Any]:
+def checked(subject: Any, rule: Callable[..., Any], splits: bool = True) -> Callable[..., Any]:
     """Makes a rule safe to call with whatever the user passes."""
 
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -84,7 +86,9 @@ def checked(name: str, rule: Callable[..., Any], splits: bool = True) -> Callabl
             return rule(*arguments, **keywords)
         except (TypeError, ValueError, AttributeError, LookupError) as error:
             reason = str(error).rpartition("() ")[2]
-            raise refusal(f"{name} cannot be compiled with these arguments: {reason}") from error
+            raise refusal(
+                f"{name_of(subject)} cannot be compiled with these arguments: {reason}"
+            ) from error
 
     return call
 
@@ -117,7 +121,7 @@ def raw(*functions: Any, method: str = "", splits: bool = True) -> Callable[[Rul
 
     def register(rule: Rule) -> Rule:
         for function in functions:
-            FUNCTIONS[id(function)] = (name := name_of(function)), checked(name, rule, splits)
+            FUNCTIONS[id(function)] = function, checked(function, rule, splits)
         for name in method.split():
             METHODS[np.ndarray, name] = METHODS[np.generic, name] = checked(name, rule)
         return rule

@@ -485,6 +485,7 @@ bool Machine::Dispatch() {
   const uintptr_t constants = AddressOf(code_.constants.data()) - kInConstants;
   Value* frame = frame_;  // A copy that can stay in a machine register.
   int steps = JumpsUntilCheck();
+  const std::unique_ptr<NativeLoop>* native = native_.table();
 
   const auto operand = [&](Slot slot) -> const Value& {
     return At((slot & kInConstants) != 0 ? constants : AddressOf(frame), slot);
@@ -605,9 +606,10 @@ bool Machine::Dispatch() {
     if (--steps == 0) [[unlikely]] {
       if (!CheckLimits(jump, steps)) return false;
       if (code_.native.is_enabled) native_.Compile(code_, static_cast<int32_t>(at - start));
+      native = native_.table();
     }
-    if (const NativeLoop* loop = native_.Find(static_cast<int32_t>(at - start))) [[unlikely]] {
-      if (at = RunNative(at, *loop); at == nullptr) return false;
+    if (native != nullptr && native[at - start] != nullptr) [[unlikely]] {
+      if (at = RunNative(at, *native[at - start]); at == nullptr) return false;
       frame = frame_;
     }
   }

@@ -45,8 +45,9 @@ std::optional<Numbers> IntegersOf(const Value& tuple) {
 }
 
 bool Assign(absl::StatusOr<Value> made, Value& result) {
-  if (made.ok()) result = *std::move(made);
-  return made.ok();
+  if (!made.ok()) return false;
+  result = *std::move(made);
+  return true;
 }
 
 // The elements that a subscript selects.

@@ -66,8 +66,9 @@ class NativeLoop {
 // The loops that have been compiled, by the instruction that each starts at. Not thread-safe.
 class NativeLoops {
  public:
-  const NativeLoop* Find(int32_t instruction) const {
-    return instruction < std::ssize(loops_) ? loops_[instruction].get() : nullptr;
+  // An entry for each instruction, or null while there are no loops at all.
+  const std::unique_ptr<NativeLoop>* table() const {
+    return loops_.empty() ? nullptr : loops_.data();
   }
   // Tries once for each instruction.
   void Compile(const Code& code, int32_t instruction);

@@ -1,23 +1,28 @@
 """Compiles and differentiates plain Python and NumPy, and runs saved models."""
 
+from __future__ import annotations
+
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hypha._compiled import Function, jit
-from hypha._errors import CompileError
-from hypha._threads import set_threads
-from hypha._transforms import (
-    checkpoint,
-    custom_vjp,
-    grad,
-    hessian,
-    jacobian,
-    jvp,
-    stop_gradient,
-    value_and_grad,
-    vjp,
-    vmap,
-)
+from hypha._garbage import collection_paused
+
+with collection_paused():
+    from hypha._compiled import Function, jit
+    from hypha._errors import CompileError
+    from hypha._threads import set_threads
+    from hypha._transforms import (
+        checkpoint,
+        custom_vjp,
+        grad,
+        hessian,
+        jacobian,
+        jvp,
+        stop_gradient,
+        value_and_grad,
+        vjp,
+        vmap,
+    )
 
 if TYPE_CHECKING:
     from hypha import nn, random

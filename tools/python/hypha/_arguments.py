@@ -1,5 +1,7 @@
 """Takes a call's arguments apart, into numbers, arrays and the structure that holds them."""
 
+from __future__ import annotations
+
 import array
 import collections
 import functools

@@ -1,5 +1,7 @@
 """The `compile_graph` command that the package installs."""
 
+from __future__ import annotations
+
 import os
 import sys
 

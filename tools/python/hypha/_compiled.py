@@ -1,5 +1,7 @@
 """A compiled function: finds or makes the program for a call's arguments, and runs it."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import io
@@ -15,6 +17,7 @@ from hypha._frontend import calls, memory, results
 from hypha._frontend.builder import NeedsConstant, current
 from hypha._frontend.outside import Outside
 from hypha._frontend.program import Translation
+from hypha._garbage import collection_paused
 from hypha._library import (  # noqa: F401
     assembly,
     builtin_functions,
@@ -55,7 +58,7 @@ class Call:
             raise error_at(None, f"an argument cannot be compiled: {error}") from None
         return self.structure, signature
 
-    def translate(self, function: "Function", constants: Any, outside: Outside) -> Translation:
+    def translate(self, function: Function, constants: Any, outside: Outside) -> Translation:
         def call(outside: Outside) -> Any:
             arguments, keywords = outside.arguments(
                 self.structure, self.leaves, len(self.containers), constants
@@ -66,7 +69,7 @@ class Call:
 
 
 def translate(
-    function: "Function", call: Call, is_exported: bool = False
+    function: Function, call: Call, is_exported: bool = False
 ) -> tuple[Translation, list[int]]:
     """Also gives the positions of the leaves that must be constants, such as an axis."""
     constants: list[int] = []
@@ -94,7 +97,7 @@ def translate(
 class _Variant:
     """The program for arguments of one structure and of certain dtypes and ranks."""
 
-    def __init__(self, function: "Function", call: Call) -> None:
+    def __init__(self, function: Function, call: Call) -> None:
         self.translation, constants = translate(function, call)
         outside = self.translation.outside
         try:
@@ -159,7 +162,12 @@ class Function(calls.Compilable):
         self._function = function
         self._rule = rule
         self._options = options
+        self._forget()
+
+    def _forget(self) -> None:
         self._variants: dict[Any, list[_Variant]] = {}
+        # Those that take plain arguments and give their result as it is, by their signatures.
+        self._direct: dict[Any, _Variant] = {}
 
     def _translate_call(self, *arguments: Any, **keywords: Any) -> Any:
         function = current().outside.constant(self._function)
@@ -187,11 +195,26 @@ class Function(calls.Compilable):
                 not variant.constants or all(leaves[i] == value for i, value in variant.constants)
             ):
                 return variant
-        variant = _Variant(self, Call(arguments, keywords))
+        with collection_paused():
+            variant = _Variant(self, Call(arguments, keywords))
         self._variants[key] = [variant, *(old for old in variants if _core.unchanged(old.guards))]
+        is_direct = not (
+            variant.constants or variant.finish or variant.translation.outside.is_written
+        )
+        if is_direct and type(key) is bytes:
+            self._direct[key] = variant
         return variant
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        variant = None if keywords else self._direct.get(_core.signature(arguments))
+        if variant is None or not _core.unchanged(variant.guards):
+            return self._call(arguments, keywords)
+        try:
+            return variant.program.run(arguments + variant.globals, variant.callback)
+        except Failure as failure:
+            raise variant.translation.run_error(failure) from None
+
+    def _call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         leaves, containers = arguments, []
         key: Any = None if keywords else _core.signature(arguments)
         if key is None:

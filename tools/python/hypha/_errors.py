@@ -1,5 +1,7 @@
 """The errors of compiling, and the places in Python source that they point at."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -33,7 +35,7 @@ class Site(NamedTuple):
     file: SourceFile
     function: str
     node: Any
-    caller: "Site | None"
+    caller: Site | None
 
     def remark(self, label: str, message: str) -> str:
         """Spells a message as the C++ compiler does, with the line and a caret."""

@@ -1,5 +1,7 @@
 """Writes a function as a program that needs no Python."""
 
+from __future__ import annotations
+
 import inspect
 import os
 from collections.abc import Callable

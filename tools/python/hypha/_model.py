@@ -1,5 +1,7 @@
 """Saved models: running them, and calling them from compiled functions."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import os
@@ -184,7 +186,7 @@ class Model(calls.Compilable):
                 )
         return self._module.with_weights(self._weights)
 
-    def rebatch(self, size: int | str) -> "Model":
+    def rebatch(self, size: int | str) -> Model:
         """A model whose inputs start with another size: a number, or a name that stands for any."""
         if not (re.fullmatch(r"[A-Za-z_]\w*", size) if isinstance(size, str) else size > 0):
             raise ValueError(f"a batch size is a positive number or a name, not {size!r}")

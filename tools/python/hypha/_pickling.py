@@ -1,5 +1,7 @@
 """Pickles compiled functions. A pickle holds the Python function and its source, and no program."""
 
+from __future__ import annotations
+
 import sys
 from types import FunctionType
 from typing import Any
@@ -76,7 +78,7 @@ def reduce(compiled: Any) -> Any:
     state = {
         name: value
         for name, value in vars(compiled).items()
-        if name not in ("_variants", "__wrapped__", _ALIAS)
+        if name not in ("_variants", "_direct", "__wrapped__", _ALIAS)
     }
     state["_function"] = _findable(compiled._function)
     found: dict[Any, list[str]] = {}
@@ -89,5 +91,6 @@ def reduce(compiled: Any) -> Any:
 
 def restore(compiled: Any, pickled: Any) -> None:
     state, sources = pickled
-    vars(compiled).update(state, _variants={}, __wrapped__=state["_function"])
+    vars(compiled).update(state, __wrapped__=state["_function"])
+    compiled._forget()
     source.shipped.update(sources)

@@ -1,5 +1,7 @@
 """The threads that runs share."""
 
+from __future__ import annotations
+
 import operator
 import os
 

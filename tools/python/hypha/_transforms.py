@@ -1,5 +1,7 @@
 """The public transforms. _library/transforms.py translates them."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -110,7 +112,7 @@ class custom_vjp(Function):
     def defvjp(self, fwd: AnyFunction, bwd: AnyFunction) -> None:
         """`fwd(*args)` gives the result and residuals; `bwd(residuals, dy)` gives the gradients."""
         self._options = self._options[0], fwd, bwd
-        self._variants.clear()
+        self._forget()
 
 
 for _each in (grad, value_and_grad, jacobian, hessian, vmap, checkpoint, jvp, vjp, stop_gradient):

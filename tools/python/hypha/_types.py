@@ -1,5 +1,7 @@
 """Reads the types of Hypha's language, such as `f32[N,3]`."""
 
+from __future__ import annotations
+
 import re
 from typing import Any, NamedTuple
 

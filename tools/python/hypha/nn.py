@@ -1,5 +1,7 @@
 """The layers of neural networks that NumPy lacks. Images have the axes [batch, channel, ...]."""
 
+from __future__ import annotations
+
 import math
 import operator
 from typing import Any

@@ -1,5 +1,7 @@
 """Random numbers that an explicit key decides. A key is an integer: use each for one draw."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any
 

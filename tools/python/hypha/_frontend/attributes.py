@@ -1,5 +1,7 @@
 """Attributes of modules, objects, named tuples, numbers and arrays."""
 
+from __future__ import annotations
+
 import dataclasses
 import enum
 from types import FunctionType, MemberDescriptorType, ModuleType

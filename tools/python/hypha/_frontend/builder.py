@@ -1,5 +1,7 @@
 """Writes a program in Hypha's text form, and remembers where in Python each line came from."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -18,6 +20,8 @@ DTYPE_NAMES: dict[np.dtype, str] = {BOOL: "bool"} | {
     for kind, sizes in {"i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8)}.items()
     for size in sizes
 }
+
+_UNKNOWN_SIZES = [f"[{','.join('?' * rank)}]" for rank in range(65)]
 
 # Makes the exception for a statement that fails, from the compiler's message.
 Failing = Callable[[str], BaseException]
@@ -43,9 +47,9 @@ class Value:
 
     def type(self) -> str:
         name = DTYPE_NAMES[self.dtype]
-        return name if self.is_python is True else f"{name}[{','.join('?' * self.ndim)}]"
+        return name if self.is_python is True else name + _UNKNOWN_SIZES[self.ndim]
 
-    def with_flag(self, is_python: Any) -> "Value":
+    def with_flag(self, is_python: Any) -> Value:
         """The same tensor, with another answer to whether it stands for a Python number."""
         flagged = Value(self.serial, self.dtype, 0, is_python)
         if isinstance(is_python, Value):
@@ -150,7 +154,7 @@ def spell(operand: Any) -> str:
     """The text of an operand. A NumPy constant is a tensor, like a Value of its type."""
     kind = type(operand)
     if kind is Value:
-        return str(operand.name)
+        return operand.name  # type: ignore[no-any-return]
     if kind is int:
         if not -(2**63) <= operand < 2**63:
             raise refusal(f"{operand} does not fit the 64 bits of an integer")

@@ -1,5 +1,7 @@
 """Calls of Python functions and classes. A function is translated anew at each call."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import inspect

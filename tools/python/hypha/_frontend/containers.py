@@ -1,5 +1,7 @@
 """Subscripts of tuples, lists and dicts, and the methods of those."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any
 

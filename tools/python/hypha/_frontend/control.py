@@ -5,6 +5,8 @@ becomes a call that returns what has changed. If a path has left it by `break`, 
 `return`, the code that follows becomes a graph instead, and the other paths end by calling that.
 """
 
+from __future__ import annotations
+
 import copy
 import functools
 from collections.abc import Callable, Collection, Sequence
@@ -63,7 +65,7 @@ class Join:
         self._depth = len(builder.joins)
         self._first_dead_end = len(builder.dead_ends)
 
-    def __enter__(self) -> "Join":
+    def __enter__(self) -> Join:
         current().joins.append(self)
         return self
 

@@ -1,5 +1,7 @@
 """Translates expressions."""
 
+from __future__ import annotations
+
 import ast
 import copy
 import operator
@@ -279,7 +281,7 @@ class Evaluator:
         self.at(node)
         return text.deferred(text.formatted, value, node.conversion, specification)
 
-    def _inside(self, node: Any) -> "Evaluator":
+    def _inside(self, node: Any) -> Evaluator:
         """A scope in which a comprehension has variables of its own."""
         inner = copy.copy(self)
         inner.boxes = self.boxes | {

@@ -1,5 +1,7 @@
 """`for` loops: what can be iterated, and when a loop is unrolled."""
 
+from __future__ import annotations
+
 import functools
 import operator
 from collections.abc import Callable, Collection
@@ -42,7 +44,7 @@ class Lazy(Node):
     """An iterator. Its first part is a box that says whether it has been used."""
 
     @classmethod
-    def of(cls, tag: Any, *parts: Any) -> "Lazy":
+    def of(cls, tag: Any, *parts: Any) -> Lazy:
         return cls(tag, Box(False), *parts)
 
     def start(self) -> tuple[Any, ...]:

@@ -10,6 +10,8 @@ write to either then updates both. Where no flag can say how they overlap, a wri
 unusable, and reading it is a compile error.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

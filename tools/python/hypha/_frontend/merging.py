@@ -4,6 +4,8 @@ Whatever differs between the paths becomes a parameter of the code that follows,
 SSA, and each path passes its own value for it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -208,6 +210,12 @@ class Merge:
         first = present[0]
         if self._is_unchanged(present):
             return first
+        # This is the usual case, which needs no conversion.
+        if type(first) is Value and all(
+            type(x) is Value and x.type() == first.type() and type(x.is_python) is bool
+            for x in present
+        ):
+            return self._parameter(column, first.dtype, first.ndim, first.is_python)
         options = [
             option
             for x in present

@@ -1,5 +1,7 @@
 """Converts numbers and tensors between dtypes, and between Python's classes and NumPy's."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Python's operators, on any operands. For numbers and arrays, see _library/arithmetic.py."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -162,8 +164,8 @@ def _unsupported(function: Operator, *operands: Any) -> CompileError:
 
 def apply(function: Operator, *operands: Any) -> Any:
     """Applies a function of the `operator` module."""
-    if all([type(x) is Array or is_number(x) for x in operands]):
-        values = [memory.read(x) for x in operands]
+    if all(map(trees.is_leaf, operands)):
+        values = list(map(memory.read, operands))
         if function is operator.matmul:
             return trees.revived(linalg.matmul(*values))
         return trees.revived(arithmetic.operate(function, *values))

@@ -1,5 +1,7 @@
 """What a compiled function sees of the Python process: its arguments, and its globals."""
 
+from __future__ import annotations
+
 import builtins
 import functools
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """Translates a call to a whole program, and reads the compiler's failures in Python's terms."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Writes each call of a function in place, unless the function turns out to call itself."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +20,7 @@ _FROZEN = "a recursive function can write only to an array or a list that all it
 
 
 class _Recursive(BaseException):
-    def __init__(self, activation: "_Activation") -> None:
+    def __init__(self, activation: _Activation) -> None:
         self.activation = activation
 
 

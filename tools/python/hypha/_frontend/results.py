@@ -1,5 +1,7 @@
 """Carries values out of a program: its result, what it wrote, and what it prints or raises."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """Which names a function defines, which it captures, and where each is still needed."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +14,7 @@ COMPREHENSIONS = (ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
 class Names:
     """The names that some expressions use."""
 
-    def __init__(self, owner: "Definition", nodes: Iterable[Any]) -> None:
+    def __init__(self, owner: Definition, nodes: Iterable[Any]) -> None:
         self.read: set[str] = set()
         self.bound: set[str] = set()
         self.maybe_bound: set[str] = set()  # By `:=`, which may not be reached.
@@ -38,7 +40,7 @@ class Names:
                 owner.is_generator |= kind is ast.Yield or kind is ast.YieldFrom
                 pending += [getattr(node, field) for field in node._fields]
 
-    def _add_comprehension(self, owner: "Definition", node: Any) -> None:
+    def _add_comprehension(self, owner: Definition, node: Any) -> None:
         first, *others = node.generators
         parts = [getattr(node, field) for field in node._fields if field != "generators"]
         outer_captured, owner.captured = owner.captured, set()
@@ -95,7 +97,7 @@ class Definition:
         self.locals = sorted(bound - self._outer - self.globals)
         self.free = used.difference(self.locals, self.globals)
 
-    def inner(self, node: ast.AST) -> "Definition":
+    def inner(self, node: ast.AST) -> Definition:
         if node not in self._inner:
             self._inner[node] = Definition(node, self.file)
         return self._inner[node]

@@ -1,5 +1,7 @@
 """Finds the syntax tree of a Python function."""
 
+from __future__ import annotations
+
 import ast
 import functools
 import inspect

@@ -1,5 +1,7 @@
 """Lists whose length is known only at run time. Their items lie in tensors, along a first axis."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

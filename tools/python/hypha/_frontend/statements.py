@@ -1,5 +1,7 @@
 """Translates statements."""
 
+from __future__ import annotations
+
 import ast
 import importlib
 from types import FunctionType

@@ -1,5 +1,7 @@
 """Walks nested tuples, lists, dicts and objects."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

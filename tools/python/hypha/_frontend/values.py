@@ -4,6 +4,8 @@ It is a constant, which is any immutable Python object; a Value; a tuple or a sl
 or one of the classes here.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Operators on numbers and tensors: Python's rules between Python numbers, else NumPy's."""
 
+from __future__ import annotations
+
 import functools
 import operator
 from collections.abc import Callable
@@ -117,7 +119,8 @@ def _on_python_numbers(function: Operator, operands: tuple[Any, ...]) -> Any:
 
 def _are_plain(a: Any, b: Any) -> bool:
     """Whether these are doubles of which one is NumPy's: the usual case, which needs no rules."""
-    a_is_numpys, b_is_numpys = (type(x) is Value and x.is_python is False for x in (a, b))
+    a_is_numpys = type(a) is Value and a.is_python is False
+    b_is_numpys = type(b) is Value and b.is_python is False
     return (a_is_numpys or b_is_numpys) and dtype_of(a) == F64 and dtype_of(b) == F64
 
 

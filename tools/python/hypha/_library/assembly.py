@@ -1,5 +1,7 @@
 """NumPy's functions that build a new array from the elements of others."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any
 

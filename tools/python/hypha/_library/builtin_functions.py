@@ -1,5 +1,7 @@
 """Python's built-in functions, and those of `functools`, `itertools`, `operator` and `copy`."""
 
+from __future__ import annotations
+
 import copy
 import dataclasses
 import functools

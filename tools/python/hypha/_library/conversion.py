@@ -1,5 +1,7 @@
 """Makes tensors, shapes, axes and dtypes of what NumPy's functions accept as such."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any
 

@@ -1,5 +1,7 @@
 """NumPy's functions that make arrays."""
 
+from __future__ import annotations
+
 import math
 import operator
 from typing import Any

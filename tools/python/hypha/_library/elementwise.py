@@ -1,5 +1,7 @@
 """Calls of ufuncs and of their methods, and NumPy's other element-wise functions."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

@@ -1,5 +1,7 @@
 """Reads and writes of arrays by a subscript."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

@@ -1,5 +1,7 @@
 """NumPy's functions that give another view of an array, and the attributes of arrays."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any
 

@@ -1,5 +1,7 @@
 """NumPy's products and linear algebra."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

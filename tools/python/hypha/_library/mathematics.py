@@ -1,5 +1,7 @@
 """The `math` module, which raises exceptions where NumPy gives NaN or an infinity."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """NumPy's reductions, running sums and statistics."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

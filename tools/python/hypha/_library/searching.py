@@ -1,5 +1,7 @@
 """NumPy's functions that sort, search and count."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The table of the functions, methods and attributes that compiled code can use."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from types import ModuleType

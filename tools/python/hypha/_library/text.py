@@ -1,5 +1,7 @@
 """Strings, `print` and `raise`. Python makes the text, when the run hands it the values."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn

@@ -1,5 +1,7 @@
 """Translates the transforms. Each wraps a call in a graph, for the compiler's own to work on."""
 
+from __future__ import annotations
+
 import contextlib
 import math
 import operator

@@ -1,5 +1,7 @@
 """NumPy's universal functions. NumPy itself says which dtypes each one computes in."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable

@@ -4,6 +4,8 @@ Each can read and write the whole view. It can also say where one element lies, 
 writing that element costs the same however large the view is.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 from hypha._frontend import numbers
@@ -68,7 +70,7 @@ class Index(Node):
     """A basic subscript. Each part is an integer, a slice or None, and later axes are whole."""
 
     @classmethod
-    def of(cls, entries: Any) -> "Index":
+    def of(cls, entries: Any) -> Index:
         return cls(None, *entries)
 
     def form(self) -> Any:

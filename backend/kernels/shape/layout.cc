@@ -228,9 +228,12 @@ void AddLayout(KernelRegistry& kernels) {
   AddRead(kernels, "Tile", [](const KernelCall& call) {
     return ops::TiledView(call[0].sizes(), ResultSizes(call));
   });
-  AddRead(kernels, "Slice", [](const KernelCall& call) {
-    return ops::BlockView(call[0].sizes(), call[kSlice.begin].AsInts(), ResultSizes(call));
-  });
+  AddRead(
+      kernels, "Slice",
+      [](const KernelCall& call) {
+        return ops::BlockView(call[0].sizes(), call[kSlice.begin].AsInts(), ResultSizes(call));
+      },
+      SliceShortcut);
   AddRead(
       kernels, "StridedSlice",
       [](const KernelCall& call) {
@@ -248,7 +251,7 @@ void AddLayout(KernelRegistry& kernels) {
                .data = Arguments(kUpdateSlice.x, kUpdateSlice.updates),
                .starts_from = kUpdateSlice.x,
                .shortcut = UpdateSliceShortcut});
-  AddWrite(kernels, "Pad", PaddedView);
+  AddWrite(kernels, "Pad", PaddedView, PadShortcut);
   kernels.Add({.name = "Concat",
                .plan = PlanJoin,
                .data = Arguments(kJoin.items),

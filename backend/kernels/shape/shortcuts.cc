@@ -44,6 +44,12 @@ std::optional<Numbers> IntegersOf(const Value& tuple) {
   return numbers;
 }
 
+Numbers StridesOf(std::span<const int64_t> sizes) {
+  Numbers strides(sizes.size(), 1);
+  for (size_t axis = sizes.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * sizes[axis];
+  return strides;
+}
+
 bool Assign(absl::StatusOr<Value> made, Value& result) {
   if (!made.ok()) return false;
   result = *std::move(made);
@@ -96,8 +102,7 @@ std::optional<Slice> Resolve(const ShortcutCall& call, const ops::SubscriptOptio
   const int64_t has_no_end = call[options.end_mask].AsInt();
   const int64_t is_new_axis = call[options.new_axis_mask].AsInt();
   const int64_t is_index = call[options.shrink_axis_mask].AsInt();
-  Numbers strides(sizes.size(), 1);
-  for (size_t axis = sizes.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * sizes[axis];
+  const Numbers strides = StridesOf(sizes);
 
   Slice slice;
   size_t axis = 0;
@@ -146,18 +151,27 @@ void Store(const Slice& slice, const Value& values, Value& tensor) {
 
 bool IsWrittenOut(const Value& x) { return x.is_tensor() && !x.is_deferred(); }
 
-}  // namespace
+// Gives nothing unless the block lies within the sizes.
+std::optional<Slice> Block(std::span<const int64_t> sizes, const Numbers& begin,
+                           std::span<const int64_t> extents) {
+  if (begin.size() != sizes.size() || extents.size() != sizes.size()) return std::nullopt;
+  const Numbers strides = StridesOf(sizes);
+  Slice slice;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (begin[axis] < 0 || extents[axis] < 0 || extents[axis] > sizes[axis] - begin[axis])
+      return std::nullopt;
+    slice.first += begin[axis] * strides[axis];
+    slice.AddAxis(extents[axis], strides[axis]);
+  }
+  return slice;
+}
 
-bool StridedSliceShortcut(const ShortcutCall& call) {
-  const Value& x = call[kStridedSlice.x];
-  if (!IsWrittenOut(x)) return false;
-  const std::optional<Slice> slice = Resolve(call, kStridedSlice.options, x.sizes());
-  if (!slice || !Assign(call.context.heap().Tensor(x.dtype(), slice->sizes), call.result))
-    return false;
+bool Read(const ShortcutCall& call, const Value& x, const Slice& slice) {
+  if (!Assign(call.context.heap().Tensor(x.dtype(), slice.sizes), call.result)) return false;
   DispatchWidth(x.dtype(), [&]<typename T>() {
     const T* const from = x.data<T>();
     T* const to = call.result.mutable_data<T>();
-    slice->ForEachLine([=](int64_t start, int64_t done, int64_t length, int64_t stride) {
+    slice.ForEachLine([=](int64_t start, int64_t done, int64_t length, int64_t stride) {
       if (stride == 1) {
         std::copy_n(from + start, length, to + done);
       } else {
@@ -166,6 +180,85 @@ bool StridedSliceShortcut(const ShortcutCall& call) {
     });
   });
   return true;
+}
+
+// Makes zeros of these sizes, with the elements of `dy` in the slice.
+bool Spread(const ShortcutCall& call, const Value& dy, const Numbers& sizes, const Slice& slice) {
+  const int64_t count = ir::CheckedElementCount(sizes).value_or(0);
+  if (slice.count == 0 || !IsWrittenOut(dy) || !std::ranges::equal(dy.sizes(), slice.sizes))
+    return false;
+  Heap& heap = call.context.heap();
+  const DeferralPolicy& policy = call.context.deferral();
+  if (sizes.empty() || !policy.Allows(dy.dtype(), count) || !policy.IsSparse(slice.count, count)) {
+    if (count > 8 * kMostElements || !Assign(heap.Tensor(dy.dtype(), sizes), call.result))
+      return false;
+    std::fill_n(call.result.mutable_data(), call.result.byte_size(), std::byte{0});
+    Store(slice, dy, call.result);
+    return true;
+  }
+  const bool has_runs = !slice.sizes.empty() && slice.strides.back() == 1;
+  const int64_t runs[] = {slice.count / (has_runs ? slice.sizes.back() : 1)};
+  SparseUpdate update = {.values = dy, .is_copy = true};
+  if (!Assign(heap.Tensor(ir::DType::kI64, runs), update.starts)) return false;
+  int64_t* next = update.starts.mutable_data<int64_t>();
+  slice.ForEachLine([&](int64_t start, int64_t, int64_t length, int64_t stride) {
+    for (int64_t i = 0; i < (has_runs ? 1 : length); ++i) *next++ = start + i * stride;
+  });
+  const Value zeros = heap.Deferred(dy.dtype(), sizes, Value());
+  return Assign(WithUpdate(heap, policy, zeros, std::move(update)), call.result);
+}
+
+}  // namespace
+
+bool StridedSliceShortcut(const ShortcutCall& call) {
+  const Value& x = call[kStridedSlice.x];
+  if (!IsWrittenOut(x)) return false;
+  const std::optional<Slice> slice = Resolve(call, kStridedSlice.options, x.sizes());
+  return slice && Read(call, x, *slice);
+}
+
+bool StridedSliceGradShortcut(const ShortcutCall& call) {
+  const std::optional<Numbers> sizes = IntegersOf(call[kStridedSliceGrad.shape]);
+  if (!sizes || !ir::CheckedElementCount(*sizes)) return false;
+  const std::optional<Slice> slice = Resolve(call, kStridedSliceGrad.options, *sizes);
+  return slice && Spread(call, call[kStridedSliceGrad.dy], *sizes, *slice);
+}
+
+bool SliceShortcut(const ShortcutCall& call) {
+  const Value& x = call[ops::kSlice.x];
+  const std::optional<Numbers> begin = IntegersOf(call[ops::kSlice.begin]);
+  const std::optional<Numbers> extents = IntegersOf(call[ops::kSlice.size]);
+  if (!x.Is(Kind::kTensor) || x.is_deferred() || !begin || !extents) return false;
+  const std::optional<Slice> slice = Block(x.sizes(), *begin, *extents);
+  if (!slice) return false;
+  // As in the plan, most of the rows of a tensor are a view of it.
+  if (slice->count > x.element_count() / 2 &&
+      std::ranges::equal(x.sizes().subspan(1), std::span(*extents).subspan(1))) {
+    call.result = call.context.heap().View(x, *extents, slice->first);
+    return true;
+  }
+  return slice->count <= kMostElements && Read(call, x, *slice);
+}
+
+bool PadShortcut(const ShortcutCall& call) {
+  const Value& x = call[ops::kPad.x];
+  const Value& paddings = call[ops::kPad.paddings];
+  if (!x.Is(Kind::kTensor) || x.element_count() > kMostElements || !paddings.is_tuple() ||
+      std::ssize(paddings.items()) != x.rank()) {
+    return false;
+  }
+  Numbers begin;
+  Numbers sizes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::optional<Numbers> pair = IntegersOf(paddings.items()[axis]);
+    if (!pair || pair->size() != 2 || !ir::CheckedElementCount({&pair->front(), 1}) ||
+        !ir::CheckedElementCount({&pair->back(), 1})) {
+      return false;
+    }
+    begin.push_back(pair->front());
+    sizes.push_back(pair->front() + x.size(axis) + pair->back());
+  }
+  return ir::CheckedElementCount(sizes) && Spread(call, x, sizes, *Block(sizes, begin, x.sizes()));
 }
 
 bool UpdateSliceShortcut(const ShortcutCall& call) {
@@ -186,35 +279,6 @@ bool UpdateSliceShortcut(const ShortcutCall& call) {
   call.result = x;
   Store(*slice, is_false ? Value::Zero(Kind::kScalar, x.dtype()) : updates, call.result);
   return true;
-}
-
-bool StridedSliceGradShortcut(const ShortcutCall& call) {
-  const Value& dy = call[kStridedSliceGrad.dy];
-  const std::optional<Numbers> sizes = IntegersOf(call[kStridedSliceGrad.shape]);
-  const int64_t count = sizes ? ir::CheckedElementCount(*sizes).value_or(0) : 0;
-  if (count == 0 || !IsWrittenOut(dy)) return false;
-  const std::optional<Slice> slice = Resolve(call, kStridedSliceGrad.options, *sizes);
-  if (!slice || slice->count == 0 || !std::ranges::equal(dy.sizes(), slice->sizes)) return false;
-  Heap& heap = call.context.heap();
-  const DeferralPolicy& policy = call.context.deferral();
-  if (sizes->empty() || !policy.Allows(dy.dtype(), count) ||
-      !policy.IsSparse(slice->count, count)) {
-    if (count > 8 * kMostElements || !Assign(heap.Tensor(dy.dtype(), *sizes), call.result))
-      return false;
-    std::fill_n(call.result.mutable_data(), call.result.byte_size(), std::byte{0});
-    Store(*slice, dy, call.result);
-    return true;
-  }
-  const bool has_runs = !slice->sizes.empty() && slice->strides.back() == 1;
-  const int64_t runs[] = {slice->count / (has_runs ? slice->sizes.back() : 1)};
-  SparseUpdate update = {.values = dy, .is_copy = true};
-  if (!Assign(heap.Tensor(ir::DType::kI64, runs), update.starts)) return false;
-  int64_t* next = update.starts.mutable_data<int64_t>();
-  slice->ForEachLine([&](int64_t start, int64_t, int64_t length, int64_t stride) {
-    for (int64_t i = 0; i < (has_runs ? 1 : length); ++i) *next++ = start + i * stride;
-  });
-  const Value zeros = heap.Deferred(dy.dtype(), *sizes, Value());
-  return Assign(WithUpdate(heap, policy, zeros, std::move(update)), call.result);
 }
 
 bool ConcatShortcut(const ShortcutCall& call) {

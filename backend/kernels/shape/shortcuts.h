@@ -10,6 +10,8 @@ namespace hypha::backend {
 
 bool StridedSliceShortcut(const ShortcutCall& call);
 bool StridedSliceGradShortcut(const ShortcutCall& call);
+bool SliceShortcut(const ShortcutCall& call);
+bool PadShortcut(const ShortcutCall& call);
 bool UpdateSliceShortcut(const ShortcutCall& call);
 bool ConcatShortcut(const ShortcutCall& call);
 bool ReshapeShortcut(const ShortcutCall& call);

@@ -17,6 +17,7 @@
 #include "backend/kernels/fused_group.h"
 #include "backend/runtime/context.h"
 #include "backend/runtime/deferred.h"
+#include "backend/runtime/dispatch.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/literals.h"
 #include "backend/runtime/type_check.h"
@@ -47,13 +48,10 @@ T Divide(T x, T y) {
 
 void CopyElement(ir::DType dtype, void* to, int64_t to_index, const void* from,
                  int64_t from_index) {
-  const auto copy = [&](int64_t width) {
-    std::memcpy(static_cast<std::byte*>(to) + to_index * width,
-                static_cast<const std::byte*>(from) + from_index * width, width);
-  };
-  // Each width is a constant, so that the copy is one move.
-  const int width = ir::ByteSize(dtype);
-  width == 8 ? copy(8) : width == 4 ? copy(4) : width == 2 ? copy(2) : copy(1);
+  DispatchWidth(dtype, [&]<typename T>() {
+    std::memcpy(static_cast<T*>(to) + to_index, static_cast<const T*>(from) + from_index,
+                sizeof(T));
+  });
 }
 
 // An amount that lands on a zero is copied, so that -0.0 stays as it is.
@@ -173,18 +171,18 @@ class Machine {
     return Reserve(call, code_.largest_frame);
   }
 
+  int64_t MostCalls() const { return std::max<int64_t>(context_.options().max_call_depth, 0); }
+
   [[gnu::noinline]] bool MakeRoomForCall(const Instruction* call) {
     // The entry's own call does not count.
-    const int64_t allowed = std::max<int64_t>(context_.options().max_call_depth, 0);
-    if (top_ - calls_.begin() > allowed)
+    if (top_ - calls_.begin() > MostCalls())
       return Succeeds(call, context_.TooDeep(code_.module->functions[CalleeOf(*call)].name));
     return Succeeds(call, GrowCalls(1));
   }
 
   absl::Status GrowCalls(int64_t count) {
-    const int64_t allowed = std::max<int64_t>(context_.options().max_call_depth, 0);
     HYPHA_RETURN_IF_ERROR(calls_.Grow(top_, count, heap_));
-    room_ = calls_.begin() + std::min(calls_.end() - calls_.begin() - 1, allowed) + 1;
+    room_ = calls_.begin() + std::min(calls_.end() - calls_.begin() - 1, MostCalls()) + 1;
     return absl::OkStatus();
   }
 

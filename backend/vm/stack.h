@@ -31,7 +31,8 @@ class Stack {
   absl::Status Grow(T*& top, int64_t count, Heap& heap) {
     const int64_t position = top - begin_;
     const int64_t size = end_ - begin_;
-    const int64_t grown = position + count + size / 4 + 64;
+    // Most runs are short, and the system hands out a small first block soonest.
+    const int64_t grown = position + count + (size == 0 ? 8 : size / 4 + 64);
     const int64_t bytes = (grown - size) * sizeof(T);
     void* memory = bytes <= heap.available()
                        ? std::realloc(static_cast<void*>(begin_), grown * sizeof(T))

@@ -128,7 +128,9 @@ void ImportNumPy() {
 
 nb::object SignatureOf(const nb::tuple& values) {
   absl::InlinedVector<char, 64> signature;
-  for (const nb::handle value : values) {
+  // An iterator would be an object of its own, which takes longer to make than the signature.
+  for (size_t i = 0, count = values.size(); i < count; ++i) {
+    const nb::handle value = values[i];
     PyObject* const object = value.ptr();
     if (PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyBool_Check(object)) {
       signature.push_back(PyFloat_CheckExact(object) ? 'f' : PyBool_Check(object) ? 'b' : 'i');

@@ -116,8 +116,9 @@ void SetThreads(int count, bool abandons_old) {
 nb::object Run(const Program& program, const nb::tuple& inputs, nb::handle print) {
   Lender lender;
   std::vector<Literal> literals;
-  literals.reserve(inputs.size());
-  for (const nb::handle input : inputs) literals.push_back(lender.Lend(input));
+  const size_t count = inputs.size();
+  literals.reserve(count);
+  for (size_t i = 0; i < count; ++i) literals.push_back(lender.Lend(inputs[i]));
   return ToPython(RunUnlocked(program, literals, print), Ownership::kUnshared);
 }
 

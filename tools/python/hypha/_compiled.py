@@ -18,14 +18,7 @@ from hypha._frontend.builder import NeedsConstant, current
 from hypha._frontend.outside import Outside
 from hypha._frontend.program import Translation
 from hypha._garbage import collection_paused
-from hypha._library import (  # noqa: F401
-    assembly,
-    builtin_functions,
-    elementwise,
-    linalg,
-    searching,
-    table,
-)
+from hypha._library import assembly, builtin_functions, elementwise, table  # noqa: F401
 
 # Translates a call, given what the function stands for and then the arguments.
 Rule = Callable[..., Any]

@@ -613,6 +613,24 @@ def test_source_that_cannot_be_read():
         hypha.jit(eval("lambda x: x"))(1)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def f(x):\n    return (x +\n1\n)\nprint",
+        "def f(x):\n    return x + 1\n    '''never\nreached'''\n",
+        "def f(x):\n    y = x\n# in the margin\n\n    return y + 1\n",
+        "def g():\n\tdef f(x):\n\t\treturn x + 1\n\treturn f\nf = g()\n",
+        "def keep(f): return f\n@keep\n@keep\ndef f(\n    x,\n): return x + 1\n",
+    ],
+)
+def test_the_end_of_a_function_is_found_however_it_is_laid_out(tmp_path, text):
+    path = tmp_path / "laid_out.py"
+    path.write_text(text)
+    names = {}
+    exec(compile(text, path, "exec"), names)
+    assert hypha.jit(names["f"])(1) == 2
+
+
 def test_source_that_changed_after_it_was_imported(tmp_path):
     path = tmp_path / "edited.py"
     path.write_text("def f(a, b):\n    return a - b\n")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
@@ -145,8 +144,10 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     if type(owner) is not Mutable or is_list(owner) or is_dict(owner):
         raise refusal(f"the attribute {name} of {describe(owner)} cannot be set in compiled code")
     _require_unmangled(name)
-    if dataclasses.is_dataclass(owner.kind) and owner.kind.__dataclass_params__.frozen:  # type: ignore[attr-defined]
-        control.fail(dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}"))
+    if hasattr(owner.kind, "__dataclass_params__") and owner.kind.__dataclass_params__.frozen:
+        from dataclasses import FrozenInstanceError
+
+        control.fail(FrozenInstanceError(f"cannot assign to field {name!r}"))
     found = calls.class_attribute(owner.kind, name)
     if type(found) is property:
         calls.call(found.fset, owner, value)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import inspect
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
@@ -12,7 +10,7 @@ from typing import Any
 from hypha import _arguments
 from hypha._errors import Site
 from hypha._frontend import control, iteration, recursion, source
-from hypha._frontend.builder import current, refusal
+from hypha._frontend.builder import current
 from hypha._frontend.control import Join
 from hypha._frontend.scopes import Definition
 from hypha._frontend.values import (
@@ -132,24 +130,6 @@ def class_attribute(kind: type, name: str) -> Any:
     return current().outside.class_attribute(kind, name)
 
 
-def _dataclass_fields(kind: type, arguments: Any, keywords: Keywords) -> Keywords:
-    try:
-        given = inspect.signature(kind).bind(*arguments, **keywords).arguments
-    except TypeError as error:
-        control.fail(error)
-    values = {}
-    for field in dataclasses.fields(kind):
-        if field.name in given:
-            values[field.name] = given.pop(field.name)
-        elif field.default_factory is not dataclasses.MISSING:
-            values[field.name] = call(field.default_factory)
-        elif field.default is not dataclasses.MISSING:
-            values[field.name] = current().outside.constant(field.default)
-    if given:
-        raise refusal("a dataclass with an InitVar cannot be made in compiled code")
-    return values
-
-
 def _construct(kind: Any, arguments: Any, keywords: Keywords) -> Any:
     if issubclass(kind, BaseException):
         return text.deferred(kind, *arguments, **keywords)
@@ -163,7 +143,9 @@ def _construct(kind: Any, arguments: Any, keywords: Keywords) -> Any:
     if hasattr(kind, "__dataclass_fields__") and initializer.__code__.co_filename.startswith(
         "<string"
     ):
-        instance = new_dict(_dataclass_fields(kind, arguments, keywords), kind)
+        from hypha._library import records  # Most programs have no dataclass.
+
+        instance = new_dict(records.fields_of_new(kind, arguments, keywords), kind)
         initializer, arguments, keywords = class_attribute(kind, "__post_init__"), (), {}
     elif initializer is UNBOUND and (arguments or keywords):
         raise table.unsupported(kind)

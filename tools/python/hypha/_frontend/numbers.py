@@ -109,6 +109,13 @@ def larger(a: Any, b: Any) -> Any:
     return emit_scalar("Maximum", a, b) if Value in (type(a), type(b)) else max(a, b)
 
 
+def wrapped(position: Any, size: Any) -> Any:
+    """A position on a ring of this size, which may be empty."""
+    size = larger(size, 1)
+    is_known = Value not in (type(position), type(size))
+    return position % size if is_known else emit_scalar("Mod", position, size)
+
+
 def size_of(x: Any, axis: int) -> Any:
     if type(x) is not Value:
         return x.shape[axis]

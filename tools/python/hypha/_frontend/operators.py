@@ -30,7 +30,7 @@ from hypha._frontend.values import (
     is_python,
     new_list,
 )
-from hypha._library import arithmetic, conversion, indexing, linalg, table, text
+from hypha._library import arithmetic, conversion, indexing, table, text
 
 Operator = Callable[..., Any]
 
@@ -167,6 +167,8 @@ def apply(function: Operator, *operands: Any) -> Any:
     if all(map(trees.is_leaf, operands)):
         values = list(map(memory.read, operands))
         if function is operator.matmul:
+            from hypha._library import linalg  # The table loads it late too.
+
             return trees.revived(linalg.matmul(*values))
         return trees.revived(arithmetic.operate(function, *values))
     if any(type(x) is OneOf for x in operands):

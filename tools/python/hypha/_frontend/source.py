@@ -102,18 +102,40 @@ def _find_lambda(code: CodeType, lines: list[str]) -> ast.Lambda | None:
     return found[-1] if found and (spans or len(found) == 1) else None
 
 
+def _lines_of_def(code: CodeType, lines: list[str]) -> list[str]:
+    """They reach to the last line that has code, and on over what is indented below the `def`."""
+    first = lines[code.co_firstlineno - 1]
+    margin = len(first) - len(first.lstrip())
+    end = max([last or line or 0 for line, last, _, _ in code.co_positions()])
+    for line in lines[end:]:
+        if line[: margin + 1].strip() and line.lstrip()[0] not in "#)]}":
+            break
+        end += 1
+    return lines[code.co_firstlineno - 1 : end]
+
+
 def _find_def(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
     # Only the function is parsed, since its file may be long. Blank lines keep its line numbers.
     before = code.co_firstlineno - 1
-    text = "".join(inspect.getblock(lines[before:]))
+    text = "".join(_lines_of_def(code, lines))
     is_indented = text[:1] in " \t"
     header = "\n" * (before - 1) + "if True:\n" if is_indented else "\n" * before
     try:
-        statements = ast.parse(header + text).body
+        tree = ast.parse(header + text)
     except SyntaxError:
-        return None
-    node = next(iter(statements[0].body if is_indented else statements), None)  # type: ignore[attr-defined]
-    return node if isinstance(node, ast.FunctionDef) and node.name == code.co_name else None
+        # Code that is never reached may go on in the margin, as a string of many lines does.
+        try:
+            tree = ast.parse("".join(lines))
+        except SyntaxError:
+            return None
+    for node in ast.walk(tree):
+        if (
+            type(node) is ast.FunctionDef
+            and node.name == code.co_name
+            and min([x.lineno for x in (node, *node.decorator_list)]) == code.co_firstlineno
+        ):
+            return node
+    return None
 
 
 _definitions: dict[tuple[CodeType, str], Definition] = {}

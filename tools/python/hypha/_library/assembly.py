@@ -129,14 +129,15 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_tensor(a)
     if axis is None:
-        return conversion.reshaped(roll(flat(a), shift, 0), shape_of(a))
+        rolled = roll(flat(a), shift, 0)
+        return rolled if a.ndim == 1 else conversion.reshaped(rolled, shape_of(a))
     shifts, axes = conversion.as_shape(shift), axis if isinstance(axis, list | tuple) else [axis]
     count = max(len(shifts), len(axes))
     for by, each in zip(
         shifts * (count // len(shifts)), [*axes] * (count // len(axes)), strict=True
     ):
         each = as_axis(each, a.ndim)
-        cut = -by % numbers.larger(size_of(a, each), 1)
+        cut = numbers.wrapped(-by, size_of(a, each))
         a = concatenated([a[along(each, slice(cut, None))], a[along(each, slice(cut))]], each)
     return a
 

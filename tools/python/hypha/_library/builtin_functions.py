@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 import functools
 import itertools
 import math
@@ -53,7 +52,6 @@ from hypha._library import (
     conversion,
     creation,
     indexing,
-    mathematics,
     table,
     ufuncs,
 )
@@ -140,7 +138,7 @@ table.raw(int)(
     )
 )
 table.raw(float)(
-    lambda x=0.0: table.evaluated(float, x) if is_constant(x) else mathematics.as_real(x)
+    lambda x=0.0: table.evaluated(float, x) if is_constant(x) else conversion.as_real(x)
 )
 
 
@@ -390,17 +388,4 @@ def shallow_copy(x: Any) -> Any:
 
 
 table.raw(copy.deepcopy)(lambda x: trees.tree_map(lambda leaf: leaf, x))
-table.raw(dataclasses.replace, splits=False)(
-    lambda x, /, **changes: calls.call(
-        x.kind,
-        **(
-            {
-                f.name: attributes.get_attribute(x, f.name)
-                for f in dataclasses.fields(x.kind)
-                if f.init
-            }
-            | changes
-        ),
-    )
-)
 table.method(float, "is_integer")(lambda x: numbers.equal(x % 1, 0))

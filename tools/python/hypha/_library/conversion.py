@@ -144,6 +144,15 @@ def as_axes(axis: Any, rank: int) -> tuple[int, ...]:
     return axes
 
 
+def as_real(x: Any) -> Any:
+    x = memory.read(x)
+    if x is None:
+        control.fail(TypeError("must be real number, not NoneType"))
+    if not is_number(x):
+        raise TypeError(f"expected a number, but this is {describe(x)}")
+    return to_scalar(x, F64)
+
+
 def reshaped(x: Any, sizes: Any) -> Any:
     return emit("Reshape", x, tuple(sizes), ndim=len(sizes))
 

@@ -9,25 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from hypha._frontend import control, iteration, memory, numbers
-from hypha._frontend.builder import F64, Value
-from hypha._frontend.numbers import both, negated, to_scalar
-from hypha._frontend.values import describe, dtype_of, is_constant, is_number
+from hypha._frontend import iteration, memory, numbers
+from hypha._frontend.builder import Value
+from hypha._frontend.numbers import both, negated
+from hypha._frontend.values import dtype_of, is_constant
 from hypha._library import conversion, indexing, reductions, table, ufuncs
 from hypha._library.arithmetic import forbid
+from hypha._library.conversion import as_real
 from hypha._library.ufuncs import op, test
 
 _DOMAIN = ValueError, "math domain error"
 _RANGE = OverflowError, "math range error"
-
-
-def as_real(x: Any) -> Any:
-    x = memory.read(x)
-    if x is None:
-        control.fail(TypeError("must be real number, not NoneType"))
-    if not is_number(x):
-        raise TypeError(f"expected a number, but this is {describe(x)}")
-    return to_scalar(x, F64)
 
 
 def _define(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -160,7 +160,17 @@ def array_property(name: str, rule: Callable[[Any], Any]) -> None:
     PROPERTIES[np.ndarray, name] = PROPERTIES[np.generic, name] = rule
 
 
+@functools.cache
+def _add_rarer_rules() -> None:
+    """These wait for the first lookup that finds nothing, so that the package imports quickly."""
+    from hypha._library import linalg, mathematics, records, searching  # noqa: F401
+
+
 def rule_for(function: Any) -> Callable[..., Any] | None:
+    if id(function) not in FUNCTIONS and (
+        type(function) is not FunctionType or is_foreign(function)
+    ):
+        _add_rarer_rules()
     return FUNCTIONS.get(id(function), (None, None))[1]
 
 
@@ -171,6 +181,8 @@ def subscript_rule_for(owner: Any) -> Callable[..., Any] | None:
 def attribute(kind: Any, name: str, owner: Any) -> Any:
     if (kind, name) in PROPERTIES:
         return PROPERTIES[kind, name](owner)
+    if (kind, name) not in METHODS:
+        _add_rarer_rules()
     return Native(METHODS[kind, name], owner) if (kind, name) in METHODS else UNBOUND
 
 

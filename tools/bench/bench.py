@@ -86,6 +86,12 @@ class Bench:
         """The JSON report of one compile_graph process."""
         return json.loads(first_output(self.command(program, *arguments, "--json", "--stats"))[1])
 
+    def idle_bytes(self) -> int:
+        """The peak memory of a compile_graph process that has next to nothing to do."""
+        idle = self.folder / "idle.anf"
+        idle.write_text("graph @main(%x: f32[N]) { return %x }")
+        return self.hypha(idle)["stats"]["peak_bytes"]
+
     def run_timer(self, program: Path, *arguments: str) -> Callable[[], float]:
         """Gives the median of as many runs as fill a turn."""
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import beside_mindspore
 import growth
 import onnx_models
+import onnx_runs
 import python_package
 import speed
 from bench import HERE, Bench, BenchError
@@ -23,6 +24,7 @@ SECTIONS = {
     "growth": growth.print_growth,
     "mindspore": beside_mindspore.print_all,
     "onnx": onnx_models.print_all,
+    "models": onnx_runs.print_all,
     "python": python_package.print_all,
 }
 

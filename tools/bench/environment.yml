@@ -12,3 +12,4 @@ dependencies:
   - pip:
       - onnx==1.24.0
       - onnxruntime==1.32.0
+      - openvino==2026.5.1

@@ -67,9 +67,7 @@ def print_all(bench: Bench) -> None:
     if bench.onnx_models is None:
         print("\nThe section `onnx` needs --onnx_models.")
         return
-    idle = bench.folder / "idle.anf"
-    idle.write_text("graph @main(%x: f32[N]) { return %x }")
-    idle_bytes = bench.hypha(idle)["stats"]["peak_bytes"]
+    idle_bytes = bench.idle_bytes()
     heads = ["Model", "Analysis", "`symbolic_shape_infer`", "Ratio", "Files", "Memory to load"]
     paths = sorted(bench.onnx_models.glob("*/model.onnx"))
     print_table("ONNX models", heads, map(partial(row, bench, idle_bytes), paths))

@@ -50,11 +50,15 @@ def serve(peer: Any) -> None:
         print(median_seconds(calls[key], request["seconds"], reset), flush=True)
 
 
-def once(peer: Any, workload: str) -> None:
-    prepare(peer, workload, "run")()
+def peak_bytes() -> int:
     # Not getrusage, which starts from the peak of the parent process.
     (kibibytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    print(int(kibibytes) * 1024, flush=True)
+    return int(kibibytes) * 1024
+
+
+def once(peer: Any, workload: str) -> None:
+    prepare(peer, workload, "run")()
+    print(peak_bytes(), flush=True)
 
 
 if __name__ == "__main__":

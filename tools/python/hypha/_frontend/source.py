@@ -132,7 +132,7 @@ def _find_def(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
         if (
             type(node) is ast.FunctionDef
             and node.name == code.co_name
-            and min([x.lineno for x in (node, *node.decorator_list)]) == code.co_firstlineno
+            and min([node.lineno, *(x.lineno for x in node.decorator_list)]) == code.co_firstlineno
         ):
             return node
     return None

@@ -11,6 +11,7 @@
 #include "pipeline/passes/absorb_transposes.h"
 #include "pipeline/passes/dead_code.h"
 #include "pipeline/passes/fuse.h"
+#include "pipeline/passes/fuse_attention.h"
 #include "pipeline/passes/inline.h"
 #include "pipeline/passes/split_envs.h"
 #include "pipeline/ssa/verifier.h"
@@ -45,6 +46,7 @@ class Passes {
     }
     if (options_.simplify && SplitEnvs(module_)) CleanUpAfter("splitting envs");
     if (options_.simplify && AbsorbTransposes(module_)) CleanUpAfter("absorbing transposes");
+    if (options_.fusion && FuseAttention(module_, options_.fusion)) Report("fusing attention");
     if (options_.fusion && Fuse(module_, options_.fusion)) Report("fusing");
     return absl::OkStatus();
   }

@@ -40,6 +40,7 @@ hypha_library(
     copts = LOOP_COPTS,
     visibility = ["//backend:__subpackages__"],
     deps = [
+        "//backend/kernels/simd",
         "//backend/runtime:dispatch",
         "//ir",
         "//ops",
@@ -49,19 +50,13 @@ hypha_library(
 # The loops of the element-wise primitives that are defined by a formula.
 hypha_library(
     name = "formula_loops",
-    srcs = [
-        "math/formula_loops.cc",
-        "math/sine.cc",
-        "math/sine.h",
-        "math/vectorized_loops.cc",
-    ],
+    srcs = ["math/formula_loops.cc"],
     hdrs = ["math/formula_loops.h"],
     copts = LOOP_COPTS,
     deps = [
         ":loops",
-        ":simd",
+        "//backend/kernels/simd",
         "//ops",
-        "@eigen",
     ],
 )
 
@@ -69,6 +64,8 @@ hypha_library(
 hypha_library(
     name = "primitives",
     srcs = glob(["core/*.cc"]) + [
+        "attention.cc",
+        "attention.h",
         "fused_group.cc",
         "math/elementwise.cc",
         "math/fused_loop.cc",
@@ -83,7 +80,9 @@ hypha_library(
     deps = [
         ":families",
         ":formula_loops",
+        ":linalg",
         ":loops",
+        "//backend/kernels/simd",
         "//backend/runtime",
         "//ir",
         "//ops",
@@ -140,22 +139,13 @@ hypha_library(
         ":compute_dtype",
         ":families",
         ":shape",
+        "//backend/kernels/simd",
         "//backend/runtime",
         "//ir",
         "//ops",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
     ],
-)
-
-# The vectorized inner loops of products and of the layers of networks, one element type to a file.
-hypha_library(
-    name = "simd",
-    srcs = glob(["simd/*.cc"]),
-    hdrs = glob(["simd/*.h"]),
-    # A packet's alignment is dropped when it is a template argument, as in Eigen itself.
-    copts = KERNEL_COPTS + ["-Wno-ignored-attributes"],
-    deps = ["@eigen"],
 )
 
 # Serves every dtype with kernels that are compiled for only a few.
@@ -180,7 +170,7 @@ hypha_library(
     deps = [
         ":compute_dtype",
         ":families",
-        ":simd",
+        "//backend/kernels/simd",
         "//backend/runtime",
         "//ir",
         "//ops",
@@ -200,7 +190,7 @@ hypha_library(
         ":families",
         ":linalg",
         ":shape",
-        ":simd",
+        "//backend/kernels/simd",
         "//backend/runtime",
         "//ir",
         "//ops",

@@ -19,6 +19,7 @@ void AddSorting(KernelRegistry& kernels);
 void AddRandom(KernelRegistry& kernels);
 void AddProductDerivative(KernelRegistry& kernels);
 void AddMatMul(KernelRegistry& kernels);
+void AddQuantizedMatMul(KernelRegistry& kernels);
 void AddFactorizations(KernelRegistry& kernels);
 void AddConvolution(KernelRegistry& kernels);
 void AddPooling(KernelRegistry& kernels);

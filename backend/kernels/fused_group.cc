@@ -20,6 +20,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "backend/kernels/attention.h"
 #include "backend/kernels/math/elementwise.h"
 #include "backend/kernels/math/fused_loop.h"
 #include "backend/runtime/context.h"
@@ -34,6 +35,7 @@
 #include "ir/type.h"
 #include "ops/definition/concrete.h"
 #include "ops/definition/registry.h"
+#include "ops/linalg/signatures.h"
 
 namespace hypha::backend {
 
@@ -71,6 +73,8 @@ bool HasBit(uint32_t bits, int index) {
 }
 
 bool IsData(const FusedGroup& group, int input) {
+  // The flags of the second product decide the sizes of the result.
+  if (group.is_attention && input >= group.steps.back().arguments[ops::kMatMul.transpose_a]) return false;
   return group.kernel == nullptr || input >= std::ssize(group.steps[0].arguments) ||
          HasBit(group.kernel->data, input);
 }
@@ -144,8 +148,11 @@ class Planner {
     plan_.result_type = types_.back();
     if (group_.kernel == nullptr || !group_.kernel->makes_result)
       HYPHA_RETURN_IF_ERROR(PlanParts());
-    if (group_.steps.back().elementwise != nullptr) PlanFusedLoop();
-    if (group_.kernel != nullptr) PlanKernel();
+    const int count = static_cast<int>(group_.steps.size());
+    if (group_.steps.back().elementwise != nullptr) {
+      plan_.fused_loop = PlanFusedLoop(group_.kernel != nullptr ? 1 : 0, count);
+    }
+    if (group_.kernel != nullptr) group_.is_attention ? PlanAttention() : PlanKernel();
     HYPHA_RETURN_IF_ERROR(PlanReuse());
     return std::move(plan_);
   }
@@ -181,11 +188,13 @@ class Planner {
     return absl::OkStatus();
   }
 
-  void PlanFusedLoop() {
-    FusedLoop& fused_loop = plan_.fused_loop.emplace(plan_.parts[0].sizes);
-    std::vector<FusedLoop::Operand> terms;
-    if (group_.kernel != nullptr) terms.push_back(FusedLoop::Output(types_[0]));
-    for (size_t i = terms.size(); i < group_.steps.size(); ++i) {
+  // Of the steps in [begin, end). It works in place on the result of the step before, if any.
+  std::optional<FusedLoop> PlanFusedLoop(int begin, int end) {
+    if (begin == end) return std::nullopt;
+    FusedLoop fused_loop(types_[end - 1].shape().Sizes());
+    std::vector<FusedLoop::Operand> terms(begin);
+    if (begin > 0) terms.back() = FusedLoop::Output(types_[begin - 1]);
+    for (int i = begin; i < end; ++i) {
       const FusedGroup::Step& step = group_.steps[i];
       std::vector<FusedLoop::Operand> operands;
       for (const int argument : std::span(step.arguments).first(step.elementwise->operand_count)) {
@@ -196,6 +205,14 @@ class Planner {
       terms.push_back(fused_loop.Append(*step.elementwise, operands, types_[i], i));
     }
     fused_loop.Finish(terms.back());
+    return fused_loop;
+  }
+
+  void PlanAttention() {
+    int softmax = 1;
+    while (group_.steps[softmax].elementwise != nullptr) ++softmax;
+    const int last = static_cast<int>(group_.steps.size()) - 1;
+    plan_.function = Attention{PlanFusedLoop(1, softmax), PlanFusedLoop(softmax + 1, last)};
   }
 
   void PlanKernel() {
@@ -327,15 +344,17 @@ absl::StatusOr<std::optional<Value>> Defer(Context& context, const Plan& plan,
 
 absl::Status Compute(Context& context, const Plan& plan, GroupCall& call, Value& result) {
   const FusedGroup& group = call.group;
-  KernelCall kernel_call(context,
-                         call.inputs.first(group.kernel ? group.steps[0].arguments.size() : 0),
-                         plan.result_type, result);
+  const size_t arguments = group.is_attention ? call.inputs.size()
+                           : group.kernel     ? group.steps[0].arguments.size()
+                                              : 0;
+  KernelCall kernel_call(context, call.inputs.first(arguments), plan.result_type, result);
   if (group.accumulation.has_value()) kernel_call.set_accumulation(group.accumulation->multiple);
   if (!plan.fused_loop.has_value()) return plan.function(kernel_call);
 
   std::atomic<int> failed_step = -1;
   const auto run_fused_loop = [&](int64_t begin, int64_t end) {
-    if (const auto step = plan.fused_loop->Run(call.inputs, result.mutable_data(), begin, end)) {
+    std::byte* const output = result.mutable_data() + begin * ir::ByteSize(result.dtype());
+    if (const auto step = plan.fused_loop->Run(call.inputs, output, begin, end)) {
       failed_step.store(*step, std::memory_order_relaxed);
     }
   };

@@ -47,6 +47,8 @@ struct FusedGroup {
   std::vector<Step> steps;
   // The first step gives this input plus a multiple of the kernel's result.
   std::optional<Accumulation> accumulation;
+  // The exception to all that: two more steps are kernels, a Softmax and last of all a product.
+  bool is_attention = false;
 };
 
 struct Plan;

@@ -19,6 +19,7 @@ KernelRegistry StandardKernels() {
   AddRandom(kernels);
   AddProductDerivative(kernels);
   AddMatMul(kernels);
+  AddQuantizedMatMul(kernels);
   AddFactorizations(kernels);
   AddConvolution(kernels);
   AddPooling(kernels);

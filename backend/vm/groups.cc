@@ -25,6 +25,7 @@ int GroupSelector::AddKernel(std::span<const ssa::Instruction> instructions) {
   const ssa::Instruction& head = instructions.front();
   const Callee& callee = emitter_.CalleeOf(*head.primitive);
   group_.kernel = callee.kernel;
+  group_.is_attention = head.fusion == ssa::Fusion::kAttends;
   group_.steps.push_back({callee.primitive, callee.elementwise});
   for (const ssa::Operand& operand : head.operands) {
     group_.steps[0].arguments.push_back(static_cast<int>(inputs_.size()));
@@ -61,7 +62,7 @@ int GroupSelector::InputFor(const ssa::Operand& operand, ssa::Position position)
   return AddTo(inputs_, {slot, is_weight ? operand.type.inner() : operand.type});
 }
 
-void GroupSelector::AddElementwise(const ssa::Instruction& instruction) {
+void GroupSelector::AddStep(const ssa::Instruction& instruction) {
   using enum ops::PrimitiveId;
   const ops::Registry& registry = emitter_.code().module->registry;
   const Callee& callee =
@@ -105,7 +106,7 @@ Slot GroupSelector::Select(std::span<const ssa::Instruction> instructions) {
   if (emitter_.CalleeOf(*instructions.front().primitive).kernel != nullptr) {
     instructions = instructions.subspan(AddKernel(instructions));
   }
-  for (const ssa::Instruction& instruction : instructions) AddElementwise(instruction);
+  for (const ssa::Instruction& instruction : instructions) AddStep(instruction);
 
   site.group = Intern();
   Action action = {.opcode = Opcode::kGroup, .position = last.position};

@@ -30,7 +30,7 @@ class GroupSelector {
 
   // Returns how many instructions the step stands for.
   int AddKernel(std::span<const ssa::Instruction> instructions);
-  void AddElementwise(const ssa::Instruction& instruction);
+  void AddStep(const ssa::Instruction& instruction);
   int InputFor(const ssa::Operand& operand, ssa::Position position);
   const FusedGroup* Intern();
 

@@ -84,6 +84,32 @@ Value InferBatchMatMul(Call& call) {
   return InferProduct(call, x, ReadShapeOfLeastRank(call, kMatMul.y, 2));
 }
 
+Value InferQuantizedMatMul(Call& call) {
+  const auto& names = kQuantizedMatMul;
+  for (const auto& [operand, zero_point] :
+       {std::pair(names.x, names.x_zero_point), std::pair(names.y, names.y_zero_point)}) {
+    const ir::DType dtype = ReadTensorLike(call, zero_point, operand).dtype();
+    if (dtype != ir::DType::kU8 && dtype != ir::DType::kI8) {
+      return call.FailArgument(operand, "a tensor of u8 or i8");
+    }
+  }
+  const ir::Shape x = ReadShapeOfLeastRank(call, names.x, 2);
+  const ir::Shape y = ReadShapeOfRank(call, names.y, 2);
+  ReadShapeOfRank(call, names.x_zero_point, 0);
+  const ir::Shape zero_points = ReadShapeOfRank(call, names.y_zero_point, 1);
+  if (!call.RequireEqual(SizeOrUnknown(zero_points, 0), SizeOrUnknown(y, 1))) {
+    return call.FailArgument(names.y_zero_point, "a vector with an element for each column of y");
+  }
+  if (!call.RequireEqual(SizeOrUnknown(x, -1), SizeOrUnknown(y, 0))) {
+    return call.Fail(absl::StrCat("cannot multiply ", call[names.x].Brief(), " by ", call[names.y].Brief()),
+                     {names.x, names.y});
+  }
+  if (!x.has_rank()) return TensorResult(call, ir::DType::kI32, x);
+  std::vector<ir::Dim> sizes = x.dims();
+  sizes.back() = SizeOrUnknown(y, 1);
+  return TensorResult(call, ir::DType::kI32, ir::Shape(std::move(sizes)));
+}
+
 // The sensitivity of an operand is dy times the other one, with both swapped and transposed when
 // the operand is itself transposed. Batch axes are not summed yet.
 Term OperandSensitivity(GradientBuilder& g, const char* product, int operand) {
@@ -139,6 +165,14 @@ void AddMatMul(Registry& registry) {
       .summary = "Products of the matrices in the last two axes; the other axes broadcast.",
       .infer = InferBatchMatMul,
       .gradient = BatchMatMulGradient,
+  });
+  registry.Add({
+      .name = "QuantizedMatMul",
+      .params = kQuantizedMatMul.params(),
+      .summary = "`x - x_zero_point` times the matrix `y - y_zero_point`, from 8 bits to `i32`; `y` "
+                 "has a zero point for each column.",
+      .infer = InferQuantizedMatMul,
+      .flow = Flow::kZero,
   });
 }
 

@@ -16,6 +16,14 @@ struct MatMulSignature : Signature {
 };
 inline constexpr MatMulSignature kMatMul;
 
+struct QuantizedMatMulSignature : Signature {
+  int x = Add("x");
+  int y = Add("y");
+  int x_zero_point = Add("x_zero_point");
+  int y_zero_point = Add("y_zero_point");
+};
+inline constexpr QuantizedMatMulSignature kQuantizedMatMul;
+
 struct SolveSignature : Signature {
   int a = Add("a");
   int b = Add("b");

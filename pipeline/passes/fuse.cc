@@ -43,6 +43,8 @@ class Fuser {
       const Instruction& instruction = instructions_[position];
       if (instruction.is_call()) {
         first_open_group_ = static_cast<int>(groups_.size());  // Nothing is moved past a call.
+      } else if (ssa::IsFused(instructions_, position)) {
+        continue;
       } else if (instruction.opcode == ssa::Opcode::kPrimitive && Absorb(position, next_write)) {
         has_fused = true;
       } else if (IsElementwise(instruction) || IsWeightUpdate(instruction)) {
@@ -172,7 +174,7 @@ class Fuser {
     };
     for (int position = 0; position < std::ssize(instructions_); ++position) {
       if (group_of_[position] == ssa::kNone) {
-        take(position, Fusion::kNone);
+        take(position, instructions_[position].fusion);
       } else if (const Group& group = groups_[group_of_[position]]; group.last == position) {
         for (const int step : group.head) {
           const bool accumulates = group.head.size() > 1 && step == group.head.front();

@@ -30,6 +30,11 @@ bool LiesInMemory(Type type);
 // Whether it adds to or subtracts from a known weight element by element, and so can end a group.
 bool IsWeightUpdate(const Instruction& instruction);
 
+inline bool IsFused(std::span<const Instruction> instructions, int position) {
+  return instructions[position].fusion != Fusion::kNone ||
+         (position > 0 && instructions[position - 1].fusion != Fusion::kNone);
+}
+
 // The sum `addend + multiple * kernel`, and how many instructions after the kernel compute it.
 struct Accumulation {
   Operand addend;

@@ -85,6 +85,8 @@ enum class Fusion : uint8_t {
   // A kernel that adds its result to another value as it goes. The sum follows it, after a
   // multiplication by a constant if there is one.
   kAccumulates,
+  // The first product of attention. See passes/fuse_attention.h.
+  kAttends,
 };
 
 struct Instruction {

@@ -30,9 +30,9 @@ int64_t CyclesOf(const Product<T>& product) {
 // One of `pieces` parts of a product. Each reads all of the smaller operand.
 template <typename T>
 Product<T> PieceOf(Product<T> product, int64_t piece, int64_t pieces) {
-  const bool by_rows = product.result.rows >= product.result.columns;
+  const bool by_rows = product.result.rows > product.result.columns;
   const int64_t extent = by_rows ? product.result.rows : product.result.columns;
-  const int64_t step = RoundUp(CeilDiv(extent, pieces), by_rows ? 4 : kMaxLanes);
+  const int64_t step = RoundUp(CeilDiv(extent, pieces), by_rows ? kStripRows : kMaxLanes);
   const int64_t first = std::min(piece * step, extent);
   const int64_t count = std::min(step, extent - first);
   if (by_rows) {
@@ -62,9 +62,9 @@ int64_t CutsPerItem(int64_t items, int64_t tasks) {
 template <typename T>
 void MultiplyInterruptibly(const KernelCall& call, const Product<T>& product) {
   const int64_t pieces = 1 + CyclesOf(product) / kMostUninterruptedCycles;
-  if (pieces == 1) return Vectorized<T>::Multiply(product);
+  if (pieces == 1) return Vectorized<T>().multiply(product);
   for (int64_t piece = 0; piece < pieces && !call.IsInterrupted(); ++piece) {
-    Vectorized<T>::Multiply(PieceOf(product, piece, pieces));
+    Vectorized<T>().multiply(PieceOf(product, piece, pieces));
   }
 }
 

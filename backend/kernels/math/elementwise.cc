@@ -12,6 +12,8 @@
 #include "backend/kernels/families.h"
 #include "backend/kernels/math/formula_loops.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/kernels/simd/chain.h"
+#include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
 #include "ir/dtype.h"
@@ -31,10 +33,27 @@ constexpr std::pair<std::string_view, Operation> kOperations[] = {
     {"Equal", kEqual},     {"NotEqual", kNotEqual},
 };
 
+// Which of two NaNs or two zeros is the larger depends on their order.
+constexpr ChainForm kChainForms[] = {
+    {"Add", ChainOperation::kAdd, ChainOperation::kAdd},
+    {"Sub", ChainOperation::kSub, ChainOperation::kSubFrom},
+    {"Mul", ChainOperation::kMul, ChainOperation::kMul},
+    {"Div", ChainOperation::kDiv, ChainOperation::kDivInto},
+    {"Maximum", ChainOperation::kMaximum},
+    {"Minimum", ChainOperation::kMinimum},
+    {"ReLU", ChainOperation::kReLU},
+    {"Square", ChainOperation::kSquare},
+    {"Neg", ChainOperation::kNeg},
+};
+
 std::vector<Elementwise> MakePrimitives() {
   std::vector<Elementwise> primitives;
   for (const CompiledFormula& formula : CompiledFormulas()) {
-    Elementwise primitive = {formula, kOther, VectorizedLoops(formula.name)};
+    const auto vectorized = [&](bool is_f64) { return RoutinesAt().find_loop(formula.name, is_f64); };
+    Elementwise primitive = {formula, kOther, {.on_f32 = vectorized(false), .on_f64 = vectorized(true)}};
+    for (const ChainForm& form : kChainForms) {
+      if (form.primitive == formula.name) primitive.in_chain = form;
+    }
     for (const auto& [name, operation] : kOperations) {
       if (name == formula.name) primitive.operation = operation;
     }

@@ -6,9 +6,11 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "backend/kernels/math/formula_loops.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/kernels/simd/chain.h"
 #include "ir/dtype.h"
 #include "ir/type.h"
 
@@ -37,11 +39,19 @@ constexpr bool IsComparison(Operation operation) {
   return operation >= Operation::kLess && operation <= Operation::kNotEqual;
 }
 
+// A primitive as a step of a chain, when the accumulator is its first operand and when its second.
+struct ChainForm {
+  std::string_view primitive;
+  ChainOperation from_first = ChainOperation::kNone;
+  ChainOperation from_second = ChainOperation::kNone;
+};
+
 // Any arguments after the first `operand_count` are options. Select and the casts have no loops
 // here.
 struct Elementwise : CompiledFormula {
   Operation operation = Operation::kOther;
   FormulaLoops vectorized;
+  ChainForm in_chain;
   // The second operand is a vector that lies along axis 1, rather than along the last.
   bool has_bias = false;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/kernels/math/loops.h"
+#include "backend/kernels/simd/levels.h"
 #include "ops/math/binary_functions.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/unary_functions.h"
@@ -36,9 +37,9 @@ Loop LoopOn(bool divides) {
   if constexpr (!ops::Takes<Formula, T>) {
     return nullptr;
   } else if constexpr (ops::Integer<T>) {
-    return divides ? Divide<Formula, T> : Apply<Formula, T>;
+    return divides ? Divide<Formula, T> : AtBestLevel<Apply<Formula, T>>();
   } else {
-    return Apply<Formula, T>;
+    return AtBestLevel<Apply<Formula, T>>();
   }
 }
 

@@ -31,10 +31,6 @@ struct CompiledFormula {
 
 std::vector<CompiledFormula> CompiledFormulas();
 
-// Faster loops for a primitive whose formula calls the C library, which the compiler cannot
-// vectorize. They agree with the formula within the errors that docs/accuracy.md lists.
-FormulaLoops VectorizedLoops(std::string_view primitive);
-
 }  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_MATH_FORMULA_LOOPS_H_

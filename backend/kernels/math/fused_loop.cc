@@ -12,6 +12,8 @@
 
 #include "backend/kernels/math/elementwise.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/kernels/simd/chain.h"
+#include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/value.h"
 #include "ir/dtype.h"
 #include "ir/limits.h"
@@ -23,8 +25,10 @@ namespace {
 
 // All the intermediates of one block fit in the first-level cache.
 constexpr int64_t kBufferBytes = 24 << 10;
-constexpr int64_t kLongestBlock = 1024;
+constexpr int64_t kLongestBlock = 1536;
 constexpr int64_t kBlockMultiple = 16;
+// A broadcast along a shorter axis is copied into the buffer, which costs less than short blocks.
+constexpr int64_t kShortestRun = 128;
 
 constexpr double kPassCost = 0.25;
 
@@ -106,6 +110,10 @@ FusedLoop::Operand FusedLoop::Append(const Elementwise& primitive,
   const int computed = conversions.loop == nullptr
                            ? slots[0]
                            : Emit(conversions.loop, slots, conversions.computed, step);
+  if (conversions.loop != nullptr && element_count_ > 1 && ir::IsFloat(conversions.working[0])) {
+    instructions_.back().in_chain = primitive.in_chain;
+    instructions_.back().operand_count = primitive.operand_count;
+  }
   const int slot = Convert(computed, result.dtype());
   return {.type = std::move(result), .slot = slot};
 }
@@ -119,6 +127,62 @@ void FusedLoop::Finish(const Operand& result) {
   instructions_.back().out = kOutputSlot;
   slots_[kOutputSlot].dtype = dtype;
 
+  MakeChains();
+  PlaceSlots();
+}
+
+// Replaces each run of instructions that can be steps of one chain by that chain.
+void FusedLoop::MakeChains() {
+  std::array<int, kMaxSlots> uses = {};
+  std::array<bool, kMaxSlots> is_read_by_loop = {};
+  const auto is_step = [](const Instruction& x) { return x.in_chain.from_first != ChainOperation::kNone; };
+  for (const Instruction& instruction : instructions_) {
+    for (const int operand : instruction.operands) {
+      ++uses[operand];
+      is_read_by_loop[operand] |= !is_step(instruction);
+    }
+  }
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    Slot& slot = slots_[i];
+    const bool is_broadcast = slot.source == Slot::Source::kBroadcast;
+    if (is_broadcast && slot.axes[0].size >= kShortestRun && (run_ == 0 || run_ == slot.axes[0].size)) {
+      slot.is_one_element = slot.axes[0].stride == 0 && !is_read_by_loop[i];
+      slot.is_in_place = slot.axes[0].stride != 0 || slot.is_one_element;
+      if (slot.is_in_place) run_ = slot.axes[0].size;
+    }
+    slot.is_one_element |= slot.source == Slot::Source::kUniform && !is_read_by_loop[i];
+  }
+
+  std::vector<Instruction> merged;
+  int held = -1;  // The slot whose elements the accumulator holds.
+  const auto add = [&](ChainOperation operation, int slot) {
+    chain_steps_.push_back({operation, slots_[slot].is_one_element, static_cast<int16_t>(slot)});
+    merged.back().chain_end = static_cast<int>(chain_steps_.size());
+  };
+  for (const Instruction& instruction : instructions_) {
+    if (!is_step(instruction)) {
+      merged.push_back(instruction);
+      held = -1;
+      continue;
+    }
+    const auto [x, y, unused] = instruction.operands;
+    if (held < 0 || slots_[held].dtype != slots_[x].dtype) {
+      merged.push_back({.out = instruction.out, .chain_begin = static_cast<int>(chain_steps_.size())});
+    }
+    const bool is_second = held != x && held == y && instruction.operand_count == 2 &&
+                           instruction.in_chain.from_second != ChainOperation::kNone;
+    if (held != x && !is_second) {
+      add(ChainOperation::kLoad, x);
+    } else if (uses[held] == 1) {
+      chain_steps_.pop_back();  // Nothing else reads what was just stored.
+    }
+    add(is_second ? instruction.in_chain.from_second : instruction.in_chain.from_first, is_second ? x : y);
+    add(ChainOperation::kStore, held = instruction.out);
+  }
+  instructions_ = std::move(merged);
+}
+
+void FusedLoop::PlaceSlots() {
   int64_t element_bytes = 0;
   for (const Slot& slot : slots_)
     element_bytes += slot.is_buffered() ? ir::ByteSize(slot.dtype) : 0;
@@ -128,11 +192,23 @@ void FusedLoop::Finish(const Operand& result) {
           ? ir::kMaxElements
           : std::min(kLongestBlock, kBufferBytes / element_bytes / kBlockMultiple * kBlockMultiple);
   int64_t offset = 0;
-  for (Slot& slot : slots_) {
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    Slot& slot = slots_[i];
+    if (slot.source != Slot::Source::kComputed && slot.source != Slot::Source::kUniform) {
+      moving_slots_.push_back(static_cast<int>(i));
+    }
     if (!slot.is_buffered()) continue;
     slot.offset = offset;
     offset += block_ * ir::ByteSize(slot.dtype);
   }
+}
+
+const std::byte* FusedLoop::ElementOf(const Slot& slot, const std::byte* input, int64_t position) {
+  for (const Axis& axis : slot.axes) {
+    input += position % axis.size * axis.stride * ir::ByteSize(slot.dtype);
+    position /= axis.size;
+  }
+  return input;
 }
 
 void FusedLoop::Broadcast(const Slot& slot, const std::byte* input, int64_t begin, int64_t count,
@@ -168,30 +244,41 @@ std::optional<int> FusedLoop::Run(std::span<const Value* const> inputs, std::byt
                                   int64_t begin, int64_t end) const {
   alignas(64) std::byte buffer[kBufferBytes];
   std::array<std::byte*, kMaxSlots> blocks;
-  for (int64_t start = begin; start < end; start += block_) {
-    const int64_t count = std::min(block_, end - start);
-    for (size_t i = 0; i < slots_.size(); ++i) {
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Slot& slot = slots_[i];
+    blocks[i] = buffer + slot.offset;
+    if (slot.source != Slot::Source::kUniform) continue;
+    alignas(8) std::byte promoted[8];
+    alignas(8) std::byte element[8];
+    slot.conversions[0](promoted, 1, inputs[slot.input]->data(), nullptr, nullptr);
+    slot.conversions[1](slot.is_one_element ? blocks[i] : element, 1, promoted, nullptr, nullptr);
+    if (!slot.is_one_element) FillElements(slot.dtype, element, blocks[i], std::min(block_, end - begin));
+  }
+  for (int64_t start = begin, count = 0; start < end; start += count) {
+    count = std::min({block_, end - start, run_ == 0 ? block_ : run_ - start % run_});
+    for (const int i : moving_slots_) {
       const Slot& slot = slots_[i];
-      blocks[i] = buffer + slot.offset;
-      if (slot.source == Slot::Source::kOutput) {
-        blocks[i] = output + start * ir::ByteSize(slot.dtype);
-      } else if (slot.source == Slot::Source::kDirect) {
-        blocks[i] =
-            const_cast<std::byte*>(inputs[slot.input]->data()) + start * ir::ByteSize(slot.dtype);
-      } else if (slot.source == Slot::Source::kBroadcast) {
-        Broadcast(slot, inputs[slot.input]->data(), start, count, blocks[i]);
-      } else if (slot.source == Slot::Source::kUniform && start == begin) {
-        alignas(8) std::byte promoted[8];
-        alignas(8) std::byte element[8];
-        slot.conversions[0](promoted, 1, inputs[slot.input]->data(), nullptr, nullptr);
-        slot.conversions[1](element, 1, promoted, nullptr, nullptr);
-        FillElements(slot.dtype, element, blocks[i], count);
+      if (i == kOutputSlot) {
+        blocks[i] = output + (start - begin) * ir::ByteSize(slot.dtype);
+        continue;
+      }
+      const std::byte* const whole = inputs[slot.input]->data();
+      if (slot.source == Slot::Source::kDirect) {
+        blocks[i] = const_cast<std::byte*>(whole) + start * ir::ByteSize(slot.dtype);
+      } else if (slot.is_in_place) {
+        blocks[i] = const_cast<std::byte*>(ElementOf(slot, whole, start));
+      } else {
+        Broadcast(slot, whole, start, count, blocks[i]);
       }
     }
-    for (const auto& [loop, out, operands, step] : instructions_) {
-      if (!loop(blocks[out], count, blocks[operands[0]], blocks[operands[1]],
-                blocks[operands[2]])) {
-        return step;
+    for (const Instruction& each : instructions_) {
+      if (each.loop == nullptr) {
+        const Chain chain = {{&chain_steps_[each.chain_begin], chain_steps_.data() + each.chain_end}, blocks.data()};
+        const bool is_f32 = slots_[each.out].dtype == ir::DType::kF32;
+        (is_f32 ? Vectorized<float>().run_chain : Vectorized<double>().run_chain)(chain, count);
+      } else if (const auto [x, y, z] = each.operands;
+                 !each.loop(blocks[each.out], count, blocks[x], blocks[y], blocks[z])) {
+        return each.step;
       }
     }
   }

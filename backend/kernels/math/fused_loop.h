@@ -13,6 +13,7 @@
 
 #include "backend/kernels/math/elementwise.h"
 #include "backend/kernels/math/loops.h"
+#include "backend/kernels/simd/chain.h"
 #include "backend/runtime/value.h"
 #include "ir/dtype.h"
 #include "ir/type.h"
@@ -45,8 +46,8 @@ class FusedLoop {
   // Estimates the cycles that one element takes.
   double cost() const { return cost_; }
 
-  // Computes the elements [begin, end). `output` may be an input of its own type. Gives the step
-  // that divided an integer by zero, if one did.
+  // Computes the elements [begin, end), the first of which goes to `output`. That may lie in an
+  // input of its own type. Gives the step that divided an integer by zero, if one did.
   std::optional<int> Run(std::span<const Value* const> inputs, std::byte* output, int64_t begin,
                          int64_t end) const;
 
@@ -71,8 +72,14 @@ class FusedLoop {
     std::array<Loop, 2> conversions = {};  // Of a uniform slot's one element.
     std::vector<Axis> axes;                // Of a broadcast, innermost first.
     int64_t offset = 0;                    // In the buffer, for a slot that lies there.
+    // Only chains read it, and one element serves a whole block.
+    bool is_one_element = false;
+    // No block passes the end of this broadcast's innermost axis, so it is read where it lies.
+    bool is_in_place = false;
 
-    bool is_buffered() const { return source != Source::kOutput && source != Source::kDirect; }
+    bool is_buffered() const {
+      return source != Source::kOutput && source != Source::kDirect && !is_in_place;
+    }
   };
 
   struct Instruction {
@@ -80,6 +87,11 @@ class FusedLoop {
     int out;
     std::array<int, kMaxOperands> operands;
     int step;
+    ChainForm in_chain;
+    int operand_count = 0;
+    // When it stands for several instructions, their steps in `chain_steps_`.
+    int chain_begin = 0;
+    int chain_end = 0;
   };
 
   int AddSlot(Slot slot);
@@ -87,6 +99,9 @@ class FusedLoop {
   int Convert(int slot, ir::DType dtype);
   int Load(const Operand& term, bool is_bias, ir::DType promoted, ir::DType working);
   std::vector<Axis> BroadcastAxes(std::vector<int64_t> input_sizes) const;
+  void MakeChains();
+  void PlaceSlots();
+  static const std::byte* ElementOf(const Slot& slot, const std::byte* input, int64_t position);
   static void Broadcast(const Slot& slot, const std::byte* input, int64_t begin, int64_t count,
                         std::byte* out);
 
@@ -94,7 +109,10 @@ class FusedLoop {
   int64_t element_count_;
   std::vector<Slot> slots_;
   std::vector<Instruction> instructions_;
+  std::vector<ChainStep> chain_steps_;
+  std::vector<int> moving_slots_;  // Those that are set anew for each block.
   int64_t block_ = 0;
+  int64_t run_ = 0;  // If it is not 0, no block passes a multiple of this.
   double cost_ = 0;
 };
 

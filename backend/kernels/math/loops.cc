@@ -5,6 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "backend/kernels/simd/levels.h"
 #include "backend/runtime/dispatch.h"
 #include "ir/dtype.h"
 #include "ops/math/scalar_math.h"
@@ -41,10 +42,19 @@ bool Convert(void* out, int64_t count, const void* x, const void*, const void*) 
   return true;
 }
 
+// Only casts to and from these are worth a copy for each level of vector instructions.
+template <typename T>
+constexpr bool kIsCommon = std::is_same_v<T, float> || std::is_same_v<T, double>;
+
+template <typename T>
+void Fill(T* out, int64_t count, T bits) {
+  std::fill_n(out, count, bits);
+}
+
 }  // namespace
 
 Loop SelectLoop(ir::DType dtype) {
-  return DispatchWidth(dtype, []<typename T>() -> Loop { return Select<T>; });
+  return DispatchWidth(dtype, []<typename T>() -> Loop { return AtBestLevel<Select<T>>(); });
 }
 
 Loop CastLoop(ir::DType from, ir::DType to) {
@@ -52,6 +62,8 @@ Loop CastLoop(ir::DType from, ir::DType to) {
     return DispatchDType(to, []<typename To>() -> Loop {
       if constexpr (std::is_same_v<Stored<From>, To> || std::is_same_v<From, To>) {
         return Copy<sizeof(To)>;
+      } else if constexpr (kIsCommon<From> || kIsCommon<To>) {
+        return AtBestLevel<Convert<To, Stored<From>>>();
       } else {
         return Convert<To, Stored<From>>;
       }
@@ -63,7 +75,7 @@ void FillElements(ir::DType dtype, const void* element, void* out, int64_t count
   DispatchWidth(dtype, [&]<typename T>() {
     T bits;
     std::memcpy(&bits, element, sizeof bits);
-    std::fill_n(static_cast<T*>(out), count, bits);
+    AtBestLevel<Fill<T>>()(static_cast<T*>(out), count, bits);
   });
 }
 

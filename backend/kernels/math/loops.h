@@ -6,13 +6,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backend/kernels/simd/chain.h"
 #include "ir/dtype.h"
 
 namespace hypha::backend {
-
-// `out` may be one of the operands, and otherwise overlaps none. Gives false on an integer
-// division by zero.
-using Loop = bool (*)(void* out, int64_t count, const void* x, const void* y, const void* z);
 
 // The compiler vectorizes loops on bytes, but not those on bools.
 template <typename T>

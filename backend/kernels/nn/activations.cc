@@ -23,7 +23,7 @@ absl::Status CeLU(KernelCall& call) {
   T* const y = call.output<T>();
   call.ParallelFor(call[kCeLU.x].element_count(), /*cost=*/3, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) y[i] = std::min(x[i], T{0}) / alpha;
-    Vectorized<T>::Expm1(y + begin, y + begin, end - begin);
+    Vectorized<T>().expm1(y + begin, y + begin, end - begin);
     for (int64_t i = begin; i < end; ++i) y[i] = x[i] > 0 ? x[i] : alpha * y[i];
   });
   return absl::OkStatus();

@@ -6,14 +6,17 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <type_traits>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "backend/kernels/compute_dtype.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/linalg/parallel_products.h"
+#include "backend/kernels/nn/depthwise_convolution.h"
 #include "backend/kernels/nn/direct_convolution.h"
 #include "backend/kernels/nn/windows.h"
+#include "backend/kernels/nn/winograd_convolution.h"
 #include "backend/kernels/simd/matrix.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
@@ -105,10 +108,8 @@ struct Tile {
   }
 };
 
-// The operand that tiles add to. Those that add to the same elements go to the same thread.
-enum class Target : uint8_t { kOutput, kImage, kFilter };
-
-// Clears the result of `call`, and visits every tile.
+// Clears the result of `call`, and visits every tile. Those that add to the same elements go to the
+// same thread.
 template <typename T>
 absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
                       absl::FunctionRef<void(const Tile<T>&)> add) {
@@ -172,7 +173,12 @@ absl::Status Convolve(KernelCall& call, const Convolution& shape) {
     });
     return absl::OkStatus();
   }
-  if (shape.depth() > 0 && shape.layers.input == 1 && IsIdentity(shape.layers) &&
+  if constexpr (std::is_same_v<T, float>) {
+    if (SuitsDepthwise(shape)) return ConvolveDepthwise(call, shape, images, filters);
+    HYPHA_ASSIGN_OR_RETURN(const bool is_done, TryWinograd(call, shape, Target::kOutput));
+    if (is_done) return absl::OkStatus();
+  }
+  if (shape.depth() > 0 && shape.is_planar() &&
       SuitsDirectConvolution(shape)) {
     return ConvolveDirectly(call, shape, images, filters);
   }
@@ -196,6 +202,10 @@ absl::Status BackpropInput(KernelCall& call, const Convolution& shape) {
     });
     return absl::OkStatus();
   }
+  if constexpr (std::is_same_v<T, float>) {
+    HYPHA_ASSIGN_OR_RETURN(const bool is_done, TryWinograd(call, shape, Target::kImage));
+    if (is_done) return absl::OkStatus();
+  }
   return SumTiles<T>(call, shape, Target::kImage, [&](const Tile<T>& tile) {
     MultiplyInterruptibly<T>(
         call, {tile.Filter(filters).Transposed(), tile.Output(outputs), tile.unrolled});
@@ -205,6 +215,10 @@ absl::Status BackpropInput(KernelCall& call, const Convolution& shape) {
 
 template <typename T>
 absl::Status BackpropFilter(KernelCall& call, const Convolution& shape) {
+  if constexpr (std::is_same_v<T, float>) {
+    HYPHA_ASSIGN_OR_RETURN(const bool is_done, TryWinograd(call, shape, Target::kFilter));
+    if (is_done) return absl::OkStatus();
+  }
   return SumTiles<T>(call, shape, Target::kFilter, [&](const Tile<T>& tile) {
     MultiplyInterruptibly<T>(call,
                              {tile.Output(call[kBackpropFilter.dy].data<T>()),

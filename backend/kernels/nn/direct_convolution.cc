@@ -209,7 +209,7 @@ struct DirectConvolution {
     for (int64_t column = 0; column < sums.columns && (column == 0 || !call.IsInterrupted());
          column += piece_columns) {
       const int64_t count = std::min(piece_columns, sums.columns - column);
-      Vectorized<T>::MultiplyStrip({left, scratch + column, offsets, sums.Columns(column, count)});
+      Vectorized<T>().multiply_strip({left, scratch + column, offsets, sums.Columns(column, count)});
     }
     const Matrix<T> result{call.output<T>() + band.begin * width +
                                (unit * shape.outputs + outputs.begin) * shape.output_plane(),

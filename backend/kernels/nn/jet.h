@@ -128,7 +128,7 @@ template <typename T>
 void Activate(InterruptPoller& poller, const Jet<T>& x, Activation activation,
               const Jet<T>& scratch) {
   const auto function =
-      activation == Activation::kSigmoid ? Vectorized<T>::Sigmoid : Vectorized<T>::Tanh;
+      activation == Activation::kSigmoid ? Vectorized<T>().sigmoid : Vectorized<T>().tanh;
   for (int64_t row = 0; row < x.first.rows && !poller.ShouldStop(x.first.columns); ++row) {
     function(x.first.At(row), x.first.At(row), x.first.columns);
   }

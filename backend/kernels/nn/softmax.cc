@@ -40,7 +40,7 @@ void SoftmaxOfColumns(const KernelCall& call, Matrix<const T> x, T* result, bool
   });
   for_each_row([&](const T* logits, T* y) {
     for (int64_t i = 0; i < x.columns; ++i) y[i] = logits[i] - largest[i];
-    Vectorized<T>::Exp(y, y, x.columns);
+    Vectorized<T>().exp(y, y, x.columns);
     for (int64_t i = 0; i < x.columns; ++i) sums[i] += y[i];
     for (int64_t i = 0; logarithm && i < x.columns; ++i) lesser_sums[i] += y[i] < 1 ? y[i] : 0;
   });

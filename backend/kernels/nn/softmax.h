@@ -38,7 +38,7 @@ Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __
       [x](int64_t i) { return x[i]; });
   call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) y[i] = x[i] - largest;
-    Vectorized<T>::Exp(y + begin, y + begin, end - begin);
+    Vectorized<T>().exp(y + begin, y + begin, end - begin);
   });
   const auto sum = static_cast<T>(Sum(y, length));
   T log_sum = 0;

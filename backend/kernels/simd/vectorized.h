@@ -1,24 +1,31 @@
-// All that the kernels of this package ask of Eigen, on one thread. Only vectorized_f32.cc and
-// vectorized_f64.cc compile it, so that a kernel does not pay for Eigen's templates.
+// All that the kernels ask of Eigen's packets, on one thread. The folder level/ defines it, and is
+// compiled once for each level of vector instructions.
 
 #ifndef HYPHA_BACKEND_KERNELS_SIMD_VECTORIZED_H_
 #define HYPHA_BACKEND_KERNELS_SIMD_VECTORIZED_H_
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
+#include <type_traits>
 
+#include "backend/kernels/simd/chain.h"
+#include "backend/kernels/simd/images.h"
+#include "backend/kernels/simd/levels.h"
 #include "backend/kernels/simd/matrix.h"
 
 namespace hypha::backend {
 
 // Six rows of two packets, two packets of the right operand and an element of the left fill the
-// sixteen vector registers of AVX2.
+// sixteen vector registers of AVX2. Twice the registers hold rows of four packets.
 inline constexpr int kStripRows = 6;
-// No packet has more elements.
+// No packet has more elements, and no row of a tile.
 inline constexpr int64_t kMaxLanes = 16;
+inline constexpr int64_t kMaxTileColumns = 4 * kMaxLanes;
 
 // How many of the remaining rows the next strip takes. It leaves no thin strip for the end.
 constexpr int64_t NextStripRows(int64_t remaining) {
+  if (remaining <= kStripRows) return remaining;
   return remaining >= 3 * kStripRows ? kStripRows : EvenPiece(remaining, kStripRows);
 }
 
@@ -27,27 +34,60 @@ constexpr int64_t NextStripRows(int64_t remaining) {
 template <typename T>
 struct Strip {
   Matrix<const T> left;  // Of 1 to kStripRows rows.
+  // Its rows are read up to the end of a packet.
   const T* right = nullptr;
   const int64_t* offsets = nullptr;  // From `right` to the start of each row.
-  // Rows of the result, and of the right operand, are touched up to the end of a packet.
   Matrix<T> result;
-  std::optional<T> accumulation;
+};
+
+// A row-major matrix of 8-bit integers, from which a zero point is subtracted.
+struct QuantizedMatrix {
+  Matrix<const uint8_t> bytes;
+  bool is_signed = false;
+  // One for a left operand, and one for each column of a right one.
+  const int32_t* zero_points = nullptr;
 };
 
 template <typename T>
-struct Vectorized {
-  static void Multiply(const Product<T>& product);
-  static void MultiplyStrip(const Strip<T>& strip);
+struct FloatRoutines {
+  void (*multiply)(const Product<T>& product);
+  void (*multiply_strip)(const Strip<T>& strip);
+  void (*run_chain)(const Chain& chain, int64_t count);
+  void (*softmax)(T* row, int64_t count);
 
   // `to` may be `from`.
-  static void Exp(const T* from, T* to, int64_t count);
-  static void Expm1(const T* from, T* to, int64_t count);
-  static void Tanh(const T* from, T* to, int64_t count);
-  static void Sigmoid(const T* from, T* to, int64_t count);
+  void (*exp)(const T* from, T* to, int64_t count);
+  void (*expm1)(const T* from, T* to, int64_t count);
+  void (*tanh)(const T* from, T* to, int64_t count);
+  void (*sigmoid)(const T* from, T* to, int64_t count);
 };
 
-extern template struct Vectorized<float>;
-extern template struct Vectorized<double>;
+struct Routines {
+  FloatRoutines<float> f32;
+  FloatRoutines<double> f64;
+  // Sums wrap around.
+  void (*multiply_quantized)(const QuantizedMatrix& left, const QuantizedMatrix& right,
+                             const Matrix<int32_t>& result);
+  void (*convolve_depthwise)(const DepthwiseTask& task);
+  // These two give false if they met a number that is not finite, which spoils its neighbours.
+  bool (*convolve_by_winograd)(const WinogradTask& task);
+  bool (*find_filters_by_winograd)(const WinogradTask& task);
+  // A faster loop for a primitive whose formula calls the C library, which the compiler cannot
+  // vectorize, or null. It agrees with the formula within the errors that docs/accuracy.md lists.
+  Loop (*find_loop)(std::string_view primitive, bool is_f64);
+};
+
+// Requires that the build and the processor have the level.
+const Routines& RoutinesAt(VectorLevel level = BestVectorLevel());
+
+template <typename T>
+const FloatRoutines<T>& Vectorized(const Routines& routines = RoutinesAt()) {
+  if constexpr (std::is_same_v<T, float>) {
+    return routines.f32;
+  } else {
+    return routines.f64;
+  }
+}
 
 }  // namespace hypha::backend
 

@@ -13,7 +13,7 @@ inline constexpr std::string_view kOpcodeWords[] = {"",       "check",   "call",
 // By Selection. The callee set of a direct call is declared only if it awaits a transform.
 inline constexpr std::string_view kSelectionWords[] = {"direct", "switch", "layer", "method"};
 // By Fusion.
-inline constexpr std::string_view kFusionWords[] = {"", "fused", "accumulates"};
+inline constexpr std::string_view kFusionWords[] = {"", "fused", "accumulates", "attends"};
 // By TransformKind.
 inline constexpr std::string_view kTransformWords[] = {"reverse", "forward", "vmap", "checkpoint",
                                                        "custom"};

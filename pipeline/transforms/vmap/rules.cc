@@ -221,6 +221,7 @@ constexpr Rule kRules[] = {
     {"AvgPool", OnOwnBatch}, {"AvgPoolGrad", OnOwnBatch, 0b111}, {"BiasAdd", OnOwnBatch},
     {"Conv", OnOwnBatch}, {"Conv2D", OnOwnBatch}, {"MaxPool", OnOwnBatch},
     {"MaxPoolGrad", OnOwnBatch, 0b111}, {"MaxPoolGradGrad", OnOwnBatch, 0b111},
+    {"QuantizedMatMul", OnOwnBatch},
     {"SoftmaxCrossEntropyWithLogits", OnOwnBatch, 0b11}, {"Unfold", OnOwnBatch}};
 // clang-format on
 

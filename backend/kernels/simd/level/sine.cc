@@ -1,4 +1,4 @@
-#include "backend/kernels/math/sine.h"
+// The sine and cosine of f64, in loops that the compiler vectorizes.
 
 #include <array>
 #include <bit>
@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <numbers>
 
-namespace hypha::backend {
+#include "backend/kernels/simd/level/routines.h"
+
+namespace hypha::backend::HYPHA_LEVEL {
 namespace {
 
 // The reduction below needs fused multiply-adds, which are slow unless the processor has them.
@@ -90,4 +92,4 @@ bool CosOfF64(void* out, int64_t count, const void* x, const void*, const void*)
   return ShiftedSines<1>(static_cast<double*>(out), count, static_cast<const double*>(x));
 }
 
-}  // namespace hypha::backend
+}  // namespace hypha::backend::HYPHA_LEVEL

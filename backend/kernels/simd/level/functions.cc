@@ -6,14 +6,19 @@
 #include <string_view>
 
 #include "Eigen/Core"
-#include "backend/kernels/math/formula_loops.h"
-#include "backend/kernels/math/sine.h"
-#include "backend/kernels/simd/packets.h"
+#include "backend/kernels/simd/chain.h"
+#include "backend/kernels/simd/level/packets.h"
+#include "backend/kernels/simd/level/routines.h"
 #include "ops/math/scalar_math.h"
 #include "unsupported/Eigen/SpecialFunctions"
 
-namespace hypha::backend {
+namespace hypha::backend::HYPHA_LEVEL {
 namespace {
+
+struct Loops {
+  Loop on_f32 = nullptr;
+  Loop on_f64 = nullptr;
+};
 
 template <typename T, typename Function>
 bool Unary(void* out, int64_t count, const void* x, const void*, const void*) {
@@ -22,16 +27,16 @@ bool Unary(void* out, int64_t count, const void* x, const void*, const void*) {
 }
 
 template <typename Function>
-constexpr FormulaLoops OnF32(Function) {
+constexpr Loops OnF32(Function) {
   return {.on_f32 = Unary<float, Function>};
 }
 
 template <typename Function>
-constexpr FormulaLoops OnFloats(Function) {
+constexpr Loops OnFloats(Function) {
   return {.on_f32 = Unary<float, Function>, .on_f64 = Unary<double, Function>};
 }
 
-constexpr FormulaLoops With(FormulaLoops loops, Loop on_f64) {
+constexpr Loops With(Loops loops, Loop on_f64) {
   loops.on_f64 = on_f64;
   return loops;
 }
@@ -44,22 +49,22 @@ bool Pow(void* out, int64_t count, const void* x, const void* y, const void*) {
 }
 
 // Erf is 1 to the last bit long before 28, and Eigen's form for f64 gives NaN for a huge operand.
-constexpr auto kErf = []<typename Packet>(const Packet& x) {
-  constexpr typename Packet::Scalar kBound = 28;
+constexpr auto kErf = []<typename Array>(const Array& x) {
+  constexpr typename Array::Scalar kBound = 28;
   return x.template min<Eigen::PropagateNaN>(kBound)
       .template max<Eigen::PropagateNaN>(-kBound)
       .erf();
 };
 
-constexpr auto kGeLU = []<typename Packet>(const Packet& x) {
-  constexpr auto kScale = static_cast<Packet::Scalar>(2 * ops::scalar::kGeluScale);
-  constexpr auto kCubic = static_cast<Packet::Scalar>(ops::scalar::kGeluCubic);
+constexpr auto kGeLU = []<typename Array>(const Array& x) {
+  constexpr auto kScale = static_cast<Array::Scalar>(2 * ops::scalar::kGeluScale);
+  constexpr auto kCubic = static_cast<Array::Scalar>(ops::scalar::kGeluCubic);
   return x * (kScale * (x + kCubic * x.cube())).logistic();
 };
 
 struct Entry {
   std::string_view primitive;
-  FormulaLoops loops;
+  Loops loops;
 };
 
 // Where a dtype is missing, Eigen has no vectorized form of the function.
@@ -82,9 +87,10 @@ constexpr Entry kEntries[] = {
 
 }  // namespace
 
-FormulaLoops VectorizedLoops(std::string_view primitive) {
+Loop FindLoop(std::string_view primitive, bool is_f64) {
   const auto* found = std::ranges::find(kEntries, primitive, &Entry::primitive);
-  return found == std::end(kEntries) ? FormulaLoops() : found->loops;
+  if (found == std::end(kEntries)) return nullptr;
+  return is_f64 ? found->loops.on_f64 : found->loops.on_f32;
 }
 
-}  // namespace hypha::backend
+}  // namespace hypha::backend::HYPHA_LEVEL

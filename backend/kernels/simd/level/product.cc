@@ -1,0 +1,176 @@
+// Products of float matrices. The left operand is read where it lies. The right one is copied a
+// panel at a time, and only if enough rows will use the copy.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/kernels/simd/level/packets.h"
+#include "backend/kernels/simd/level/routines.h"
+#include "backend/kernels/simd/level/tile.h"
+#include "backend/kernels/simd/matrix.h"
+#include "backend/kernels/simd/vectorized.h"
+
+namespace hypha::backend::HYPHA_LEVEL {
+namespace {
+
+#ifndef KD
+#define KD 128
+#endif
+#ifndef KT
+#define KT 32
+#endif
+#ifndef KB
+#define KB 256
+#endif
+// A panel of this depth stays in the first-level cache.
+constexpr int64_t kPanelDepth = kPanelWidth<float> > 16 ? KD : 256;
+// With few rows to multiply, the time goes into reading the right operand. Shallow panels then
+// read it in nearly the order in which it lies.
+constexpr int64_t kThinRows = 8 * kStripRows;
+constexpr int64_t kThinPanelDepth = KT;
+// This many rows of the left operand and of the result stay in the second-level cache.
+constexpr int64_t kBlockRows = KB;
+constexpr int64_t kBlockColumns = 512;
+// Below this many elements, the right operand is taken to be in cache.
+constexpr int64_t kLeastFetched = 16 << 10;
+
+// Copies `from` to rows of kPanelWidth elements, the last packet of each filled up with zeros.
+template <typename T>
+void Pack(const Matrix<const T>& from, T* panel) {
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  if (from.column_stride == 1 && from.columns == kWidth) {
+    for (int64_t row = 0; row < from.rows; ++row) {
+      for (int64_t i = 0; i < kWidth; i += kLanes<T>) {
+        Store(panel + row * kWidth + i, Load(from.data + row * from.row_stride + i));
+      }
+    }
+    return;
+  }
+  for (int64_t column = 0; column < from.columns; column += kLanes<T>) {
+    const int64_t count = std::min(kLanes<T>, from.columns - column);
+    T* const to = panel + column;
+    if (from.column_stride == 1) {
+      for (int64_t row = 0; row < from.rows; ++row) {
+        Store(to + row * kWidth, Load(from.At(row, column), count));
+      }
+      continue;
+    }
+    for (int64_t row = 0; row < from.rows; row += kLanes<T>) {
+      const Square<T> square = LoadTransposed(from.At(row, column), from.column_stride, count,
+                                              std::min(kLanes<T>, from.rows - row));
+#pragma GCC unroll 16
+      for (int i = 0; i < kLanes<T>; ++i) Store(to + (row + i) * kWidth, square.packet[i]);
+    }
+  }
+}
+
+// Lists the places that hold a panel, to be fetched during this many ticks.
+template <typename T>
+Lookahead LookaheadAt(const Matrix<const T>& panel, int64_t ticks, const char** places) {
+  const Matrix<const T> runs = panel.Transposed(panel.column_stride != 1);
+  const char** end = places;
+  // A panel that starts inside a cache line shares that line with the one before.
+  const char* run = reinterpret_cast<const char*>(runs.data) + kCacheLine - 1;
+  for (int64_t row = 0; row < runs.rows; ++row, run += runs.row_stride * sizeof(T)) {
+    for (int64_t i = 0; i < runs.columns * sizeof(T); i += kFetchedBytes) *end++ = run + i;
+  }
+  return {places, end, std::clamp<int64_t>(ticks / (end - places), 1, 8), 1};
+}
+
+template <typename T>
+void MultiplyBlock(const Product<T>& block) {
+  const auto& [left, right, result, accumulation] = block;
+  constexpr int64_t kWidth = kPanelWidth<T>;
+  alignas(kCacheLine) T packed[kPanelDepth * kWidth];
+  const char* places[kPanelDepth + kWidth];
+
+  const int64_t strips = CeilDiv(left.rows, kStripRows);
+  const bool is_large = right.rows * right.columns >= kLeastFetched;
+  const bool is_by_rows = right.column_stride == 1;
+  const int64_t most_depth =
+      is_by_rows && is_large && left.rows <= kThinRows ? kThinPanelDepth : kPanelDepth;
+  const int64_t depth = std::min(most_depth, RoundUp(EvenPiece(right.rows, most_depth), kLanes<T>));
+  const bool is_read_in_place = is_by_rows && (strips <= 2 || (!is_large && strips <= 4));
+
+  const auto panel_at = [&](int64_t k, int64_t column) {
+    return right.Rows(k, std::min(depth, right.rows - k))
+        .Columns(column, std::min(kWidth, right.columns - column));
+  };
+  for (int64_t k = 0, column = 0; k < right.rows;) {
+    Product<T> part = {left, panel_at(k, column), result, k == 0 ? accumulation : accumulation.value_or(1)};
+    part.left = left.Columns(k, part.right.rows);
+    part.result = result.Columns(column, part.right.columns);
+    // The next panel is the one that comes next in memory.
+    if (is_by_rows) {
+      if ((column += kWidth) >= right.columns) column = 0, k += depth;
+    } else if ((k += depth) >= right.rows && (column += kWidth) < right.columns) {
+      k = 0;
+    }
+    if (!is_read_in_place || part.right.columns % kLanes<T> != 0) {
+      Pack(part.right, packed);
+      part.right = {packed, part.right.rows, kWidth};
+    }
+    MultiplyPanel(part, is_large && k < right.rows
+                            ? LookaheadAt(panel_at(k, column), strips * part.right.rows, places)
+                            : Lookahead());
+  }
+}
+
+// A panel of few columns would be mostly zeros, and one for few rows is not worth transposing.
+template <typename T>
+bool SuitsDots(const Product<T>& product) {
+  const auto& [left, right, result, accumulation] = product;
+  return left.column_stride == 1 && right.row_stride == 1 && left.columns >= 2 * kLanes<T> &&
+         (std::min(left.rows, right.columns) <= 4 ||
+          (std::min(left.rows, right.columns) <= 16 && left.columns >= 16 * kLanes<T>));
+}
+
+}  // namespace
+
+template <typename T>
+void Multiply(const Product<T>& product) {
+  const auto& [left, right, result, accumulation] = product;
+  if (result.rows == 0 || result.columns == 0) return;
+  if (left.columns == 0) {
+    for (int64_t row = 0; !accumulation && row < result.rows; ++row) {
+      std::fill_n(result.At(row), result.columns, T{0});
+    }
+    return;
+  }
+  if (SuitsDots(product)) return MultiplyByDots(product);
+  if (result.columns == 1 && result.rows > 1 && result.row_stride == 1 && left.row_stride == 1) {
+    return MultiplyBlock<T>({right.Transposed(), left.Transposed(), result.Transposed(), accumulation});
+  }
+  const int64_t rows = RoundUp(EvenPiece(left.rows, kBlockRows), kStripRows);
+  const int64_t columns = left.rows <= kThinRows
+                              ? right.columns
+                              : RoundUp(EvenPiece(right.columns, kBlockColumns), kPanelWidth<T>);
+  for (int64_t row = 0; row < left.rows; row += rows) {
+    for (int64_t column = 0; column < right.columns; column += columns) {
+      const int64_t height = std::min(rows, left.rows - row);
+      const int64_t width = std::min(columns, right.columns - column);
+      MultiplyBlock<T>({left.Rows(row, height), right.Columns(column, width),
+                        result.Rows(row, height).Columns(column, width), accumulation});
+    }
+  }
+}
+
+template <typename T>
+void MultiplyStrip(const Strip<T>& strip) {
+  for (int64_t column = 0; column < strip.result.columns; column += kPanelWidth<T>) {
+    Tile<T, ListedRows<T>> tile = {
+        strip.left,
+        {strip.right + column, strip.offsets},
+        strip.result.Columns(column, std::min(kPanelWidth<T>, strip.result.columns - column))};
+    MultiplyTile<T>(tile);
+  }
+}
+
+void MultiplyByPanel(const Product<float>& product) { MultiplyPanel(product); }
+
+template void Multiply(const Product<float>&);
+template void Multiply(const Product<double>&);
+template void MultiplyStrip(const Strip<float>&);
+template void MultiplyStrip(const Strip<double>&);
+
+}  // namespace hypha::backend::HYPHA_LEVEL

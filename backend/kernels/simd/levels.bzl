@@ -1,0 +1,51 @@
+"""Compiles the folder level/ for one level of vector instructions."""
+
+load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library")
+
+visibility("private")
+
+def level_library(name, level = None, copts = [], **kwargs):
+    """The routines, in the namespace `hypha::backend::LEVEL`."""
+    hypha_library(
+        name = name,
+        srcs = native.glob(["level/*"]),
+        # A packet's alignment is dropped when it is a template argument, as in Eigen itself.
+        copts = KERNEL_COPTS + ["-Wno-ignored-attributes", "-fno-trapping-math"] + copts,
+        local_defines = ["HYPHA_LEVEL=" + (level or name)],
+        visibility = ["//visibility:private"],
+        deps = [":interface", "//ops", "@eigen"],
+        **kwargs
+    )
+
+def sealed_level(name):
+    """The routines for `-march=x86-64-NAME`, with no global symbol outside their namespace.
+
+    A linker keeps one copy of each inline function. If it kept one of these for other callers, an
+    older processor would meet instructions that it does not have.
+
+    Args:
+      name: The level.
+    """
+    level_library(
+        name = name + "_unsealed",
+        level = name,
+        copts = ["-march=x86-64-" + name, "-fPIC", "-fno-lto"],
+        tags = ["manual"],
+    )
+    native.genrule(
+        name = name + "_archive",
+        srcs = [name + "_unsealed"],
+        outs = ["lib%s_sealed.a" % name],
+        # The library may come as two archives, and the code of either is position-independent.
+        cmd = "set -- $(SRCS); $(OBJCOPY) --remove-section=.group --wildcard " +
+              "--keep-global-symbol='_ZN5hypha7backend2%s*' $$1 $@" % name,
+        tags = ["manual"],
+        toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+        visibility = ["//visibility:private"],
+    )
+    hypha_library(
+        name = name,
+        srcs = [name + "_archive"],
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+    )

@@ -22,6 +22,11 @@ constexpr double kMostTasks = 1 << 30;
 // This is above the longest task, so only a product that could not be shared evenly is cut again.
 constexpr int64_t kMostUninterruptedCycles = 300'000'000;
 
+// A block of a result has about this many elements, unless that would make it narrow or low.
+constexpr int64_t kBlockElements = 64 << 10;
+constexpr int64_t kLeastBlockColumns = 512;
+constexpr int64_t kLeastBlockRows = 144;
+
 template <typename T>
 int64_t CyclesOf(const Product<T>& product) {
   return ProductCycles(product.result.rows, product.result.columns, product.left.columns);
@@ -43,6 +48,28 @@ Product<T> PieceOf(Product<T> product, int64_t piece, int64_t pieces) {
     product.result = product.result.Columns(first, count);
   }
   return product;
+}
+
+// Works in blocks, so that the epilogue finds each in cache.
+template <typename T>
+void MultiplyAndFinish(const KernelCall& call, const Product<T>& product) {
+  const auto& [left, right, result, accumulation] = product;
+  if (result.rows == 0 || result.columns == 0) return;
+  const int64_t most_columns = std::max(kLeastBlockColumns, kBlockElements / result.rows);
+  const int64_t columns = RoundUp(EvenPiece(result.columns, most_columns), kMaxTileColumns);
+  const int64_t rows = RoundUp(EvenPiece(result.rows, std::max(kLeastBlockRows, kBlockElements / columns)), kStripRows);
+  InterruptPoller poller(call);
+  for (int64_t row = 0; row < result.rows; row += rows) {
+    for (int64_t column = 0; column < result.columns; column += columns) {
+      const int64_t height = std::min(rows, result.rows - row);
+      const int64_t width = std::min(columns, result.columns - column);
+      const Product<T> block = {left.Rows(row, height), right.Columns(column, width),
+                                result.Rows(row, height).Columns(column, width), accumulation};
+      if (poller.ShouldStop(CyclesOf(block))) return;
+      MultiplyInterruptibly(call, block);
+      Finisher(call).Add(block.result);
+    }
+  }
 }
 
 }  // namespace
@@ -75,8 +102,8 @@ template <typename T>
 void MultiplyAll(const KernelCall& call, int64_t count,
                  absl::FunctionRef<Product<T>(int64_t index)> product_at) {
   const auto multiply = [&](const Product<T>& product) {
-    MultiplyInterruptibly(call, product);
-    Finisher(call).Add(product.result);
+    if (!call.has_epilogue()) return MultiplyInterruptibly(call, product);
+    MultiplyAndFinish(call, product);
   };
   const Product<T> first = product_at(0);
   const int64_t tasks =

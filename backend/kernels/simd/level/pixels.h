@@ -43,6 +43,8 @@ inline void ToPixels(const Matrix<const float>& planes, PixelCursor to) {
   };
   int64_t first = 0;
   for (; planes.rows == kChannels && first + kChannels <= planes.columns; first += kChannels) {
+    // The processor does not follow so many streams by itself.
+    for (int i = 0; i < kChannels; ++i) __builtin_prefetch(planes.data + i * planes.row_stride + first + 64);
     convert(first, kChannels, kChannels);
   }
   for (; first < planes.columns; first += kChannels) {

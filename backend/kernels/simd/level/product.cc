@@ -13,23 +13,12 @@
 namespace hypha::backend::HYPHA_LEVEL {
 namespace {
 
-#ifndef KD
-#define KD 128
-#endif
-#ifndef KT
-#define KT 32
-#endif
-#ifndef KB
-#define KB 256
-#endif
-// A panel of this depth stays in the first-level cache.
-constexpr int64_t kPanelDepth = kPanelWidth<float> > 16 ? KD : 256;
-// With few rows to multiply, the time goes into reading the right operand. Shallow panels then
-// read it in nearly the order in which it lies.
+// A thin product mostly waits for its right operand, and shallower panels keep more of it coming.
+constexpr int64_t kPanelDepth = 256;
+constexpr int64_t kThinPanelDepth = 128;
 constexpr int64_t kThinRows = 8 * kStripRows;
-constexpr int64_t kThinPanelDepth = KT;
-// This many rows of the left operand and of the result stay in the second-level cache.
-constexpr int64_t kBlockRows = KB;
+// Blocks of the left operand and of the result stay in the second-level cache.
+constexpr int64_t kBlockRows = 48 * kStripRows;
 constexpr int64_t kBlockColumns = 512;
 // Below this many elements, the right operand is taken to be in cache.
 constexpr int64_t kLeastFetched = 16 << 10;
@@ -64,31 +53,18 @@ void Pack(const Matrix<const T>& from, T* panel) {
   }
 }
 
-// Lists the places that hold a panel, to be fetched during this many ticks.
-template <typename T>
-Lookahead LookaheadAt(const Matrix<const T>& panel, int64_t ticks, const char** places) {
-  const Matrix<const T> runs = panel.Transposed(panel.column_stride != 1);
-  const char** end = places;
-  // A panel that starts inside a cache line shares that line with the one before.
-  const char* run = reinterpret_cast<const char*>(runs.data) + kCacheLine - 1;
-  for (int64_t row = 0; row < runs.rows; ++row, run += runs.row_stride * sizeof(T)) {
-    for (int64_t i = 0; i < runs.columns * sizeof(T); i += kFetchedBytes) *end++ = run + i;
-  }
-  return {places, end, std::clamp<int64_t>(ticks / (end - places), 1, 8), 1};
-}
-
 template <typename T>
 void MultiplyBlock(const Product<T>& block) {
   const auto& [left, right, result, accumulation] = block;
   constexpr int64_t kWidth = kPanelWidth<T>;
   alignas(kCacheLine) T packed[kPanelDepth * kWidth];
-  const char* places[kPanelDepth + kWidth];
+  const char* places[2 * kPanelDepth + kWidth];
 
   const int64_t strips = CeilDiv(left.rows, kStripRows);
   const bool is_large = right.rows * right.columns >= kLeastFetched;
   const bool is_by_rows = right.column_stride == 1;
   const int64_t most_depth =
-      is_by_rows && is_large && left.rows <= kThinRows ? kThinPanelDepth : kPanelDepth;
+      is_large && left.rows <= kThinRows ? kThinPanelDepth : kPanelDepth;
   const int64_t depth = std::min(most_depth, RoundUp(EvenPiece(right.rows, most_depth), kLanes<T>));
   const bool is_read_in_place = is_by_rows && (strips <= 2 || (!is_large && strips <= 4));
 
@@ -110,9 +86,9 @@ void MultiplyBlock(const Product<T>& block) {
       Pack(part.right, packed);
       part.right = {packed, part.right.rows, kWidth};
     }
-    MultiplyPanel(part, is_large && k < right.rows
-                            ? LookaheadAt(panel_at(k, column), strips * part.right.rows, places)
-                            : Lookahead());
+    Lookahead lookahead;
+    if (is_large && k < right.rows) lookahead = LookaheadAt(panel_at(k, column), strips * part.right.rows, places);
+    MultiplyPanel(part, lookahead);
   }
 }
 
@@ -165,8 +141,6 @@ void MultiplyStrip(const Strip<T>& strip) {
     MultiplyTile<T>(tile);
   }
 }
-
-void MultiplyByPanel(const Product<float>& product) { MultiplyPanel(product); }
 
 template void Multiply(const Product<float>&);
 template void Multiply(const Product<double>&);

@@ -22,7 +22,9 @@ constexpr int64_t kBlockRows = 16 * kStripRows;
 
 EIGEN_ALWAYS_INLINE Pairs MultiplyAddPairs(const Pairs& x, const Pairs& y, const Pairs& sum) {
   using packets::padd;
-#if defined(EIGEN_VECTORIZE_AVX512) && defined(__AVX512BW__)
+#if defined(EIGEN_VECTORIZE_AVX512) && defined(__AVX512VNNI__)
+  return _mm512_dpwssd_epi32(sum, x, y);
+#elif defined(EIGEN_VECTORIZE_AVX512) && defined(__AVX512BW__)
   return padd<Pairs>(sum, _mm512_madd_epi16(x, y));
 #elif defined(EIGEN_VECTORIZE_AVX2) && !defined(EIGEN_VECTORIZE_AVX512)
   return padd<Pairs>(sum, _mm256_madd_epi16(x, y));
@@ -56,8 +58,8 @@ void PackRight(const Matrix<const uint8_t>& from, const int32_t* zero_points, in
     for (int64_t row = 0; row < from.rows; row += 2, to += kWidth) {
       const auto* low = reinterpret_cast<const Byte*>(from.At(row));
       const auto* high = reinterpret_cast<const Byte*>(from.At(std::min(row + 1, from.rows - 1)));
-      __builtin_prefetch(low + 2 * kWidth, 0, 2);
-      __builtin_prefetch(high + 2 * kWidth, 0, 2);
+      __builtin_prefetch(low + kCacheLine, 0, 2);
+      __builtin_prefetch(high + kCacheLine, 0, 2);
       for (int64_t i = 0; i < columns; ++i) {
         to[i] = Pair(low[i] - zero_points[i], high[i] - zero_points[i]);
       }
@@ -73,6 +75,7 @@ void MultiplyQuantized(const QuantizedMatrix& left, const QuantizedMatrix& right
                        const Matrix<int32_t>& result) {
   alignas(kCacheLine) int32_t block[kBlockRows * kPanelPairs];
   alignas(kCacheLine) int32_t panel[kPanelPairs * kWidth];
+  Lookahead none;
   const auto pack_left = left.is_signed ? PackLeft<int8_t> : PackLeft<uint8_t>;
   const auto pack_right = right.is_signed ? PackRight<int8_t> : PackRight<uint8_t>;
   for (int64_t row = 0; row < result.rows; row += kBlockRows) {
@@ -88,7 +91,7 @@ void MultiplyQuantized(const QuantizedMatrix& left, const QuantizedMatrix& right
         MultiplyPanel<int32_t, MultiplyAddPairs>({{block, height, pairs, kPanelPairs},
                                                   {panel, pairs, kWidth},
                                                   result.Rows(row, height).Columns(column, width),
-                                                  k > 0 ? std::optional(1) : std::nullopt});
+                                                  k > 0 ? std::optional(1) : std::nullopt}, none);
       }
     }
   }

@@ -20,8 +20,6 @@ void MultiplyStrip(const Strip<T>& strip);
 // For operands that are both contiguous along the depth.
 template <typename T>
 void MultiplyByDots(const Product<T>& product);
-// The right operand is a panel, as tile.h describes it.
-void MultiplyByPanel(const Product<float>& product);
 void MultiplyQuantized(const QuantizedMatrix& left, const QuantizedMatrix& right,
                        const Matrix<int32_t>& result);
 

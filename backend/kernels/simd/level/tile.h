@@ -42,6 +42,19 @@ struct Lookahead {
   int64_t countdown = 0;
 };
 
+// Lists the places that hold a matrix, to be fetched during this many ticks.
+template <typename T>
+Lookahead LookaheadAt(const Matrix<const T>& panel, int64_t ticks, const char** places) {
+  const Matrix<const T> runs = panel.Transposed(panel.column_stride != 1);
+  const char** end = places;
+  // A panel that starts inside a cache line shares that line with the one before.
+  const char* run = reinterpret_cast<const char*>(runs.data) + kCacheLine - 1;
+  for (int64_t row = 0; row < runs.rows; ++row, run += runs.row_stride * sizeof(T)) {
+    for (int64_t i = 0; i < runs.columns * sizeof(T); i += kFetchedBytes) *end++ = run + i;
+  }
+  return {places, end, std::clamp<int64_t>(ticks / (end - places), 1, 8), 1};
+}
+
 // The two ways to go from one row of a panel to the next.
 template <typename T>
 struct StridedRows {
@@ -129,7 +142,7 @@ EIGEN_ALWAYS_INLINE void MultiplyTile(Tile<T, Rows>& tile) {
 
 // Multiplies any number of rows by one panel.
 template <typename T, auto kMultiplyAdd = MultiplyAdd<Packet<T>>>
-void MultiplyPanel(const Product<T>& product, const Lookahead& lookahead = {}) {
+void MultiplyPanel(const Product<T>& product, Lookahead& lookahead) {
   Tile<T, StridedRows<T>> tile = {product.left,
                                   {product.right.data, product.right.row_stride, lookahead},
                                   product.result,
@@ -140,6 +153,7 @@ void MultiplyPanel(const Product<T>& product, const Lookahead& lookahead = {}) {
     tile.result.data = product.result.At(row);
     MultiplyTile<T, kMultiplyAdd>(tile);
   }
+  lookahead = tile.right.lookahead;
 }
 
 }  // namespace hypha::backend::HYPHA_LEVEL

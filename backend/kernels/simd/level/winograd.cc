@@ -5,9 +5,9 @@
 // a weight is written.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "backend/kernels/simd/images.h"
 #include "backend/kernels/simd/level/packets.h"
@@ -63,6 +63,7 @@ class Winograd {
     ForEachChunk(task_.outputs, [&](Interval outputs) {
       ForEachChunk(task_.inputs, [&](Interval inputs) {
         TransformFilters(inputs, outputs);
+        FetchFiltersAfter(inputs, outputs, tiles);
         MultiplyPoints(
             [&](int point) { return inputs_.At(point, tiles, inputs.end).Columns(inputs.begin, inputs.size()); },
             filters_, outputs_, outputs, /*adds=*/inputs.begin > 0);
@@ -153,6 +154,18 @@ class Winograd {
     });
   }
 
+  void FetchFiltersAfter(Interval inputs, Interval outputs, int64_t tiles) {
+    const auto chunk = [](int64_t first, int64_t end) { return Interval{first, std::min(first + kChunk, end)}; };
+    if (inputs.end == task_.inputs.end) outputs = chunk(outputs.end, task_.outputs.end);
+    inputs = chunk(inputs.end % task_.inputs.end, task_.inputs.end);
+    if (outputs.size() == 0) return;
+    const int64_t ticks = WinogradTask::kPoints * kChunk * CeilDiv(tiles, kStripRows) * (kChunk / kWidth);
+    if (task_.is_transposed) std::swap(inputs, outputs);
+    const int64_t row = kTaps * (task_.is_transposed ? task_.output_channels : task_.input_channels);
+    lookahead_ = LookaheadAt(Planes(task_.operand, row, 0, outputs).Columns(kTaps * inputs.begin, kTaps * inputs.size()),
+                             ticks, places_);
+  }
+
   void TransformFilters(Interval inputs, Interval outputs) const {
     ForEachChunk<kChannels>(outputs, [&](Interval channels) {
       if (!task_.is_transposed) {
@@ -173,16 +186,16 @@ class Winograd {
 
   // The channels that fill up the last packet are computed too, so that they read as zeros.
   template <typename Left>
-  static void MultiplyPoints(const Left& left_at, const Points& right, const Points& result,
+  void MultiplyPoints(const Left& left_at, const Points& right, const Points& result,
                              Interval outputs, bool adds) {
     const int64_t columns = RoundUp(outputs.size(), kChannels);
     for (int point = 0; point < WinogradTask::kPoints; ++point) {
       const Matrix<const float> left = left_at(point).ReadOnly();
       ForEachChunk<kWidth>({0, columns}, [&](Interval panel) {
-        MultiplyByPanel({left,
+        MultiplyPanel<float>({left,
                          right.At(point, left.columns, columns).Columns(panel.begin, panel.size()).ReadOnly(),
                          result.At(point, left.rows, columns).Columns(panel.begin, panel.size()),
-                         adds ? std::optional(1.0F) : std::nullopt});
+                         adds ? std::optional(1.0F) : std::nullopt}, lookahead_);
       });
     }
   }
@@ -226,6 +239,8 @@ class Winograd {
   const Points outputs_;  // The same.
   const Points filters_;  // A row for each input.
   Pixel* const taps_;
+  Lookahead lookahead_;
+  const char* places_[kChunk * CeilDiv(kTaps * kChunk * 4, kFetchedBytes)];
   Pixel check_ = Splat(0.0F);  // Zero times each result.
 };
 

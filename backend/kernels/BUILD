@@ -184,7 +184,8 @@ hypha_library(
     name = "nn",
     srcs = glob(["nn/*.cc"]),
     hdrs = glob(["nn/*.h"]),
-    copts = KERNEL_COPTS,
+    # The vectors of rows.h may be wider than the base level's, but no call passes one.
+    copts = KERNEL_COPTS + ["-Wno-psabi"],
     deps = [
         ":compute_dtype",
         ":families",

@@ -50,13 +50,13 @@ def arrays_of(value: Any) -> list[np.ndarray]:
     return [np.array(value)]
 
 
-def check_agreement(what: str, ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> None:
-    """Every element must agree to within 1e-4 of the largest of its tensor."""
+def check_agreement(what: str, ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray], tolerance: float = 1e-4) -> None:
+    """Every element must agree to within this share of the largest of its tensor."""
     if [array.shape for array in ours] != [array.shape for array in theirs]:
         raise BenchError(f"{what}: the results have different shapes")
     for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
         error = np.abs(our - their).max()
-        if not error <= 1e-4 * np.abs(their).max():
+        if not error <= tolerance * np.abs(their).max():
             raise BenchError(f"{what}: result {index} differs by {error:.3g}")
 
 

@@ -16,11 +16,13 @@ import onnx_models
 import onnx_runs
 import python_package
 import speed
+import training
 from bench import HERE, Bench, BenchError
 
 SECTIONS = {
     "compile": speed.print_compile_times,
     "run": speed.print_run_times,
+    "training": training.print_all,
     "growth": growth.print_growth,
     "mindspore": beside_mindspore.print_all,
     "onnx": onnx_models.print_all,

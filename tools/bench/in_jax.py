@@ -1,6 +1,7 @@
 """The workloads in JAX. Each gives its results in the order that Hypha does, then its weights."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -22,12 +23,51 @@ def dense_layers(x: Array, weights: Sequence[Array]) -> Array:
     return nn.relu(nn.relu(x @ w1 + b1) @ w2 + b2) @ w3 + b3
 
 
-def mlp_step(labels: Array, x: Array, *weights: Array) -> list[Array]:
+def resnet18(x: Array, weights: Sequence[Array]) -> Array:
+    def layer(x: Array, at: int, stride: int = 1) -> Array:
+        filters, scale, bias = weights[at : at + 3]
+        padding = [(filters.shape[-1] // 2,) * 2] * 2
+        y = lax.conv_general_dilated(x, filters, (stride, stride), padding)
+        return nn.standardize(y, (0, 2, 3)) * scale[:, None, None] + bias[:, None, None]
+
+    def block(x: Array, shortcut: Array, at: int, stride: int = 1) -> Array:
+        return nn.relu(layer(nn.relu(layer(x, at, stride)), at + 3) + shortcut)
+
+    padding = ((0, 0), (0, 0), (1, 1), (1, 1))
+    x = lax.reduce_window(nn.relu(layer(x, 0, 2)), -jnp.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), padding)
+    for at in (3, 9):
+        x = block(x, x, at)
+    for at in (15, 30, 45):
+        x = block(x, layer(x, at, 2), at + 3, 2)
+        x = block(x, x, at + 9)
+    return x.mean((2, 3)) @ weights[-2] + weights[-1]
+
+
+def encoder(x: Array, weights: Sequence[Array]) -> Array:
+    def dense(x: Array, at: int) -> Array:
+        return x @ weights[at] + weights[at + 1]
+
+    def norm(x: Array, at: int) -> Array:
+        return nn.standardize(x) * weights[at] + weights[at + 1]
+
+    for at in range(0, 96, 16):
+        heads = [dense(x, at + i).reshape(*x.shape[:2], 12, 32) for i in (0, 2, 4)]
+        x = norm(x + dense(nn.dot_product_attention(*heads).reshape(x.shape), at + 6), at + 8)
+        x = norm(x + dense(nn.gelu(dense(x, at + 10)), at + 12), at + 14)
+    return dense(x.mean(1), 96)
+
+
+def descend(network: Callable[..., Array], labels: Array, x: Array, *weights: Array) -> list[Array]:
     def loss(weights: Sequence[Array]) -> Array:
-        return -(labels * nn.log_softmax(dense_layers(x, weights))).sum(1).mean()
+        return -(labels * nn.log_softmax(network(x, weights))).sum(1).mean()
 
     value, gradients = jax.value_and_grad(loss)(weights)
     return [value, *(w - 0.01 * g for w, g in zip(weights, gradients, strict=True))]
+
+
+mlp_step = partial(descend, dense_layers)
+resnet18_step = partial(descend, resnet18)
+encoder_step = partial(descend, encoder)
 
 
 def lenet(x: Array, *weights: Array) -> list[Array]:
@@ -61,7 +101,7 @@ def prepare(workload: str, phase: str, inputs: list[Any]) -> Callable[[], Any]:
     function = globals()[workload]
     arguments = [jax.device_put(value) for value in inputs]
     # Weights are updated in place, as they are in Hypha.
-    weights = range(2, len(inputs)) if workload == "mlp_step" else range(0)
+    weights = range(2, len(inputs)) if workload.endswith("_step") else range(0)
     jitted = jax.jit(function, donate_argnums=tuple(weights))
 
     def run() -> list[Array]:

@@ -26,17 +26,39 @@ def dense_shapes(*widths: int) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
+def resnet18_shapes() -> list[tuple[int, ...]]:
+    filters = [(64, 3, 7, 7), *[(64, 64, 3, 3)] * 4]
+    for size in (128, 256, 512):
+        filters += [(size, size // 2, 1, 1), (size, size // 2, 3, 3), *[(size, size, 3, 3)] * 3]
+    return [shape for each in filters for shape in (each, each[:1], each[:1])] + [(512, 10), (10,)]
+
+
+def encoder_shapes() -> list[tuple[int, ...]]:
+    norm: list[tuple[int, ...]] = [(384,), (384,)]
+    layer = [*[(384, 384), (384,)] * 4, *norm, *dense_shapes(384, 1536, 384).values(), *norm]
+    return [*layer * 6, (384, 10), (10,)]
+
+
+def numbered(shapes: list[tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
+    return {f"w{position}": shape for position, shape in enumerate(shapes)}
+
+
+def training_inputs(x: tuple[int, ...], weights: dict[str, tuple[int, ...]]) -> Inputs:
+    labels = np.eye(10, dtype=np.float32)[np.arange(x[0]) % 10]
+    return {"labels": labels, **random_arrays(x=x, **weights)}
+
+
 def inputs_of(workload: str) -> Inputs:
     """By their names in the workload's program, and in the order that the peers take them."""
     match workload:
         case "chain":
             return random_arrays(x=(8, 8), y=(8, 8))
         case "mlp_step":
-            labels = np.eye(10, dtype=np.float32)[np.arange(64) % 10]
-            return {
-                "labels": labels,
-                **random_arrays(x=(64, 784), **dense_shapes(784, 256, 128, 10)),
-            }
+            return training_inputs((64, 784), dense_shapes(784, 256, 128, 10))
+        case "resnet18_step":
+            return training_inputs((16, 3, 64, 64), numbered(resnet18_shapes()))
+        case "encoder_step":
+            return training_inputs((8, 64, 384), numbered(encoder_shapes()))
         case "lenet":
             return random_arrays(
                 x=(32, 1, 32, 32),

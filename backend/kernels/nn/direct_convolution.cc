@@ -9,6 +9,7 @@
 #include "backend/kernels/linalg/parallel_products.h"
 #include "backend/kernels/nn/rows.h"
 #include "backend/kernels/nn/windows.h"
+#include "backend/kernels/simd/levels.h"
 #include "backend/kernels/simd/matrix.h"
 #include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/kernel.h"
@@ -69,7 +70,7 @@ void CopyRowsBy(const T* from, int64_t from_stride, Matrix<T> to) {
 // Takes one element in `step` from each row.
 template <typename T>
 void CopyRows(const T* from, int64_t from_stride, int64_t step, Matrix<T> to) {
-  if (step <= 2) return (step == 1 ? CopyRowsBy<1, T> : CopyRowsBy<2, T>)(from, from_stride, to);
+  if (step <= 2) return (step == 1 ? AtBestLevel<CopyRowsBy<1, T>>() : AtBestLevel<CopyRowsBy<2, T>>())(from, from_stride, to);
   for (int64_t row = 0; row < to.rows; ++row) {
     for (int64_t i = 0; i < to.columns; ++i) to.At(row)[i] = from[row * from_stride + i * step];
   }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "backend/kernels/simd/levels.h"
 #include "backend/runtime/value.h"
 
 namespace hypha::backend {
@@ -50,13 +51,13 @@ T Fold(int64_t count, T identity, const Combine& combine, const Term& term) {
 
 template <typename T>
 double Sum(const T* x, int64_t count) {
-  return Fold(count, 0.0, std::plus<>(), [x](int64_t i) { return x[i]; });
+  return RunAtBestLevel([=] { return Fold(count, 0.0, std::plus<>(), [x](int64_t i) { return x[i]; }); });
 }
 
 template <typename T>
 double SumOfSquaresAbout(double center, const T* x, int64_t count) {
-  return Fold(count, 0.0, std::plus<>(),
-              [=](int64_t i) { return (x[i] - center) * (x[i] - center); });
+  const auto square = [=](int64_t i) { return (x[i] - center) * (x[i] - center); };
+  return RunAtBestLevel([=] { return Fold(count, 0.0, std::plus<>(), square); });
 }
 
 }  // namespace hypha::backend

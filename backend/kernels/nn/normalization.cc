@@ -8,6 +8,7 @@
 #include "backend/kernels/compute_dtype.h"
 #include "backend/kernels/families.h"
 #include "backend/kernels/nn/lines.h"
+#include "backend/kernels/simd/levels.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
@@ -83,12 +84,18 @@ absl::Status BatchNorm(KernelCall& call) {
     T* __restrict y = call.output<T>(0) + begin * plane;
     int64_t channel = begin % channels;
     for (int64_t index = begin; index < end; ++index, x += plane, y += plane) {
-      for (int64_t i = 0; i < plane; ++i)
-        y[i] = (x[i] - mean[channel]) * gain[channel] + bias[channel];
+      RunAtBestLevel([x, y, plane, center = mean[channel], factor = gain[channel], shift = bias[channel]] {
+        std::transform(x, x + plane, y, [=](T a) { return (a - center) * factor + shift; });
+      });
       if (++channel == channels) channel = 0;
     }
   });
   return absl::OkStatus();
+}
+
+template <typename T>
+void Normalize(const T* x, T mean, T inverse, const T* gamma, const T* beta, T* __restrict y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = (x[i] - mean) * inverse * gamma[i] + beta[i];
 }
 
 template <typename T>
@@ -112,7 +119,7 @@ absl::Status LayerNorm(KernelCall& call) {
         const T* __restrict gamma = call[kLayerNorm.gamma].data<T>() + first % parameters;
         const T* __restrict beta = call[kLayerNorm.beta].data<T>() + first % parameters;
         T* __restrict y = call.output<T>(0) + first;
-        for (int64_t i = 0; i < run; ++i) y[i] = (x[i] - mean) * inverse * gamma[i] + beta[i];
+        AtBestLevel<Normalize<T>>()(x, mean, inverse, gamma, beta, y, run);
       }
     }
   });

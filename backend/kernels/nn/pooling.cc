@@ -10,6 +10,7 @@
 #include "backend/kernels/families.h"
 #include "backend/kernels/nn/rows.h"
 #include "backend/kernels/nn/windows.h"
+#include "backend/kernels/simd/levels.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ops/math/scalar_math.h"
@@ -157,7 +158,7 @@ absl::Status MaxPool(KernelCall& call) {
         ReadPooling(call, kPool.options, call[kPool.x].sizes(), call.result().sizes());
     const int64_t taps = windows.rows.taps;
     if ((taps == 2 || taps == 3) && windows.columns.taps == taps && windows.columns.stride == 2) {
-      const auto pool = taps == 2 ? PoolSquares<2> : PoolSquares<3>;
+      const auto pool = taps == 2 ? AtBestLevel<PoolSquares<2>>() : AtBestLevel<PoolSquares<3>>();
       ForEachPlane(call, windows, /*cost=*/1, [&](int64_t plane) {
         pool(call, windows, call[kPool.x].data<T>() + plane * windows.input_plane(),
              call.output<T>() + plane * windows.output_plane());

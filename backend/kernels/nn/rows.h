@@ -32,7 +32,7 @@ struct Chunk {
   }
 };
 
-#ifdef __AVX__
+#if defined(__AVX__) || defined(HYPHA_HAS_VECTOR_LEVELS)
 inline constexpr int kChunkBytes = 32;
 #else
 inline constexpr int kChunkBytes = 16;

@@ -3,12 +3,14 @@
 #ifndef HYPHA_BACKEND_KERNELS_NN_SOFTMAX_H_
 #define HYPHA_BACKEND_KERNELS_NN_SOFTMAX_H_
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <functional>
 #include <limits>
 
 #include "backend/kernels/nn/lines.h"
+#include "backend/kernels/simd/levels.h"
 #include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/kernel.h"
 
@@ -33,11 +35,12 @@ inline constexpr double kLeastPlainSum = 1.125;
 template <typename T, bool kNeedsLogarithm = true>
 Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __restrict y,
                             int64_t length) {
-  const T largest = Fold(
-      length, -std::numeric_limits<T>::infinity(), [](T a, T b) { return a > b ? a : b; },
+  const T largest = RunAtBestLevel([=] {
+    return Fold(length, -std::numeric_limits<T>::infinity(), [](T a, T b) { return a > b ? a : b; },
       [x](int64_t i) { return x[i]; });
+  });
   call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) y[i] = x[i] - largest;
+    RunAtBestLevel([=] { std::transform(x + begin, x + end, y + begin, [=](T a) { return a - largest; }); });
     Vectorized<T>().exp(y + begin, y + begin, end - begin);
   });
   const auto sum = static_cast<T>(Sum(y, length));
@@ -49,7 +52,7 @@ Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __
     log_sum = std::log(sum);
   }
   call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) y[i] /= sum;
+    RunAtBestLevel([=] { std::transform(y + begin, y + end, y + begin, [=](T a) { return a / sum; }); });
   });
   return {largest, log_sum};
 }

@@ -21,6 +21,7 @@
 #include "backend/kernels/shape/reshape.h"
 #include "backend/kernels/shape/shortcuts.h"
 #include "backend/kernels/shape/strided_copy.h"
+#include "backend/kernels/simd/levels.h"
 #include "backend/runtime/dispatch.h"
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
@@ -173,7 +174,7 @@ Total<T> ReduceLongRun(const KernelCall& call, const T* run, int64_t length) {
   call.ParallelFor(kChunks, static_cast<double>(chunk) / 4, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       totals[i] =
-          ReduceRun<Operation>(run + i * chunk, i + 1 < kChunks ? chunk : length - i * chunk);
+          AtBestLevel<ReduceRun<Operation, T>>()(run + i * chunk, i + 1 < kChunks ? chunk : length - i * chunk);
     }
   });
   return ReduceRun<Operation>(totals.data(), kChunks);
@@ -187,6 +188,7 @@ void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* inpu
     return;
   }
   const double cost = static_cast<double>(layout.runs * (layout.run_length + kLanes)) / 4;
+  const auto reduce = AtBestLevel<ReduceRun<Operation, T>>();
   call.ParallelFor(layout.results, cost, [&](int64_t begin, int64_t end) {
     ViewCursor kept(layout.kept, begin);
     ViewCursor reduced(layout.reduced, 0);
@@ -197,7 +199,7 @@ void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* inpu
         if (run > 0 && poller.ShouldStop(layout.run_length)) return;
         total = Operation::Combine(
             total,
-            ReduceRun<Operation>(input + kept.position() + reduced.position(), layout.run_length));
+            reduce(input + kept.position() + reduced.position(), layout.run_length));
       }
       output[i] = Finish<T>(total, layout);
     }
@@ -239,7 +241,7 @@ void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* inp
     T* band = output + begin / bands * length + column;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t width = std::min(kBandColumns, length - column);
-      ReduceBand<Operation>(call, layout, input + kept.position() + column, width, band);
+      AtBestLevel<ReduceBand<Operation, T>>()(call, layout, input + kept.position() + column, width, band);
       band += width;
       column += width;
       if (column < length) continue;

@@ -57,6 +57,16 @@ constexpr auto AtBestLevel() {
 
 #endif
 
+template <typename Function>
+auto CallWithNothing(const Function& function) {
+  return function();
+}
+
+template <typename Function>
+auto RunAtBestLevel(const Function& loop) {
+  return AtBestLevel<CallWithNothing<Function>>()(loop);
+}
+
 }  // namespace hypha::backend
 
 #endif  // HYPHA_BACKEND_KERNELS_SIMD_LEVELS_H_

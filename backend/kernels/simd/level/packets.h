@@ -4,7 +4,7 @@
 #define HYPHA_BACKEND_KERNELS_SIMD_LEVEL_PACKETS_H_
 
 #include <cstdint>
-#include <cstring>
+#include <utility>
 
 #include "Eigen/Core"
 #include "backend/kernels/simd/vectorized.h"
@@ -86,6 +86,32 @@ EIGEN_ALWAYS_INLINE void Store(T* to, const Packet<T>& x, int64_t count) {
 template <typename T>
 using Square = packets::PacketBlock<Packet<T>, kLanes<T>>;
 
+#ifdef EIGEN_VECTORIZE_AVX512
+// AVX-512 can interleave two whole packets in one instruction, which Eigen's form does not use.
+template <typename T>
+EIGEN_ALWAYS_INLINE void Transpose(Square<T>& square) {
+  constexpr int kHalf = kLanes<T> / 2;
+  const auto interleave = []<int kFirst, int... kI>(std::integer_sequence<int, kI...>, Packet<T> x, Packet<T> y) {
+    return __builtin_shufflevector(x, y, (kFirst + kI / 2 + kI % 2 * kLanes<T>)...);
+  };
+  constexpr auto kAll = std::make_integer_sequence<int, kLanes<T>>();
+#pragma GCC unroll 4
+  for (int round = 1; round < kLanes<T>; round *= 2) {
+    const Square<T> old = square;
+#pragma GCC unroll 8
+    for (int i = 0; i < kHalf; ++i) {
+      square.packet[2 * i] = interleave.template operator()<0>(kAll, old.packet[i], old.packet[i + kHalf]);
+      square.packet[2 * i + 1] = interleave.template operator()<kHalf>(kAll, old.packet[i], old.packet[i + kHalf]);
+    }
+  }
+}
+#else
+template <typename T>
+EIGEN_ALWAYS_INLINE void Transpose(Square<T>& square) {
+  packets::ptranspose(square);
+}
+#endif
+
 // Gives the columns of some rows. What lies outside `rows` and `columns` reads as 0.
 template <typename T>
 EIGEN_ALWAYS_INLINE Square<T> LoadTransposed(const T* from, int64_t stride, int64_t rows,
@@ -95,7 +121,7 @@ EIGEN_ALWAYS_INLINE Square<T> LoadTransposed(const T* from, int64_t stride, int6
   for (int i = 0; i < kLanes<T>; ++i) {
     square.packet[i] = i < rows ? Load(from + i * stride, columns) : Splat<T>(0);
   }
-  packets::ptranspose(square);
+  Transpose<T>(square);
   return square;
 }
 

@@ -57,7 +57,7 @@ inline void ToPlanes(PixelCursor from, const Matrix<float>& planes) {
     Square<float> square;
 #pragma GCC unroll 16
     for (int i = 0; i < kChannels; ++i) square.packet[i] = i < count ? from.Next() : Splat(0.0F);
-    packets::ptranspose(square);
+    Transpose<float>(square);
 #pragma GCC unroll 16
     for (int i = 0; i < kChannels; ++i) {
       if (i < channels) Store(planes.data + i * planes.row_stride + first, square.packet[i], count);

@@ -49,6 +49,7 @@ hypha_test(
     srcs = [
         "elementwise_test.cc",
         "executable_test.cc",
+        "fusion_test.cc",
         "interpreter_test.cc",
         "native_test.cc",
         "test_runs.cc",

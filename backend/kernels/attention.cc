@@ -41,10 +41,12 @@ absl::Status Attend(const Attention& attention, KernelCall& call) {
   const Matrix<const T> first_keys = operand(kMatMul.y, kMatMul.transpose_b, 0);
   const int64_t keys = first_keys.columns;
   const int64_t heads = result.element_count() / queries / width;
-  const int64_t tasks = TaskCount(call, static_cast<double>(heads * queries) * static_cast<double>(keys) *
-                                            static_cast<double>(first_keys.rows + width + 64));
+  const int64_t tasks =
+      TaskCount(call, static_cast<double>(heads * queries) * static_cast<double>(keys) *
+                          static_cast<double>(first_keys.rows + width + 64));
   const int64_t most_rows = RoundUp(1 + kBlockBytes / sizeof(T) / (keys + 1), kStripRows);
-  const int64_t rows = EvenPiece(queries, std::min(most_rows, CeilDiv(queries, CutsPerItem(heads, tasks))));
+  const int64_t rows =
+      EvenPiece(queries, std::min(most_rows, CeilDiv(queries, CutsPerItem(heads, tasks))));
   const int64_t blocks = CeilDiv(queries, rows);
   const int64_t scratch_size = RoundUp(rows * keys, kMaxLanes);
   HYPHA_ASSIGN_OR_RETURN(T* const scratch, call.Scratch<T>(call.thread_count() * scratch_size));
@@ -55,15 +57,19 @@ absl::Status Attend(const Attention& attention, KernelCall& call) {
     const Matrix<T> scores = {memory, band.size(), keys};
     const auto apply = [&](const std::optional<FusedLoop>& loop) {
       const int64_t first = (head * queries + band.begin) * keys;
-      if (loop) loop->Run(inputs, reinterpret_cast<std::byte*>(memory), first, first + band.size() * keys);
+      if (loop)
+        loop->Run(inputs, reinterpret_cast<std::byte*>(memory), first, first + band.size() * keys);
     };
-    MultiplyInterruptibly<T>(call, {operand(kMatMul.x, kMatMul.transpose_a, head).Rows(band.begin, band.size()),
-                                    operand(kMatMul.y, kMatMul.transpose_b, head), scores});
+    MultiplyInterruptibly<T>(
+        call, {operand(kMatMul.x, kMatMul.transpose_a, head).Rows(band.begin, band.size()),
+               operand(kMatMul.y, kMatMul.transpose_b, head), scores});
     apply(attention.before_softmax);
     for (int64_t row = 0; row < scores.rows; ++row) Vectorized<T>().softmax(scores.At(row), keys);
     apply(attention.after_softmax);
-    MultiplyInterruptibly<T>(call, {scores.ReadOnly(), operand(call.size() - 3, call.size() - 1, head),
-                                    {call.output<T>() + (head * queries + band.begin) * width, band.size(), width}});
+    MultiplyInterruptibly<T>(
+        call, {scores.ReadOnly(),
+               operand(call.size() - 3, call.size() - 1, head),
+               {call.output<T>() + (head * queries + band.begin) * width, band.size(), width}});
   };
   const int64_t per_task = CeilDiv(heads * blocks, tasks);
   call.RunTasks(CeilDiv(heads * blocks, per_task), [&](int64_t task, int worker) {
@@ -79,7 +85,8 @@ absl::Status Attend(const Attention& attention, KernelCall& call) {
 }  // namespace
 
 absl::Status Attention::operator()(KernelCall& call) const {
-  return call.result().dtype() == ir::DType::kF32 ? Attend<float>(*this, call) : Attend<double>(*this, call);
+  return call.result().dtype() == ir::DType::kF32 ? Attend<float>(*this, call)
+                                                  : Attend<double>(*this, call);
 }
 
 }  // namespace hypha::backend

@@ -74,7 +74,8 @@ bool HasBit(uint32_t bits, int index) {
 
 bool IsData(const FusedGroup& group, int input) {
   // The flags of the second product decide the sizes of the result.
-  if (group.is_attention && input >= group.steps.back().arguments[ops::kMatMul.transpose_a]) return false;
+  if (group.is_attention && input >= group.steps.back().arguments[ops::kMatMul.transpose_a])
+    return false;
   return group.kernel == nullptr || input >= std::ssize(group.steps[0].arguments) ||
          HasBit(group.kernel->data, input);
 }

@@ -131,7 +131,7 @@ class LinalgNnTest : public testing::Test {
   };
 
   void CheckConvolution(int64_t images, int64_t groups, int64_t inputs, int64_t outputs, Axis down,
-                        Axis across, bool same = false) {
+                        Axis across, bool same = false, double tolerance = 0) {
     const std::string options =
         absl::StrCat("(", down.stride, ",", across.stride, "), ",
                      same ? R"("same", 0)"
@@ -166,9 +166,9 @@ class LinalgNnTest : public testing::Test {
     const auto shape = [](const Array& array) {
       return "(" + absl::StrJoin(array.sizes, ",") + "), ";
     };
-    Check("Conv2D(%a, %b, " + options, {x, w}, y);
-    Check("Conv2DBackpropInput(%a, %b, " + shape(x) + options, {dy, w}, dx);
-    Check("Conv2DBackpropFilter(%a, %b, " + shape(w) + options, {dy, x}, dw);
+    Check("Conv2D(%a, %b, " + options, {x, w}, y, tolerance);
+    Check("Conv2DBackpropInput(%a, %b, " + shape(x) + options, {dy, w}, dx, tolerance);
+    Check("Conv2DBackpropFilter(%a, %b, " + shape(w) + options, {dy, x}, dw, tolerance);
   }
 
   void CheckPooling(Axis down, Axis across, bool same) {
@@ -222,10 +222,18 @@ TEST_F(LinalgNnTest, SmallProducts) {
   }
 }
 
-// So are products that are deep or tall enough for blocks, for Eigen's product and for threads.
+// So are products that are deep or tall enough for blocks and for threads, or thin.
 TEST_F(LinalgNnTest, LargeProducts) {
   for (int flips = 0; flips < 4; ++flips) {
-    for (const Sizes& sizes : {Sizes{7, 600, 45}, {401, 9, 50}, {90, 300, 53}, {40, 270, 130}}) {
+    for (const Sizes& sizes : {Sizes{7, 600, 45},
+                               {401, 9, 50},
+                               {90, 300, 53},
+                               {40, 270, 130},
+                               {1, 130, 140},
+                               {70, 100, 1},
+                               {3, 4200, 5},
+                               {13, 300, 70},
+                               {60, 3, 1100}}) {
       CheckProduct(sizes[0], sizes[1], sizes[2], flips % 2 == 1, flips > 1);
     }
   }
@@ -273,6 +281,7 @@ TEST_F(LinalgNnTest, SmallConvolutions) {
 TEST_F(LinalgNnTest, LargeAndSpecialConvolutions) {
   CheckConvolution(1, 1, 2, 7, {70, 3}, {61, 3}, /*same=*/true);
   CheckConvolution(1, 1, 70, 26, {7, 3}, {7, 3}, /*same=*/true);
+  CheckConvolution(5, 1, 33, 20, {4, 3, 2}, {6, 3, 2}, /*same=*/true);
   CheckConvolution(2, 40, 1, 1, {30, 3, 2}, {60, 3, 2}, /*same=*/true);
   CheckConvolution(2, 2, 9, 5, {6, 1}, {7, 1});
   CheckConvolution(2, 1, 20, 4, {5, 5}, {6, 5});
@@ -281,6 +290,71 @@ TEST_F(LinalgNnTest, LargeAndSpecialConvolutions) {
   CheckConvolution(1, 2, 0, 2, {4, 3}, {4, 3});
   CheckConvolution(1, 1, 2, 0, {4, 3}, {4, 3});
   CheckConvolution(1, 1, 2, 2, {0, 2, 1, 1, 2, 2}, {4, 3});
+}
+
+// Channels that do not fill their last packet are right, with any windows.
+TEST_F(LinalgNnTest, DepthwiseConvolutions) {
+  for (int trial = 0; trial < 25; ++trial) {
+    const auto axis = [&] {
+      return Axis{Between(9, 16), trial % 2 == 0 ? 3 : Between(1, 5),
+                  Between(1, 3),  Between(1, 2),
+                  Between(0, 4),  Between(0, 4)};
+    };
+    const Sizes counts = {Between(1, 2), Between(8, 35)};
+    const Axis down = axis();
+    CheckConvolution(counts[0], counts[1], 1, 1, down, axis());
+  }
+}
+
+// Winograd's method rounds even on small integers, whose sums here reach a few hundred.
+TEST_F(LinalgNnTest, WinogradConvolutions) {
+  CheckConvolution(1, 1, 32, 32, {9, 3, 1, 1, 2, 0}, {10, 3, 1, 1, 0, 1}, false, 1e-3);
+  CheckConvolution(4, 1, 70, 33, {2, 3}, {3, 3}, /*same=*/true, 1e-3);
+  CheckConvolution(2, 1, 35, 67, {5, 3}, {2, 3}, /*same=*/true, 1e-3);
+  CheckConvolution(31, 1, 32, 32, {5, 3}, {1, 3}, /*same=*/true, 1e-3);
+}
+
+// An infinity reaches only the windows that hold it, and is not turned into NaN.
+TEST_F(LinalgNnTest, WinogradKeepsInfinitiesInPlace) {
+  Array x({1, 32, 8, 8});
+  Array w({32, 32, 3, 3});
+  std::ranges::fill(w.data, 1);
+  x(0, 5, 2, 2) = INFINITY;
+  const Value y = Evaluate("Conv(%a, %b, 1, 1)", {x, w}, DType::kF32);
+  for (int i = 0; i < y.element_count(); ++i) {
+    const bool is_near = std::abs(i / 8 % 8 - 2) <= 1 && std::abs(i % 8 - 2) <= 1;
+    ASSERT_EQ(y.AsDouble(i), is_near ? INFINITY : 0) << "at element " << i;
+  }
+}
+
+// The extremes of both dtypes are exact, at odd depths and in several blocks.
+TEST_F(LinalgNnTest, QuantizedProducts) {
+  for (int trial = 0; const Sizes& sizes :
+                      {Sizes{1, 1, 1}, {7, 0, 3}, {100, 5, 20}, {5, 259, 70}, {20, 130, 330}}) {
+    const bool is_signed[] = {trial % 2 == 0, trial % 3 != 0};
+    ++trial;
+    std::vector<Array> operands = {Array({sizes[0], sizes[1]}), Array({sizes[1], sizes[2]}),
+                                   Array({}), Array({sizes[2]})};
+    std::vector<std::string> arguments;
+    for (int i = 0; i < 4; ++i) {
+      for (double& element : operands[i].data) {
+        element = static_cast<double>(std::clamp<int64_t>(Between(-50, 305), 0, 255) -
+                                      (is_signed[i % 2] ? 128 : 0));
+      }
+      arguments.push_back(
+          absl::StrCat("Cast(%", std::string(1, "abcd"[i]), is_signed[i % 2] ? ", i8)" : ", u8)"));
+    }
+    Array sums({sizes[0], sizes[2]});
+    for (int64_t i = 0; i < std::ssize(sums.data) * sizes[1]; ++i) {
+      const int64_t k = i % sizes[1];
+      const int64_t column = i / sizes[1] % sizes[2];
+      sums.data[i / sizes[1]] += (operands[0](i / sizes[1] / sizes[2], k) - operands[2].data[0]) *
+                                 (operands[1](k, column) - operands[3](column));
+    }
+    ExpectNear(
+        Evaluate("QuantizedMatMul(" + absl::StrJoin(arguments, ", ") + ")", operands, DType::kI32),
+        sums);
+  }
 }
 
 // Padding never counts, and among equal elements the first is the largest.

@@ -1,5 +1,6 @@
 // Products of matrices, and of stacks of them.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "ir/binding.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
+#include "ir/literal.h"
 #include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
@@ -101,8 +103,9 @@ Value InferQuantizedMatMul(Call& call) {
     return call.FailArgument(names.y_zero_point, "a vector with an element for each column of y");
   }
   if (!call.RequireEqual(SizeOrUnknown(x, -1), SizeOrUnknown(y, 0))) {
-    return call.Fail(absl::StrCat("cannot multiply ", call[names.x].Brief(), " by ", call[names.y].Brief()),
-                     {names.x, names.y});
+    return call.Fail(
+        absl::StrCat("cannot multiply ", call[names.x].Brief(), " by ", call[names.y].Brief()),
+        {names.x, names.y});
   }
   if (!x.has_rank()) return TensorResult(call, ir::DType::kI32, x);
   std::vector<ir::Dim> sizes = x.dims();
@@ -134,9 +137,29 @@ void MatMulGradient(GradientBuilder& g) {
   }
 }
 
+// One matrix that multiplies a whole stack gets one tall product, and not a sum of many.
+std::optional<Term> SharedMatrixSensitivity(GradientBuilder& g) {
+  const ir::Shape y = g.x(kMatMul.y).type().shape();
+  const auto is_plain = [&](int flag) {
+    return g.x(flag).type().constant() == ir::Literal::Bool(false);
+  };
+  if (y.rank() != 2 || !y.is_static() || std::ranges::count(y.Sizes(), 0) > 0 ||
+      !is_plain(kMatMul.transpose_a) || !is_plain(kMatMul.transpose_b)) {
+    return std::nullopt;
+  }
+  const auto rows_of = [&](Term stack, int axis) {
+    return g.Call("Reshape", {stack, g.Call("MakeTuple", {-1, y.Sizes()[axis]})});
+  };
+  return g.Call("MatMul", {rows_of(g.x(kMatMul.x), 0), rows_of(g.dy(), 1), true, false});
+}
+
 void BatchMatMulGradient(GradientBuilder& g) {
   for (const int operand : {0, 1}) {
     if (!g.wants(operand)) continue;
+    if (const auto shared = operand == kMatMul.y ? SharedMatrixSensitivity(g) : std::nullopt) {
+      g.Pass(operand, *shared);
+      continue;
+    }
     // Only the other's batch axes can have stretched this operand.
     ir::Shape stretch = BatchOf(g.x(1 - operand).type().shape());
     if (stretch.has_rank()) {
@@ -169,8 +192,9 @@ void AddMatMul(Registry& registry) {
   registry.Add({
       .name = "QuantizedMatMul",
       .params = kQuantizedMatMul.params(),
-      .summary = "`x - x_zero_point` times the matrix `y - y_zero_point`, from 8 bits to `i32`; `y` "
-                 "has a zero point for each column.",
+      .summary =
+          "`x - x_zero_point` times the matrix `y - y_zero_point`, from 8 bits to `i32`; `y` "
+          "has a zero point for each column.",
       .infer = InferQuantizedMatMul,
       .flow = Flow::kZero,
   });

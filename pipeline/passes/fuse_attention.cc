@@ -68,7 +68,8 @@ std::vector<int> GroupEndingAt(const std::vector<Instruction>& instructions, int
   for (int at = last - 1; at >= std::max(0, last - kFurthestStart); --at) {
     const Instruction& instruction = instructions[at];
     // A run that fails must not have made the writes that come after the failure.
-    if (instruction.is_call() || instruction.is_observable() || ssa::IsFused(instructions, at)) break;
+    if (instruction.is_call() || instruction.is_observable() || ssa::IsFused(instructions, at))
+      break;
     if (instruction.opcode != ssa::Opcode::kPrimitive) continue;
     const auto [type, variable] = instruction.results[0];
     const int stage = uses[1].contains(variable) ? 1 : 0;
@@ -109,7 +110,8 @@ void Gather(std::vector<Instruction>& instructions, const std::vector<int>& grou
   members.back().fusion = ssa::Fusion::kNone;
   int free = std::ranges::min(group);
   for (int position = free; position < group.back(); ++position) {
-    if (std::ranges::count(group, position) == 0) instructions[free++] = std::move(instructions[position]);
+    if (std::ranges::count(group, position) == 0)
+      instructions[free++] = std::move(instructions[position]);
   }
   std::ranges::move(members, instructions.begin() + free);
 }
@@ -120,7 +122,9 @@ bool FuseAttention(ssa::Module& module, const ssa::FusionTarget& target) {
   bool has_fused = false;
   for (ssa::Function& function : module.functions) {
     std::vector<Instruction>& instructions = function.block.instructions;
-    if (std::ranges::none_of(instructions, [](const Instruction& x) { return Calls(x, "Softmax"); })) continue;
+    if (std::ranges::none_of(instructions,
+                             [](const Instruction& x) { return Calls(x, "Softmax"); }))
+      continue;
     const std::vector<int32_t> use_counts = function.block.CountUses();
     for (int last = 0; last < std::ssize(instructions); ++last) {
       if (!CanEndAttention(instructions[last])) continue;

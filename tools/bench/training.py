@@ -48,7 +48,7 @@ def step_time(bench: Bench, workload: str) -> Comparison:
     saved = bench.folder / workload
     times = beside_peers(bench, workload, "run", bench.run_timer(program, *arguments), FRAMEWORKS)
     bench.hypha(program, *arguments, "--run", f"--save={saved}")
-    ours = [np.load(saved / "result.npy"), *(np.load(saved / f"weights/{w}.npy") for w in weights)]
+    ours = [np.load(saved / "result.npy"), *(np.load(saved / f"weight.{w}.npy") for w in weights)]
     for peer in FRAMEWORKS:
         with np.load(bench.results_path(peer, workload)) as results:
             # A ReLU that is open on one side and shut on the other moves a gradient a little.

@@ -3,12 +3,18 @@
 visibility(["//tools/python", "//tools/release"])
 
 _COPT = "//command_line_option:copt"
+_ONE_LEVEL = "//backend/kernels/simd:one_level"
 
 # The same as --config=portable, which therefore shares its cached actions.
 _PORTABLE = "-march=x86-64-v2"
 
 def _portable_impl(settings, attributes):
-    copts = settings[_COPT]
-    return {_COPT: copts + [_PORTABLE] if attributes.portable and _PORTABLE not in copts else copts}
+    if not attributes.portable or _PORTABLE in settings[_COPT]:
+        return settings
+    return {_COPT: settings[_COPT] + [_PORTABLE], _ONE_LEVEL: False}
 
-portable = transition(implementation = _portable_impl, inputs = [_COPT], outputs = [_COPT])
+portable = transition(
+    implementation = _portable_impl,
+    inputs = [_COPT, _ONE_LEVEL],
+    outputs = [_COPT, _ONE_LEVEL],
+)

@@ -57,7 +57,8 @@ void MultiplyAndFinish(const KernelCall& call, const Product<T>& product) {
   if (result.rows == 0 || result.columns == 0) return;
   const int64_t most_columns = std::max(kLeastBlockColumns, kBlockElements / result.rows);
   const int64_t columns = RoundUp(EvenPiece(result.columns, most_columns), kMaxTileColumns);
-  const int64_t rows = RoundUp(EvenPiece(result.rows, std::max(kLeastBlockRows, kBlockElements / columns)), kStripRows);
+  const int64_t rows = RoundUp(
+      EvenPiece(result.rows, std::max(kLeastBlockRows, kBlockElements / columns)), kStripRows);
   InterruptPoller poller(call);
   for (int64_t row = 0; row < result.rows; row += rows) {
     for (int64_t column = 0; column < result.columns; column += columns) {

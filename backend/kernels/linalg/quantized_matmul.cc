@@ -30,7 +30,8 @@ absl::Status QuantizedMatMul(KernelCall& call) {
                          call.Convert(call[kQuantizedMatMul.y_zero_point], ir::DType::kI32));
   const auto x_zero_point = static_cast<int32_t>(call[kQuantizedMatMul.x_zero_point].AsInt());
 
-  const int64_t tasks = TaskCount(call, static_cast<double>(rows * columns) * static_cast<double>(depth));
+  const int64_t tasks =
+      TaskCount(call, static_cast<double>(rows * columns) * static_cast<double>(depth));
   const int64_t width = RoundUp(CeilDiv(columns, tasks), kMaxTileColumns);
   const int64_t across = CeilDiv(columns, width);
   const int64_t height = CeilDiv(rows, CeilDiv(tasks, across));

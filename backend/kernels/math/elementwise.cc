@@ -49,8 +49,11 @@ constexpr ChainForm kChainForms[] = {
 std::vector<Elementwise> MakePrimitives() {
   std::vector<Elementwise> primitives;
   for (const CompiledFormula& formula : CompiledFormulas()) {
-    const auto vectorized = [&](bool is_f64) { return RoutinesAt().find_loop(formula.name, is_f64); };
-    Elementwise primitive = {formula, kOther, {.on_f32 = vectorized(false), .on_f64 = vectorized(true)}};
+    const auto vectorized = [&](bool is_f64) {
+      return RoutinesAt().find_loop(formula.name, is_f64);
+    };
+    Elementwise primitive = {
+        formula, kOther, {.on_f32 = vectorized(false), .on_f64 = vectorized(true)}};
     for (const ChainForm& form : kChainForms) {
       if (form.primitive == formula.name) primitive.in_chain = form;
     }

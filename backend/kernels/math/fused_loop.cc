@@ -135,7 +135,9 @@ void FusedLoop::Finish(const Operand& result) {
 void FusedLoop::MakeChains() {
   std::array<int, kMaxSlots> uses = {};
   std::array<bool, kMaxSlots> is_read_by_loop = {};
-  const auto is_step = [](const Instruction& x) { return x.in_chain.from_first != ChainOperation::kNone; };
+  const auto is_step = [](const Instruction& x) {
+    return x.in_chain.from_first != ChainOperation::kNone;
+  };
   for (const Instruction& instruction : instructions_) {
     for (const int operand : instruction.operands) {
       ++uses[operand];
@@ -145,7 +147,8 @@ void FusedLoop::MakeChains() {
   for (size_t i = 0; i < slots_.size(); ++i) {
     Slot& slot = slots_[i];
     const bool is_broadcast = slot.source == Slot::Source::kBroadcast;
-    if (is_broadcast && slot.axes[0].size >= kShortestRun && (run_ == 0 || run_ == slot.axes[0].size)) {
+    if (is_broadcast && slot.axes[0].size >= kShortestRun &&
+        (run_ == 0 || run_ == slot.axes[0].size)) {
       slot.is_one_element = slot.axes[0].stride == 0 && !is_read_by_loop[i];
       slot.is_in_place = slot.axes[0].stride != 0 || slot.is_one_element;
       if (slot.is_in_place) run_ = slot.axes[0].size;
@@ -167,7 +170,8 @@ void FusedLoop::MakeChains() {
     }
     const auto [x, y, unused] = instruction.operands;
     if (held < 0 || slots_[held].dtype != slots_[x].dtype) {
-      merged.push_back({.out = instruction.out, .chain_begin = static_cast<int>(chain_steps_.size())});
+      merged.push_back(
+          {.out = instruction.out, .chain_begin = static_cast<int>(chain_steps_.size())});
     }
     const bool is_second = held != x && held == y && instruction.operand_count == 2 &&
                            instruction.in_chain.from_second != ChainOperation::kNone;
@@ -176,7 +180,8 @@ void FusedLoop::MakeChains() {
     } else if (uses[held] == 1) {
       chain_steps_.pop_back();  // Nothing else reads what was just stored.
     }
-    add(is_second ? instruction.in_chain.from_second : instruction.in_chain.from_first, is_second ? x : y);
+    add(is_second ? instruction.in_chain.from_second : instruction.in_chain.from_first,
+        is_second ? x : y);
     add(ChainOperation::kStore, held = instruction.out);
   }
   instructions_ = std::move(merged);
@@ -252,7 +257,8 @@ std::optional<int> FusedLoop::Run(std::span<const Value* const> inputs, std::byt
     alignas(8) std::byte element[8];
     slot.conversions[0](promoted, 1, inputs[slot.input]->data(), nullptr, nullptr);
     slot.conversions[1](slot.is_one_element ? blocks[i] : element, 1, promoted, nullptr, nullptr);
-    if (!slot.is_one_element) FillElements(slot.dtype, element, blocks[i], std::min(block_, end - begin));
+    if (!slot.is_one_element)
+      FillElements(slot.dtype, element, blocks[i], std::min(block_, end - begin));
   }
   for (int64_t start = begin, count = 0; start < end; start += count) {
     count = std::min({block_, end - start, run_ == 0 ? block_ : run_ - start % run_});
@@ -273,7 +279,8 @@ std::optional<int> FusedLoop::Run(std::span<const Value* const> inputs, std::byt
     }
     for (const Instruction& each : instructions_) {
       if (each.loop == nullptr) {
-        const Chain chain = {{&chain_steps_[each.chain_begin], chain_steps_.data() + each.chain_end}, blocks.data()};
+        const Chain chain = {
+            {&chain_steps_[each.chain_begin], chain_steps_.data() + each.chain_end}, blocks.data()};
         const bool is_f32 = slots_[each.out].dtype == ir::DType::kF32;
         (is_f32 ? Vectorized<float>().run_chain : Vectorized<double>().run_chain)(chain, count);
       } else if (const auto [x, y, z] = each.operands;

@@ -1,10 +1,10 @@
-// Conv2D, Conv and the two gradients of each. A 1x1 convolution is a product as it stands, and most
-// others are direct. The rest, and the gradients, unroll a tile of windows into a matrix and
-// multiply that.
+// Conv2D, Conv and the two gradients of each. This file chooses a method. Where no special one
+// suits, it unrolls a tile of windows into a matrix and multiplies that.
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <type_traits>
 
@@ -36,6 +36,7 @@ using ops::kConv2D;
 // The rows and elements to aim for in a matrix of unrolled windows.
 constexpr int64_t kUnrolledRows = 256;
 constexpr int64_t kUnrolledSize = 64 * 1024;
+constexpr int64_t kSmallPlane = 32;
 
 bool IsIdentity(const ops::WindowAxis& axis) {
   return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
@@ -108,18 +109,22 @@ struct Tile {
   }
 };
 
-// Clears the result of `call`, and visits every tile. Those that add to the same elements go to the
-// same thread.
+// Visits every tile. Those that add to the same elements go to the same thread.
 template <typename T>
-absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
-                      absl::FunctionRef<void(const Tile<T>&)> add) {
-  std::fill_n(call.output<T>(), call.result().element_count(), T{0});
-  if (shape.multiplications() == 0) return absl::OkStatus();
+absl::Status ForEachTile(KernelCall& call, const Convolution& shape, Target target,
+                         absl::FunctionRef<void(const Tile<T>&)> add) {
   const int64_t width = shape.columns.output;
-  const int64_t channel_step = EvenPiece(shape.inputs, CeilDiv(kUnrolledRows, shape.taps()));
+  const int64_t tasks = TaskCount(call, 2 * shape.multiplications());
+  const int64_t owners = target == Target::kFilter ? shape.groups : shape.units();
+  const int64_t least_cuts = CeilDiv(tasks, owners);
+  const bool cuts_bands = target == Target::kOutput;
+  const int64_t channel_step =
+      EvenPiece(shape.inputs, std::min(CeilDiv(kUnrolledRows, shape.taps()),
+                                       CeilDiv(shape.inputs, cuts_bands ? 1 : least_cuts)));
   const int64_t depth = channel_step * shape.taps();
-  const int64_t row_step =
-      EvenPiece(shape.output_rows(), CeilDiv(CeilDiv(kUnrolledSize, depth), width));
+  const int64_t row_step = EvenPiece(
+      shape.output_rows(), std::min(CeilDiv(CeilDiv(kUnrolledSize, depth), width),
+                                    CeilDiv(shape.output_rows(), cuts_bands ? least_cuts : 1)));
   // As a tensor, so that a size that overflows is refused.
   const int64_t scratch_sizes[] = {call.thread_count(), depth, row_step * width};
   HYPHA_ASSIGN_OR_RETURN(Value scratch, call.heap().Tensor(DTypeOf<T>(), scratch_sizes));
@@ -128,31 +133,25 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
   const int64_t bands = CeilDiv(shape.output_rows(), row_step);
   const int64_t tile_cycles =
       ProductCycles(shape.outputs, row_step * width, depth) + depth * row_step * width;
-  // Gives false when the run is interrupted.
-  const auto add_bands = [&](int64_t unit, int64_t chunk, int worker, InterruptPoller& poller) {
-    const Interval channels = Piece(chunk, channel_step, shape.inputs);
-    T* const memory = scratch.mutable_data<T>() + worker * depth * row_step * width;
-    for (int64_t index = 0; index < bands; ++index) {
-      if (poller.ShouldStop(tile_cycles)) return false;
-      const Interval band = Piece(index, row_step, shape.output_rows());
-      add({shape,
-           unit,
-           channels,
-           band,
-           {memory, channels.size() * shape.taps(), band.size() * width}});
-    }
-    return true;
-  };
-  const int64_t owners = target == Target::kFilter ? shape.groups : shape.units();
-  const int64_t cuts = target == Target::kOutput ? 1 : chunks;
-  const int64_t per_task = CeilDiv(owners * cuts, TaskCount(call, 2 * shape.multiplications()));
+  const int64_t cuts = cuts_bands ? bands : chunks;
+  const int64_t per_task = CeilDiv(owners * cuts, tasks);
   call.RunTasks(CeilDiv(owners * cuts, per_task), [&](int64_t task, int worker) {
     const Interval share = Piece(task, per_task, owners * cuts);
+    T* const memory = scratch.mutable_data<T>() + worker * depth * row_step * width;
     InterruptPoller poller(call);
     for (int64_t job = share.begin; job < share.end; ++job) {
       for (int64_t unit = job / cuts; unit < shape.units(); unit += owners) {
-        for (int64_t chunk = job % cuts; chunk < chunks; chunk += cuts) {
-          if (!add_bands(unit, chunk, worker, poller)) return;
+        for (int64_t step = 0; step < (cuts_bands ? chunks : bands); ++step) {
+          if (poller.ShouldStop(tile_cycles)) return;
+          const Interval channels =
+              Piece(cuts_bands ? step : job % cuts, channel_step, shape.inputs);
+          const Interval band =
+              Piece(cuts_bands ? job % cuts : step, row_step, shape.output_rows());
+          add({shape,
+               unit,
+               channels,
+               band,
+               {memory, channels.size() * shape.taps(), band.size() * width}});
         }
       }
     }
@@ -160,71 +159,117 @@ absl::Status SumTiles(KernelCall& call, const Convolution& shape, Target target,
   return absl::OkStatus();
 }
 
-// The next three serve Conv too, whose operands are at the same positions as those of Conv2D.
+// The two arguments of a primitive, in their order, and its result.
 template <typename T>
-absl::Status Convolve(KernelCall& call, const Convolution& shape) {
-  const T* const images = call[kConv2D.x].data<T>();
-  const T* const filters = call[kConv2D.w].data<T>();
-  T* const outputs = call.output<T>();
-  if (IsPointwise(shape)) {
-    MultiplyAll<T>(call, shape.units(), [&](int64_t unit) {
-      return Product<T>{FilterOf(shape, filters, unit), ImageOf(shape, images, unit),
-                        OutputOf(shape, outputs, unit)};
-    });
-    return absl::OkStatus();
+struct Tensors {
+  const T* first;
+  const T* second;
+  T* result;
+};
+
+template <typename T>
+absl::Status ByUnrolling(KernelCall& call, const Convolution& shape, Target target,
+                         const Tensors<T>& tensors) {
+  const T* const first = tensors.first;
+  const T* const second = tensors.second;
+  T* const result = tensors.result;
+  if (target != Target::kFilter || shape.multiplications() == 0)
+    std::fill_n(result, call.result().element_count(), T{0});
+  if (shape.multiplications() == 0) return absl::OkStatus();
+  return ForEachTile<T>(call, shape, target, [&](const Tile<T>& tile) {
+    if (target == Target::kOutput) {
+      MultiplyInterruptibly<T>(call,
+                               {tile.Filter(second), tile.Unroll(first), tile.Output(result), 1});
+    } else if (target == Target::kImage) {
+      MultiplyInterruptibly<T>(
+          call, {tile.Filter(second).Transposed(), tile.Output(first), tile.unrolled});
+      tile.Pair(result, [](T element, T& pixel) { pixel += element; });
+    } else {
+      const bool is_first = tile.unit < shape.groups && tile.band.begin == 0;
+      MultiplyInterruptibly<T>(
+          call, {tile.Output(first), tile.Unroll(second).Transposed(), tile.Filter(result),
+                 is_first ? std::nullopt : std::optional<T>(1)});
+    }
+  });
+}
+
+// Exchanges the first two axes of an array of planes.
+template <typename T>
+T* Exchange(const T* from, int64_t rows, int64_t columns, int64_t plane, T* to) {
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      std::copy_n(from + (row * columns + column) * plane, plane,
+                  to + (column * rows + row) * plane);
+    }
   }
-  if constexpr (std::is_same_v<T, float>) {
-    if (SuitsDepthwise(shape)) return ConvolveDepthwise(call, shape, images, filters);
-    HYPHA_ASSIGN_OR_RETURN(const bool is_done, TryWinograd(call, shape, Target::kOutput));
-    if (is_done) return absl::OkStatus();
+  return to;
+}
+
+// A small plane would leave most of a tile empty. So the images become the layers of one image.
+template <typename T>
+absl::Status AsLayers(KernelCall& call, const Convolution& shape, Target target,
+                      Tensors<T> tensors) {
+  Convolution layered = shape;
+  layered.images = 1;
+  layered.layers = {.input = shape.images, .output = shape.images};
+  HYPHA_ASSIGN_OR_RETURN(T* const image, call.Scratch<T>(shape.inputs * layered.input_plane()));
+  HYPHA_ASSIGN_OR_RETURN(T* const output, call.Scratch<T>(shape.outputs * layered.output_plane()));
+  const auto as_image = [&](const T* x) {
+    return Exchange(x, shape.images, shape.inputs, shape.input_plane(), image);
+  };
+  const auto as_output = [&](const T* y) {
+    return Exchange(y, shape.images, shape.outputs, shape.output_plane(), output);
+  };
+  if (target == Target::kFilter) {
+    return ByUnrolling<T>(call, layered, target,
+                          {as_output(tensors.first), as_image(tensors.second), tensors.result});
   }
-  if (shape.depth() > 0 && shape.is_planar() &&
-      SuitsDirectConvolution(shape)) {
-    return ConvolveDirectly(call, shape, images, filters);
+  if (target == Target::kOutput) {
+    HYPHA_RETURN_IF_ERROR(
+        ByUnrolling<T>(call, layered, target, {as_image(tensors.first), tensors.second, output}));
+    Exchange(output, shape.outputs, shape.images, shape.output_plane(), tensors.result);
+  } else {
+    HYPHA_RETURN_IF_ERROR(
+        ByUnrolling<T>(call, layered, target, {as_output(tensors.first), tensors.second, image}));
+    Exchange(image, shape.inputs, shape.images, shape.input_plane(), tensors.result);
   }
-  HYPHA_RETURN_IF_ERROR(SumTiles<T>(call, shape, Target::kOutput, [&](const Tile<T>& tile) {
-    MultiplyInterruptibly<T>(call,
-                             {tile.Filter(filters), tile.Unroll(images), tile.Output(outputs), 1});
-  }));
-  call.Finish(0, call.result().element_count());
   return absl::OkStatus();
 }
 
+// It serves Conv too, whose operands are at the same positions as those of Conv2D.
 template <typename T>
-absl::Status BackpropInput(KernelCall& call, const Convolution& shape) {
-  const T* const outputs = call[kBackpropInput.dy].data<T>();
-  const T* const filters = call[kBackpropInput.operand].data<T>();
-  T* const images = call.output<T>();
-  if (IsPointwise(shape)) {
-    MultiplyAll<T>(call, shape.units(), [&](int64_t unit) {
-      return Product<T>{FilterOf(shape, filters, unit).Transposed(), OutputOf(shape, outputs, unit),
-                        ImageOf(shape, images, unit)};
+absl::Status Compute(KernelCall& call, const Convolution& shape, Target target) {
+  const Tensors<T> tensors = {call[0].data<T>(), call[1].data<T>(), call.output<T>()};
+  if constexpr (std::is_same_v<T, float>) {
+    if (target == Target::kOutput && SuitsDepthwise(shape)) {
+      return ConvolveDepthwise(call, shape, tensors.first, tensors.second);
+    }
+    HYPHA_ASSIGN_OR_RETURN(const bool is_done, TryWinograd(call, shape, target));
+    if (is_done) return absl::OkStatus();
+  }
+  const bool has_small_planes =
+      shape.images > 1 && shape.groups == 1 && shape.is_planar() &&
+      shape.output_plane() <= (target == Target::kFilter ? 4 : 1) * kSmallPlane &&
+      shape.multiplications() > 0;
+  if (!has_small_planes && target != Target::kFilter && IsPointwise(shape)) {
+    MultiplyAll<T>(call, shape.units(), [&](int64_t unit) -> Product<T> {
+      const Matrix<const T> filters = FilterOf(shape, tensors.second, unit);
+      if (target == Target::kOutput)
+        return {filters, ImageOf(shape, tensors.first, unit),
+                OutputOf(shape, tensors.result, unit)};
+      return {filters.Transposed(), OutputOf(shape, tensors.first, unit),
+              ImageOf(shape, tensors.result, unit)};
     });
     return absl::OkStatus();
   }
-  if constexpr (std::is_same_v<T, float>) {
-    HYPHA_ASSIGN_OR_RETURN(const bool is_done, TryWinograd(call, shape, Target::kImage));
-    if (is_done) return absl::OkStatus();
+  if (!has_small_planes && target == Target::kOutput && shape.depth() > 0 && shape.is_planar() &&
+      SuitsDirectConvolution(shape)) {
+    return ConvolveDirectly(call, shape, tensors.first, tensors.second);
   }
-  return SumTiles<T>(call, shape, Target::kImage, [&](const Tile<T>& tile) {
-    MultiplyInterruptibly<T>(
-        call, {tile.Filter(filters).Transposed(), tile.Output(outputs), tile.unrolled});
-    tile.Pair(images, [](T element, T& pixel) { pixel += element; });
-  });
-}
-
-template <typename T>
-absl::Status BackpropFilter(KernelCall& call, const Convolution& shape) {
-  if constexpr (std::is_same_v<T, float>) {
-    HYPHA_ASSIGN_OR_RETURN(const bool is_done, TryWinograd(call, shape, Target::kFilter));
-    if (is_done) return absl::OkStatus();
-  }
-  return SumTiles<T>(call, shape, Target::kFilter, [&](const Tile<T>& tile) {
-    MultiplyInterruptibly<T>(call,
-                             {tile.Output(call[kBackpropFilter.dy].data<T>()),
-                              tile.Unroll(call[kBackpropFilter.operand].data<T>()).Transposed(),
-                              tile.Filter(call.output<T>()), 1});
-  });
+  HYPHA_RETURN_IF_ERROR(has_small_planes ? AsLayers(call, shape, target, tensors)
+                                         : ByUnrolling(call, shape, target, tensors));
+  call.Finish(0, call.result().element_count());
+  return absl::OkStatus();
 }
 
 // `kTarget` says which of the three operands the primitive computes. That decides which arguments
@@ -246,8 +291,7 @@ absl::Status Run(KernelCall& call) {
   } else {
     shape = ReadConvolution(call, kSignature.options, image, filter, output);
   }
-  if (kTarget == Target::kOutput) return Convolve<T>(call, shape);
-  return kTarget == Target::kImage ? BackpropInput<T>(call, shape) : BackpropFilter<T>(call, shape);
+  return Compute<T>(call, shape, kTarget);
 }
 
 template <Target kTarget, const auto& kSignature>

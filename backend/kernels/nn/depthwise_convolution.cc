@@ -39,9 +39,11 @@ absl::Status ConvolveDepthwise(KernelCall& call, const Convolution& shape, const
       EvenPiece(shape.rows.output, CeilDiv(kBandPixels, widest.pitch() * shape.rows.stride));
   widest.band = {0, height};
   const int64_t scratch_size = widest.scratch_size();
-  HYPHA_ASSIGN_OR_RETURN(float* const scratch, call.Scratch<float>(call.thread_count() * scratch_size));
+  HYPHA_ASSIGN_OR_RETURN(float* const scratch,
+                         call.Scratch<float>(call.thread_count() * scratch_size));
 
-  // An item is a band of some channels of one image. Small planes share the clearing of the padding.
+  // An item is a band of some channels of one image. Small planes share the clearing of the
+  // padding.
   const int64_t channels = kChannelGroup * std::clamp<int64_t>(256 / shape.output_plane(), 1, 4);
   const int64_t groups = CeilDiv(shape.groups, channels);
   const int64_t bands = CeilDiv(shape.rows.output, height);

@@ -70,7 +70,9 @@ void CopyRowsBy(const T* from, int64_t from_stride, Matrix<T> to) {
 // Takes one element in `step` from each row.
 template <typename T>
 void CopyRows(const T* from, int64_t from_stride, int64_t step, Matrix<T> to) {
-  if (step <= 2) return (step == 1 ? AtBestLevel<CopyRowsBy<1, T>>() : AtBestLevel<CopyRowsBy<2, T>>())(from, from_stride, to);
+  if (step <= 2)
+    return (step == 1 ? AtBestLevel<CopyRowsBy<1, T>>() : AtBestLevel<CopyRowsBy<2, T>>())(
+        from, from_stride, to);
   for (int64_t row = 0; row < to.rows; ++row) {
     for (int64_t i = 0; i < to.columns; ++i) to.At(row)[i] = from[row * from_stride + i * step];
   }
@@ -210,7 +212,8 @@ struct DirectConvolution {
     for (int64_t column = 0; column < sums.columns && (column == 0 || !call.IsInterrupted());
          column += piece_columns) {
       const int64_t count = std::min(piece_columns, sums.columns - column);
-      Vectorized<T>().multiply_strip({left, scratch + column, offsets, sums.Columns(column, count)});
+      Vectorized<T>().multiply_strip(
+          {left, scratch + column, offsets, sums.Columns(column, count)});
     }
     const Matrix<T> result{call.output<T>() + band.begin * width +
                                (unit * shape.outputs + outputs.begin) * shape.output_plane(),

@@ -51,7 +51,8 @@ T Fold(int64_t count, T identity, const Combine& combine, const Term& term) {
 
 template <typename T>
 double Sum(const T* x, int64_t count) {
-  return RunAtBestLevel([=] { return Fold(count, 0.0, std::plus<>(), [x](int64_t i) { return x[i]; }); });
+  return RunAtBestLevel(
+      [=] { return Fold(count, 0.0, std::plus<>(), [x](int64_t i) { return x[i]; }); });
 }
 
 template <typename T>

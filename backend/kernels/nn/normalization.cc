@@ -84,9 +84,10 @@ absl::Status BatchNorm(KernelCall& call) {
     T* __restrict y = call.output<T>(0) + begin * plane;
     int64_t channel = begin % channels;
     for (int64_t index = begin; index < end; ++index, x += plane, y += plane) {
-      RunAtBestLevel([x, y, plane, center = mean[channel], factor = gain[channel], shift = bias[channel]] {
-        std::transform(x, x + plane, y, [=](T a) { return (a - center) * factor + shift; });
-      });
+      RunAtBestLevel(
+          [x, y, plane, center = mean[channel], factor = gain[channel], shift = bias[channel]] {
+            std::transform(x, x + plane, y, [=](T a) { return (a - center) * factor + shift; });
+          });
       if (++channel == channels) channel = 0;
     }
   });
@@ -94,7 +95,8 @@ absl::Status BatchNorm(KernelCall& call) {
 }
 
 template <typename T>
-void Normalize(const T* x, T mean, T inverse, const T* gamma, const T* beta, T* __restrict y, int64_t count) {
+void Normalize(const T* x, T mean, T inverse, const T* gamma, const T* beta, T* __restrict y,
+               int64_t count) {
   for (int64_t i = 0; i < count; ++i) y[i] = (x[i] - mean) * inverse * gamma[i] + beta[i];
 }
 

@@ -36,11 +36,13 @@ template <typename T, bool kNeedsLogarithm = true>
 Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __restrict y,
                             int64_t length) {
   const T largest = RunAtBestLevel([=] {
-    return Fold(length, -std::numeric_limits<T>::infinity(), [](T a, T b) { return a > b ? a : b; },
-      [x](int64_t i) { return x[i]; });
+    return Fold(
+        length, -std::numeric_limits<T>::infinity(), [](T a, T b) { return a > b ? a : b; },
+        [x](int64_t i) { return x[i]; });
   });
   call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
-    RunAtBestLevel([=] { std::transform(x + begin, x + end, y + begin, [=](T a) { return a - largest; }); });
+    RunAtBestLevel(
+        [=] { std::transform(x + begin, x + end, y + begin, [=](T a) { return a - largest; }); });
     Vectorized<T>().exp(y + begin, y + begin, end - begin);
   });
   const auto sum = static_cast<T>(Sum(y, length));
@@ -52,7 +54,8 @@ Normalizer<T> SoftmaxOfLine(const KernelCall& call, const T* __restrict x, T* __
     log_sum = std::log(sum);
   }
   call.ForEachChunk(length, [=](int64_t begin, int64_t end) {
-    RunAtBestLevel([=] { std::transform(y + begin, y + end, y + begin, [=](T a) { return a / sum; }); });
+    RunAtBestLevel(
+        [=] { std::transform(y + begin, y + end, y + begin, [=](T a) { return a / sum; }); });
   });
   return {largest, log_sum};
 }

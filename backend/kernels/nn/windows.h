@@ -60,7 +60,9 @@ struct Convolution : Windows {
   int64_t outputs = 0;
 
   int64_t units() const { return images * groups; }
-  bool is_planar() const { return layers.input == 1 && layers.output == 1 && layers.taps == 1 && layers.padding == 0; }
+  bool is_planar() const {
+    return layers.input == 1 && layers.output == 1 && layers.taps == 1 && layers.padding == 0;
+  }
   int64_t depth() const { return inputs * taps(); }
   double multiplications() const {
     return static_cast<double>(units() * outputs * output_plane()) * static_cast<double>(depth());

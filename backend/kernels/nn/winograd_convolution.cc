@@ -50,8 +50,9 @@ void Finish(const KernelCall& call, const WinogradTask& task) {
     const int64_t first = row % task.tiles_down();
     const int64_t count = std::min(task.tiles_down() - first, task.tile_rows.end - row);
     const int64_t bottom = std::min(kTile * (first + count), task.rows.output);
-    const Matrix<float> planes = {task.result + row / task.tiles_down() * task.output_channels * plane,
-                                  task.output_channels, plane};
+    const Matrix<float> planes = {
+        task.result + row / task.tiles_down() * task.output_channels * plane, task.output_channels,
+        plane};
     finisher.Add(planes.Rows(task.outputs.begin, task.outputs.size())
                      .Columns(kTile * first * width, (bottom - kTile * first) * width));
     row += count;
@@ -96,11 +97,12 @@ absl::StatusOr<bool> FindFilters(KernelCall& call, WinogradTask all) {
   const bool is_short_of_tasks = pieces * CeilDiv(all.input_channels, kChunk) < call.thread_count();
   const int64_t inputs = is_short_of_tasks ? kChunk / 2 : kChunk;
   all.inputs = {0, inputs};
-  return RunAll(call, all, pieces * CeilDiv(all.input_channels, inputs), [&](int64_t index, WinogradTask& task) {
-    task.inputs = Piece(index / pieces, inputs, all.input_channels);
-    task.outputs = Piece(index % pieces, kChunk, all.output_channels);
-    return RoutinesAt().find_filters_by_winograd(task);
-  });
+  return RunAll(call, all, pieces * CeilDiv(all.input_channels, inputs),
+                [&](int64_t index, WinogradTask& task) {
+                  task.inputs = Piece(index / pieces, inputs, all.input_channels);
+                  task.outputs = Piece(index % pieces, kChunk, all.output_channels);
+                  return RoutinesAt().find_filters_by_winograd(task);
+                });
 }
 
 }  // namespace
@@ -122,10 +124,10 @@ absl::StatusOr<bool> TryWinograd(KernelCall& call, const Convolution& shape, Tar
   all.operand = call[target == Target::kFilter ? 0 : 1].data<float>();
   all.result = call.output<float>();
   const auto tiles = static_cast<double>(all.tile_rows.size() * all.tiles_across());
-  const double task_size =
-      target == Target::kFilter
-          ? tiles * kChunk * kChunk
-          : static_cast<double>(all.most_tiles()) * static_cast<double>(shape.inputs * shape.outputs);
+  const double task_size = target == Target::kFilter
+                               ? tiles * kChunk * kChunk
+                               : static_cast<double>(all.most_tiles()) *
+                                     static_cast<double>(shape.inputs * shape.outputs);
   if (tiles < kLeastTiles || WinogradTask::kPoints * task_size > kLongestTask) return false;
   return target == Target::kFilter ? FindFilters(call, all) : Convolve(call, all);
 }

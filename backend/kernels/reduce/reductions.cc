@@ -173,8 +173,8 @@ Total<T> ReduceLongRun(const KernelCall& call, const T* run, int64_t length) {
   const int64_t chunk = length / kChunks;
   call.ParallelFor(kChunks, static_cast<double>(chunk) / 4, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      totals[i] =
-          AtBestLevel<ReduceRun<Operation, T>>()(run + i * chunk, i + 1 < kChunks ? chunk : length - i * chunk);
+      totals[i] = AtBestLevel<ReduceRun<Operation, T>>()(
+          run + i * chunk, i + 1 < kChunks ? chunk : length - i * chunk);
     }
   });
   return ReduceRun<Operation>(totals.data(), kChunks);
@@ -198,8 +198,7 @@ void ReduceAlongRuns(const KernelCall& call, const Layout& layout, const T* inpu
       for (int64_t run = 0; run < layout.runs; ++run, reduced.Advance()) {
         if (run > 0 && poller.ShouldStop(layout.run_length)) return;
         total = Operation::Combine(
-            total,
-            reduce(input + kept.position() + reduced.position(), layout.run_length));
+            total, reduce(input + kept.position() + reduced.position(), layout.run_length));
       }
       output[i] = Finish<T>(total, layout);
     }
@@ -241,7 +240,8 @@ void ReduceAcrossRuns(const KernelCall& call, const Layout& layout, const T* inp
     T* band = output + begin / bands * length + column;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t width = std::min(kBandColumns, length - column);
-      AtBestLevel<ReduceBand<Operation, T>>()(call, layout, input + kept.position() + column, width, band);
+      AtBestLevel<ReduceBand<Operation, T>>()(call, layout, input + kept.position() + column, width,
+                                              band);
       band += width;
       column += width;
       if (column < length) continue;

@@ -1,31 +1,21 @@
 # The inner loops on Eigen's packets, and the choice among their levels of vector instructions.
 
 load("//tools:cc.bzl", "hypha_library")
-load(":levels.bzl", "level_library", "sealed_level")
+load(":levels.bzl", "bool_flag", "level_library", "sealed_level")
 
 package(default_visibility = ["//backend/kernels:__pkg__"])
 
-# A build for one kind of processor says so, and then compiles its loops only once.
-config_setting(
+# A build for one kind of processor sets this, and then compiles its loops only once.
+bool_flag(
     name = "one_level",
-    define_values = {"hypha_vector_levels": "one"},
-    visibility = ["//visibility:private"],
+    build_setting_default = False,
+    visibility = ["//visibility:public"],
 )
 
 config_setting(
-    name = "never",
-    define_values = {"hypha_vector_levels": "unused"},
-    visibility = ["//visibility:private"],
-)
-
-# Matches on x86-64, unless the build is for one level.
-alias(
     name = "several_levels",
-    actual = select({
-        ":one_level": ":never",
-        "//conditions:default": "@bazel_tools//src/conditions:linux_x86_64",
-    }),
-    visibility = ["//visibility:private"],
+    constraint_values = ["@platforms//cpu:x86_64"],
+    flag_values = {":one_level": "false"},
 )
 
 hypha_library(

@@ -13,7 +13,8 @@ namespace hypha::backend {
 // division by zero.
 using Loop = bool (*)(void* out, int64_t count, const void* x, const void* y, const void* z);
 
-// What a step does to the accumulator `a`, given its operand `b`. Each rounds as its primitive does.
+// What a step does to the accumulator `a`, given its operand `b`. Each rounds as its primitive
+// does.
 enum class ChainOperation : uint8_t {
   kNone,
   kLoad,   // a = b

@@ -54,7 +54,8 @@ struct WinogradTask {
   // The parts of the scratch memory, in elements. The odd group in each stride keeps the points
   // from falling in one set of the cache.
   int64_t pixels_size() const {
-    return kChannelGroup * (kTile * std::min(block, tiles_down()) + 2) * (kTile * tiles_across() + 2);
+    return kChannelGroup * (kTile * std::min(block, tiles_down()) + 2) *
+           (kTile * tiles_across() + 2);
   }
   int64_t depth() const { return RoundUp(inputs.size(), kChannelGroup); }
   int64_t inputs_stride() const { return most_tiles() * depth() + kChannelGroup; }

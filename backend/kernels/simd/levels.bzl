@@ -4,6 +4,11 @@ load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library")
 
 visibility("private")
 
+def _nothing(_):
+    return []
+
+bool_flag = rule(_nothing, build_setting = config.bool(flag = True))
+
 def level_library(name, level = None, copts = [], **kwargs):
     """The routines, in the namespace `hypha::backend::LEVEL`."""
     hypha_library(

@@ -19,8 +19,8 @@
 //     func @g(%a: f32[2]) -> (f32[2]) checkpoint { ... }        it is never inlined
 //
 // An operand is a variable, a weight, a literal, or `known(TYPE)` for a key or the empty env. After
-// its operands, an instruction may say `may_fail`, `sum`, and `fused`, `accumulates` or `attends`. Only
-// functions may be named before they are declared. types.h lists the types.
+// its operands, an instruction may say `may_fail`, `sum`, and `fused`, `accumulates` or `attends`.
+// Only functions may be named before they are declared. types.h lists the types.
 
 #ifndef HYPHA_PIPELINE_SSA_TEXT_PARSER_H_
 #define HYPHA_PIPELINE_SSA_TEXT_PARSER_H_

@@ -23,10 +23,11 @@ EIGEN_ALWAYS_INLINE void RunSteps(const Chain& chain, int64_t first, Count... la
   Packet<T> a[kPackets] = {};
   for (const ChainStep step : chain.steps) {
     T* const operand = reinterpret_cast<T*>(chain.operands[step.operand]);
-    const auto combine_with = [&](Packet<T> b, const auto& function) __attribute__((always_inline)) {
+    const auto combine_with = [&](Packet<T> b, const auto& function)
+                                  __attribute__((always_inline)) {
 #pragma GCC unroll 16
-      for (int i = 0; i < kPackets; ++i) a[i] = function(a[i], b);
-    };
+                                    for (int i = 0; i < kPackets; ++i) a[i] = function(a[i], b);
+                                  };
     const auto combine = [&](const auto& function) __attribute__((always_inline)) {
       if (step.is_uniform) return combine_with(Splat(*operand), function);
 #pragma GCC unroll 16

@@ -40,9 +40,9 @@ void SumBand(const DepthwiseTask task, const Pixel* inputs, const Pixel* filter,
   for (int64_t row = 0; row < task.band.size(); ++row) {
     for (int64_t column = 0; column < width; column += kCount) {
       const int64_t first = std::min(column, width - kCount);  // The last group overlaps.
-      SumWindows<kCount, kTaps>(task, pitch,
-                                inputs + row * task.rows.stride * pitch + first * task.columns.stride,
-                                filter, results + row * width + first);
+      SumWindows<kCount, kTaps>(
+          task, pitch, inputs + row * task.rows.stride * pitch + first * task.columns.stride,
+          filter, results + row * width + first);
     }
   }
 }
@@ -61,8 +61,9 @@ void ConvolveDepthwise(const DepthwiseTask& task) {
                           task.rows.Source(task.band.begin, 0), task.columns.padding,
                           task.rows.input, task.columns.input);
   const bool is_3x3 = task.rows.taps == 3 && task.columns.taps == 3;
-  const auto sum = width >= 7 ? (is_3x3 ? SumBand<7, 3> : SumBand<7, 0>)
-                   : width >= 4 ? SumBand<4, 0> : SumBand<1, 0>;
+  const auto sum = width >= 7   ? (is_3x3 ? SumBand<7, 3> : SumBand<7, 0>)
+                   : width >= 4 ? SumBand<4, 0>
+                                : SumBand<1, 0>;
   for (int64_t first = 0; first < task.channels; first += kChannels) {
     const int64_t channels = std::min(kChannels, task.channels - first);
     ToPixels({task.filters + first * taps, channels, taps}, {filter});

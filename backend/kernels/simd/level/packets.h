@@ -91,7 +91,8 @@ using Square = packets::PacketBlock<Packet<T>, kLanes<T>>;
 template <typename T>
 EIGEN_ALWAYS_INLINE void Transpose(Square<T>& square) {
   constexpr int kHalf = kLanes<T> / 2;
-  const auto interleave = []<int kFirst, int... kI>(std::integer_sequence<int, kI...>, Packet<T> x, Packet<T> y) {
+  const auto interleave = []<int kFirst, int... kI>(std::integer_sequence<int, kI...>, Packet<T> x,
+                                                    Packet<T> y) {
     return __builtin_shufflevector(x, y, (kFirst + kI / 2 + kI % 2 * kLanes<T>)...);
   };
   constexpr auto kAll = std::make_integer_sequence<int, kLanes<T>>();
@@ -100,8 +101,10 @@ EIGEN_ALWAYS_INLINE void Transpose(Square<T>& square) {
     const Square<T> old = square;
 #pragma GCC unroll 8
     for (int i = 0; i < kHalf; ++i) {
-      square.packet[2 * i] = interleave.template operator()<0>(kAll, old.packet[i], old.packet[i + kHalf]);
-      square.packet[2 * i + 1] = interleave.template operator()<kHalf>(kAll, old.packet[i], old.packet[i + kHalf]);
+      square.packet[2 * i] =
+          interleave.template operator()<0>(kAll, old.packet[i], old.packet[i + kHalf]);
+      square.packet[2 * i + 1] =
+          interleave.template operator()<kHalf>(kAll, old.packet[i], old.packet[i + kHalf]);
     }
   }
 }

@@ -34,8 +34,10 @@ struct PixelCursor {
 
 // `planes` has a row for each channel. A packet's other channels become zeros.
 inline void ToPixels(const Matrix<const float>& planes, PixelCursor to) {
-  const auto convert = [&](int64_t first, int64_t channels, int64_t count) __attribute__((always_inline)) {
-    const Square<float> square = LoadTransposed(planes.data + first, planes.row_stride, channels, count);
+  const auto convert = [&](int64_t first, int64_t channels,
+                           int64_t count) __attribute__((always_inline)) {
+    const Square<float> square =
+        LoadTransposed(planes.data + first, planes.row_stride, channels, count);
 #pragma GCC unroll 16
     for (int i = 0; i < kChannels; ++i) {
       if (i < count) to.Next() = square.packet[i];
@@ -44,7 +46,8 @@ inline void ToPixels(const Matrix<const float>& planes, PixelCursor to) {
   int64_t first = 0;
   for (; planes.rows == kChannels && first + kChannels <= planes.columns; first += kChannels) {
     // The processor does not follow so many streams by itself.
-    for (int i = 0; i < kChannels; ++i) __builtin_prefetch(planes.data + i * planes.row_stride + first + 64);
+    for (int i = 0; i < kChannels; ++i)
+      __builtin_prefetch(planes.data + i * planes.row_stride + first + 64);
     convert(first, kChannels, kChannels);
   }
   for (; first < planes.columns; first += kChannels) {
@@ -53,7 +56,8 @@ inline void ToPixels(const Matrix<const float>& planes, PixelCursor to) {
 }
 
 inline void ToPlanes(PixelCursor from, const Matrix<float>& planes) {
-  const auto convert = [&](int64_t first, int64_t channels, int64_t count) __attribute__((always_inline)) {
+  const auto convert = [&](int64_t first, int64_t channels,
+                           int64_t count) __attribute__((always_inline)) {
     Square<float> square;
 #pragma GCC unroll 16
     for (int i = 0; i < kChannels; ++i) square.packet[i] = i < count ? from.Next() : Splat(0.0F);
@@ -93,7 +97,8 @@ class PaddedRows {
 
   // Takes its rows from the planes of some channels.
   void Fill(const Matrix<const float>& planes) const {
-    if (inside_.size() > 0) ToPixels(planes.Columns(first_, inside_.size() * cursor_.width), cursor_);
+    if (inside_.size() > 0)
+      ToPixels(planes.Columns(first_, inside_.size() * cursor_.width), cursor_);
   }
 
  private:

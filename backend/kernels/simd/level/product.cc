@@ -63,8 +63,7 @@ void MultiplyBlock(const Product<T>& block) {
   const int64_t strips = CeilDiv(left.rows, kStripRows);
   const bool is_large = right.rows * right.columns >= kLeastFetched;
   const bool is_by_rows = right.column_stride == 1;
-  const int64_t most_depth =
-      is_large && left.rows <= kThinRows ? kThinPanelDepth : kPanelDepth;
+  const int64_t most_depth = is_large && left.rows <= kThinRows ? kThinPanelDepth : kPanelDepth;
   const int64_t depth = std::min(most_depth, RoundUp(EvenPiece(right.rows, most_depth), kLanes<T>));
   const bool is_read_in_place = is_by_rows && (strips <= 2 || (!is_large && strips <= 4));
 
@@ -73,7 +72,8 @@ void MultiplyBlock(const Product<T>& block) {
         .Columns(column, std::min(kWidth, right.columns - column));
   };
   for (int64_t k = 0, column = 0; k < right.rows;) {
-    Product<T> part = {left, panel_at(k, column), result, k == 0 ? accumulation : accumulation.value_or(1)};
+    Product<T> part = {left, panel_at(k, column), result,
+                       k == 0 ? accumulation : accumulation.value_or(1)};
     part.left = left.Columns(k, part.right.rows);
     part.result = result.Columns(column, part.right.columns);
     // The next panel is the one that comes next in memory.
@@ -87,7 +87,8 @@ void MultiplyBlock(const Product<T>& block) {
       part.right = {packed, part.right.rows, kWidth};
     }
     Lookahead lookahead;
-    if (is_large && k < right.rows) lookahead = LookaheadAt(panel_at(k, column), strips * part.right.rows, places);
+    if (is_large && k < right.rows)
+      lookahead = LookaheadAt(panel_at(k, column), strips * part.right.rows, places);
     MultiplyPanel(part, lookahead);
   }
 }
@@ -115,7 +116,8 @@ void Multiply(const Product<T>& product) {
   }
   if (SuitsDots(product)) return MultiplyByDots(product);
   if (result.columns == 1 && result.rows > 1 && result.row_stride == 1 && left.row_stride == 1) {
-    return MultiplyBlock<T>({right.Transposed(), left.Transposed(), result.Transposed(), accumulation});
+    return MultiplyBlock<T>(
+        {right.Transposed(), left.Transposed(), result.Transposed(), accumulation});
   }
   const int64_t rows = RoundUp(EvenPiece(left.rows, kBlockRows), kStripRows);
   const int64_t columns = left.rows <= kThinRows

@@ -38,7 +38,8 @@ EIGEN_ALWAYS_INLINE Pairs MultiplyAddPairs(const Pairs& x, const Pairs& y, const
 }
 
 EIGEN_ALWAYS_INLINE int32_t Pair(int32_t low, int32_t high) {
-  return static_cast<int32_t>((static_cast<uint32_t>(low) & 0xffff) | static_cast<uint32_t>(high) << 16);
+  return static_cast<int32_t>((static_cast<uint32_t>(low) & 0xffff) | static_cast<uint32_t>(high)
+                                                                          << 16);
 }
 
 // An odd depth ends in a pair whose second half is zero.
@@ -53,7 +54,8 @@ void PackLeft(const Matrix<const uint8_t>& from, int32_t zero, int32_t* __restri
 }
 
 template <typename Byte>
-void PackRight(const Matrix<const uint8_t>& from, const int32_t* zero_points, int32_t* __restrict to) {
+void PackRight(const Matrix<const uint8_t>& from, const int32_t* zero_points,
+               int32_t* __restrict to) {
   const auto pack = [&](int64_t columns) __attribute__((always_inline)) {
     for (int64_t row = 0; row < from.rows; row += 2, to += kWidth) {
       const auto* low = reinterpret_cast<const Byte*>(from.At(row));
@@ -87,11 +89,13 @@ void MultiplyQuantized(const QuantizedMatrix& left, const QuantizedMatrix& right
       pack_left(left.bytes.Rows(row, height).Columns(k, depth), *left.zero_points, block);
       for (int64_t column = 0; column < result.columns; column += kWidth) {
         const int64_t width = std::min(kWidth, result.columns - column);
-        pack_right(right.bytes.Rows(k, depth).Columns(column, width), right.zero_points + column, panel);
+        pack_right(right.bytes.Rows(k, depth).Columns(column, width), right.zero_points + column,
+                   panel);
         MultiplyPanel<int32_t, MultiplyAddPairs>({{block, height, pairs, kPanelPairs},
                                                   {panel, pairs, kWidth},
                                                   result.Rows(row, height).Columns(column, width),
-                                                  k > 0 ? std::optional(1) : std::nullopt}, none);
+                                                  k > 0 ? std::optional(1) : std::nullopt},
+                                                 none);
       }
     }
   }

@@ -115,13 +115,16 @@ void MultiplyTileOf(Tile<T, Rows>& tile) {
   T* const result = tile.result.data;
   const int64_t stride = tile.result.row_stride;
   const int64_t last_count = tile.result.columns - (kPackets - 1) * kLanes<T>;
-  const auto place = [&](int i) { return result + i / kPackets * stride + i % kPackets * kLanes<T>; };
+  const auto place = [&](int i) {
+    return result + i / kPackets * stride + i % kPackets * kLanes<T>;
+  };
   if (tile.accumulation) {
     const Packet<T> multiple = Splat(*tile.accumulation);
 #pragma GCC unroll 24
     for (int i = 0; i < kRows * kPackets; ++i) {
       const bool is_last = i % kPackets == kPackets - 1;
-      sums[i] = MultiplyAdd(multiple, sums[i], is_last ? Load<T>(place(i), last_count) : Load<T>(place(i)));
+      sums[i] = MultiplyAdd(multiple, sums[i],
+                            is_last ? Load<T>(place(i), last_count) : Load<T>(place(i)));
     }
   }
 #pragma GCC unroll 24

@@ -65,7 +65,9 @@ class Winograd {
         TransformFilters(inputs, outputs);
         FetchFiltersAfter(inputs, outputs, tiles);
         MultiplyPoints(
-            [&](int point) { return inputs_.At(point, tiles, inputs.end).Columns(inputs.begin, inputs.size()); },
+            [&](int point) {
+              return inputs_.At(point, tiles, inputs.end).Columns(inputs.begin, inputs.size());
+            },
             filters_, outputs_, outputs, /*adds=*/inputs.begin > 0);
       });
       WriteOutputs(outputs);
@@ -79,7 +81,9 @@ class Winograd {
       TransformInputs(block);
       TransformOutputs(block);
       MultiplyPoints(
-          [&](int point) { return inputs_.At(point, block.size() * across_, task_.inputs.size()).Transposed(); },
+          [&](int point) {
+            return inputs_.At(point, block.size() * across_, task_.inputs.size()).Transposed();
+          },
           outputs_, filters_, task_.outputs, /*adds=*/row > 0);
     }
     WriteFilters();
@@ -87,7 +91,9 @@ class Winograd {
   }
 
  private:
-  static float* End(const Points& points) { return points.data + WinogradTask::kPoints * points.stride; }
+  static float* End(const Points& points) {
+    return points.data + WinogradTask::kPoints * points.stride;
+  }
 
   template <int64_t kSize = kChunk, typename Visit>
   static void ForEachChunk(Interval all, const Visit& visit) {
@@ -96,7 +102,8 @@ class Winograd {
     }
   }
 
-  // Visits the part of some rows of tiles that lies in each image, and the number of its first tile.
+  // Visits the part of some rows of tiles that lies in each image, and the number of its first
+  // tile.
   template <typename Visit>
   void ForEachImage(Interval tile_rows, const Visit& visit) const {
     const int64_t down = task_.tiles_down();
@@ -155,15 +162,20 @@ class Winograd {
   }
 
   void FetchFiltersAfter(Interval inputs, Interval outputs, int64_t tiles) {
-    const auto chunk = [](int64_t first, int64_t end) { return Interval{first, std::min(first + kChunk, end)}; };
+    const auto chunk = [](int64_t first, int64_t end) {
+      return Interval{first, std::min(first + kChunk, end)};
+    };
     if (inputs.end == task_.inputs.end) outputs = chunk(outputs.end, task_.outputs.end);
     inputs = chunk(inputs.end % task_.inputs.end, task_.inputs.end);
     if (outputs.size() == 0) return;
-    const int64_t ticks = WinogradTask::kPoints * kChunk * CeilDiv(tiles, kStripRows) * (kChunk / kWidth);
+    const int64_t ticks =
+        WinogradTask::kPoints * kChunk * CeilDiv(tiles, kStripRows) * (kChunk / kWidth);
     if (task_.is_transposed) std::swap(inputs, outputs);
-    const int64_t row = kTaps * (task_.is_transposed ? task_.output_channels : task_.input_channels);
-    lookahead_ = LookaheadAt(Planes(task_.operand, row, 0, outputs).Columns(kTaps * inputs.begin, kTaps * inputs.size()),
-                             ticks, places_);
+    const int64_t row =
+        kTaps * (task_.is_transposed ? task_.output_channels : task_.input_channels);
+    lookahead_ = LookaheadAt(
+        Planes(task_.operand, row, 0, outputs).Columns(kTaps * inputs.begin, kTaps * inputs.size()),
+        ticks, places_);
   }
 
   void TransformFilters(Interval inputs, Interval outputs) const {
@@ -176,10 +188,13 @@ class Winograd {
       for (int64_t i = 0; i < inputs.size(); ++i) {
         Grid taps = {taps_ + kTaps * i, 3};
         if (task_.is_transposed) {
-          ToPixels(Planes(task_.operand, kTaps, (inputs.begin + i) * task_.output_channels, channels), {taps_});
+          ToPixels(
+              Planes(task_.operand, kTaps, (inputs.begin + i) * task_.output_channels, channels),
+              {taps_});
           taps = {taps_ + kTaps - 1, -3, -1};
         }
-        Transform<3, 6, winograd::FromFilter>(taps, filters_.GridAt(i, channels.begin - outputs.begin));
+        Transform<3, 6, winograd::FromFilter>(taps,
+                                              filters_.GridAt(i, channels.begin - outputs.begin));
       }
     });
   }
@@ -187,15 +202,17 @@ class Winograd {
   // The channels that fill up the last packet are computed too, so that they read as zeros.
   template <typename Left>
   void MultiplyPoints(const Left& left_at, const Points& right, const Points& result,
-                             Interval outputs, bool adds) {
+                      Interval outputs, bool adds) {
     const int64_t columns = RoundUp(outputs.size(), kChannels);
     for (int point = 0; point < WinogradTask::kPoints; ++point) {
       const Matrix<const float> left = left_at(point).ReadOnly();
       ForEachChunk<kWidth>({0, columns}, [&](Interval panel) {
-        MultiplyPanel<float>({left,
-                         right.At(point, left.columns, columns).Columns(panel.begin, panel.size()).ReadOnly(),
-                         result.At(point, left.rows, columns).Columns(panel.begin, panel.size()),
-                         adds ? std::optional(1.0F) : std::nullopt}, lookahead_);
+        MultiplyPanel<float>(
+            {left,
+             right.At(point, left.columns, columns).Columns(panel.begin, panel.size()).ReadOnly(),
+             result.At(point, left.rows, columns).Columns(panel.begin, panel.size()),
+             adds ? std::optional(1.0F) : std::nullopt},
+            lookahead_);
       });
     }
   }
@@ -207,12 +224,13 @@ class Winograd {
       const int64_t height = std::min(kTile * rows.end, task_.rows.output) - top;
       ForEachChunk<kChannels>(outputs, [&](Interval channels) {
         ForEachTile(rows, [&](int64_t tile, const Grid& pixels) {
-          check_ += 0.0F * Transform<6, 4, winograd::ToOutputs>(
-                               outputs_.GridAt(first_tile + tile, channels.begin - outputs.begin), pixels);
+          check_ += 0.0F *
+                    Transform<6, 4, winograd::ToOutputs>(
+                        outputs_.GridAt(first_tile + tile, channels.begin - outputs.begin), pixels);
         });
-        ToPlanes({pixels_, width, pitch_},
-                 Planes(task_.result, task_.rows.output * width, image * task_.output_channels, channels)
-                     .Columns(top * width, height * width));
+        ToPlanes({pixels_, width, pitch_}, Planes(task_.result, task_.rows.output * width,
+                                                  image * task_.output_channels, channels)
+                                               .Columns(top * width, height * width));
       });
     });
   }
@@ -222,7 +240,8 @@ class Winograd {
     ForEachChunk<kChannels>(task_.outputs, [&](Interval channels) {
       for (int64_t i = 0; i < inputs.size(); ++i) {
         check_ += 0.0F * Transform<6, 3, winograd::ToFilter>(
-                             filters_.GridAt(i, channels.begin - task_.outputs.begin), {taps_ + kTaps * i, 3});
+                             filters_.GridAt(i, channels.begin - task_.outputs.begin),
+                             {taps_ + kTaps * i, 3});
       }
       ToPlanes({taps_}, Planes(task_.result, kTaps * task_.input_channels, 0, channels)
                             .Columns(kTaps * inputs.begin, kTaps * inputs.size()));

@@ -63,7 +63,8 @@ EIGEN_ALWAYS_INLINE Line<6> FromOutputs(const Line<4>& y) {
   const Pixel odd_a = y[1] + kA2 * y[3];
   const Pixel even_b = y[0] + kB2 * y[2];
   const Pixel odd_b = y[1] + kB2 * y[3];
-  return {y[0], even_a + kA * odd_a, even_a - kA * odd_a, even_b + kB * odd_b, even_b - kB * odd_b, y[3]};
+  return {y[0], even_a + kA * odd_a, even_a - kA * odd_a, even_b + kB * odd_b, even_b - kB * odd_b,
+          y[3]};
 }
 
 // The transpose of FromFilter.

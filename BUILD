@@ -21,11 +21,13 @@ hypha_library(
         "kernel_call.cc",
     ],
     hdrs = ["hypha.h"],
+    copts = ["-fexceptions"],  # It calls an embedder's kernels.
     implementation_deps = [
         "//backend",
         "//backend/kernels",
         "//backend/runtime",
         "//ir",
+        "//pipeline:exceptions",
         "//pipeline:stages",
         "//pipeline/ssa/text",
         "@com_google_absl//absl/container:flat_hash_map",
@@ -49,6 +51,17 @@ hypha_test(
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
+    name = "exceptions_test",
+    srcs = ["exceptions_test.cc"],
+    copts = ["-fexceptions"],
+    deps = [
+        ":hypha",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
     ],
 )
 

@@ -17,6 +17,7 @@
 #include "ir/spelling.h"
 #include "ir/status_macros.h"
 #include "pipeline/bind.h"
+#include "pipeline/exceptions.h"
 #include "pipeline/fit.h"
 #include "pipeline/ssa/text/printer.h"
 #include "pipeline/stages.h"
@@ -38,7 +39,9 @@ backend::KernelRegistry KernelsWith(const std::vector<Primitive>& primitives) {
     kernels.Add(
         {.name = primitive.name, .run = [kernel = primitive.kernel](backend::KernelCall& inner) {
            KernelCall call(inner);
-           return kernel(call);
+           absl::Status status;
+           HYPHA_RETURN_IF_ERROR(pipeline::Catch("its kernel", [&] { status = kernel(call); }));
+           return status;
          }});
   }
   return kernels;

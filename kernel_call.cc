@@ -12,6 +12,7 @@
 #include "backend/runtime/literals.h"
 #include "backend/runtime/value.h"
 #include "hypha.h"
+#include "pipeline/exceptions.h"
 
 namespace hypha {
 namespace {
@@ -50,7 +51,7 @@ absl::StatusOr<std::span<std::byte>> KernelCall::Output(DType dtype, int item) {
 
 void KernelCall::ParallelFor(int64_t count, double cost,
                              const std::function<void(int64_t begin, int64_t end)>& run) const {
-  call_.ParallelFor(count, cost, run);
+  pipeline::CarryExceptions(run, [&](pipeline::RangeWork work) { call_.ParallelFor(count, cost, work); });
 }
 
 }  // namespace hypha

@@ -1,7 +1,7 @@
 # Programs to read and run. //tests:docs_test checks what the docs show of them.
 
 load("//tools:cc.bzl", "hypha_binary", "hypha_test")
-load("//tools:defs.bzl", "compile_graph", "graph_test")
+load("//tools:defs.bzl", "compile_graph", "embed_graph", "graph_test")
 
 filegroup(
     name = "programs",
@@ -75,6 +75,29 @@ graph_test(
     name = "dense_gradient_test",
     src = ":dense_gradient",
     type = "(f32[N,2], f32[3,2], f32[2])",
+)
+
+embed_graph(
+    name = "dense_model",
+    src = "dense.anf",
+    function = "models::Dense",
+)
+
+embed_graph(
+    name = "dense_gradient_model",
+    src = ":dense_gradient",
+    emit = "onnx",
+    function = "models::DenseGradient",
+)
+
+hypha_test(
+    name = "embedded_test",
+    srcs = ["embedded_test.cc"],
+    deps = [
+        ":dense_gradient_model",
+        ":dense_model",
+        "//:hypha",
+    ],
 )
 
 # In closed form the derivatives are d = 1 / (1 - e cos x) and -e sin x d^3.

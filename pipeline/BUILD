@@ -22,6 +22,19 @@ hypha_library(
 )
 
 hypha_library(
+    name = "exceptions",
+    srcs = ["exceptions.cc"],
+    hdrs = ["exceptions.h"],
+    copts = ["-fexceptions"],
+    visibility = ["//:__pkg__"],
+    deps = [
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_library(
     name = "stages",
     srcs = [
         "bind.cc",
@@ -43,11 +56,16 @@ hypha_library(
         "stages.h",
         "weight_files.h",
     ],
-    # Little of a compilation is spent here, so the time to build it matters more.
-    copts = ["-O1"],
+    copts = [
+        # Little of a compilation is spent here, so the time to build it matters more.
+        "-O1",
+        # It calls an embedder's rules.
+        "-fexceptions",
+    ],
     visibility = ["//:__pkg__"],
     deps = [
         ":driver",
+        ":exceptions",
         "//ir",
         "//ir/checkpoint",
         "//ir/dot",

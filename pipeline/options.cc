@@ -24,6 +24,7 @@
 #include "ops/definition/call.h"
 #include "ops/definition/concrete.h"
 #include "pipeline/fit.h"
+#include "pipeline/exceptions.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -57,7 +58,9 @@ ops::Value Infer(const Primitive& primitive, ops::Call& call) {
     if (value.constant() && IsOption(*value.constant()))
       arguments.back().constant = value.constant();
   }
-  const absl::StatusOr<Type> type = primitive.infer(arguments);
+  absl::StatusOr<Type> type;
+  const absl::Status thrown = Catch("its rule", [&] { type = primitive.infer(arguments); });
+  if (!thrown.ok()) type = thrown;
   if (!type.ok()) {
     std::vector<int> blamed(call.size());
     std::iota(blamed.begin(), blamed.end(), 0);
@@ -141,7 +144,8 @@ ops::Primitive Adapt(const Primitive& primitive) {
   if (primitive.gradient) {
     adapted.gradient = [rule = primitive.gradient](ops::GradientBuilder& builder) {
       Gradient gradient(builder);
-      rule(gradient);
+      const absl::Status thrown = Catch("its gradient rule", [&] { rule(gradient); });
+      if (!thrown.ok()) builder.Refuse(std::string(thrown.message()));
     };
   }
   return adapted;

@@ -39,6 +39,10 @@ std::string ParameterText(const ir::Parameter& parameter) {
 
 absl::StatusOr<Module> LoadModule(const std::string& path) { return pipeline::LoadModule(path); }
 
+absl::StatusOr<Module> ParseModel(std::string_view bytes, const std::string& path) {
+  return pipeline::ParseModel(bytes, path);
+}
+
 absl::StatusOr<Literal> LoadTensor(const std::string& path) {
   HYPHA_ASSIGN_OR_RETURN(ir::Tensor tensor, ir::LoadTensor(path));
   return Literal::OfTensor(std::move(tensor));

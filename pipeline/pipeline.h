@@ -49,6 +49,8 @@ using ir::Type;
 // Reads a path that ends in `.onnx` or `.mindir` as a saved model, and any other as text. The
 // tensors of an ONNX model lie on its mapped files, which must not change while they are in use.
 absl::StatusOr<Module> LoadModule(const std::string& path);
+// The same for the contents of such a file, which must hold all of its weights. Nothing is opened.
+absl::StatusOr<Module> ParseModel(std::string_view bytes, const std::string& path);
 // Reads a NumPy .npy file.
 absl::StatusOr<Literal> LoadTensor(const std::string& path);
 // Gives the module's weights their values, by name, from a folder that Weights::Save wrote or from

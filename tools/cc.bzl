@@ -17,7 +17,11 @@ _COPTS = [
     "-Wno-missing-field-initializers",
     "-Wno-sign-compare",
     "-Wno-unused-parameter",
-]
+] + select({
+    # Bazel's default mode does not optimize, which would make Hypha many times slower.
+    Label("//tools/config:fastbuild"): ["-O2"],
+    "//conditions:default": [],
+})
 
 # Test code takes longer to optimize than to run.
 _TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]

@@ -1,4 +1,7 @@
-"""Rules that compile and test models. docs/bazel.md shows them in use."""
+"""Rules that compile, embed and test models. docs/bazel.md shows them in use."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load(":embed.bzl", "embedding")
 
 _EXTENSIONS = {
     "analysis": ".analysis.txt",
@@ -25,10 +28,16 @@ def _with_files(data, specs):
     labels = data + [spec for spec in specs if _is_file(spec)]
     return {native.package_relative_label(label): None for label in labels}.keys()
 
+def _absolute(spec):
+    return str(native.package_relative_label(spec)) if _is_file(spec) else spec
+
+# Bazel's own expansion of a location would quote a path that has a space, as if for a shell.
 def _resolve(context, spec, location):
     if not _is_file(spec):
         return spec
-    return context.expand_location("$(%s %s)" % (location, spec), context.attr.data)
+    (target,) = [target for target in context.attr.data if str(target.label) == spec]
+    (file,) = target[DefaultInfo].files.to_list()
+    return getattr(file, location)
 
 def _arguments(context, location):
     inputs = context.attr.inputs.items()
@@ -38,7 +47,7 @@ def _compile_graph_impl(context):
     output = context.outputs.out
     context.actions.run(
         executable = context.executable._tool,
-        arguments = [context.file.src.path] + _arguments(context, "execpath") +
+        arguments = [context.file.src.path] + _arguments(context, "path") +
                     ["--emit=" + context.attr.emit, "--output=" + output.path],
         inputs = [context.file.src] + context.files.data,
         outputs = [output],
@@ -74,10 +83,48 @@ def compile_graph(name, src, inputs = {}, emit = "ir", out = None, data = [], **
     _compile_graph(
         name = name,
         src = src,
-        inputs = inputs,
+        inputs = {key: _absolute(spec) for key, spec in inputs.items()},
         emit = emit,
         out = out or name + _EXTENSIONS[emit],
         data = _with_files(data, inputs.values()),
+        **kwargs
+    )
+
+def embed_graph(name, src, function, emit = None, inputs = {}, data = [], flags = [], **kwargs):
+    """A cc_library that holds a model, which has been compiled and so checked.
+
+    Args:
+      name: The target's name. Its header is `name` with `.h`.
+      src: An .anf, .onnx or .mindir file.
+      function: The C++ name, with a namespace, of the function that gives the `hypha::Module`.
+      emit: The form in which it is kept: ir, onnx or mindir. By default, that of `src`.
+      inputs: As for `compile_graph`.
+      data: As for `compile_graph`.
+      flags: As for `compile_graph`.
+      **kwargs: Bazel's common attributes.
+    """
+    extension = str(src).lower().rpartition(".")[2]
+    emit = emit or (extension if extension in ("mindir", "onnx") else "ir")
+    if emit not in ("ir", "mindir", "onnx"):
+        fail("emit must be ir, onnx or mindir, not %r" % emit)
+    model = name + ".embedded" + _EXTENSIONS[emit]
+    compile_graph(name + "_model", src, inputs, emit, model, data, flags = flags, **kwargs)
+    embedding(
+        name = name + "_sources",
+        function = function,
+        header = name + ".h",
+        model = model,
+        source = name + ".cc",
+        **kwargs
+    )
+    cc_library(
+        name = name,
+        srcs = [name + ".cc"],
+        hdrs = [name + ".h"],
+        copts = ["-std=c++20", "-fno-lto"],
+        linkstatic = True,
+        textual_hdrs = [model],
+        deps = [Label("//pipeline")],
         **kwargs
     )
 
@@ -89,9 +136,9 @@ def _graph_test_impl(context):
     command = [
         "./" + tool.short_path,
         context.attr.type,
-        _resolve(context, context.attr.result, "rootpath"),
+        _resolve(context, context.attr.result, "short_path"),
         context.file.src.short_path,
-    ] + _arguments(context, "rootpath")
+    ] + _arguments(context, "short_path")
     script = context.actions.declare_file(context.label.name + ".sh")
     text = "#!/bin/sh\nexec %s\n" % " ".join([_quote(word) for word in command])
     context.actions.write(script, text, is_executable = True)
@@ -127,9 +174,9 @@ def graph_test(name, src, inputs = {}, type = "", result = "", data = [], size =
     _graph_test(
         name = name,
         src = src,
-        inputs = inputs,
+        inputs = {key: _absolute(spec) for key, spec in inputs.items()},
         type = type,
-        result = result,
+        result = _absolute(result),
         data = _with_files(data, inputs.values() + [result]),
         size = size,
         **kwargs

@@ -10,6 +10,7 @@ hypha_library(
     deps = [
         "//ir",
         "//ir/load",
+        "//ir/text",
         "//pipeline/formats/mindir",
         "//pipeline/formats/onnx",
         "@com_google_absl//absl/status:statusor",

@@ -4,6 +4,7 @@
 #define HYPHA_PIPELINE_FORMATS_FORMATS_H_
 
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "ir/module.h"
@@ -12,6 +13,8 @@ namespace hypha::pipeline {
 
 // Reads a saved model, or else a program in text form. The module passes ir::Verify.
 absl::StatusOr<ir::Module> LoadModule(const std::string& path);
+// The same for the contents of such a file.
+absl::StatusOr<ir::Module> ParseModel(std::string_view bytes, const std::string& path);
 
 }  // namespace hypha::pipeline
 

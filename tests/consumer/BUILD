@@ -1,6 +1,6 @@
 # A workspace that uses Hypha from outside. `run` copies it, with the examples, and builds it.
 
-load("@hypha//tools:defs.bzl", "compile_graph", "graph_test")
+load("@hypha//tools:defs.bzl", "compile_graph", "embed_graph", "graph_test")
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 
 cc_test(
@@ -38,6 +38,40 @@ graph_test(
     src = "dense.anf",
     inputs = {"x": "zeros.npy"},
     result = "f32[1,2]{0.731059, 0.268941}",
+)
+
+genrule(
+    name = "spaced_files",
+    srcs = [
+        "dense.anf",
+        "zeros.npy",
+    ],
+    outs = [
+        "a folder/a model.anf",
+        "a folder/an input.npy",
+    ],
+    cmd = "cp dense.anf '$(RULEDIR)/a folder/a model.anf'; cp zeros.npy '$(RULEDIR)/a folder/an input.npy'",
+)
+
+graph_test(
+    name = "spaces_test",
+    src = "a folder/a model.anf",
+    inputs = {"x": "a folder/an input.npy"},
+    result = "f32[1,2]{0.731059, 0.268941}",
+)
+
+embed_graph(
+    name = "a folder/model",
+    src = "a folder/a model.anf",
+    emit = "onnx",
+    function = "consumer::Model",
+    inputs = {"x": "a folder/an input.npy"},
+)
+
+cc_test(
+    name = "embedded",
+    srcs = ["embedded.cc"],
+    deps = ["a folder/model"],
 )
 
 # Each of these must fail.

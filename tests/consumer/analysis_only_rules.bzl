@@ -4,7 +4,7 @@ They resolve their labels, so that Bazel loads and analyzes all that a target ne
 """
 
 _LABELS = ["additional_linker_inputs", "data", "deps", "hdrs", "implementation_deps", "srcs", "textual_hdrs"]
-_STRINGS = ["copts", "defines", "includes", "linkopts"]
+_STRINGS = ["copts", "defines", "includes", "linkopts", "local_defines"]
 
 _ATTRIBUTES = (
     {name: attr.label_list(allow_files = True) for name in _LABELS} |

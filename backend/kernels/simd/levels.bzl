@@ -16,7 +16,7 @@ def level_library(name, level = None, copts = [], **kwargs):
         srcs = native.glob(["level/*"]),
         # A packet's alignment is dropped when it is a template argument, as in Eigen itself.
         copts = KERNEL_COPTS + ["-Wno-ignored-attributes", "-fno-trapping-math"] + copts,
-        local_defines = ["HYPHA_LEVEL=" + (level or name)],
+        local_defines = ["HYPHA_LEVEL=" + (level or name), "EIGEN_NO_DEBUG"],
         visibility = ["//visibility:private"],
         deps = [":interface", "//ops", "@eigen"],
         **kwargs

@@ -83,7 +83,7 @@ enum class Opcode : uint8_t {
   kInvoke,       // Of method number `table` of the closure that follows `c` arguments.
   kTailInvoke,   // The same as a tail call.
   kReturn,       // Of the one result `a`.
-  kReturnFrame,  // Of the results that lie in the first registers.
+  kReturnFrame,  // Of the results that lie in the registers up to number `c`.
   kHalt,
 
   kMove,     // out = a, which is a register at its last use

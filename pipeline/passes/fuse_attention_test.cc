@@ -42,7 +42,7 @@ TEST(FuseAttentionTest, GathersBothProducts) {
 // Scores that are needed again, or whose rows are not independent, must all be stored.
 TEST(FuseAttentionTest, LeavesWhatNeedsAllTheScores) {
   ExpectUnchanged(FuseForTest, R"(
-    func @main(%x: f32[4,4]) -> (f32[4,4], f32[4,4], f32[4,4], f32[4,4], f32[4,4]) {
+    func @main(%x: f32[4,4]) -> (f32[4,4]) {
       %s1 = MatMul(%x, %x)
       %kept = Softmax(%s1, -1)
       %r1 = MatMul(%kept, %x)
@@ -56,7 +56,9 @@ TEST(FuseAttentionTest, LeavesWhatNeedsAllTheScores) {
       %p = Softmax(%s4, -1)
       %both = Mul(%p, %s4)
       %r4 = MatMul(%both, %x)
-      return %kept, %r1, %r2, %r3, %r4
+      %all = MakeTuple(%kept, %r1, %r2, %r3, %r4)
+      %sum = AddN(%all)
+      return %sum
     })");
 }
 

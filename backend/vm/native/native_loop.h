@@ -1,9 +1,8 @@
 // Machine code for a hot loop of the virtual machine.
 //
-// The code works on the machine's own registers in memory, so the machine can enter and leave it at
-// any instruction. It does arithmetic and element access itself, follows calls by writing the
-// callee in place, and has the machine run each other instruction. That includes every one that
-// fails, so errors are the machine's own.
+// The code does arithmetic and element access itself, follows calls by writing the callee in place,
+// and has the machine run each other instruction. That includes every one that fails, so errors are
+// the machine's own. Whenever the machine takes over, it finds its live registers in its frame.
 
 #ifndef HYPHA_BACKEND_VM_NATIVE_NATIVE_LOOP_H_
 #define HYPHA_BACKEND_VM_NATIVE_NATIVE_LOOP_H_

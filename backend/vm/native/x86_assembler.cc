@@ -3,7 +3,10 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <span>
+#include <utility>
+#include <variant>
 
 namespace hypha::backend::vm::x86 {
 namespace {
@@ -29,12 +32,12 @@ void Assembler::EmitOpcode(Form form, int reg, int index, int base) {
   Append(form.opcode, 1);
 }
 
-void Assembler::Emit(Form form, Register reg, Register operand) {
-  EmitOpcode(form, reg, 0, operand);
-  Append(Fields(3, reg, operand), 1);
-}
-
-void Assembler::Emit(Form form, Register reg, const Memory& operand) {
+void Assembler::Emit(Form form, Register reg, const Operand& either) {
+  if (const Register* other = std::get_if<Register>(&either)) {
+    EmitOpcode(form, reg, 0, *other);
+    return Append(Fields(3, reg, *other), 1);
+  }
+  const auto& operand = std::get<Memory>(either);
   // The number of rsp stands for "a SIB byte follows" as a base, and for "none" as an index.
   const Register index = operand.index.value_or(kRsp);
   const bool has_sib = operand.index.has_value() || (operand.base & 7) == kRsp;
@@ -73,6 +76,19 @@ void Assembler::Jump(Label label) {
 void Assembler::JumpIf(Condition condition, Label label) {
   EmitOpcode({static_cast<uint16_t>(0x0F80 | condition), false}, 0, 0, 0);
   AppendTarget(label);
+}
+
+Assembler::Label Assembler::Defer(std::function<void()> write) {
+  return deferred_.emplace_back(NewLabel(), std::move(write)).first;
+}
+
+void Assembler::WriteDeferred() {
+  while (!deferred_.empty()) {
+    const auto [label, write] = std::move(deferred_.back());
+    deferred_.pop_back();
+    Bind(label);
+    write();
+  }
 }
 
 std::span<const uint8_t> Assembler::Finish() {

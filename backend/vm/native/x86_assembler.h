@@ -4,15 +4,17 @@
 #define HYPHA_BACKEND_VM_NATIVE_X86_ASSEMBLER_H_
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
+#include <variant>
 #include <vector>
 
 namespace hypha::backend::vm::x86 {
 
 // In an instruction on floats, the number is that of an xmm register instead.
-enum Register : uint8_t { kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR14 = 14, kR15 };
+enum Register : uint8_t { kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR12 = 12, kR13, kR14, kR15 };
 inline constexpr Register kXmm0 = kRax;
 inline constexpr Register kXmm1 = kRcx;
 
@@ -44,6 +46,8 @@ struct Memory {
   int scale = 1;
 };
 
+using Operand = std::variant<Register, Memory>;
+
 // An opcode that takes a register, and then a register or memory.
 struct Form {
   uint16_t opcode = 0;  // Above 0xFF, its first byte is the escape 0x0F.
@@ -72,6 +76,13 @@ inline constexpr Form kStore8 = {0x88, false};
 inline constexpr Form kStore16 = {0x89, false, 0x66};
 inline constexpr Form kStore32 = {0x89, false};
 constexpr Form MoveIf(Condition condition) { return {static_cast<uint16_t>(0x0F40 | condition)}; }
+
+constexpr Form LoadOfWidth(int width) {
+  return width == 8 ? kLoad : width == 4 ? kLoadUnsigned32 : width == 2 ? kLoadUnsigned16 : kLoadUnsigned8;
+}
+constexpr Form StoreOfWidth(int width) {
+  return width == 8 ? kStore : width == 4 ? kStore32 : width == 2 ? kStore16 : kStore8;
+}
 
 // These take no register.
 inline constexpr Form kNegate = {.opcode = 0xF7, .extension = 3};
@@ -112,20 +123,23 @@ constexpr Form OnFloats(FloatOpcode opcode, bool is_double) {
 constexpr Form CompareFloats(bool is_double) {
   return {0x0F2E, false, static_cast<uint8_t>(is_double ? 0x66 : 0)};
 }
+// It compares xmm0 with the operand, in the way that a number says.
+inline constexpr Form kDoublesToMask = {0x0FC2, false, 0xF2};
+// These three work on whole xmm registers.
+inline constexpr Form kFloatCopy = {0x0F28, false};
+inline constexpr Form kFloatAnd = {0x0F54, false};
 inline constexpr Form kFloatXor = {0x0F57, false};
+// The register of these three is the xmm one.
+inline constexpr Form kBitsToFloat = {0x0F6E, true, 0x66};
+inline constexpr Form kFloatToBits = {0x0F7E, true, 0x66};
 inline constexpr Form kIntegerToDouble = {0x0F2A, true, 0xF2};
 
 class Assembler {
  public:
   enum class Label : int32_t {};
 
-  void Emit(Form form, Register reg, Register operand);
-  void Emit(Form form, Register reg, const Memory& operand);
-  template <typename Operand>
-  void Emit(Form form, const Operand& operand) {
-    Emit(form, static_cast<Register>(form.extension), operand);
-  }
-  template <typename Operand>
+  void Emit(Form form, Register reg, const Operand& operand);
+  void Emit(Form form, const Operand& operand) { Emit(form, static_cast<Register>(form.extension), operand); }
   void EmitWithNumber(Form form, const Operand& operand, int32_t number) {
     Emit(form, operand);
     Append(number, form.opcode == kStoreNumber.opcode ? 4 : 1);
@@ -139,6 +153,9 @@ class Assembler {
   void Bind(Label label) { places_[static_cast<int>(label)] = std::ssize(bytes_); }
   void Jump(Label label);
   void JumpIf(Condition condition, Label label);
+  // Gives the label of code that WriteDeferred will write, and that so lies out of the way.
+  Label Defer(std::function<void()> write);
+  void WriteDeferred();
 
   // Requires that every label that is jumped to has been bound.
   std::span<const uint8_t> Finish();
@@ -152,6 +169,7 @@ class Assembler {
   std::vector<uint8_t> bytes_;
   std::vector<int64_t> places_;                   // By label.
   std::vector<std::pair<int64_t, Label>> jumps_;  // Where each ends, and its target.
+  std::vector<std::pair<Label, std::function<void()>>> deferred_;
 };
 
 }  // namespace hypha::backend::vm::x86

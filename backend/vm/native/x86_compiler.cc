@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "backend/vm/code.h"
 #include "backend/vm/native/native_loop.h"
+#include "backend/vm/native/region.h"
 #include "backend/vm/native/x86_assembler.h"
+#include "backend/vm/native/x86_frame.h"
 #include "backend/vm/native/x86_instructions.h"
 
 namespace hypha::backend::vm::x86 {
@@ -22,44 +24,25 @@ using Label = Assembler::Label;
 constexpr Register kHost = kRbp;
 constexpr Register kJumpsLeft = kR15;
 // With one more for the return address and one that is spare, calls find the stack aligned.
-constexpr Register kSaved[] = {kFrame, kConstants, kHost, kJumpsLeft, kRcx};
+constexpr Register kSaved[] = {kFrame, kConstants, kHost, kJumpsLeft, kR12, kR13, kRcx};
 
-// Past these, the code hands the run back.
-constexpr size_t kMostInstructions = 4096;
-constexpr size_t kMostCalls = 24;
-
-// An instruction, inside the calls that have been written in place.
-struct Place {
-  const Instruction* at;
-  std::vector<const Instruction*> calls;
-
-  Slot FrameOffset() const {
-    Slot offset = 0;
-    for (const Instruction* call : calls) offset += call->a;
-    return offset;
-  }
-  friend auto operator<=>(const Place&, const Place&) = default;
-};
+// What the processor's registers hold, by the node.
+using Frames = std::map<int, Frame>;
 
 class Compiler {
  public:
-  explicit Compiler(const Code& code) : code_(code) {}
+  // Where paths meet, the registers are to hold what `hints` says, or else what the first path has.
+  Compiler(const Code& code, std::span<const RegionNode> nodes, const Frames& hints)
+      : code_(code), nodes_(nodes), hints_(hints) {}
 
-  NativeCode Run(const Instruction* start) && {
+  NativeCode Run() {
     for (const Register saved : kSaved) out_.Push(saved);
     out_.Emit(kLoad, kFrame, kRdi);
     out_.Emit(kLoad, kHost, kRsi);
     out_.LoadNumber(kConstants, reinterpret_cast<uintptr_t>(code_.constants.data()));
     out_.LoadNumber(kJumpsLeft, kJumpsBetweenChecks);
-    start_ = {start};
-    Follow(start_);
-    while (!later_.empty()) {
-      const auto [label, write] = std::move(later_.back());
-      later_.pop_back();
-      out_.Bind(label);
-      write();
-    }
-    if (!has_loop_ && !code_.native.compiles_everything) return {};
+    Follow(0, Frame(out_));
+    out_.WriteDeferred();
     out_.Bind(end_);
     for (size_t i = std::size(kSaved); i-- > 0;) out_.Pop(kSaved[i]);
     out_.Return();
@@ -68,114 +51,120 @@ class Compiler {
     return std::move(native_);
   }
 
- private:
-  // Code that is written after the path that is being followed, and so lies out of its way.
-  Label Later(std::function<void()> write) {
-    return later_.emplace_back(out_.NewLabel(), std::move(write)).first;
-  }
+  // What the last path to each meeting place had. For a loop, that is what one trip leaves the next.
+  const Frames& last_arrivals() const { return last_arrivals_; }
 
-  void Exit(const Place& place) {
+ private:
+  struct Join {
+    Label label;
+    Frame frame;
+  };
+
+  void Exit(const Instruction* next, const RegionNode& node) {
     out_.LoadNumber(kRax, native_.exits.size());
     out_.Jump(end_);
-    native_.exits.push_back({place.at, place.calls});
+    native_.exits.push_back({next, node.calls});
   }
 
-  void CallHost(size_t callback, const Place& place) {
+  void CallHost(size_t callback, const RegionNode& node, Frame frame) {
+    frame.Flush();
     out_.Emit(kLoad, kRdi, kHost);
-    out_.LoadNumber(kRsi, reinterpret_cast<uintptr_t>(place.at));
-    out_.Emit(kAddress, kRdx, Memory{kFrame, place.FrameOffset()});
+    out_.LoadNumber(kRsi, reinterpret_cast<uintptr_t>(node.at));
+    out_.Emit(kAddress, kRdx, Memory{kFrame, node.frame_offset});
     out_.Emit(kCall, Memory{kHost, static_cast<int32_t>(callback)});
     out_.EmitWithNumber(kCompareNumber8, kRax, 0);
-    out_.JumpIf(kEqual, Later([this, calls = place.calls] { Exit({nullptr, calls}); }));
+    out_.JumpIf(kEqual, out_.Defer([this, &node] { Exit(nullptr, node); }));
   }
 
   // Every loop has a jump to code that is written already, so the limits are checked there.
-  void JumpBack(const Place& place, Label target) {
-    has_loop_ |= place == start_;
+  void JumpBack(const RegionNode& node, const Join& join) {
     out_.Emit(kDecrement, kJumpsLeft);
-    out_.JumpIf(kNotEqual, target);
+    out_.JumpIf(kNotEqual, join.label);
     out_.LoadNumber(kJumpsLeft, kJumpsBetweenChecks);
-    CallHost(offsetof(NativeHost, check_limits), place);
-    out_.Jump(target);
+    CallHost(offsetof(NativeHost, check_limits), node, join.frame);
+    join.frame.Reload();
+    out_.Jump(join.label);
   }
 
-  // Writes the code from a place on, until it meets code that is written or hands the run back.
-  void Follow(Place place) {
-    while (true) {
-      if (const auto found = labels_.find(place); found != labels_.end())
-        return JumpBack(place, found->second);
-      if (labels_.size() >= kMostInstructions) return Exit(place);
-      out_.Bind(labels_[place] = out_.NewLabel());
-      if (!Advance(place)) return Exit(place);
+  // Gives false if the code from there on is written already.
+  bool Meet(int index, Frame& frame) {
+    last_arrivals_.insert_or_assign(index, frame);
+    if (const auto found = joins_.find(index); found != joins_.end()) {
+      frame.Become(found->second.frame);
+      JumpBack(nodes_[index], found->second);
+      return false;
+    }
+    const auto hint = hints_.find(index);
+    const Join join = {out_.NewLabel(), (hint != hints_.end() ? hint->second : frame).AtJoin(out_)};
+    frame.Become(join.frame);
+    out_.Bind(join.label);
+    joins_.emplace(index, join);
+    return true;
+  }
+
+  // Writes the code from a node on, until it meets code that is written or hands the run back.
+  void Follow(int index, Frame frame) {
+    for (;; index = nodes_[index].next) {
+      const RegionNode& node = nodes_[index];
+      native_.deepest_frame = std::max(native_.deepest_frame, IndexOf(node.frame_offset));
+      native_.most_calls = std::max<int32_t>(native_.most_calls, std::ssize(node.calls));
+      frame.KeepOnly(node.live_before);
+      if (node.entries > 1 && !Meet(index, frame)) return;
+      if (node.is_exit()) {
+        frame.Flush();
+        return Exit(node.at, node);
+      }
+      const Opcode opcode = node.at->opcode;
+      InstructionWriter writer(out_, code_, node, frame);
+      if (IsBranch(opcode)) {
+        writer.JumpUnlessTaken(out_.Defer([this, &node, frame] { Follow(node.otherwise, frame); }));
+      } else if (opcode == Opcode::kReturn) {
+        writer.Return();
+      } else if (opcode != Opcode::kJump && opcode != Opcode::kCall && opcode != Opcode::kReturnFrame) {
+        WriteWork(node, writer, frame);
+      }
     }
   }
 
-  // Writes one instruction and moves on, unless it is one for the machine.
-  bool Advance(Place& place) {
-    const Instruction& at = *place.at;
-    const Instruction* const first = code_.instructions.data();
-    InstructionWriter writer(out_, code_, place.FrameOffset());
-    if (IsBranch(at.opcode)) {
-      writer.JumpUnless(at,
-                        Later([this, other = Place{first + at.c, place.calls}] { Follow(other); }));
-      place.at = first + at.out;
-      return true;
-    }
-    switch (at.opcode) {
-      case Opcode::kJump:
-        place.at = first + at.out;
-        return true;
-      case Opcode::kCall:
-        if (at.tag != 0 || place.calls.size() == kMostCalls ||
-            std::ranges::count(place.calls, &at) > 0)
-          return false;
-        place.calls.push_back(&at);
-        place.at = first + at.out;
-        native_.deepest_frame = std::max(native_.deepest_frame, IndexOf(place.FrameOffset()));
-        native_.most_calls = std::max<int32_t>(native_.most_calls, std::ssize(place.calls));
-        return true;
-      case Opcode::kReturn:
-      case Opcode::kReturnFrame:
-        if (place.calls.empty()) return false;
-        if (at.opcode == Opcode::kReturn && !writer.Take(0, at.a)) return false;
-        place.at = place.calls.back() + 1;
-        place.calls.pop_back();
-        return true;
-      case Opcode::kInvoke:
-      case Opcode::kTailInvoke:
-      case Opcode::kHalt:
-        return false;
-      default:
-        WriteWork(place, writer);
-        ++place.at;
-        return true;
-    }
-  }
-
-  void WriteWork(const Place& place, InstructionWriter& writer) {
+  void WriteWork(const RegionNode& node, InstructionWriter& writer, Frame& frame) {
     const Label done = out_.NewLabel();
+    std::shared_ptr<Frame> after;
     const auto by_machine = [&] {
-      return Later([this, place, done] {
-        CallHost(offsetof(NativeHost, step), place);
+      if (after == nullptr) after = std::make_shared<Frame>(out_);
+      return out_.Defer([this, &node, before = frame, after, done] {
+        CallHost(offsetof(NativeHost, step), node, before);
+        after->Reload();
         out_.Jump(done);
       });
     };
-    if (!writer.Write(*place.at, by_machine)) CallHost(offsetof(NativeHost, step), place);
+    if (!writer.Write(by_machine)) {
+      CallHost(offsetof(NativeHost, step), node, frame);
+      frame.Forget();
+    }
+    if (after != nullptr) *after = frame;
     out_.Bind(done);
   }
 
   const Code& code_;
+  const std::span<const RegionNode> nodes_;
+  const Frames& hints_;
   Assembler out_;
   const Label end_ = out_.NewLabel();
   NativeCode native_;
-  Place start_;
-  bool has_loop_ = false;
-  std::map<Place, Label> labels_;
-  std::vector<std::pair<Label, std::function<void()>>> later_;
+  std::map<int, Join> joins_;
+  Frames last_arrivals_;
 };
 
 }  // namespace
 
-NativeCode Compile(const Code& code, const Instruction* start) { return Compiler(code).Run(start); }
+NativeCode Compile(const Code& code, const Instruction* start) {
+  const std::vector<RegionNode> nodes = FindRegion(code, start);
+  if (nodes[0].entries == 1 && !code.native.compiles_everything) return {};
+  // The first try only finds out what the loops keep in registers.
+  const Frames none;
+  Compiler first(code, nodes, none);
+  first.Run();
+  return Compiler(code, nodes, first.last_arrivals()).Run();
+}
 
 }  // namespace hypha::backend::vm::x86

@@ -1,62 +1,70 @@
-// Writes x86-64 code for single instructions of the virtual machine.
+// Writes x86-64 code for one instruction of the virtual machine.
 
 #ifndef HYPHA_BACKEND_VM_NATIVE_X86_INSTRUCTIONS_H_
 #define HYPHA_BACKEND_VM_NATIVE_X86_INSTRUCTIONS_H_
 
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "absl/functional/function_ref.h"
 #include "backend/vm/code.h"
+#include "backend/vm/native/region.h"
 #include "backend/vm/native/x86_assembler.h"
+#include "backend/vm/native/x86_frame.h"
 #include "ir/dtype.h"
 
 namespace hypha::backend::vm::x86 {
 
-// Calls preserve these. No other register holds anything from one instruction to the next.
-inline constexpr Register kFrame = kRbx;
-inline constexpr Register kConstants = kR14;
-
+// x86_numbers.cc defines the work on numbers, and x86_instructions.cc the rest.
 class InstructionWriter {
  public:
   using Label = Assembler::Label;
-  // Gives a label at which the machine runs the instruction instead. Nothing may have been changed
-  // when it is jumped to.
+  // Gives a label at which the machine runs the instruction instead. Nothing but spare registers
+  // may change between asking for it and jumping to it.
   using Fallback = absl::FunctionRef<Label()>;
 
-  InstructionWriter(Assembler& out, const Code& code, Slot frame_offset)
-      : out_(out), code_(code), frame_offset_(frame_offset) {}
+  InstructionWriter(Assembler& out, const Code& code, const RegionNode& node, Frame& frame)
+      : out_(out), code_(code), node_(node), at_(*node.at), frame_(frame) {}
 
   // For an instruction that is no jump, call or return. False if it has written nothing.
-  bool Write(const Instruction& at, Fallback fallback);
-  void JumpUnless(const Instruction& branch, Label target);
-  // Moves or copies a value to a register. False if it has written nothing.
-  bool Take(Slot to, Slot from);
+  bool Write(Fallback fallback);
+  void JumpUnlessTaken(Label target);
+  void Return() { Take(0, at_.a); }
 
  private:
-  Memory Tag(Slot slot) const;
-  Memory Payload(Slot slot) const;
-  void SetTag(Slot slot, uint16_t tag);
-  void SetResult(const Instruction& at, Register number);
-  void SetResultIf(const Instruction& at, Condition condition);
-  void LoadInteger(Register to, Slot slot, ir::DType dtype);
+  // The slots that all of these take are the instruction's own.
+  Slot InRegion(Slot slot) const { return IsRegister(slot) ? node_.frame_offset + slot : slot; }
+  Operand Integer(Slot slot, Register spare) { return frame_.Read(InRegion(slot), Holding::kInteger, spare); }
+  Operand Float(Slot slot, Register spare) { return frame_.Read(InRegion(slot), Holding::kFloat, spare); }
+  void LoadInteger(Register to, Slot slot) { frame_.Load(InRegion(slot), Holding::kInteger, to); }
+  void LoadFloat(Register to, Slot slot) { frame_.Load(InRegion(slot), Holding::kFloat, to); }
+  void SetResult(Register number, Holding holding = Holding::kInteger) {
+    frame_.Define(InRegion(at_.out), at_.tag, holding, number, node_.live_after);
+  }
+  ir::DType result_dtype() const { return static_cast<ir::DType>(at_.tag >> 8); }
 
-  void Arithmetic(const Instruction& at, Form on_integers, FloatOpcode on_floats, int kind);
-  bool ScalarWork(const Instruction& at, Fallback fallback);
-  bool Conversion(const Instruction& at, ir::DType from, ir::DType to);
-  bool OnIntegers(const Instruction& at, const ScalarLoop& loop, Fallback fallback);
-  bool OnDoubles(const Instruction& at, const ScalarLoop& loop);
-  void FloorDivision(const Instruction& at, bool wants_remainder, Fallback fallback);
-  void CallLoop(const Instruction& at, const ScalarLoop& loop, Fallback fallback);
+  void SetResultIf(Condition condition);
+  void LoadWidened(Register to, Slot slot, ir::DType dtype);
+  void Arithmetic();
+  void ScalarWork(Fallback fallback);
+  void Select();
+  bool Conversion(ir::DType from, ir::DType to);
+  bool OnIntegers(const ScalarLoop& loop, Fallback fallback);
+  bool OnDoubles(const ScalarLoop& loop);
+  void FloorDivision(bool wants_remainder, Fallback fallback);
+  void CallLoop(const ScalarLoop& loop, Fallback fallback);
 
+  // Moves or copies a value to a register. False if it has written nothing.
+  bool Take(Slot to, Slot from);
   Memory FindElement(Slot tensor, std::span<const Slot> indices, int width, Label fallback);
-  bool GetElement(const Instruction& at, Fallback fallback);
-  bool SetElement(const Instruction& at, Fallback fallback);
+  bool GetElement(Fallback fallback);
+  bool SetElement(Fallback fallback);
 
   Assembler& out_;
   const Code& code_;
-  const Slot frame_offset_;
+  const RegionNode& node_;
+  const Instruction& at_;
+  Frame& frame_;
 };
 
 }  // namespace hypha::backend::vm::x86

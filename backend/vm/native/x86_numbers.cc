@@ -1,0 +1,292 @@
+// Writes x86-64 code for arithmetic, comparisons and conversions.
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/numeric/int128.h"
+#include "backend/vm/code.h"
+#include "backend/vm/native/x86_assembler.h"
+#include "backend/vm/native/x86_frame.h"
+#include "backend/vm/native/x86_instructions.h"
+#include "ir/dtype.h"
+
+namespace hypha::backend::vm::x86 {
+namespace {
+
+using ir::DType;
+
+// A typed opcode is this far after the one for i64.
+enum NumberKind : uint8_t { kI64, kF32, kF64 };
+
+int KindAfter(Opcode for_i64, Opcode opcode) {
+  return static_cast<int>(opcode) - static_cast<int>(for_i64);
+}
+
+template <typename T, size_t kCount>
+std::optional<T> Lookup(const std::pair<std::string_view, T> (&table)[kCount],
+                        std::string_view name) {
+  for (const auto& [known, entry] : table) {
+    if (known == name) return entry;
+  }
+  return std::nullopt;
+}
+
+constexpr std::pair<std::string_view, Condition> kComparisons[] = {
+    {"Less", kLess},       {"LessEqual", kLessOrEqual},
+    {"Greater", kGreater}, {"GreaterEqual", kGreaterOrEqual},
+    {"Equal", kEqual},     {"NotEqual", kNotEqual}};
+
+constexpr std::pair<std::string_view, Form> kIntegerOperations[] = {
+    {"Add", kAdd},      {"Sub", kSubtract},   {"Mul", kMultiply},   {"BitwiseAnd", kAnd},
+    {"BitwiseOr", kOr}, {"BitwiseXor", kXor}, {"LogicalAnd", kAnd}, {"LogicalOr", kOr}};
+
+// The number that kDoublesToMask takes. The operands of a test for "greater" are swapped.
+int PredicateOf(Condition relation) {
+  if (relation == kEqual || relation == kNotEqual) return relation == kEqual ? 0 : 4;
+  return relation == kLess || relation == kGreater ? 1 : 2;
+}
+
+}  // namespace
+
+void InstructionWriter::SetResultIf(Condition condition) {
+  out_.Emit(SetIf(condition), kRax);
+  out_.Emit(kLoadUnsigned8, kRax, kRax);
+  SetResult(kRax);
+}
+
+// The dtype is i32, or one of 64 bits or with no sign.
+void InstructionWriter::LoadWidened(Register to, Slot slot, DType dtype) {
+  out_.Emit(dtype == DType::kI32 ? kLoadSigned32 : LoadOfWidth(ir::ByteSize(dtype)), to, Integer(slot, to));
+}
+
+void InstructionWriter::JumpUnlessTaken(Label target) {
+  if (at_.opcode == Opcode::kIf) {
+    out_.EmitWithNumber(kCompareNumber8, Integer(at_.a, kRax), 0);
+    return out_.JumpIf(kEqual, target);
+  }
+  const int position = KindAfter(Opcode::kIfLessI64, at_.opcode);
+  const int relation = position / 3;
+  if (position % 3 == kI64) {
+    constexpr Condition kRelations[] = {kLess, kLessOrEqual, kEqual};
+    LoadInteger(kRax, at_.a);
+    out_.Emit(kCompare, kRax, Integer(at_.b, kRcx));
+    return out_.JumpIf(Negated(kRelations[relation]), target);
+  }
+  // The operands are swapped, since NaN is never above anything.
+  constexpr Condition kSwapped[] = {kAbove, kAboveOrEqual, kEqual};
+  LoadFloat(kXmm0, at_.b);
+  out_.Emit(CompareFloats(position % 3 == kF64), kXmm0, Float(at_.a, kXmm1));
+  out_.JumpIf(Negated(kSwapped[relation]), target);
+  if (kSwapped[relation] == kEqual) out_.JumpIf(kUnordered, target);
+}
+
+void InstructionWriter::Arithmetic() {
+  constexpr std::pair<Form, FloatOpcode> kOperations[] = {{kAdd, kFloatAdd},
+                                                          {kSubtract, kFloatSubtract},
+                                                          {kMultiply, kFloatMultiply},
+                                                          {kMultiply, kFloatMultiply},
+                                                          {{}, kFloatDivide}};
+  // Only floats are divided.
+  const int position = KindAfter(Opcode::kAddI64, at_.opcode) + (at_.opcode >= Opcode::kDivF32 ? 1 : 0);
+  const auto [on_integers, on_floats] = kOperations[position / 3];
+  const bool also_adds = at_.opcode >= Opcode::kMulAddI64 && at_.opcode <= Opcode::kMulAddF64;
+  if (position % 3 == kI64) {
+    LoadInteger(kRax, at_.a);
+    out_.Emit(on_integers, kRax, Integer(at_.b, kRcx));
+    if (also_adds) out_.Emit(kAdd, kRax, Integer(at_.c, kRcx));
+    return SetResult(kRax);
+  }
+  const bool is_double = position % 3 == kF64;
+  LoadFloat(kXmm0, at_.a);
+  out_.Emit(OnFloats(on_floats, is_double), kXmm0, Float(at_.b, kXmm1));
+  if (also_adds) out_.Emit(OnFloats(kFloatAdd, is_double), kXmm0, Float(at_.c, kXmm1));
+  SetResult(kXmm0, Holding::kFloat);
+}
+
+bool InstructionWriter::Conversion(DType from, DType to) {
+  if (from == to) {
+    const Holding holding = frame_.Holds(InRegion(at_.a), Holding::kMask) ? Holding::kMask
+                            : ir::IsFloat(from)                           ? Holding::kFloat
+                                                                          : Holding::kInteger;
+    frame_.Load(InRegion(at_.a), holding, kRax);
+    SetResult(kRax, holding);
+    return true;
+  }
+  const bool is_loadable = from == DType::kI64 || from == DType::kI32 || from == DType::kBool ||
+                           (ir::KindOf(from) == ir::DTypeKind::kUnsigned && from != DType::kU64);
+  if (!is_loadable || (ir::IsFloat(to) && to != DType::kF64)) return false;
+  LoadWidened(kRax, at_.a, from);
+  if (to == DType::kBool) {
+    out_.Emit(kTest, kRax, kRax);
+    SetResultIf(kNotEqual);
+  } else if (to == DType::kF64) {
+    out_.Emit(kFloatXor, kXmm0, kXmm0);
+    out_.Emit(kIntegerToDouble, kXmm0, kRax);
+    SetResult(kXmm0, Holding::kFloat);
+  } else {
+    out_.Emit(LoadOfWidth(ir::ByteSize(to)), kRax, kRax);
+    SetResult(kRax);
+  }
+  return true;
+}
+
+// A negative dividend is divided as its complement, which rounds the quotient down.
+void InstructionWriter::FloorDivision(bool wants_remainder, Fallback fallback) {
+  const int64_t divisor = IsRegister(at_.b) ? 0 : code_.constants[IndexOf(at_.b)].AsInt();
+  const int bits = std::bit_width(static_cast<uint64_t>(divisor) - 1);
+  LoadInteger(kRax, at_.a);
+  if (divisor > 0 && std::has_single_bit(static_cast<uint64_t>(divisor))) {
+    if (wants_remainder) {
+      out_.LoadNumber(kRcx, divisor - 1);
+      out_.Emit(kAnd, kRax, kRcx);
+    } else {
+      out_.EmitWithNumber(kShiftRightSigned, kRax, bits);
+    }
+    return SetResult(kRax);
+  }
+  if (divisor <= 0) {
+    out_.EmitWithNumber(kCompareNumber, Integer(at_.b, kRsi), 0);
+    out_.JumpIf(kLessOrEqual, fallback());
+  }
+  out_.Emit(kLoad, kRcx, kRax);
+  out_.EmitWithNumber(kShiftRightSigned, kRcx, 63);
+  out_.Emit(kXor, kRax, kRcx);
+  if (divisor > 0) {
+    // Granlund and Montgomery's reciprocal, which is exact for dividends of 63 bits.
+    const absl::uint128 reciprocal = (absl::uint128{1} << (63 + bits)) / divisor + 1;
+    out_.LoadNumber(kRdx, absl::Uint128Low64(reciprocal));
+    out_.Emit(kWideMultiply, kRdx);
+    out_.EmitWithNumber(kShiftRight, kRdx, bits - 1);
+    out_.Emit(kXor, kRcx, kRdx);
+  } else {
+    out_.Emit(kXor, kRdx, kRdx);
+    out_.Emit(kDivide, Integer(at_.b, kRsi));
+    out_.Emit(kXor, kRcx, kRax);
+  }
+  if (!wants_remainder) return SetResult(kRcx);
+  out_.Emit(kMultiply, kRcx, Integer(at_.b, kRsi));
+  LoadInteger(kRax, at_.a);
+  out_.Emit(kSubtract, kRax, kRcx);
+  SetResult(kRax);
+}
+
+bool InstructionWriter::OnIntegers(const ScalarLoop& loop, Fallback fallback) {
+  const std::string_view name = loop.primitive;
+  if ((name == "FloorDiv" || name == "Mod") && loop.dtype == DType::kI64) {
+    FloorDivision(name == "Mod", fallback);
+    return true;
+  }
+  const std::optional<Condition> comparison = Lookup(kComparisons, name);
+  const std::optional<Form> operation = Lookup(kIntegerOperations, name);
+  const bool is_extreme = name == "Maximum" || name == "Minimum";
+  const bool is_binary = comparison || operation || is_extreme;
+  if (!is_binary && name != "Neg" && name != "Abs" && name != "LogicalNot") return false;
+  LoadWidened(kRax, at_.a, loop.dtype);
+  if (is_binary) LoadWidened(kRcx, at_.b, loop.dtype);
+  if (comparison || is_extreme) out_.Emit(kCompare, kRax, kRcx);
+  if (comparison) {
+    SetResultIf(*comparison);
+    return true;
+  }
+  if (operation) {
+    out_.Emit(*operation, kRax, kRcx);
+  } else if (is_extreme) {
+    out_.Emit(MoveIf(name == "Maximum" ? kLess : kGreater), kRax, kRcx);
+  } else if (name == "LogicalNot") {
+    out_.EmitWithNumber(kXorNumber, kRax, 1);
+  } else {
+    out_.Emit(kLoad, kRcx, kRax);
+    out_.Emit(kNegate, kRax);
+    if (name == "Abs") out_.Emit(MoveIf(kNegative), kRax, kRcx);
+  }
+  if (loop.dtype == DType::kI32) out_.Emit(kLoadUnsigned32, kRax, kRax);
+  SetResult(kRax);
+  return true;
+}
+
+bool InstructionWriter::OnDoubles(const ScalarLoop& loop) {
+  constexpr uint64_t kSignBit = uint64_t{1} << 63;
+  const std::string_view name = loop.primitive;
+  if (name == "Neg" || name == "Abs") {
+    LoadFloat(kXmm0, at_.a);
+    out_.LoadNumber(kRax, name == "Neg" ? kSignBit : ~kSignBit);
+    out_.Emit(kBitsToFloat, kXmm1, kRax);
+    out_.Emit(name == "Neg" ? kFloatXor : kFloatAnd, kXmm0, kXmm1);
+    SetResult(kXmm0, Holding::kFloat);
+  } else if (name == "Square" || name == "Sqrt") {
+    LoadFloat(kXmm0, at_.a);
+    out_.Emit(OnFloats(name == "Sqrt" ? kFloatRoot : kFloatMultiply, true), kXmm0, kXmm0);
+    SetResult(kXmm0, Holding::kFloat);
+  } else if (name == "IsInf" || name == "IsFinite") {
+    constexpr uint64_t kInfinityDoubled = uint64_t{0x7FF} << 53;
+    LoadInteger(kRax, at_.a);
+    out_.Emit(kAdd, kRax, kRax);  // This drops the sign.
+    out_.LoadNumber(kRcx, kInfinityDoubled);
+    out_.Emit(kCompare, kRax, kRcx);
+    SetResultIf(name == "IsInf" ? kEqual : kBelow);
+  } else if (const std::optional<Condition> relation = Lookup(kComparisons, name)) {
+    const bool is_swapped = relation == kGreater || relation == kGreaterOrEqual;
+    LoadFloat(kXmm0, is_swapped ? at_.b : at_.a);
+    out_.EmitWithNumber(kDoublesToMask, Float(is_swapped ? at_.a : at_.b, kXmm1), PredicateOf(*relation));
+    SetResult(kXmm0, Holding::kMask);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void InstructionWriter::Select() {
+  if (!ir::IsFloat(result_dtype())) {
+    LoadInteger(kRax, at_.b);
+    const Operand otherwise = Integer(at_.c, kRsi);
+    out_.EmitWithNumber(kCompareNumber8, Integer(at_.a, kRcx), 0);
+    out_.Emit(MoveIf(kEqual), kRax, otherwise);
+    return SetResult(kRax);
+  }
+  // The result is c ^ ((b ^ c) & mask).
+  LoadFloat(kXmm0, at_.b);
+  LoadFloat(kXmm1, at_.c);
+  out_.Emit(kFloatXor, kXmm0, kXmm1);
+  out_.Emit(kFloatAnd, kXmm0, frame_.Read(InRegion(at_.a), Holding::kMask, kXmm1));
+  LoadFloat(kXmm1, at_.c);
+  out_.Emit(kFloatXor, kXmm0, kXmm1);
+  SetResult(kXmm0, Holding::kFloat);
+}
+
+// The result goes to the spare word on the stack, since `out` may be the register of an operand.
+void InstructionWriter::CallLoop(const ScalarLoop& loop, Fallback fallback) {
+  frame_.Flush();
+  frame_.Forget();
+  out_.EmitWithNumber(kStoreNumber, Memory{kRsp}, 0);
+  out_.Emit(kLoad, kRdi, kRsp);
+  out_.LoadNumber(kRsi, 1);
+  out_.Emit(kAddress, kRdx, Frame::Payload(InRegion(at_.a)));
+  out_.Emit(kAddress, kRcx, Frame::Payload(InRegion(at_.b)));
+  out_.Emit(kAddress, kR8, Frame::Payload(InRegion(at_.c)));
+  out_.LoadNumber(kRax, reinterpret_cast<uintptr_t>(loop.loop));
+  out_.Emit(kCall, kRax);
+  out_.EmitWithNumber(kCompareNumber8, kRax, 0);
+  out_.JumpIf(kEqual, fallback());
+  out_.Emit(LoadOfWidth(ir::ByteSize(result_dtype())), kRax, Memory{kRsp});
+  SetResult(kRax);
+}
+
+void InstructionWriter::ScalarWork(Fallback fallback) {
+  const ScalarLoop& loop = code_.loops[at_.table];
+  if (loop.primitive == "Select") return Select();
+  bool is_written = false;
+  if (loop.primitive == "Cast") {
+    is_written = Conversion(loop.dtype, result_dtype());
+  } else if (loop.dtype == DType::kF64) {
+    is_written = OnDoubles(loop);
+  } else if (loop.dtype == DType::kI64 || loop.dtype == DType::kI32 || loop.dtype == DType::kBool) {
+    is_written = OnIntegers(loop, fallback);
+  }
+  if (!is_written) CallLoop(loop, fallback);
+}
+
+}  // namespace hypha::backend::vm::x86

@@ -26,7 +26,9 @@ Primitive Faulty() {
 
 absl::StatusOr<Program> CompileWith(const Primitive& primitive, const std::string& body) {
   return Compile(ParseModule("graph @f(%x) { return ReduceSum(Faulty(Reshape(%x, (2, -1)))) }\n"
-                             "graph @main(%x: f32[N]) { return " + body + " }").value(),
+                             "graph @main(%x: f32[N]) { return " +
+                             body + " }")
+                     .value(),
                  {.primitives = {primitive}});
 }
 
@@ -65,7 +67,8 @@ TEST(Exceptions, OfARuleFailTheCompilation) {
   EXPECT_THAT(CompileWith(primitive, "Grad(@f)(%x)").status().message(),
               HasSubstr("its gradient rule threw an exception"));
   primitive.infer = [](const std::vector<Argument>& arguments) { return arguments.at(1).type; };
-  EXPECT_THAT(CompileWith(primitive, "@f(%x)").status().message(), HasSubstr("its rule threw an exception"));
+  EXPECT_THAT(CompileWith(primitive, "@f(%x)").status().message(),
+              HasSubstr("its rule threw an exception"));
 }
 
 }  // namespace

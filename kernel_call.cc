@@ -51,7 +51,8 @@ absl::StatusOr<std::span<std::byte>> KernelCall::Output(DType dtype, int item) {
 
 void KernelCall::ParallelFor(int64_t count, double cost,
                              const std::function<void(int64_t begin, int64_t end)>& run) const {
-  pipeline::CarryExceptions(run, [&](pipeline::RangeWork work) { call_.ParallelFor(count, cost, work); });
+  pipeline::CarryExceptions(
+      run, [&](pipeline::RangeWork work) { call_.ParallelFor(count, cost, work); });
 }
 
 }  // namespace hypha

@@ -13,7 +13,9 @@
 #include "pipeline/passes/fuse.h"
 #include "pipeline/passes/fuse_attention.h"
 #include "pipeline/passes/inline.h"
+#include "pipeline/passes/select_branches.h"
 #include "pipeline/passes/split_envs.h"
+#include "pipeline/passes/unpack_captures.h"
 #include "pipeline/ssa/verifier.h"
 #include "pipeline/transforms/expand.h"
 
@@ -46,6 +48,8 @@ class Passes {
     }
     if (options_.simplify && SplitEnvs(module_)) CleanUpAfter("splitting envs");
     if (options_.simplify && AbsorbTransposes(module_)) CleanUpAfter("absorbing transposes");
+    if (options_.simplify && UnpackCaptures(module_)) CleanUpAfter("unpacking captures");
+    if (options_.simplify && SelectBranches(module_)) CleanUpAfter("selecting branches");
     if (options_.fusion && FuseAttention(module_, options_.fusion)) Report("fusing attention");
     if (options_.fusion && Fuse(module_, options_.fusion)) Report("fusing");
     return absl::OkStatus();

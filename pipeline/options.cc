@@ -22,10 +22,10 @@
 #include "ir/text/parser.h"
 #include "ir/verifier.h"
 #include "ops/definition/call.h"
-#include "ops/definition/gradient_builder.h"
 #include "ops/definition/concrete.h"
-#include "pipeline/fit.h"
+#include "ops/definition/gradient_builder.h"
 #include "pipeline/exceptions.h"
+#include "pipeline/fit.h"
 
 namespace hypha::pipeline {
 namespace {

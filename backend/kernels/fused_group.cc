@@ -91,9 +91,27 @@ bool IsShown(const Value& value, bool is_data) {
   return !value.is_scalar() || !is_data;
 }
 
+int64_t HeadOf(const Value& value) {
+  return static_cast<int>(value.kind()) | static_cast<int>(value.dtype()) << 8 | value.rank() << 16;
+}
+
+// Whether a group with no kernel, whose inputs are all data, would have this signature again. That
+// is the usual case in a loop on small tensors, where writing the signature costs as much as the
+// work.
+bool HasSameTypes(const GroupCall& call, const Signature& signature) {
+  if (call.group.kernel != nullptr) return false;
+  const int64_t* word = signature.data() + 1;
+  for (const Value* input : call.inputs) {
+    if (!input->is_numeric() || *word++ != HeadOf(*input)) return false;
+    for (const int64_t size : input->sizes()) {
+      if (*word++ != size) return false;
+    }
+  }
+  return true;
+}
+
 void Sign(const Context& context, const Value& value, bool is_data, Signature& signature) {
-  signature.push_back(static_cast<int>(value.kind()) | static_cast<int>(value.dtype()) << 8 |
-                      value.rank() << 16);
+  signature.push_back(HeadOf(value));
   if (value.is_numeric()) {
     for (const int64_t size : value.sizes()) signature.push_back(size);
     if (!IsShown(value, is_data)) return;
@@ -420,6 +438,7 @@ GroupRunner::GroupRunner(const ops::Registry& primitives, const KernelRegistry& 
 GroupRunner::~GroupRunner() = default;
 
 absl::Status GroupRunner::FindPlan(Context& context, GroupCall& call) {
+  if (call.plan != nullptr && HasSameTypes(call, call.plan->signature)) return absl::OkStatus();
   Signature& signature = caches_->signature;
   signature.assign(1, reinterpret_cast<intptr_t>(&call.group));
   for (size_t i = 0; i < call.inputs.size(); ++i) {

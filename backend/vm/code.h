@@ -112,8 +112,8 @@ constexpr bool IsBranch(Opcode opcode) {
   return opcode >= Opcode::kIfLessI64 && opcode <= Opcode::kIf;
 }
 
-// Jumps and calls between looks at the clock and at the memory in use. It is a prime, so that those
-// looks fall on each jump of a loop in turn.
+// Jumps, calls and returns between looks at the clock and at the memory in use. It is a prime, so
+// that those looks fall on each jump of a loop in turn.
 inline constexpr int kJumpsBetweenChecks = 1021;
 
 struct Instruction {

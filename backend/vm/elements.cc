@@ -71,6 +71,11 @@ bool IsShapeOfTensor(const ssa::Instruction* instruction) {
          instruction->operands[0].type.Is(ssa::Kind::kTensor);
 }
 
+bool IsTupleOfIndices(const ssa::Instruction* instruction) {
+  return instruction != nullptr && instruction->Calls(PrimitiveId::kMakeTuple) &&
+         std::ranges::all_of(instruction->operands, IsIndex, &ssa::Operand::type);
+}
+
 }  // namespace
 
 std::optional<int32_t> KnownItem(const ssa::Instruction& instruction) {
@@ -119,7 +124,8 @@ void ElementSelector::Survey(const ssa::Block& block) {
         if (!IsElementGradient(gradient) || emitter_.UseCount(term) != 1) continue;
         ++uses_of_parts_[term.variable];
         const ssa::Operand& shape = gradient->operands[kStridedSliceGrad.shape];
-        if (IsShapeOfTensor(DefinitionOf(shape))) ++uses_of_parts_[shape.variable];
+        if (IsShapeOfTensor(DefinitionOf(shape)) || IsTupleOfIndices(DefinitionOf(shape)))
+          ++uses_of_parts_[shape.variable];
         break;
       }
     }

@@ -504,6 +504,22 @@ bool Machine::Dispatch() {
   const auto holds = [&]<typename T, template <typename> typename Relation>(Relation<T> relation) {
     return relation(Registers::Read<T>(operand(at->a)), Registers::Read<T>(operand(at->b)));
   };
+  // Follows each change of the flow of control, and gives false after a failure.
+  const auto arrive = [&](const Instruction* from, const Instruction* target)
+                          __attribute__((always_inline)) {
+                            at = target;
+                            if (--steps == 0) [[unlikely]] {
+                              if (!CheckLimits(from, steps)) return false;
+                              if (code_.native.is_enabled)
+                                native_.Compile(code_, static_cast<int32_t>(at - start));
+                              native = native_.table();
+                            }
+                            if (native != nullptr && native[at - start] != nullptr) [[unlikely]] {
+                              at = RunNative(at, *native[at - start]);
+                            }
+                            frame = frame_;
+                            return at != nullptr;
+                          };
 
   while (true) {
     bool is_taken = true;
@@ -558,24 +574,18 @@ bool Machine::Dispatch() {
         continue;
       case Opcode::kCall:
         if (!Push(at)) return false;
-        frame = frame_;
         break;
       case Opcode::kInvoke:
         if (!Push(at)) return false;
         [[fallthrough]];
       case Opcode::kTailInvoke:
-        if (--steps == 0 && !CheckLimits(at, steps)) return false;
-        if (at = Enter(at); at == nullptr) return false;
-        frame = frame_;
+        if (!arrive(at, Enter(at))) return false;
         continue;
       case Opcode::kReturn:
         Take(frame[0], at->a);
-        at = Pop();
-        frame = frame_;
-        continue;
+        [[fallthrough]];
       case Opcode::kReturnFrame:
-        at = Pop();
-        frame = frame_;
+        if (!arrive(at, Pop())) return false;
         continue;
       case Opcode::kLoad:
       case Opcode::kItem:
@@ -594,22 +604,12 @@ bool Machine::Dispatch() {
       default:
         __builtin_unreachable();
     }
-    const Instruction* const jump = at;
     // As a branch, not a selection, so that the next instruction need not wait for the comparison.
+    const Instruction* target = start + at->c;
     if (is_taken) [[likely]] {
-      at = start + at->out;
-    } else {
-      at = start + at->c;
+      target = start + at->out;
     }
-    if (--steps == 0) [[unlikely]] {
-      if (!CheckLimits(jump, steps)) return false;
-      if (code_.native.is_enabled) native_.Compile(code_, static_cast<int32_t>(at - start));
-      native = native_.table();
-    }
-    if (native != nullptr && native[at - start] != nullptr) [[unlikely]] {
-      if (at = RunNative(at, *native[at - start]); at == nullptr) return false;
-      frame = frame_;
-    }
+    if (!arrive(at, target)) return false;
   }
 }
 

@@ -38,5 +38,6 @@ hypha_test(
         "//pipeline/ssa/text",
         "//pipeline/transforms",
         "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
     ],
 )

@@ -153,7 +153,11 @@ void FusedLoop::MakeChains() {
       slot.is_in_place = slot.axes[0].stride != 0 || slot.is_one_element;
       if (slot.is_in_place) run_ = slot.axes[0].size;
     }
-    slot.is_one_element |= slot.source == Slot::Source::kUniform && !is_read_by_loop[i];
+    if (slot.source == Slot::Source::kUniform && !is_read_by_loop[i]) {
+      slot.is_one_element = true;
+      const Loop copy = CastLoop(slot.dtype, slot.dtype);
+      slot.is_in_place = slot.conversions[0] == copy && slot.conversions[1] == copy;
+    }
   }
 
   std::vector<Instruction> merged;
@@ -253,6 +257,10 @@ std::optional<int> FusedLoop::Run(std::span<const Value* const> inputs, std::byt
     const Slot& slot = slots_[i];
     blocks[i] = buffer + slot.offset;
     if (slot.source != Slot::Source::kUniform) continue;
+    if (slot.is_in_place) {
+      blocks[i] = const_cast<std::byte*>(inputs[slot.input]->data());
+      continue;
+    }
     alignas(8) std::byte promoted[8];
     alignas(8) std::byte element[8];
     slot.conversions[0](promoted, 1, inputs[slot.input]->data(), nullptr, nullptr);

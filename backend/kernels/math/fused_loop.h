@@ -74,7 +74,8 @@ class FusedLoop {
     int64_t offset = 0;                    // In the buffer, for a slot that lies there.
     // Only chains read it, and one element serves a whole block.
     bool is_one_element = false;
-    // No block passes the end of this broadcast's innermost axis, so it is read where it lies.
+    // It is read where it lies: it is one element of the right dtype, or a broadcast whose
+    // innermost axis no block passes the end of.
     bool is_in_place = false;
 
     bool is_buffered() const {

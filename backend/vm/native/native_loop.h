@@ -43,7 +43,8 @@ struct NativeCode {
 
 class NativeLoop {
  public:
-  // Null if no loop passes through `start`, or if this processor or system cannot run such code.
+  // Null if too little would be gained from `start` on, or if this processor or system cannot run
+  // such code.
   static std::unique_ptr<NativeLoop> Compile(const Code& code, const Instruction* start);
 
   NativeLoop(const NativeLoop&) = delete;

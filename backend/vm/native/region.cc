@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <ranges>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -93,8 +94,10 @@ LiveSet LiveBefore(const Code& code, const RegionNode& node) {
     if (opcode == Opcode::kReturn) set(at.a, true);
     return live;
   }
-  if (opcode == Opcode::kJump || opcode == Opcode::kCall || opcode == Opcode::kReturnFrame) return live;
-  const bool has_output = !IsBranch(opcode) && opcode != Opcode::kAssert && opcode != Opcode::kDrop && opcode < Opcode::kCheck;
+  if (opcode == Opcode::kJump || opcode == Opcode::kCall || opcode == Opcode::kReturnFrame)
+    return live;
+  const bool has_output = !IsBranch(opcode) && opcode != Opcode::kAssert &&
+                          opcode != Opcode::kDrop && opcode < Opcode::kCheck;
   if (has_output) set(opcode == Opcode::kReturn ? 0 : at.out, false);
   if (opcode >= Opcode::kPack && opcode <= Opcode::kGroup) {
     for (const Slot input : code.InputsOf(code.sites[at.table])) set(input, true);
@@ -120,6 +123,17 @@ std::vector<RegionNode> FindRegion(const Code& code, const Instruction* start) {
     }
   }
   return nodes;
+}
+
+bool IsWorthCompiling(std::span<const RegionNode> nodes) {
+  constexpr int kLeastWork = 6;
+  // The virtual machine is nearly as quick at typed arithmetic, but not at these.
+  const auto is_slow = [](const RegionNode& node) {
+    const Opcode opcode = node.at->opcode;
+    return node.calls.empty() && (opcode == Opcode::kLoop ||
+                                  (opcode >= Opcode::kGetElement && opcode <= Opcode::kAddElement));
+  };
+  return nodes[0].entries > 1 || std::ranges::count_if(nodes, is_slow) >= kLeastWork;
 }
 
 }  // namespace hypha::backend::vm

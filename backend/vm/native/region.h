@@ -4,6 +4,7 @@
 #define HYPHA_BACKEND_VM_NATIVE_REGION_H_
 
 #include <bitset>
+#include <span>
 #include <vector>
 
 #include "backend/vm/code.h"
@@ -47,6 +48,10 @@ struct RegionNode {
 
 // All that can be reached from `start`, which is the first node.
 std::vector<RegionNode> FindRegion(const Code& code, const Instruction* start);
+
+// Whether it is a loop, or has so much work on numbers that entering it pays. The second kind is
+// what the gradient of a loop consists of, between its calls and returns.
+bool IsWorthCompiling(std::span<const RegionNode> nodes);
 
 }  // namespace hypha::backend::vm
 

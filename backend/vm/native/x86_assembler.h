@@ -14,7 +14,21 @@
 namespace hypha::backend::vm::x86 {
 
 // In an instruction on floats, the number is that of an xmm register instead.
-enum Register : uint8_t { kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi, kR8, kR12 = 12, kR13, kR14, kR15 };
+enum Register : uint8_t {
+  kRax,
+  kRcx,
+  kRdx,
+  kRbx,
+  kRsp,
+  kRbp,
+  kRsi,
+  kRdi,
+  kR8,
+  kR12 = 12,
+  kR13,
+  kR14,
+  kR15
+};
 inline constexpr Register kXmm0 = kRax;
 inline constexpr Register kXmm1 = kRcx;
 
@@ -78,7 +92,10 @@ inline constexpr Form kStore32 = {0x89, false};
 constexpr Form MoveIf(Condition condition) { return {static_cast<uint16_t>(0x0F40 | condition)}; }
 
 constexpr Form LoadOfWidth(int width) {
-  return width == 8 ? kLoad : width == 4 ? kLoadUnsigned32 : width == 2 ? kLoadUnsigned16 : kLoadUnsigned8;
+  return width == 8   ? kLoad
+         : width == 4 ? kLoadUnsigned32
+         : width == 2 ? kLoadUnsigned16
+                      : kLoadUnsigned8;
 }
 constexpr Form StoreOfWidth(int width) {
   return width == 8 ? kStore : width == 4 ? kStore32 : width == 2 ? kStore16 : kStore8;
@@ -139,7 +156,9 @@ class Assembler {
   enum class Label : int32_t {};
 
   void Emit(Form form, Register reg, const Operand& operand);
-  void Emit(Form form, const Operand& operand) { Emit(form, static_cast<Register>(form.extension), operand); }
+  void Emit(Form form, const Operand& operand) {
+    Emit(form, static_cast<Register>(form.extension), operand);
+  }
   void EmitWithNumber(Form form, const Operand& operand, int32_t number) {
     Emit(form, operand);
     Append(number, form.opcode == kStoreNumber.opcode ? 4 : 1);

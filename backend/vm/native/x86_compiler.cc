@@ -51,7 +51,8 @@ class Compiler {
     return std::move(native_);
   }
 
-  // What the last path to each meeting place had. For a loop, that is what one trip leaves the next.
+  // What the last path to each meeting place had. For a loop, that is what one trip leaves the
+  // next.
   const Frames& last_arrivals() const { return last_arrivals_; }
 
  private:
@@ -120,7 +121,8 @@ class Compiler {
         writer.JumpUnlessTaken(out_.Defer([this, &node, frame] { Follow(node.otherwise, frame); }));
       } else if (opcode == Opcode::kReturn) {
         writer.Return();
-      } else if (opcode != Opcode::kJump && opcode != Opcode::kCall && opcode != Opcode::kReturnFrame) {
+      } else if (opcode != Opcode::kJump && opcode != Opcode::kCall &&
+                 opcode != Opcode::kReturnFrame) {
         WriteWork(node, writer, frame);
       }
     }
@@ -159,7 +161,7 @@ class Compiler {
 
 NativeCode Compile(const Code& code, const Instruction* start) {
   const std::vector<RegionNode> nodes = FindRegion(code, start);
-  if (nodes[0].entries == 1 && !code.native.compiles_everything) return {};
+  if (!IsWorthCompiling(nodes) && !code.native.compiles_everything) return {};
   // The first try only finds out what the loops keep in registers.
   const Frames none;
   Compiler first(code, nodes, none);

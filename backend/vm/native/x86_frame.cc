@@ -14,7 +14,9 @@ namespace hypha::backend::vm::x86 {
 
 using enum Holding;
 
-Memory Frame::Tag(Slot slot) { return {IsRegister(slot) ? kFrame : kConstants, slot & -kSlotBytes}; }
+Memory Frame::Tag(Slot slot) {
+  return {IsRegister(slot) ? kFrame : kConstants, slot & -kSlotBytes};
+}
 
 Memory Frame::Payload(Slot slot) {
   Memory place = Tag(slot);
@@ -57,7 +59,10 @@ void Frame::Load(Slot slot, Holding holding, Register to) const {
   const Operand from = Read(slot, holding, to);
   const Register* reg = std::get_if<Register>(&from);
   if (reg != nullptr && *reg == to) return;
-  out_->Emit(holding == kInteger ? kLoad : reg != nullptr ? kFloatCopy : OnFloats(kFloatLoad, true), to, from);
+  out_->Emit(holding == kInteger ? kLoad
+             : reg != nullptr    ? kFloatCopy
+                                 : OnFloats(kFloatLoad, true),
+             to, from);
 }
 
 void Frame::Store(Entry& entry) {
@@ -75,9 +80,11 @@ Register Frame::Allocate(Holding holding) {
   const int last = holding == kInteger ? kR13 : 15;
   for (int number = holding == kInteger ? kR8 : 2; number <= last; ++number) {
     const auto reg = static_cast<Register>(number);
-    if (std::ranges::none_of(entries_, [&](const Entry& x) { return x.Occupies(holding, reg); })) return reg;
+    if (std::ranges::none_of(entries_, [&](const Entry& x) { return x.Occupies(holding, reg); }))
+      return reg;
   }
-  const auto oldest = std::ranges::find_if(entries_, [&](const Entry& x) { return x.Occupies(holding, x.reg); });
+  const auto oldest =
+      std::ranges::find_if(entries_, [&](const Entry& x) { return x.Occupies(holding, x.reg); });
   const Register reg = oldest->reg;
   Store(*oldest);
   entries_.erase(oldest);
@@ -85,7 +92,8 @@ Register Frame::Allocate(Holding holding) {
 }
 
 void Frame::Define(Slot slot, uint16_t tag, Holding holding, Register from, const LiveSet& live) {
-  std::erase_if(entries_, [&](const Entry& entry) { return entry.slot == slot || !live.Has(entry.slot); });
+  std::erase_if(entries_,
+                [&](const Entry& entry) { return entry.slot == slot || !live.Has(entry.slot); });
   const Register reg = Allocate(holding);
   if (reg != from) out_->Emit(holding == kInteger ? kLoad : kFloatCopy, reg, from);
   entries_.push_back({slot, holding, reg, tag, /*is_stored=*/false});
@@ -139,7 +147,8 @@ void Frame::Become(const Frame& join) {
     };
     const auto next = std::min(std::ranges::find_if(wanted, is_free), wanted.end() - 1);
     Load(next->slot, next->holding, next->reg);
-    std::erase_if(entries_, [&](const Entry& held) { return held.Occupies(next->holding, next->reg); });
+    std::erase_if(entries_,
+                  [&](const Entry& held) { return held.Occupies(next->holding, next->reg); });
     wanted.erase(next);
   }
   entries_ = join.entries_;

@@ -96,21 +96,38 @@ bool InstructionWriter::GetElement(Fallback fallback) {
   return true;
 }
 
-bool InstructionWriter::SetElement(Fallback fallback) {
+bool InstructionWriter::UpdateElement(Fallback fallback) {
   const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at_.table]);
-  if ((inputs[0] & kLastUse) == 0) return false;
+  const bool adds = at_.opcode == Opcode::kAddElement;
+  if ((inputs[0] & kLastUse) == 0 || (adds && result_dtype() != ir::DType::kF64)) return false;
   const int width = ir::ByteSize(result_dtype());
   const Label otherwise = fallback();
   const Memory element = FindElement(inputs[0], inputs.subspan(2), width, otherwise);
-  // These are the tests of Value::is_unique, which for a view are left to the machine.
+  // These are the tests of Value::is_unique.
   out_.EmitWithNumber(kCompareNumber32, TensorField(&Object::shares), 1);
   out_.JumpIf(kNotEqual, otherwise);
   out_.EmitWithNumber(kCompareNumber8, TensorField(&TensorObject::is_borrowed), 0);
   out_.JumpIf(kNotEqual, otherwise);
+  const Label is_unique = out_.NewLabel();
   out_.EmitWithNumber(kCompareNumber, TensorField(&TensorObject::viewed), 0);
-  out_.JumpIf(kNotEqual, otherwise);
+  out_.JumpIf(kNotEqual, out_.Defer([&out = out_, otherwise, is_unique] {
+    out.Emit(kLoad, kRsi, TensorField(&TensorObject::viewed));
+    out.EmitWithNumber(kCompareNumber32, TensorField(&Object::shares), 1);
+    out.JumpIf(kNotEqual, otherwise);
+    out.Jump(is_unique);
+  }));
+  out_.Bind(is_unique);
   if (IsWideFloat(result_dtype())) {
     LoadFloat(kXmm0, inputs[1]);
+    if (adds) {
+      // An amount that lands on a zero is copied, so a zero counts as -0.0, which changes no sum.
+      out_.Emit(kLoad, kRcx, element);
+      out_.LoadNumber(kRdx, uint64_t{1} << 63);
+      out_.Emit(kTest, kRcx, kRcx);
+      out_.Emit(MoveIf(kEqual), kRcx, kRdx);
+      out_.Emit(kBitsToFloat, kXmm1, kRcx);
+      out_.Emit(OnFloats(kFloatAdd, /*is_double=*/true), kXmm0, kXmm1);
+    }
     out_.Emit(OnFloats(kFloatStore, width == 8), kXmm0, element);
   } else {
     LoadInteger(kRcx, inputs[1]);
@@ -138,7 +155,8 @@ bool InstructionWriter::Write(Fallback fallback) {
       return Take(at_.out, at_.a & ~kLastUse);
     case Opcode::kDrop:
       if (frame_.IsNumber(InRegion(at_.a))) return true;
-      out_.EmitWithNumber(kCompareNumber8, Frame::Tag(InRegion(at_.a)), static_cast<int>(Kind::kTensor));
+      out_.EmitWithNumber(kCompareNumber8, Frame::Tag(InRegion(at_.a)),
+                          static_cast<int>(Kind::kTensor));
       out_.JumpIf(kAboveOrEqual, fallback());
       return true;
     case Opcode::kSize:
@@ -150,7 +168,8 @@ bool InstructionWriter::Write(Fallback fallback) {
     case Opcode::kGetElement:
       return GetElement(fallback);
     case Opcode::kSetElement:
-      return SetElement(fallback);
+    case Opcode::kAddElement:
+      return UpdateElement(fallback);
     default:
       return false;
   }

@@ -34,8 +34,12 @@ class InstructionWriter {
  private:
   // The slots that all of these take are the instruction's own.
   Slot InRegion(Slot slot) const { return IsRegister(slot) ? node_.frame_offset + slot : slot; }
-  Operand Integer(Slot slot, Register spare) { return frame_.Read(InRegion(slot), Holding::kInteger, spare); }
-  Operand Float(Slot slot, Register spare) { return frame_.Read(InRegion(slot), Holding::kFloat, spare); }
+  Operand Integer(Slot slot, Register spare) {
+    return frame_.Read(InRegion(slot), Holding::kInteger, spare);
+  }
+  Operand Float(Slot slot, Register spare) {
+    return frame_.Read(InRegion(slot), Holding::kFloat, spare);
+  }
   void LoadInteger(Register to, Slot slot) { frame_.Load(InRegion(slot), Holding::kInteger, to); }
   void LoadFloat(Register to, Slot slot) { frame_.Load(InRegion(slot), Holding::kFloat, to); }
   void SetResult(Register number, Holding holding = Holding::kInteger) {
@@ -58,7 +62,7 @@ class InstructionWriter {
   bool Take(Slot to, Slot from);
   Memory FindElement(Slot tensor, std::span<const Slot> indices, int width, Label fallback);
   bool GetElement(Fallback fallback);
-  bool SetElement(Fallback fallback);
+  bool UpdateElement(Fallback fallback);
 
   Assembler& out_;
   const Code& code_;

@@ -60,7 +60,8 @@ void InstructionWriter::SetResultIf(Condition condition) {
 
 // The dtype is i32, or one of 64 bits or with no sign.
 void InstructionWriter::LoadWidened(Register to, Slot slot, DType dtype) {
-  out_.Emit(dtype == DType::kI32 ? kLoadSigned32 : LoadOfWidth(ir::ByteSize(dtype)), to, Integer(slot, to));
+  out_.Emit(dtype == DType::kI32 ? kLoadSigned32 : LoadOfWidth(ir::ByteSize(dtype)), to,
+            Integer(slot, to));
 }
 
 void InstructionWriter::JumpUnlessTaken(Label target) {
@@ -91,7 +92,8 @@ void InstructionWriter::Arithmetic() {
                                                           {kMultiply, kFloatMultiply},
                                                           {{}, kFloatDivide}};
   // Only floats are divided.
-  const int position = KindAfter(Opcode::kAddI64, at_.opcode) + (at_.opcode >= Opcode::kDivF32 ? 1 : 0);
+  const int position =
+      KindAfter(Opcode::kAddI64, at_.opcode) + (at_.opcode >= Opcode::kDivF32 ? 1 : 0);
   const auto [on_integers, on_floats] = kOperations[position / 3];
   const bool also_adds = at_.opcode >= Opcode::kMulAddI64 && at_.opcode <= Opcode::kMulAddF64;
   if (position % 3 == kI64) {
@@ -231,7 +233,8 @@ bool InstructionWriter::OnDoubles(const ScalarLoop& loop) {
   } else if (const std::optional<Condition> relation = Lookup(kComparisons, name)) {
     const bool is_swapped = relation == kGreater || relation == kGreaterOrEqual;
     LoadFloat(kXmm0, is_swapped ? at_.b : at_.a);
-    out_.EmitWithNumber(kDoublesToMask, Float(is_swapped ? at_.a : at_.b, kXmm1), PredicateOf(*relation));
+    out_.EmitWithNumber(kDoublesToMask, Float(is_swapped ? at_.a : at_.b, kXmm1),
+                        PredicateOf(*relation));
     SetResult(kXmm0, Holding::kMask);
   } else {
     return false;

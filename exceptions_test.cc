@@ -1,5 +1,6 @@
 // An embedder's primitive may throw. Under --config=asan, this also shows that nothing leaks.
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -61,10 +62,15 @@ TEST(Exceptions, OfAKernelEndTheRun) {
   }
 }
 
-TEST(Exceptions, OfARuleFailTheCompilation) {
+TEST(Exceptions, OfARuleBecomeErrors) {
   Primitive primitive = Faulty();
   primitive.gradient = [](Gradient&) { throw 7; };  // NOLINT(hicpp-exception-baseclass)
-  EXPECT_THAT(CompileWith(primitive, "Grad(@f)(%x)").status().message(),
+  primitive.kernel = [](KernelCall& call) {
+    std::ranges::fill(call.Output<float>().value(), 0);
+    return absl::OkStatus();
+  };
+  const Program gradient = CompileWith(primitive, "Grad(@f)(%x)").value();
+  EXPECT_THAT(gradient.Run({ParseLiteral("f32[2]{1}").value()}).status().message(),
               HasSubstr("its gradient rule threw an exception"));
   primitive.infer = [](const std::vector<Argument>& arguments) { return arguments.at(1).type; };
   EXPECT_THAT(CompileWith(primitive, "@f(%x)").status().message(),

@@ -15,14 +15,14 @@ std::string Loop(const std::string& choice, const std::string& step) {
     switch s1(i64) -> (i64)
     func @main(%n: i64) -> (i64) {
       %c = Less(0, %n)
-      %r = branch s0(%c, %n)
+      %r: i64 = branch s0(%c, %n)
       return %r
     }
     func @trip(%n) in s0 {
       %big = Less(9, %n)
       CHOICE
       %c = Less(0, %m)
-      %r = branch s0(%c, %m)
+      %r: i64 = branch s0(%c, %m)
       return %r
     }
     func @end(%n) in s0 { return %n }
@@ -35,12 +35,12 @@ std::string Loop(const std::string& choice, const std::string& step) {
 }
 
 TEST(SelectBranchesTest, RunsBothArms) {
-  ExpectRewrite(SelectBranches, Loop("%m = branch s1(%big, %n)", "FloorDiv(%n, 2)"),
+  ExpectRewrite(SelectBranches, Loop("%m: i64 = branch s1(%big, %n)", "FloorDiv(%n, 2)"),
                 Loop("%0 = FloorDiv(%n, 2)\n %m = Select(%big, %0, 0)", "FloorDiv(%n, 2)"));
 }
 
 TEST(SelectBranchesTest, LeavesAnArmThatMayFail) {
-  ExpectUnchanged(SelectBranches, Loop("%m = branch s1(%big, %n)", "FloorDiv(100, %n)"));
+  ExpectUnchanged(SelectBranches, Loop("%m: i64 = branch s1(%big, %n)", "FloorDiv(100, %n)"));
 }
 
 }  // namespace

@@ -11,8 +11,8 @@ TEST(UnpackCapturesTest, CapturesIndicesAndSizes) {
     closure k0((i64,) id 0, f32[?] id 1)
     method s0() -> (((i64,), (i64,)))
     func @main(%i: (i64,), %x: f32[?]) -> (((i64,), (i64,))) {
-      %f = closure k0(%i, %x)
-      %r = invoke s0(%f)
+      %f: fn = closure k0(%i, %x)
+      %r: ((i64,), (i64,)) = invoke s0(%f)
       return %r
     }
     func @method(%i, %x) in s0 of k0 {
@@ -27,8 +27,8 @@ TEST(UnpackCapturesTest, CapturesIndicesAndSizes) {
       %0 = TupleGetItem(%i, 0)
       %1 = Shape(%x)
       %2 = TupleGetItem(%1, 0)
-      %f = closure k0(%0, %2)
-      %r = invoke s0(%f)
+      %f: fn = closure k0(%0, %2)
+      %r: ((i64,), (i64,)) = invoke s0(%f)
       return %r
     }
     func @method(%0, %1) in s0 of k0 {
@@ -44,8 +44,8 @@ TEST(UnpackCapturesTest, LeavesAClosureWithoutIndices) {
     closure k0((f64,) id 0, f32[?] id 1)
     method s0() -> ((i64,))
     func @main(%t: (f64,), %x: f32[?]) -> ((i64,)) {
-      %f = closure k0(%t, %x)
-      %r = invoke s0(%f)
+      %f: fn = closure k0(%t, %x)
+      %r: (i64,) = invoke s0(%f)
       return %r
     }
     func @method(%t, %x) in s0 of k0 {

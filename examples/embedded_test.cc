@@ -18,7 +18,8 @@ TEST(Embedded, RunsWithoutFiles) {
   const hypha::Literal x = hypha::Borrow<float>(row, {1, 3}).value();
   const hypha::Literal scores = hypha::Compile(models::Dense().value())->Run({x}).value();
   const hypha::Literal seed = hypha::ParseLiteral("f32[1,2]{1, 0}").value();
-  const hypha::Literal all = hypha::Compile(models::DenseGradient().value())->Run({x, seed}).value();
+  const hypha::Literal all =
+      hypha::Compile(models::DenseGradient().value())->Run({x, seed}).value();
   // These are the softmax of the bias, 1 / (1 + exp(-1)) and the rest.
   const auto are_right = ElementsAre(FloatNear(0.731059, 1e-6), FloatNear(0.268941, 1e-6));
   EXPECT_THAT(hypha::Elements<float>(scores).value(), are_right);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/kernels/math/loops.h"
+#include "backend/kernels/simd/independent.h"
 #include "backend/kernels/simd/levels.h"
 #include "ops/math/binary_functions.h"
 #include "ops/math/elementwise.h"
@@ -20,7 +21,7 @@ bool Apply(void* out, int64_t count, const void* x, const void* y, const void*) 
   auto* results = static_cast<Stored<decltype(ops::Evaluate<Formula>(T(), T()))>*>(out);
   const auto* xs = static_cast<const Stored<T>*>(x);
   const auto* ys = static_cast<const Stored<T>*>(std::is_invocable_v<Formula, T> ? x : y);
-#pragma GCC ivdep
+  HYPHA_INDEPENDENT_TRIPS
   for (int64_t i = 0; i < count; ++i) results[i] = ops::Evaluate<Formula, T>(xs[i], ys[i]);
   return true;
 }

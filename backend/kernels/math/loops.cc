@@ -5,6 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "backend/kernels/simd/independent.h"
 #include "backend/kernels/simd/levels.h"
 #include "backend/runtime/dispatch.h"
 #include "ir/dtype.h"
@@ -16,7 +17,7 @@ namespace {
 template <typename T>
 bool Select(void* out, int64_t count, const void* x, const void* y, const void* z) {
   const auto* conditions = static_cast<const uint8_t*>(x);
-#pragma GCC ivdep
+  HYPHA_INDEPENDENT_TRIPS
   for (int64_t i = 0; i < count; ++i) {
     const T if_true = static_cast<const T*>(y)[i];
     const T if_false = static_cast<const T*>(z)[i];
@@ -35,7 +36,7 @@ template <typename To, typename From>
 bool Convert(void* out, int64_t count, const void* x, const void*, const void*) {
   auto* results = static_cast<Stored<To>*>(out);
   const auto* xs = static_cast<const From*>(x);
-#pragma GCC ivdep
+  HYPHA_INDEPENDENT_TRIPS
   for (int64_t i = 0; i < count; ++i) {
     results[i] = ops::scalar::Cast<To>(static_cast<Widened<From>>(xs[i]));
   }

@@ -12,8 +12,8 @@ namespace hypha::backend::HYPHA_LEVEL {
 namespace {
 
 // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
-constexpr auto kLarger = [](auto x, auto y) { return (x > y) | (x != x) ? x : y; };
-constexpr auto kSmaller = [](auto x, auto y) { return (x < y) | (x != x) ? x : y; };
+constexpr auto kLarger = [](auto x, auto y) { return ((x > y) | (x != x)) ? x : y; };
+constexpr auto kSmaller = [](auto x, auto y) { return ((x < y) | (x != x)) ? x : y; };
 // NOLINTEND(misc-redundant-expression)
 
 // With `last_count`, the last packet has only so many elements.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <numbers>
 
+#include "backend/kernels/simd/independent.h"
 #include "backend/kernels/simd/level/routines.h"
 
 namespace hypha::backend::HYPHA_LEVEL {
@@ -71,7 +72,7 @@ bool ShiftedSines(double* results, int64_t count, const double* xs) {
   int64_t reducible = 0;
   for (int64_t i = 0; i < count; ++i) reducible += IsReducible(xs[i]) ? 1 : 0;
   if (reducible == count) {
-#pragma GCC ivdep
+    HYPHA_INDEPENDENT_TRIPS
     for (int64_t i = 0; i < count; ++i) results[i] = ShiftedSine<kTurns>(xs[i]);
     return true;
   }

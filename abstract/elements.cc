@@ -1,3 +1,8 @@
+// GCC 12 warns that moving an empty InlinedVector copies bytes that were never set.
+#if __GNUC__ == 12
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 #include "abstract/elements.h"
 
 #include <algorithm>

@@ -1,3 +1,8 @@
+// GCC 12 warns that moving an empty InlinedVector copies bytes that were never set.
+#if __GNUC__ == 12
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 // Defines the methods of Lattice that combine values. intern.cc has those that make them.
 
 #include "abstract/lattice.h"

@@ -147,7 +147,7 @@ class Outliner {
   absl::Status ResolveReachableGraphs() {
     users_.resize(outline_.graphs.size());
     captures_.resize(outline_.graphs.size());
-    outline_.reachable = {0};
+    outline_.reachable.assign(1, 0);
     for (size_t next = 0; next < outline_.reachable.size(); ++next) {
       const int index = outline_.reachable[next];
       GraphOutline& graph = outline_.graphs[index];

@@ -99,7 +99,7 @@ class Writer {
     is_live_.resize(module_.nodes.size());
     std::vector<std::vector<GraphId>> users(module_.graphs.size());
     std::vector<std::pair<GraphId, WeightId>> needs;
-    live_graphs_ = {module_.entry};
+    live_graphs_.assign(1, module_.entry);
     for (size_t next = 0; next < live_graphs_.size(); ++next) {
       const GraphId id = live_graphs_[next];
       const auto use = [&](Operand used) {

@@ -19,7 +19,7 @@ namespace {
 constexpr int kMaxCallersShown = 6;
 
 void FindReached(Solution& solution) {
-  solution.reached = {0};
+  solution.reached.assign(1, 0);
   for (size_t next = 0; next < solution.reached.size(); ++next) {
     const ContextId caller = solution.reached[next];
     const std::vector<Target>& targets = solution.contexts[caller].targets;

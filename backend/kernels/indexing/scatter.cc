@@ -69,7 +69,7 @@ Selection Select(Addressing addressing, std::span<const int64_t> x,
     selection.walk.strides.resize(selection.sizes.size());
   } else {
     if (axis < 0) axis += std::ssize(x);
-    selection.axes = {{x[axis], whole.strides[axis]}};
+    selection.axes.push_back({x[axis], whole.strides[axis]});
     selection.walk.strides = whole.strides;
     selection.walk.strides[axis] = 0;
   }

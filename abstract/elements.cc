@@ -1,5 +1,5 @@
-// GCC 12 warns that moving an empty InlinedVector copies bytes that were never set.
-#if __GNUC__ == 12
+// Some builds of GCC warn that moving an empty InlinedVector copies bytes that were never set.
+#ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #endif
 

@@ -4,6 +4,16 @@ load("//tools:cc.bzl", "KERNEL_COPTS", "hypha_library")
 
 visibility("private")
 
+# The library may come as two archives, and the code of either is position-independent. GCC makes
+# some constants "unique", and objcopy can make those local only once they are weak.
+_SEAL = """
+set -- $(SRCS)
+weaken=$$($(NM) --defined-only $$1 | sed -n 's/.* u /--weaken-symbol=/p' | sort -u)
+$(OBJCOPY) $$weaken $$1 $@
+chmod u+w $@
+$(OBJCOPY) --remove-section=.group --wildcard --keep-global-symbol='_ZN5hypha7backend2%s*' $@
+"""
+
 def _nothing(_):
     return []
 
@@ -41,9 +51,7 @@ def sealed_level(name):
         name = name + "_archive",
         srcs = [name + "_unsealed"],
         outs = ["lib%s_sealed.a" % name],
-        # The library may come as two archives, and the code of either is position-independent.
-        cmd = "set -- $(SRCS); $(OBJCOPY) --remove-section=.group --wildcard " +
-              "--keep-global-symbol='_ZN5hypha7backend2%s*' $$1 $@" % name,
+        cmd = _SEAL % name,
         tags = ["manual"],
         toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
         visibility = ["//visibility:private"],

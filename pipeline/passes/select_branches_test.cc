@@ -18,19 +18,19 @@ std::string Loop(const std::string& choice, const std::string& step) {
       %r: i64 = branch s0(%c, %n)
       return %r
     }
-    func @trip(%n) in s0 {
+    func @trip(%n: i64) in s0 {
       %big = Less(9, %n)
       CHOICE
       %c = Less(0, %m)
       %r: i64 = branch s0(%c, %m)
       return %r
     }
-    func @end(%n) in s0 { return %n }
-    func @then(%n) in s1 {
+    func @end(%n: i64) in s0 { return %n }
+    func @then(%n: i64) in s1 {
       %t = STEP
       return %t
     }
-    func @else(%n) in s1 { return 0 })",
+    func @else(%n: i64) in s1 { return 0 })",
                              {{"CHOICE", choice}, {"STEP", step}});
 }
 

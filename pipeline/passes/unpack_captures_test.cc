@@ -15,7 +15,7 @@ TEST(UnpackCapturesTest, CapturesIndicesAndSizes) {
       %r: ((i64,), (i64,)) = invoke s0(%f)
       return %r
     }
-    func @method(%i, %x) in s0 of k0 {
+    func @method(%i: (i64,), %x: f32[?]) in s0 of k0 {
       %shape = Shape(%x)
       %both = MakeTuple(%i, %shape)
       return %both
@@ -31,7 +31,7 @@ TEST(UnpackCapturesTest, CapturesIndicesAndSizes) {
       %r: ((i64,), (i64,)) = invoke s0(%f)
       return %r
     }
-    func @method(%0, %1) in s0 of k0 {
+    func @method(%0: i64, %1: i64) in s0 of k0 {
       %i = MakeTuple(%0)
       %shape = MakeTuple(%1)
       %both = MakeTuple(%i, %shape)
@@ -48,7 +48,7 @@ TEST(UnpackCapturesTest, LeavesAClosureWithoutIndices) {
       %r: (i64,) = invoke s0(%f)
       return %r
     }
-    func @method(%t, %x) in s0 of k0 {
+    func @method(%t: (f64,), %x: f32[?]) in s0 of k0 {
       %shape = Shape(%x)
       return %shape
     })");

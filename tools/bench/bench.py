@@ -50,7 +50,9 @@ def arrays_of(value: Any) -> list[np.ndarray]:
     return [np.array(value)]
 
 
-def check_agreement(what: str, ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray], tolerance: float = 1e-4) -> None:
+def check_agreement(
+    what: str, ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray], tolerance: float = 1e-4
+) -> None:
     """Every element must agree to within this share of the largest of its tensor."""
     if [array.shape for array in ours] != [array.shape for array in theirs]:
         raise BenchError(f"{what}: the results have different shapes")

@@ -34,7 +34,9 @@ def resnet18(x: Array, weights: Sequence[Array]) -> Array:
         return nn.relu(layer(nn.relu(layer(x, at, stride)), at + 3) + shortcut)
 
     padding = ((0, 0), (0, 0), (1, 1), (1, 1))
-    x = lax.reduce_window(nn.relu(layer(x, 0, 2)), -jnp.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), padding)
+    x = lax.reduce_window(
+        nn.relu(layer(x, 0, 2)), -jnp.inf, lax.max, (1, 1, 3, 3), (1, 1, 2, 2), padding
+    )
     for at in (3, 9):
         x = block(x, x, at)
     for at in (15, 30, 45):

@@ -7,7 +7,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import batch_norm, conv2d, gelu, layer_norm, linear, max_pool2d, scaled_dot_product_attention
+from torch.nn.functional import (
+    batch_norm,
+    conv2d,
+    gelu,
+    layer_norm,
+    linear,
+    max_pool2d,
+    scaled_dot_product_attention,
+)
 
 torch.set_num_threads(len(os.sched_getaffinity(0)))
 
@@ -50,7 +58,9 @@ def encoder(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
     return dense(x.mean(1), 96)
 
 
-def descend(network: Callable[..., Tensor], labels: Tensor, x: Tensor, *weights: Tensor) -> list[Tensor]:
+def descend(
+    network: Callable[..., Tensor], labels: Tensor, x: Tensor, *weights: Tensor
+) -> list[Tensor]:
     tracked = [weight.detach().requires_grad_() for weight in weights]
     loss = -(labels * network(x, tracked).log_softmax(1)).sum(1).mean()
     for weight, gradient in zip(weights, torch.autograd.grad(loss, tracked), strict=True):

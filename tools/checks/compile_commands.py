@@ -8,15 +8,29 @@ from pathlib import Path
 
 GENERATED = Path(".cache/generated")
 LIBRARY_INCLUDE = re.compile(r'^#include (?:<\w+>|"absl/\S+")', re.MULTILINE)
+EMBEDDED = re.compile(r'embed_graph\(\s+name = "(.+)",[^)]*function = "(.+)::(.+)"')
 
 
 def environment(specification: str = "tools/environment.yml") -> Path:
     return Path(subprocess.check_output(["tools/environment", specification], text=True).strip())
 
 
-def is_binding(file: Path) -> bool:
-    """Whether a source is of the Python binding, which alone is compiled with exceptions."""
-    return file.is_relative_to("tools/python")
+def has_exceptions(file: Path) -> bool:
+    """Whether a source is of the Python binding, or deals with an embedder's exceptions."""
+    return file.is_relative_to("tools/python") or file.name.startswith("exceptions")
+
+
+def write_embedded_headers(files: list[Path]) -> None:
+    """Declares the function of each `embed_graph`, in place of the header that Bazel makes."""
+    for build in (file for file in files if file.name == "BUILD"):
+        package = Path() if (build.parent / "WORKSPACE").exists() else build.parent
+        for name, namespace, function in EMBEDDED.findall(build.read_text()):
+            header = GENERATED / package / f"{name}.h"
+            header.parent.mkdir(parents=True, exist_ok=True)
+            header.write_text(
+                '#include "pipeline/pipeline.h"\n'
+                f"namespace {namespace} {{ absl::StatusOr<hypha::Module> {function}(); }}\n"
+            )
 
 
 def compiler_command(prefix: Path) -> list[str]:
@@ -48,6 +62,8 @@ def write(files: list[Path]) -> None:
     table.parent.mkdir(parents=True, exist_ok=True)
     table.write_text('{"", ""},\n')
 
+    write_embedded_headers(files)
+
     flags = compiler_command(prefix)
     python = environment("tools/python/environment.yml")
     binding_flags = [
@@ -59,7 +75,7 @@ def write(files: list[Path]) -> None:
         {
             "directory": str(Path.cwd()),
             "file": str(file),
-            "arguments": [*flags, *(binding_flags if is_binding(file) else []), "-c", str(file)],
+            "arguments": [*flags, *(binding_flags if has_exceptions(file) else []), "-c", str(file)],
         }
         for file in files
         if file.suffix == ".cc"

@@ -51,7 +51,7 @@ def clang_tidy(files: list[Path], _fix: bool) -> bool:
 
     def check(file: Path) -> bool:
         command = ["clang-tidy", "--quiet", "-p", "."]
-        if not compile_commands.is_binding(file):
+        if not compile_commands.has_exceptions(file):
             command += ["--extra-arg=-include-pch", f"--extra-arg={precompiled}"]
         return run(command, [file])
 

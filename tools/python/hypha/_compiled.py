@@ -200,7 +200,7 @@ class Function(calls.Compilable):
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         variant = None if keywords else self._direct.get(_core.signature(arguments))
-        if variant is None or not _core.unchanged(variant.guards):
+        if variant is None or (variant.guards and not _core.unchanged(variant.guards)):
             return self._call(arguments, keywords)
         try:
             return variant.program.run(arguments + variant.globals, variant.callback)

@@ -75,7 +75,12 @@ def write(files: list[Path]) -> None:
         {
             "directory": str(Path.cwd()),
             "file": str(file),
-            "arguments": [*flags, *(binding_flags if has_exceptions(file) else []), "-c", str(file)],
+            "arguments": [
+                *flags,
+                *(binding_flags if has_exceptions(file) else []),
+                "-c",
+                str(file),
+            ],
         }
         for file in files
         if file.suffix == ".cc"

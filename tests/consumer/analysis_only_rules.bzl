@@ -20,6 +20,10 @@ def _program_impl(context):
     context.actions.write(program, "#!/bin/sh\nexit 1\n", is_executable = True)
     return [DefaultInfo(executable = program)]
 
+def _toolchain_impl(_context):
+    return [platform_common.TemplateVariableInfo({"NM": "nm", "OBJCOPY": "objcopy"})]
+
+cc_toolchain_alias = rule(_toolchain_impl)
 cc_library = rule(_library_impl, attrs = _ATTRIBUTES)
 cc_binary = rule(_program_impl, attrs = _ATTRIBUTES, executable = True)
 cc_test = rule(_program_impl, attrs = _ATTRIBUTES, test = True)

@@ -2,7 +2,8 @@
 //
 // std::deque does the same in blocks of 512 bytes, which end up all over a used heap. A pass over
 // the functions of a large program then waits for memory at every second one. These blocks double
-// in size up to a limit, so a small list stays small and a long one lies mostly in order.
+// in size up to a limit, so a small list stays small and a long one lies mostly in order. What the
+// items point at is still scattered, so a walk over a long list also prefetches that.
 
 #ifndef HYPHA_ABSTRACT_STABLE_VECTOR_H_
 #define HYPHA_ABSTRACT_STABLE_VECTOR_H_
@@ -15,6 +16,17 @@
 
 namespace hypha::abstract {
 
+// Asks the processor to start loading the first few of these items into its cache.
+template <typename T>
+void Prefetch(const T* items, size_t count = 1) {
+  constexpr size_t kLine = 64;
+  const char* const start = reinterpret_cast<const char*>(items);
+  const size_t bytes = std::min(count * sizeof(T), 6 * kLine);
+  for (size_t offset = 0; offset < bytes; offset += kLine) __builtin_prefetch(start + offset);
+  if (bytes > 0) __builtin_prefetch(start + bytes - 1);
+}
+
+// An item may have a member PrefetchParts(), which prefetches what it points at.
 template <typename T>
 class StableVector {
  public:
@@ -25,7 +37,7 @@ class StableVector {
 
     Item& operator*() const { return (*list)[index]; }
     Iterator& operator++() {
-      ++index;
+      list->PrefetchAfter(++index);
       return *this;
     }
     Iterator operator++(int) { return {list, index++}; }
@@ -52,6 +64,10 @@ class StableVector {
   Iterator<StableVector, T> begin() { return {this, 0}; }
   Iterator<StableVector, T> end() { return {this, size_}; }
 
+  // For a walk that has come to `index`, and that goes on upwards or downwards.
+  void PrefetchAfter(size_t index) const { PrefetchAt(index + kLead, index + 2 * kLead); }
+  void PrefetchBefore(size_t index) const { PrefetchAt(index - kLead, index - 2 * kLead); }
+
   void push_back(T item) { emplace_back(std::move(item)); }
   template <typename... Arguments>
   T& emplace_back(Arguments&&... arguments) {
@@ -73,6 +89,16 @@ class StableVector {
  private:
   static constexpr size_t kFirstBlock = 8;
   static constexpr size_t kLargestBlock = 1024;
+  static constexpr size_t kLead = 8;
+
+  // The nearer item was itself prefetched some steps ago, so its pointers are at hand.
+  void PrefetchAt(size_t nearer, size_t further) const {
+    if (size_ < kLargestBlock || further >= size_) return;
+    Prefetch(&(*this)[further]);
+    if constexpr (requires(const T& item) { item.PrefetchParts(); }) {
+      if (nearer < size_) (*this)[nearer].PrefetchParts();
+    }
+  }
 
   // Counted from kFirstBlock, each block that is not yet of the largest size starts at its size.
   static std::pair<size_t, size_t> PlaceOf(size_t index) {

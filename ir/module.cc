@@ -53,23 +53,24 @@ absl::StatusOr<GraphId> FindEntry(const Module& module, std::string_view name) {
 }
 
 std::vector<std::vector<NodeId>> CapturedValues(const Module& module) {
+  const OuterUses uses(module);
   std::vector<std::pair<NodeId, GraphId>> direct_uses;
   std::vector<std::vector<GraphId>> named_by(module.graphs.size());
   for (GraphId id = 0; id < std::ssize(module.graphs); ++id) {
-    ForEachUse(module, id, [&](const Use& use) {
+    for (const Use& use : uses.Of(id)) {
       const auto [kind, index] = use.operand;
-      if (kind == OperandKind::kNode && module.nodes[index].graph != id) {
+      if (kind == OperandKind::kNode) {
         direct_uses.emplace_back(index, id);
-      } else if (kind == OperandKind::kGraph && module.graphs[index].parent != kNoGraph &&
-                 (named_by[index].empty() || named_by[index].back() != id)) {
+      } else if (module.graphs[index].parent != kNoGraph &&
+ (named_by[index].empty() || named_by[index].back() != id)) {
         named_by[index].push_back(id);
       }
-    });
+    }
   }
 
   // Each value spreads from its users to whoever names them, and stops at its own graph. Taking
   // the values in order keeps each list sorted, so its last item tells whether it has the value.
-  std::ranges::sort(direct_uses);
+  std::ranges::stable_sort(direct_uses, {}, &std::pair<NodeId, GraphId>::first);
   std::vector<std::vector<NodeId>> captured(module.graphs.size());
   std::vector<GraphId> pending;
   for (const auto& [value, user] : direct_uses) {
@@ -78,7 +79,7 @@ std::vector<std::vector<NodeId>> CapturedValues(const Module& module) {
       const GraphId graph = pending.back();
       pending.pop_back();
       std::vector<NodeId>& values = captured[graph];
-      if (graph == module.nodes[value].graph || (!values.empty() && values.back() == value))
+      if (graph == uses.DefinitionOf(value).graph || (!values.empty() && values.back() == value))
         continue;
       values.push_back(value);
       pending.insert(pending.end(), named_by[graph].begin(), named_by[graph].end());

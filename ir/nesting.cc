@@ -39,7 +39,8 @@ void SpreadPoints(const std::vector<std::vector<GraphId>>& named_by, std::vector
 
 GraphTree::GraphTree(const Module& module) : children_(module.graphs.size() + 1) {
   for (GraphId id = 0; id < std::ssize(module.graphs); ++id) {
-    children_[module.graphs[id].parent + 1].push_back(id);
+    parents_.push_back(module.graphs[id].parent);
+    children_[parents_.back() + 1].push_back(id);
   }
 }
 
@@ -59,41 +60,29 @@ void GraphTree::Walk(absl::FunctionRef<void(GraphId)> enter,
   }
 }
 
-std::vector<int> DefinitionPoints(const Module& module) {
-  std::vector<int> points(module.nodes.size());
-  for (const Graph& graph : module.graphs) {
-    int point = 0;
-    for (const NodeId id : graph.statements) points[id] = ++point;
-  }
-  return points;
-}
+std::vector<int> ReadyPoints(const GraphTree& tree, const OuterUses& uses) {
+  std::vector<int> points(tree.size());
+  if (tree.children(kNoGraph).size() == tree.size()) return points;
 
-std::vector<int> ReadyPoints(const Module& module, const GraphTree& tree) {
-  std::vector<int> points(module.graphs.size());
-  if (tree.children(kNoGraph).size() == module.graphs.size()) return points;
-
-  const std::vector<int> defined = DefinitionPoints(module);
-  std::vector<std::vector<GraphId>> named_by(module.graphs.size());
+  std::vector<std::vector<GraphId>> named_by(tree.size());
   // For each graph that encloses the current one, this holds its child on the path to the current
   // one.
-  std::vector<GraphId> way_in(module.graphs.size(), kNoGraph);
+  std::vector<GraphId> way_in(tree.size(), kNoGraph);
   const auto enter = [&](GraphId id) {
-    const GraphId parent = module.graphs[id].parent;
-    if (parent == kNoGraph) return;
-    way_in[parent] = id;
-    ForEachUse(module, id, [&](const Use& use) {
+    if (tree.parent(id) == kNoGraph) return;
+    way_in[tree.parent(id)] = id;
+    for (const Use& use : uses.Of(id)) {
       const auto [kind, index] = use.operand;
-      GraphId owner = kNoGraph;
-      if (kind == OperandKind::kNode) owner = module.nodes[index].graph;
-      if (kind == OperandKind::kGraph) owner = module.graphs[index].parent;
-      if (owner == kNoGraph || owner == id) return;
+      const GraphId owner =
+          kind == OperandKind::kNode ? uses.DefinitionOf(index).graph : tree.parent(index);
+      if (owner == kNoGraph || owner == id) continue;
       const GraphId closure = way_in[owner];
       if (kind == OperandKind::kGraph) {
         named_by[index].push_back(closure);
       } else {
-        points[closure] = std::max(points[closure], defined[index]);
+        points[closure] = std::max(points[closure], uses.DefinitionOf(index).point);
       }
-    });
+    }
   };
   tree.Walk(enter, [](GraphId) {});
   SpreadPoints(named_by, points);

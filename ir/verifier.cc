@@ -150,13 +150,19 @@ class Verifier {
     CheckGraphs();
     HYPHA_RETURN_IF_ERROR(errors_.ToStatus());
     const GraphTree tree(module_);
-    CheckVisibility(tree);
+    const OuterUses uses(module_);
+    CheckVisibility(tree, uses);
     HYPHA_RETURN_IF_ERROR(errors_.ToStatus());
-    CheckClosures(tree);
+    CheckClosures(tree, uses);
     return errors_.ToStatus();
   }
 
  private:
+  struct Listing {
+    GraphId graph = kNoGraph;
+    bool is_parameter = false;
+  };
+
   std::string GraphName(GraphId id) const { return SpellName('@', module_.graphs[id].name); }
 
   std::string NodeName(NodeId id) const {
@@ -210,7 +216,7 @@ class Verifier {
   }
 
   void CheckGraphs() {
-    is_listed_.resize(module_.nodes.size());
+    listings_.resize(module_.nodes.size());
     for (GraphId id = 0; id < std::ssize(module_.graphs); ++id) {
       const Graph& graph = module_.graphs[id];
       if (graph.parent < kNoGraph || graph.parent >= id) {
@@ -222,15 +228,12 @@ class Verifier {
         errors_.Add(graph.location, GraphName(id) + " has statements but returns nothing");
       }
       CheckSignature(id);
-      for (const NodeId node : graph.parameters) CheckNode(node, id, /*is_parameter=*/true);
-      for (const NodeId node : graph.statements) CheckNode(node, id, /*is_parameter=*/false);
+      for (const NodeId node : graph.parameters) List(node, {id, /*is_parameter=*/true});
+      for (const NodeId node : graph.statements) List(node, {id, /*is_parameter=*/false});
       if (graph.result) CheckIndex(*graph.result, graph.result_location);
       values_.Check(graph.result_annotation.type, graph.location);
     }
-    for (NodeId id = 0; id < std::ssize(module_.nodes); ++id) {
-      if (is_listed_[id]) continue;
-      errors_.Add(module_.nodes[id].location, NodeName(id) + " belongs to no graph");
-    }
+    for (NodeId id = 0; id < std::ssize(module_.nodes); ++id) CheckNode(id);
   }
 
   void CheckSignature(GraphId id) {
@@ -254,18 +257,27 @@ class Verifier {
     }
   }
 
-  void CheckNode(NodeId id, GraphId graph, bool is_parameter) {
+  void List(NodeId id, Listing listing) {
     if (!IsIndexOf(module_.nodes, id)) {
-      errors_.Add(module_.graphs[graph].location,
-                  GraphName(graph) + " lists a node that does not exist");
-      return;
+      errors_.Add(module_.graphs[listing.graph].location,
+                  GraphName(listing.graph) + " lists a node that does not exist");
+    } else if (listings_[id].graph != kNoGraph) {
+      FailListing(id, listing.graph);
+    } else {
+      listings_[id] = listing;
     }
+  }
+
+  void FailListing(NodeId id, GraphId graph) {
+    errors_.Add(module_.nodes[id].location,
+                absl::StrCat(NodeName(id), " is wrongly listed by ", GraphName(graph)));
+  }
+
+  void CheckNode(NodeId id) {
     const Node& node = module_.nodes[id];
-    if (is_listed_[id] || node.graph != graph || node.is_parameter != is_parameter) {
-      errors_.Add(node.location,
-                  absl::StrCat(NodeName(id), " is wrongly listed by ", GraphName(graph)));
-    }
-    is_listed_[id] = true;
+    const auto [graph, is_parameter] = listings_[id];
+    if (graph == kNoGraph) return errors_.Add(node.location, NodeName(id) + " belongs to no graph");
+    if (node.graph != graph || node.is_parameter != is_parameter) FailListing(id, graph);
     values_.Check(node.annotation.type, node.location);
     if (is_parameter) return;
     CheckIndex(node.callee, node.location);
@@ -305,52 +317,49 @@ class Verifier {
       errors_.Add(location, "an operand refers to something that does not exist");
   }
 
-  void CheckVisibility(const GraphTree& tree) {
-    const std::vector<int> defined = DefinitionPoints(module_);
+  void CheckVisibility(const GraphTree& tree, const OuterUses& uses) {
     std::vector<bool> is_open(module_.graphs.size());
     const auto check = [&](GraphId user, const Use& use) {
       const auto [kind, index] = use.operand;
       const bool is_node = kind == OperandKind::kNode;
-      if (!is_node && kind != OperandKind::kGraph) return;
-      const GraphId owner = is_node ? module_.nodes[index].graph : module_.graphs[index].parent;
+      const GraphId owner = is_node ? uses.DefinitionOf(index).graph : tree.parent(index);
       if (owner != kNoGraph && !is_open[owner]) {
         errors_.Add(use.location,
                     absl::StrCat(is_node ? NodeName(index) : GraphName(index), " belongs to ",
                                  GraphName(owner), " and is not visible in ", GraphName(user)));
-      } else if (is_node && owner == user && defined[index] > use.position) {
+      } else if (is_node && owner == user) {
         errors_.Add(use.location, NodeName(index) + " is used before it is defined");
       }
     };
     tree.Walk(
         [&](GraphId id) {
           is_open[id] = true;
-          ForEachUse(module_, id, [&](const Use& use) { check(id, use); });
+          for (const Use& use : uses.Of(id)) check(id, use);
         },
         [&](GraphId id) { is_open[id] = false; });
   }
 
-  void CheckClosures(const GraphTree& tree) {
-    const std::vector<int> ready = ReadyPoints(module_, tree);
+  void CheckClosures(const GraphTree& tree, const OuterUses& uses) {
+    const std::vector<int> ready = ReadyPoints(tree, uses);
     for (GraphId id = 0; id < std::ssize(module_.graphs); ++id) {
-      if (tree.children(id).empty()) continue;
-      ForEachUse(module_, id, [&](const Use& use) {
+      for (const Use& use : uses.Of(id)) {
         const auto [kind, closure] = use.operand;
-        if (kind != OperandKind::kGraph || module_.graphs[closure].parent != id) return;
-        if (ready[closure] <= use.position) return;
+        if (kind != OperandKind::kGraph || tree.parent(closure) != id) continue;
+        if (ready[closure] <= use.position) continue;
         const NodeId late = module_.graphs[id].statements[ready[closure] - 1];
         errors_.Add(use.location,
                     absl::StrCat(GraphName(closure), " is used before ", NodeName(late),
                                  ", which it captures, is defined"),
                     absl::StrCat("move this below the definition of ", NodeName(late)));
         errors_.AddNote(module_.nodes[late].location, NodeName(late) + " is defined here");
-      });
+      }
     }
   }
 
   const Module& module_;
   ErrorList errors_;
   ValueChecker values_;
-  std::vector<bool> is_listed_;
+  std::vector<Listing> listings_;  // By node.
 };
 
 }  // namespace

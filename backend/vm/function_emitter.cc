@@ -52,6 +52,7 @@ void FunctionEmitter::StartFunction(ssa::FunctionId function) {
   use_counts_ = block.CountUses();
   stand_ins_.clear();
   actions_.clear();
+  actions_.reserve(2 * block.instructions.size());  // The unused end is never touched.
   variable_count_ = 0;
   for (const ssa::Operand& parameter : block.parameters) {
     Define(parameter, SlotAt(variable_count_++));

@@ -29,6 +29,7 @@ SizeUses::SizeUses(FunctionEmitter& emitter)
   std::vector<Capture> needed;
   std::multimap<Capture, Capture> handed_from;
   for (ssa::FunctionId id = 0; id < std::ssize(module_.functions); ++id) {
+    module_.functions.PrefetchAfter(id);
     const ssa::Function& method = module_.functions[id];
     if (method.is_removed() || module_.CaptureCount(id) == 0) continue;
     std::vector<int> captures(method.block.variable_count(), ssa::kNone);  // By variable.
@@ -70,10 +71,12 @@ bool SizeUses::ReadsOnlySizes(const ops::Primitive& primitive) const {
 }
 
 bool SizeUses::NeedsOnlySizes(const ssa::Instruction& instruction, size_t operand) const {
-  if (!MayBeDeferred(instruction.operands[operand].type, emitter_.code().deferral)) return false;
-  if (instruction.opcode == ssa::Opcode::kClosure)
-    return !needs_elements_[instruction.target][operand];
-  return instruction.primitive != nullptr && ReadsOnlySizes(*instruction.primitive);
+  const bool reads_only_sizes =
+      instruction.opcode == ssa::Opcode::kClosure
+          ? !needs_elements_[instruction.target][operand]
+          : instruction.primitive != nullptr && ReadsOnlySizes(*instruction.primitive);
+  return reads_only_sizes &&
+         MayBeDeferred(instruction.operands[operand].type, emitter_.code().deferral);
 }
 
 std::vector<SizeUses::Handover> SizeUses::HandoversIn(ssa::FunctionId function) const {

@@ -79,7 +79,7 @@ class ModuleParser {
   explicit ModuleParser(const std::shared_ptr<const Source>& source)
       : errors_(*source), lexer_(source->text, errors_) {
     module().source = source;
-    ReserveNodes(source->text);
+    ReserveStores(source->text);
   }
 
   absl::StatusOr<Module> Parse() && {
@@ -94,11 +94,14 @@ class ModuleParser {
  private:
   Module& module() { return builder_.module(); }
 
-  // Growing the store would double the peak memory. Most nodes have a `(` or a `:` of their own.
-  void ReserveNodes(std::string_view text) {
+  // Growing a store would double the peak memory. Most nodes have a `(` or a `:` of their own, and
+  // most graphs a `{`.
+  void ReserveStores(std::string_view text) {
     constexpr size_t kShortestUsualStatement = 16;
-    const size_t marks = std::ranges::count_if(text, [](char c) { return c == '(' || c == ':'; });
-    module().nodes.reserve(std::min(marks, text.size() / kShortestUsualStatement));
+    const size_t most = text.size() / kShortestUsualStatement;
+    const auto count = [&](char mark) -> size_t { return std::ranges::count(text, mark); };
+    module().nodes.reserve(std::min(count('(') + count(':'), most));
+    module().graphs.reserve(std::min(count('{'), most));
   }
 
   void ParseItem() {
@@ -147,6 +150,7 @@ class ModuleParser {
   void ParseGraphHeader() {
     const Token name = ExpectName(TokenKind::kGraphName);
     graph_ = builder_.AddGraph(std::string(name.text), graph_, name.location);
+    mentions_graphs_.push_back(false);
     values_.Open();
     lexer_.Expect("(");
     lexer_.ParseList(")", [&] { ParseParameter(); });
@@ -307,6 +311,7 @@ class ModuleParser {
     if (token.kind == TokenKind::kGraphName) {
       // The graph may be defined further on: until then the operand stands for this mention.
       graph_mentions_.push_back(lexer_.Take());
+      mentions_graphs_[graph_] = true;
       return Operand::OfGraph(static_cast<GraphId>(graph_mentions_.size() - 1));
     }
     if (lexer_.At("(")) return ParseTuple(depth);
@@ -414,13 +419,12 @@ class ModuleParser {
     tree.Walk(
         [&](GraphId id) {
           define_children(id);
-          ResolveMentions(module().graphs[id], graphs);
+          if (mentions_graphs_[id]) ResolveMentions(module().graphs[id], graphs);
         },
         [&](GraphId) { graphs.Close(); });
   }
 
   void ResolveMentions(Graph& graph, const Scopes& graphs) {
-    if (graph_mentions_.empty()) return;
     const auto resolve = [&](Operand& operand) {
       if (operand.kind != OperandKind::kGraph) return;
       const Token& name = graph_mentions_[operand.index];
@@ -444,6 +448,7 @@ class ModuleParser {
   Scopes values_;
   absl::flat_hash_map<std::string_view, Operand> primitives_;
   std::vector<Token> graph_mentions_;
+  std::vector<bool> mentions_graphs_;  // By graph.
   std::vector<Operand> open_arguments_;  // Of the calls being parsed, outermost first.
   absl::flat_hash_set<std::string> undefined_;
 };

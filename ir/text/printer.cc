@@ -28,7 +28,7 @@ class Printer {
         options_(options),
         tree_(module),
         names_(module, tree_),
-        ready_(ReadyPoints(module, tree_)) {}
+        ready_(ReadyPoints(tree_, OuterUses(module))) {}
 
   std::string Print() && {
     for (WeightId id = 0; id < std::ssize(module_.weights); ++id) PrintWeight(id);

@@ -33,7 +33,7 @@ class Scopes {
 
   // If the innermost scope already has `name`, keeps and returns what it means.
   std::optional<Operand> Define(std::string_view name, Operand meaning) {
-    const uint32_t hash = absl::HashOf(name);
+    const uint32_t hash = HashOf(name);
     if (const std::optional<Operand> earlier = Search(name, hash, starts_.back())) return earlier;
     if (2 * definitions_.size() >= buckets_.size()) Grow();
     definitions_.push_back({.name = name, .meaning = meaning, .hash = hash});
@@ -42,7 +42,7 @@ class Scopes {
   }
 
   std::optional<Operand> Find(std::string_view name) const {
-    return Search(name, absl::HashOf(name), 0);
+    return Search(name, HashOf(name), 0);
   }
 
   // The visible name that `name` is likely a misspelling of, or an empty string.
@@ -65,6 +65,13 @@ class Scopes {
     uint32_t hash = 0;
     int next = kEnd;
   };
+
+  // Large programs number their names. Those that differ only in the last character get buckets
+  // side by side, so that most of them need no wait for memory.
+  static uint32_t HashOf(std::string_view name) {
+    if (name.empty()) return 0;
+    return absl::HashOf(name.substr(0, name.size() - 1)) + static_cast<uint8_t>(name.back());
+  }
 
   size_t BucketOf(uint32_t hash) const { return hash & (buckets_.size() - 1); }
 

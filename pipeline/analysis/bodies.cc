@@ -71,6 +71,26 @@ const ops::Primitive* FindPrimitive(const ops::Registry& registry, ops::Composit
   return is_meant ? bare : nullptr;
 }
 
+// Graphs are mostly lowered in the order of their ids. Each step here follows a pointer that an
+// earlier call has prefetched.
+void PrefetchGraphsAfter(const ir::Module& module, ir::GraphId id) {
+  if (id + 8 >= std::ssize(module.graphs)) return;
+  abstract::Prefetch(&module.graphs[id + 8]);
+  abstract::Prefetch(module.graphs[id + 6].statements.data());
+  if (const std::vector<ir::NodeId>& far = module.graphs[id + 4].statements; !far.empty()) {
+    abstract::Prefetch(&module.nodes[far.front()], far.size());
+  }
+  if (const std::vector<ir::NodeId>& near = module.graphs[id + 2].statements; !near.empty()) {
+    abstract::Prefetch(module.nodes[near.front()].arguments.data());
+  }
+}
+
+void PrefetchStatementsAfter(const ir::Module& module, const ir::Graph& graph, size_t position) {
+  if (position + 12 >= graph.statements.size()) return;
+  abstract::Prefetch(&module.nodes[graph.statements[position + 12]]);
+  abstract::Prefetch(module.nodes[graph.statements[position + 6]].arguments.data());
+}
+
 std::string_view NameOf(const Callable& callable) {
   switch (callable.kind) {
     case CallableKind::kPartial:
@@ -201,12 +221,13 @@ Use Bodies::LowerBranch(Body& body, ir::NodeId id) {
     uses.push_back(Lower(body, argument, call.location));
   }
   return body.Append(
-      {.kind = StepKind::kBranch, .node = id, .location = call.location, .keywords = call.keywords},
+      {.kind = StepKind::kBranch, .graph = choice.arguments[1].index, .other_graph = choice.arguments[2].index, .node = id, .location = call.location, .keywords = call.keywords},
       uses);
 }
 
 const Body& Bodies::OfGraph(ir::GraphId id) {
   if (graphs_[id] != nullptr) return *graphs_[id];
+  PrefetchGraphsAfter(module_, id);
   const ir::Graph& graph = module_.graphs[id];
   Body& body = solution_.bodies.emplace_back(
       Body{.id = static_cast<int32_t>(solution_.bodies.size()),
@@ -236,9 +257,11 @@ const Body& Bodies::OfGraph(ir::GraphId id) {
     for (const ir::NodeId node : graph.parameters) define(node, {.slot = slots_[node]});
   }
   for (size_t i = 0; i < graph.statements.size(); ++i) {
+    PrefetchStatementsAfter(module_, graph, i);
     const bool is_branch =
         i + 1 < graph.statements.size() && IsBranch(graph.statements[i], graph.statements[i + 1]);
-    const ir::NodeId node = graph.statements[is_branch ? ++i : i];
+    if (is_branch) PrefetchStatementsAfter(module_, graph, ++i);
+    const ir::NodeId node = graph.statements[i];
     define(node, is_branch ? LowerBranch(body, node) : LowerCall(body, node));
   }
   if (!graph.result) {

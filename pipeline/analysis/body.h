@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "abstract/lattice.h"
+#include "abstract/stable_vector.h"
 #include "abstract/value.h"
 #include "ir/module.h"
 #include "ops/definition/registry.h"
@@ -51,6 +52,7 @@ enum class StepKind : uint8_t {
 struct Step {
   StepKind kind = StepKind::kPrimitive;
   ir::GraphId graph = ir::kNoGraph;
+  ir::GraphId other_graph = ir::kNoGraph;  // The second arm of a kBranch. `graph` is the first.
   ir::NodeId node = kNoNode;  // The named value that this step gives, or helps to give.
   ir::Location location;
   int32_t first_use = 0;
@@ -82,6 +84,11 @@ struct Body {
   }
   ir::NodeId NodeAt(int32_t slot) const {
     return slot < input_count() ? inputs[slot] : steps[slot - input_count()].node;
+  }
+  void PrefetchParts() const {
+    abstract::Prefetch(inputs.data(), inputs.size());
+    abstract::Prefetch(steps.data(), steps.size());
+    abstract::Prefetch(uses.data(), uses.size());
   }
   // Whether the body returns what this step gives, and does nothing more.
   bool IsTail(int32_t step) const;

@@ -19,8 +19,7 @@ Value Solution::ReferenceTo(ir::WeightId weight) {
 }
 
 Arm Solution::ArmOf(const Step& branch, size_t side) const {
-  const ir::Node& choice = module->nodes[module->nodes[branch.node].callee.index];
-  const ir::GraphId graphs[] = {choice.arguments[1].index, choice.arguments[2].index};
+  const ir::GraphId graphs[] = {branch.graph, branch.other_graph};
   const size_t counts[] = {captured[graphs[0]].size(), captured[graphs[1]].size()};
   return {graphs[side], 1 + side * counts[0], counts[side], 1 + counts[0] + counts[1]};
 }

@@ -125,6 +125,10 @@ struct Context {
     return static_cast<int32_t>(values.size()) - body->input_count();
   }
   std::span<const Target> TargetsOf(int32_t step) const;
+  void PrefetchParts() const {
+    abstract::Prefetch(values.data(), values.size());
+    abstract::Prefetch(targets.data(), targets.size());
+  }
 };
 
 // One side of a kBranch step. The offsets are into the uses of the step, which are the condition,

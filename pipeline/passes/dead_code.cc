@@ -76,6 +76,7 @@ void PruneFunction(ssa::Module& module, const Liveness& live, ssa::FunctionId id
 void RemoveDeadCode(ssa::Module& module) {
   const Liveness live = FindLiveness(module);
   for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.functions.PrefetchAfter(id);
     if (live.functions[id]) {
       PruneFunction(module, live, id);
     } else {

@@ -204,10 +204,11 @@ class Fuser {
   }
 
   void Reorder() {
-    std::vector<Instruction> ordered;
-    ordered.reserve(instructions_.size());
+    absl::InlinedVector<int, 8> order;  // The old position of each instruction.
+    order.reserve(instructions_.size());
     const auto take = [&](int position, Fusion fusion) {
-      ordered.emplace_back(std::move(instructions_[position])).fusion = fusion;
+      order.push_back(position);
+      instructions_[position].fusion = fusion;
     };
     for (int position = 0; position < std::ssize(instructions_); ++position) {
       if (group_of_[position] == ssa::kNone) {
@@ -220,10 +221,18 @@ class Fuser {
         for (const int step : std::views::reverse(group.slices)) take(step, Fusion::kWithNext);
         std::for_each(group.chain.rbegin(), group.chain.rend(),
                       [&](int step) { take(step, Fusion::kWithNext); });
-        ordered.back().fusion = Fusion::kNone;
+        instructions_[order.back()].fusion = Fusion::kNone;
       }
     }
-    instructions_ = std::move(ordered);
+    // Each cycle of the permutation is turned in place, so a long block is never in memory twice.
+    for (int start = 0; start < std::ssize(order); ++start) {
+      for (int at = start; order[at] != at;) {
+        const int from = std::exchange(order[at], at);
+        if (from == start) break;
+        std::swap(instructions_[at], instructions_[from]);
+        at = from;
+      }
+    }
   }
 
   std::vector<Instruction>& instructions_;

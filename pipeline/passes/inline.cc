@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "pipeline/ssa/builder.h"
 
 namespace hypha::pipeline {
@@ -37,7 +38,10 @@ class InliningPlan {
         sizes_(module.functions.size(), kUnvisited),
         is_inlined_(module.functions.size()) {
     CountUses();
-    for (FunctionId id = 0; id < std::ssize(module.functions); ++id) DecideCalleesFirst(id);
+    for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+      module.functions.PrefetchAfter(id);
+      DecideCalleesFirst(id);
+    }
   }
 
   bool IsInlined(FunctionId id) const { return is_inlined_[id]; }
@@ -64,6 +68,7 @@ class InliningPlan {
       differentiated.pop_back();
       if (is_differentiated_[id]) continue;
       is_differentiated_[id] = true;
+      module_.functions.PrefetchBefore(id);
       for (const Instruction& instruction : module_.functions[id].block.instructions) {
         module_.ForEachCallee(instruction,
                               [&](FunctionId next) { differentiated.push_back(next); });
@@ -74,7 +79,7 @@ class InliningPlan {
   void DecideCalleesFirst(FunctionId root) {
     if (sizes_[root] != kUnvisited) return;
     sizes_[root] = 0;
-    std::vector<std::pair<FunctionId, size_t>> stack = {{root, 0}};
+    absl::InlinedVector<std::pair<FunctionId, size_t>, 8> stack = {{root, 0}};
     while (!stack.empty()) {
       auto& [id, next] = stack.back();
       const std::vector<Instruction>& instructions = module_.functions[id].block.instructions;
@@ -145,6 +150,8 @@ class Inliner {
   Inlined Run() {
     Queue(ssa::kEntry);
     for (size_t next = 0; next < queue_.size(); ++next) {
+      module_.functions.PrefetchAfter(queue_[next]);
+      module_.functions.PrefetchBefore(queue_[next]);
       const ssa::Block& block = module_.functions[queue_[next]].block;
       if (!IsSettled(block)) {
         outcome_.has_changed = true;
@@ -338,7 +345,9 @@ class Inliner {
   std::vector<bool> is_open_;
   std::vector<ssa::NameId> names_;  // By function, once it has been inlined.
   std::vector<Frame> frames_;
-  std::vector<bool> is_closure_;  // By variable. It is a member so that its memory is used again.
+  // By variable. It is a member so that its memory is used again. A vector<bool> would fill all of
+  // that memory for each function, which takes quadratic time after one long function.
+  std::vector<char> is_closure_;
   Inlined outcome_;
 };
 

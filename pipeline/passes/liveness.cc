@@ -1,12 +1,13 @@
 #include "pipeline/passes/liveness.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/container/inlined_vector.h"
+#include "abstract/stable_vector.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -17,6 +18,15 @@ using ssa::Instruction;
 using ssa::Kind;
 using ssa::Opcode;
 using ssa::Operand;
+
+constexpr ptrdiff_t kLead = 8;  // How many instructions ahead the marking prefetches.
+
+// The items that are marked one after another mostly have ids that are close.
+template <typename T>
+void PrefetchAround(const abstract::StableVector<T>& items, int32_t id) {
+  items.PrefetchAfter(id);
+  items.PrefetchBefore(id);
+}
 
 bool HoldsEnv(ssa::Type type) {
   return type.Is(Kind::kEnv) || std::ranges::any_of(type.items(), HoldsEnv);
@@ -64,7 +74,15 @@ class Marker {
  private:
   struct Site {
     FunctionId function;
-    int32_t instruction;
+    int32_t instruction = ssa::kNone;
+  };
+  // There are several short lists for each function, so they share one store.
+  struct List {
+    int32_t first = ssa::kNone;
+  };
+  struct Link {
+    Site site;
+    int32_t next;
   };
   struct Definition {
     int32_t instruction = ssa::kNone;  // None for a parameter.
@@ -72,14 +90,26 @@ class Marker {
     bool is_live : 1 = false;
   };
   struct CalleeSetState {
-    absl::InlinedVector<Site, 2> calls;
+    List calls;
     bool is_dispatched = false;
   };
   struct KindState {
-    absl::InlinedVector<Site, 2> makers;  // Closures, and direct calls of its methods.
-    absl::InlinedVector<FunctionId, 2> invoked_methods;
+    List makers;  // Closures, and direct calls of its methods.
+    List invoked_methods;
     bool is_made = false;
   };
+
+  void Add(List& list, Site site) {
+    links_.push_back({site, list.first});
+    list.first = static_cast<int32_t>(links_.size()) - 1;
+  }
+
+  template <typename Visit>
+  void ForEach(List list, Visit visit) const {
+    for (int32_t link = list.first; link != ssa::kNone; link = links_[link].next) {
+      visit(links_[link].site);
+    }
+  }
 
   const Instruction& At(Site site) const {
     return module_.functions[site.function].block.instructions[site.instruction];
@@ -88,6 +118,7 @@ class Marker {
   void Reach(FunctionId id) {
     if (live_.functions[id]) return;
     live_.functions[id] = true;
+    PrefetchAround(module_.functions, id);
     const ssa::Block& block = module_.functions[id].block;
     const std::span<Definition> definitions = functions_[id];
     for (int32_t i = 0; i < std::ssize(block.parameters); ++i) {
@@ -103,7 +134,7 @@ class Marker {
 
   void MarkRoots(FunctionId id) {
     const ssa::Function& function = module_.functions[id];
-    for (int32_t i = 0; i < std::ssize(function.block.instructions); ++i) {
+    for (int32_t i = 0; has_root_[id] && i < std::ssize(function.block.instructions); ++i) {
       const Instruction& instruction = function.block.instructions[i];
       bool is_root = IsRoot(instruction);
       module_.ForEachCallee(instruction, [&](FunctionId callee) { is_root |= has_root_[callee]; });
@@ -133,6 +164,10 @@ class Marker {
     }
     const Site site = {id, definition.instruction};
     const Instruction& instruction = At(site);
+    if (site.instruction >= 2 * kLead) {
+      abstract::Prefetch(&instruction - 2 * kLead);
+      abstract::Prefetch((&instruction - kLead)->operands.data());
+    }
     if (instruction.Calls(ops::PrimitiveId::kEnvSetItem) && !IsRead(instruction.operands[1])) {
       Mark(id, instruction.operands[0]);
       return unread_entries_[instruction.operands[1].type.identity()].push_back(site);
@@ -146,15 +181,16 @@ class Marker {
   void MarkCapture(ssa::ClosureKindId kind, int position) {
     if (live_.captures[kind][position]) return;
     live_.captures[kind][position] = true;
-    for (const Site site : kinds_[kind].makers) Mark(site.function, At(site).operands[position]);
+    ForEach(kinds_[kind].makers,
+            [&](Site site) { Mark(site.function, At(site).operands[position]); });
   }
 
   void MarkParameter(CalleeSetId callee_set, int position) {
     if (live_.parameters[callee_set][position]) return;
     live_.parameters[callee_set][position] = true;
-    for (const Site site : callee_sets_[callee_set].calls) {
+    ForEach(callee_sets_[callee_set].calls, [&](Site site) {
       Mark(site.function, At(site).operands[module_.FirstArgument(At(site)) + position]);
-    }
+    });
   }
 
   void MarkResult(CalleeSetId callee_set, int position) {
@@ -203,7 +239,7 @@ class Marker {
   }
 
   void AddMaker(ssa::ClosureKindId kind, Site site) {
-    kinds_[kind].makers.push_back(site);
+    Add(kinds_[kind].makers, site);
     for (size_t i = 0; i < live_.captures[kind].size(); ++i) {
       if (live_.captures[kind][i]) Mark(site.function, At(site).operands[i]);
     }
@@ -211,15 +247,17 @@ class Marker {
 
   void MarkClosure(Site site) {
     const ssa::ClosureKindId kind = At(site).target;
+    PrefetchAround(module_.closure_kinds, kind);
     AddMaker(kind, site);
     if (std::exchange(kinds_[kind].is_made, true)) return;
-    for (const FunctionId method : kinds_[kind].invoked_methods) Reach(method);
+    ForEach(kinds_[kind].invoked_methods, [&](Site method) { Reach(method.function); });
   }
 
   void MarkCall(Site site) {
     const Instruction& instruction = At(site);
     const CalleeSetId id = module_.CalleeSetOf(instruction);
-    callee_sets_[id].calls.push_back(site);
+    PrefetchAround(module_.callee_sets, id);
+    Add(callee_sets_[id].calls, site);
     const int first = module_.FirstArgument(instruction);
     for (size_t i = 0; i < live_.parameters[id].size(); ++i) {
       if (live_.parameters[id][i]) Mark(site.function, instruction.operands[first + i]);
@@ -246,7 +284,7 @@ class Marker {
       if (kind == ssa::kNone || kinds_[kind].is_made) {
         Reach(member);
       } else {
-        kinds_[kind].invoked_methods.push_back(member);
+        Add(kinds_[kind].invoked_methods, {member});
       }
     }
   }
@@ -257,6 +295,7 @@ class Marker {
   ssa::Rows<Definition> functions_;  // By function and variable.
   std::vector<CalleeSetState> callee_sets_;
   std::vector<KindState> kinds_;
+  abstract::StableVector<Link> links_;
   std::vector<FunctionId> new_functions_;
   std::vector<std::pair<FunctionId, int32_t>> new_variables_;
   bool every_key_is_read_ = false;

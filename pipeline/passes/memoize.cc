@@ -49,26 +49,6 @@ std::optional<double> BytesOf(ssa::Type type) {
          ir::ByteSize(type.dtype());
 }
 
-// By weight. It errs towards true.
-std::vector<bool> WrittenWeights(const ssa::Module& module) {
-  std::vector<bool> is_written(module.weights.size());
-  if (is_written.empty()) return is_written;
-  for (const ssa::Function& function : module.functions) {
-    for (const Instruction& step : function.block.instructions) {
-      if (!step.is_observable()) continue;
-      for (const auto& [type, variable] : step.operands) {
-        const bool is_name = type.Is(Kind::kRef) || type.Is(Kind::kRefKey) || type.Is(Kind::kKey);
-        if (is_name && type.identity() >= 0 && type.identity() < std::ssize(is_written)) {
-          is_written[type.identity()] = true;
-        } else if (is_name || type.parts().holds_reference || type.parts().holds_undetermined) {
-          return std::vector(is_written.size(), true);
-        }
-      }
-    }
-  }
-  return is_written;
-}
-
 // Finds the pieces of one block that are worth memoizing. Instructions that pass values to each
 // other are in one piece, except that each piece loads its weights itself.
 class Pieces {
@@ -233,16 +213,17 @@ class Outliner {
 }  // namespace
 
 bool HasWorkToMemoize(const ssa::Module& module, const ssa::FusionTarget& target) {
-  const std::vector<bool> is_written = WrittenWeights(module);
+  const std::vector<bool> is_written = module.WrittenWeights();
   return std::ranges::any_of(module.functions, [&](const ssa::Function& function) {
     return !Pieces(function.block, is_written, target).all().empty();
   });
 }
 
 bool Memoize(ssa::Module& module, const ssa::FusionTarget& target) {
-  const std::vector<bool> is_written = WrittenWeights(module);
+  const std::vector<bool> is_written = module.WrittenWeights();
   const auto count = std::ssize(module.functions);
   for (ssa::FunctionId id = 0; id < count; ++id) {
+    module.functions.PrefetchAfter(id);
     const Pieces pieces(module.functions[id].block, is_written, target);
     if (!pieces.all().empty()) Outliner(module, module.functions[id], pieces).Run();
   }

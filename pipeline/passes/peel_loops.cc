@@ -203,6 +203,7 @@ bool Peel(ssa::Module& module, ssa::FunctionId id) {
 bool PeelLoops(ssa::Module& module) {
   bool has_changed = false;
   for (ssa::FunctionId id = 0, count = std::ssize(module.functions); id < count; ++id) {
+    module.functions.PrefetchAfter(id);
     if (IsElementLoop(module, module.functions[id])) has_changed |= Peel(module, id);
   }
   return has_changed;

@@ -131,6 +131,7 @@ bool RecomputeCaptures(ssa::Module& module) {
   bool has_candidates = false;
   bool has_changed = false;
   for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.functions.PrefetchAfter(id);
     ssa::Function& function = module.functions[id];
     if (function.closure_kind != ssa::kNone) {
       has_changed |= TakeShapesFromSums(module, function.block);

@@ -32,6 +32,7 @@ void Renumber(ssa::Module& module) {
   std::vector<bool> keeps_function(module.functions.size());
   std::vector<bool> keeps_callee_set(module.callee_sets.size());
   for (size_t id = 0; id < module.functions.size(); ++id) {
+    module.functions.PrefetchAfter(id);
     const ssa::Function& function = module.functions[id];
     if (function.is_removed()) continue;
     keeps_function[id] = true;

@@ -42,6 +42,7 @@ class EnvFlow {
  public:
   explicit EnvFlow(const ssa::Module& module) : module_(module), groups_(Number()) {
     for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+      module.functions.PrefetchAfter(id);
       if (!module.functions[id].is_removed()) Connect(id);
     }
     const ssa::CalleeSetId entry = module.functions[ssa::kEntry].callee_set;
@@ -389,6 +390,7 @@ bool SplitEnvs(ssa::Module& module) {
   }
   EnvFlow flow(module);
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.functions.PrefetchAfter(id);
     if (!module.functions[id].is_removed()) FunctionSplitter(module, flow, id).Run();
   }
   bool has_changed = false;

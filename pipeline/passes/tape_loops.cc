@@ -406,6 +406,7 @@ bool TapeLoops(ssa::Module& module) {
   std::vector<ssa::FunctionId> loops;
   absl::flat_hash_map<ssa::ClosureKindId, std::vector<ssa::FunctionId>> methods;
   for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.functions.PrefetchAfter(id);
     const ssa::Function& function = module.functions[id];
     if (function.is_removed()) continue;
     if (function.closure_kind != ssa::kNone) methods[function.closure_kind].push_back(id);

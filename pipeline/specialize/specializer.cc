@@ -93,6 +93,7 @@ class Specializer {
         calls_left_(solution.contexts.size()) {
     ++calls_left_.front();
     for (const ContextId id : solution.reached) {
+      solution.contexts.PrefetchAfter(id);
       for (const Target& target : solution.contexts[id].targets) {
         if (target.context != kNoContext) ++calls_left_[target.context];
       }
@@ -136,13 +137,15 @@ class Specializer {
     const Body& body = *solution_.contexts[id].body;
     ir::GraphId named = body.graph;
     if (named == ir::kNoGraph) {
-      const std::vector<ir::GraphId> graphs = GraphsBehind({{Target{.context = id}}});
-      if (graphs.empty()) return body.name;
-      named = graphs.front();
+      const std::vector<ir::GraphId> behind = GraphsBehind({{Target{.context = id}}});
+      if (behind.empty()) return body.name;
+      named = behind.front();
     }
-    const ir::Graph& graph = solution_.module->graphs[named];
+    const std::vector<ir::Graph>& graphs = solution_.module->graphs;
+    abstract::Prefetch(&graphs[std::min<size_t>(named + 8, graphs.size() - 1)]);
+    const ir::Graph& graph = graphs[named];
     if (graph.parent == ir::kNoGraph) return graph.name;
-    return absl::StrCat(solution_.module->graphs[graph.parent].name, ".", graph.name);
+    return absl::StrCat(graphs[graph.parent].name, ".", graph.name);
   }
 
   std::vector<Value> LeafTypes(Value type, int64_t limit = kMaxSplitLeaves) {
@@ -221,6 +224,7 @@ class Specializer {
   // Writes the steps of a context. On entry, `slots` holds the context's inputs.
   Tree WriteBody(Emitter& emitter, const Context& context, std::vector<Tree> slots) {
     const Body& body = *context.body;
+    solution_.bodies.PrefetchAfter(body.id);
     const auto name = [&](int32_t slot) {
       const Tree& tree = slots[slot];
       if (!tree.value || tree.value.is_constant() || tree.is_choice()) return;
@@ -320,6 +324,7 @@ class Specializer {
   }
 
   Tree CallContext(Emitter& emitter, ContextId id, std::vector<Tree> inputs) {
+    solution_.contexts.PrefetchAfter(id);
     const Context& callee = solution_.contexts[id];
     for (size_t i = 0; i < inputs.size(); ++i)
       inputs[i] = emitter.Coerce(inputs[i], callee.values[i]);

@@ -12,12 +12,15 @@ Symbols::Symbols(const ir::Module& source, ssa::Module& module)
     : source_(source),
       module_(module),
       nodes_(source.nodes.size(), ssa::kNone),
-      graphs_(source.graphs.size(), ssa::kNone) {}
+      graphs_(source.graphs.size(), ssa::kNone) {
+  // One walk over the nodes in order is far quicker than a visit to each when it is needed.
+  for (size_t id = 0; id < nodes_.size(); ++id) {
+    if (!source.nodes[id].name.empty()) nodes_[id] = module.AddName(source.nodes[id].name);
+  }
+}
 
-ssa::NameId Symbols::OfNode(ir::NodeId node) {
-  if (node == kNoNode || source_.nodes[node].name.empty()) return ssa::kNone;
-  if (nodes_[node] == ssa::kNone) nodes_[node] = module_.AddName(source_.nodes[node].name);
-  return nodes_[node];
+ssa::NameId Symbols::OfNode(ir::NodeId node) const {
+  return node == kNoNode ? ssa::kNone : nodes_[node];
 }
 
 ssa::NameId Symbols::OfGraph(ir::GraphId graph) {

@@ -18,7 +18,7 @@ class Symbols {
   Symbols(const ir::Module& source, ssa::Module& module);
 
   // None for `kNoNode`, and for a node that has no name.
-  ssa::NameId OfNode(ir::NodeId node);
+  ssa::NameId OfNode(ir::NodeId node) const;
   ssa::NameId OfGraph(ir::GraphId graph);
   // The index in Module::externals of a graph that has no body.
   int32_t ExternalOf(ir::GraphId graph);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/hash/hash.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "ir/dim.h"
@@ -50,12 +51,22 @@ absl::StatusOr<Type> InferType(const Module& module, const ops::Primitive& primi
       hidden != operands.end()) {
     return hidden->type.Is(Kind::kPoison) ? hidden->type : module.lattice.Of(Kind::kUndetermined);
   }
+  // Gradient rules ask the same few questions again and again.
+  Inferred asked = {&primitive};
+  Inferred* recent = nullptr;
+  if (operands.size() <= asked.operands.size() && !primitive.is_custom) {
+    std::ranges::transform(operands, asked.operands.begin(), &Operand::type);
+    recent = &module.inferred[absl::HashOf(&primitive, asked.operands) % module.inferred.size()];
+    if (recent->primitive == &primitive && recent->operands == asked.operands)
+      return recent->result;
+  }
   const auto types = ArgumentsOfRule(module, primitive, operands);
   WeightsOnly host(module);
   ops::Call call(primitive, types, module.lattice, &host);
   const Type type = primitive.infer(call);
   if (!type || type.Is(Kind::kPoison)) call.Fail("it has no type here");
   if (call.failed()) return absl::InvalidArgumentError(call.failure()->message);
+  if (recent != nullptr) *recent = {&primitive, asked.operands, type};
   return type;
 }
 

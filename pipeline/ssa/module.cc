@@ -132,6 +132,7 @@ Rows<FunctionId> Module::Callers() const {
   std::vector<std::pair<FunctionId, FunctionId>> calls;
   std::vector<int32_t> counts(functions.size());
   for (FunctionId caller = 0; caller < std::ssize(functions); ++caller) {
+    functions.PrefetchAfter(caller);
     for (const Instruction& instruction : functions[caller].block.instructions) {
       ForEachCallee(instruction, [&](FunctionId callee) {
         calls.emplace_back(caller, callee);
@@ -164,6 +165,7 @@ std::vector<bool> Module::FunctionsThatReach(
   std::vector<bool> reaches(functions.size());
   std::vector<FunctionId> pending;
   for (FunctionId id = 0; id < std::ssize(functions); ++id) {
+    functions.PrefetchAfter(id);
     if (std::ranges::any_of(functions[id].block.instructions, test)) pending.push_back(id);
   }
   if (pending.empty()) return reaches;
@@ -176,6 +178,25 @@ std::vector<bool> Module::FunctionsThatReach(
     pending.insert(pending.end(), callers[id].begin(), callers[id].end());
   }
   return reaches;
+}
+
+std::vector<bool> Module::WrittenWeights() const {
+  std::vector<bool> is_written(weights.size());
+  if (is_written.empty()) return is_written;
+  for (const Function& function : functions) {
+    for (const Instruction& step : function.block.instructions) {
+      if (!step.is_observable()) continue;
+      for (const auto& [type, variable] : step.operands) {
+        const bool is_name = type.Is(Kind::kRef) || type.Is(Kind::kRefKey) || type.Is(Kind::kKey);
+        if (is_name && type.identity() != abstract::kUnknownIdentity) {
+          if (type.identity() < std::ssize(is_written)) is_written[type.identity()] = true;
+        } else if (is_name || type.parts().holds_reference || type.parts().holds_undetermined) {
+          return std::vector(is_written.size(), true);
+        }
+      }
+    }
+  }
+  return is_written;
 }
 
 bool Module::HasPendingTransform() const {

@@ -12,6 +12,7 @@
 #ifndef HYPHA_PIPELINE_SSA_MODULE_H_
 #define HYPHA_PIPELINE_SSA_MODULE_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -157,6 +158,9 @@ struct Function {
 
   // A function that a pass has removed keeps its id until passes/renumber.h closes the gap.
   bool is_removed() const { return callee_set == kNone; }
+  void PrefetchParts() const {
+    abstract::Prefetch(block.instructions.data(), block.instructions.size());
+  }
 };
 
 // How a call chooses among the members of a callee set.
@@ -231,6 +235,13 @@ struct External {
   ir::Annotation result;
 };
 
+// A recent answer of an inference rule. See inference.h.
+struct Inferred {
+  const ops::Primitive* primitive = nullptr;
+  std::array<Type, 3> operands;
+  Type result;
+};
+
 // A whole program in SSA form. It can outlive the analysis that it came from, because it shares the
 // lattice that owns its types.
 struct Module {
@@ -287,6 +298,8 @@ struct Module {
   std::vector<FunctionId> ReachableFrom(std::span<const FunctionId> roots) const;
   // For each function, whether `test` holds of an instruction in it or in one that it can enter.
   std::vector<bool> FunctionsThatReach(absl::FunctionRef<bool(const Instruction&)> test) const;
+  // For each weight, whether any function may write it.
+  std::vector<bool> WrittenWeights() const;
   bool HasPendingTransform() const;
   size_t InstructionCount() const;
 
@@ -309,6 +322,7 @@ struct Module {
   std::deque<ops::Primitive> unknown_primitives;
   std::deque<std::string> names;
   CallStacks call_stacks;
+  mutable std::array<Inferred, 64> inferred;  // By a hash of the primitive and the operands.
   std::shared_ptr<const Module> original;  // Of a copy, which calls its unknown primitives.
 };
 

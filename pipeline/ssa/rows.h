@@ -4,6 +4,7 @@
 #define HYPHA_PIPELINE_SSA_ROWS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -29,7 +30,7 @@ class Rows {
   }
 
  private:
-  std::vector<size_t> starts_;
+  std::vector<uint32_t> starts_;
   std::vector<T> cells_;
 };
 

@@ -19,6 +19,7 @@ Slots AssignSlots(const Module& module) {
         continue;
       const std::span<const FunctionId> methods = module.callee_sets[instruction.target].members;
       if (methods.empty()) continue;
+      module.functions.PrefetchBefore(methods.front());  // A gradient invokes them last to first.
       size_t slot = 0;
       const auto is_taken = [&](FunctionId method) {
         const std::vector<FunctionId>& table = slots.of_kind[kind_of(method)];

@@ -98,6 +98,7 @@ std::vector<CalleeSetId> FindObstacles(const ssa::Module& module, const Requests
   std::vector<CalleeSetId> obstacles(module.functions.size(), ssa::kNone);
   std::vector<FunctionId> pending;
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.functions.PrefetchAfter(id);
     for (const ssa::Instruction& instruction : module.functions[id].block.instructions) {
       if (instruction.opcode != Opcode::kTransform && instruction.opcode != Opcode::kInvoke)
         continue;

@@ -70,8 +70,10 @@ void BackwardBuilder::AddDense(Adjoint& adjoint, Type primal, Operand sensitivit
   }
   // A sensitivity has its value's type, even where the rules could not show that.
   const Type expected = lattice().Sensitivity(primal);
-  const Type narrowed = lattice().Refine(sensitivity.type, expected.type());
-  sensitivity = Guard(sensitivity, narrowed ? narrowed : expected);
+  if (sensitivity.type != expected) {
+    const Type narrowed = lattice().Refine(sensitivity.type, expected.type());
+    sensitivity = Guard(sensitivity, narrowed ? narrowed : expected);
+  }
   adjoint.dense = adjoint.dense ? ssa::Sum(*this, adjoint.dense, sensitivity) : sensitivity;
 }
 

@@ -62,16 +62,6 @@ void AssertUnchanged(Builder& builder, ir::WeightId weight, Operand before) {
 
 }  // namespace
 
-std::vector<bool> FindWrittenWeights(const ssa::Module& module) {
-  std::vector<bool> written(module.weights.size());
-  for (const ssa::Function& function : module.functions) {
-    for (const ssa::Instruction& instruction : function.block.instructions) {
-      if (instruction.has_effect()) MarkWeights(instruction, written);
-    }
-  }
-  return written;
-}
-
 ssa::FunctionId WriteRecomputingForward(ssa::Module& module, Transform& transform,
                                         ssa::CalleeSetId checkpoint,
                                         const std::vector<bool>& written) {

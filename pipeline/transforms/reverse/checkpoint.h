@@ -16,9 +16,6 @@ ssa::FunctionId WriteRecomputingForward(ssa::Module& module, Transform& transfor
                                         ssa::CalleeSetId checkpoint,
                                         const std::vector<bool>& written);
 
-// For each weight, whether any function may write it.
-std::vector<bool> FindWrittenWeights(const ssa::Module& module);
-
 }  // namespace hypha::pipeline
 
 #endif  // HYPHA_PIPELINE_TRANSFORMS_REVERSE_CHECKPOINT_H_

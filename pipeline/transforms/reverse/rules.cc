@@ -131,6 +131,7 @@ class RuleSite final : public ops::GradientBuilder {
       return;
     }
     const Type expected = builder_.lattice().Sensitivity(operand);
+    if (given == expected) return builder_.AddDense(adjoint, operand, sensitivity);
     if (given.is_numeric() && expected.is_numeric()) {
       sensitivity = Checked(Converted(sensitivity, operand));
     }

@@ -24,6 +24,8 @@ using ssa::Opcode;
 using ssa::Operand;
 using ssa::Type;
 
+constexpr size_t kLead = 8;  // How many instructions ahead a walk prefetches.
+
 // Whether one of these functions, or one that they reach, has a GetRefOrigin.
 bool ReadsOrigins(const ssa::Module& module, std::span<const ssa::FunctionId> functions) {
   const std::vector<bool> reads = module.FunctionsThatReach(
@@ -58,6 +60,10 @@ class FunctionTransform {
     backward.MoveTo({primal_.location});
     const std::vector<Operand> seeds = Seed(backward);
     for (size_t i = forward_.instructions.size(); i-- > 0;) {
+      if (i >= kLead) {
+        abstract::Prefetch(&primal_.block.instructions[i - kLead]);
+        abstract::Prefetch(&forward_.instructions[i - kLead]);
+      }
       if (is_followed_[i])
         Reverse(backward, primal_.block.instructions[i], forward_.instructions[i]);
     }
@@ -371,7 +377,7 @@ ssa::FunctionId Transform::ForwardOf(ssa::FunctionId function) {
 }
 
 ssa::FunctionId Transform::ForwardOfCheckpoint(ssa::CalleeSetId checkpoint) {
-  if (checkpoints_.empty()) written_weights_ = FindWrittenWeights(module_);
+  if (checkpoints_.empty()) written_weights_ = module_.WrittenWeights();
   if (!checkpoints_.contains(checkpoint)) {
     checkpoints_[checkpoint] =
         WriteRecomputingForward(module_, *this, checkpoint, written_weights_);
@@ -382,6 +388,7 @@ ssa::FunctionId Transform::ForwardOfCheckpoint(ssa::CalleeSetId checkpoint) {
 void Transform::WritePending() {
   const bool reads_origins = ReadsOrigins(module_, pending_);
   for (size_t next = 0; next < pending_.size(); ++next) {
+    module_.functions.PrefetchAfter(pending_[next]);
     FunctionTransform(module_, *this, pending_[next], reads_origins).Write();
   }
   pending_.clear();

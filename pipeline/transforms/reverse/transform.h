@@ -24,9 +24,10 @@ namespace hypha::pipeline {
 class Transform {
  public:
   struct CalleeSets {
-    ssa::CalleeSetId forward = ssa::kNone;  // Also gives a closure, last.
-    ssa::CalleeSetId backward =
-        ssa::kNone;  // That closure's method. For a method it first gives `dc`.
+    // Also gives a closure, last.
+    ssa::CalleeSetId forward = ssa::kNone;
+    // That closure's method. For a method it first gives `dc`.
+    ssa::CalleeSetId backward = ssa::kNone;
   };
 
   explicit Transform(ssa::Module& module) : module_(module) {}

@@ -19,15 +19,18 @@
 #include "pipeline/passes/fuse_attention.h"
 #include "pipeline/passes/inline.h"
 #include "pipeline/passes/memoize.h"
+#include "pipeline/passes/pass_accumulators.h"
 #include "pipeline/passes/peel_loops.h"
 #include "pipeline/passes/recognize_formulas.h"
 #include "pipeline/passes/recompute_captures.h"
+#include "pipeline/passes/recorders.h"
 #include "pipeline/passes/renumber.h"
 #include "pipeline/passes/select_branches.h"
 #include "pipeline/passes/split_envs.h"
 #include "pipeline/passes/tape_loops.h"
 #include "pipeline/passes/unpack_captures.h"
 #include "pipeline/passes/window_calls.h"
+#include "pipeline/ssa/tape.h"
 #include "pipeline/ssa/text/printer.h"
 #include "pipeline/ssa/verifier.h"
 #include "pipeline/transforms/expand.h"
@@ -73,6 +76,10 @@ class Passes {
   void Lower() {
     for (ssa::Function& function : module_.functions) {
       for (ssa::Instruction& step : function.block.instructions) step.fusion = ssa::Fusion::kNone;
+    }
+    if (PassAccumulators(module_)) {
+      CleanUpAfter("passing accumulators");
+      if (RecomputeCaptures(module_)) CleanUpAfter("recomputing captures");
     }
     if (TapeLoops(module_)) {
       CleanUpAfter("taping loops");
@@ -129,17 +136,16 @@ absl::Status RunPasses(ssa::Module& module, const CompileOptions& options) {
 std::shared_ptr<const ssa::Module> Lower(std::shared_ptr<const ssa::Module> module,
                                          const CompileOptions& options) {
   const auto may_gain = [](const ssa::Function& function) {
-    return MayNeedTape(function) ||
-           std::ranges::any_of(function.block.instructions, [](const ssa::Instruction& step) {
+    return std::ranges::any_of(function.block.instructions, [](const ssa::Instruction& step) {
              return IsPlanarConvolution(step) || MayBeInFormula(step);
            });
   };
-  if (std::ranges::none_of(module->functions, may_gain) &&
+  if (std::ranges::none_of(module->functions, may_gain) && FindRecorders(*module).roots.empty() &&
       !HasWorkToMemoize(*module, options.fusion)) {
     return module;
   }
   const std::shared_ptr<ssa::Module> copy =
-      ssa::Module::Copy(module, ops::WithChannelsLast(module->registry));
+      ssa::Module::Copy(module, ssa::WithTapes(ops::WithChannelsLast(module->registry)));
   Passes(*copy, options).Lower();
   return copy;
 }

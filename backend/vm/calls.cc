@@ -87,7 +87,7 @@ void CallSelector::SelectSwitch(const ssa::Instruction& branch, Action& action) 
   }
   action.opcode = Opcode::kIf;
   action.inputs.push_back(
-      IsUnboxed(condition.type)
+      ssa::IsNumber(condition.type)
           ? SelectTruth(emitter_, branch)
           : CallBuiltin("Switch", branch, {Value::Scalar(true), Value::Scalar(false)}));
 }

@@ -105,6 +105,8 @@ enum class Opcode : uint8_t {
   kGetElement,  // out = the element
   kSetElement,  // out = the tensor, with the element set
   kAddElement,  // out = the tensor, a sensitivity, with the number added to the element
+  kRecord,      // out = the site's tape, with its numbers stored. See ssa/tape.h.
+  kRecorded,    // out = the number in the site's tape at its cursor and offset
   kSelect,      // out = the site's third input if its first two compare so, or else its fourth
   kGroup,       // out = sites[table], which is number `a` among the sites of groups
   kCheck,       // That `a` fits checks[table].

@@ -28,6 +28,7 @@
 #include "ir/dim.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
+#include "pipeline/ssa/tape.h"
 
 namespace hypha::backend::vm {
 namespace {
@@ -128,6 +129,9 @@ class Compiler {
       return Checked(emitter_.SlotOf(instruction.operands[0], instruction.position), instruction);
     }
     if (instruction.Calls(PrimitiveId::kRequires)) return CompileRequirement(instruction);
+    if (instruction.Calls(ssa::kRecordName)) return CompileOnTape(Opcode::kRecord, instruction);
+    if (instruction.Calls(ssa::kRecordedName)) return CompileOnTape(Opcode::kRecorded, instruction);
+    if (instruction.Calls(ssa::kStandInName)) return CompileOnTape(Opcode::kZerosOf, instruction);
     if (IsScalarWork(emitter_, instruction)) {
       return SelectScalarWork(emitter_, instruction,
                               conditions_.DeferredComparison(instruction.operands[0]));
@@ -138,6 +142,20 @@ class Compiler {
       return groups_.Select({&instruction, 1});
     }
     return Attributed(NoKernel(), instruction.primitive->name);
+  }
+
+  Slot CompileOnTape(Opcode opcode, const ssa::Instruction& instruction) {
+    // The last operand of the other two only gives the type of the result.
+    const size_t count = instruction.operands.size() - (opcode == Opcode::kRecord ? 0 : 1);
+    Action action =
+        Passing(opcode, std::span(instruction.operands).first(count), instruction.position);
+    const ssa::Type type = instruction.results[0].type;
+    action.tag = TagOf(type.Is(ssa::Kind::kScalar) ? Kind::kScalar
+                       : ssa::IsNumber(type)       ? Kind::kRankZero
+                                                   : Kind::kTensor,
+                       type.dtype());
+    if (opcode != Opcode::kZerosOf) action.table = AddTo(code_.sites, {});
+    return emitter_.Add(std::move(action));
   }
 
   // Checks that the value in `slot` has the type of an instruction's result.

@@ -22,10 +22,7 @@ using ops::kStridedSlice;
 using ops::kStridedSliceGrad;
 using ops::kUpdateSlice;
 using ops::PrimitiveId;
-
-bool IsIndex(ssa::Type type) {
-  return type.Is(ssa::Kind::kScalar) && type.dtype() == ir::DType::kI64;
-}
+using ssa::IsIndex;
 
 // The tuple of indices, if this is a subscript with an index for each axis of its tensor.
 const ssa::Operand* IndicesOf(const ssa::Instruction& access) {
@@ -54,10 +51,10 @@ const ssa::Operand* IndicesOf(const ssa::Instruction& access) {
       has(options.ellipsis_mask, 0) && has(options.new_axis_mask, 0) &&
       access.operands[options.end].is_constant() && access.operands[options.strides].is_constant();
   const bool has_one_value =
-      is_gradient ? IsUnboxed(access.operands[kStridedSliceGrad.dy].type) && !access.may_fail &&
+      is_gradient ? ssa::IsNumber(access.operands[kStridedSliceGrad.dy].type) && !access.may_fail &&
                         ir::IsFloat(tensor.dtype()) && !ir::IsNarrowFloat(tensor.dtype())
                   : !access.Calls(PrimitiveId::kUpdateSlice) ||
-                        IsUnboxed(access.operands[kUpdateSlice.updates].type);
+                        ssa::IsNumber(access.operands[kUpdateSlice.updates].type);
   return is_element && has_one_value ? &begin : nullptr;
 }
 
@@ -194,7 +191,8 @@ bool ElementSelector::Select(const ssa::Instruction& instruction) {
     const int side = IsSkipped(operands[1]) ? 1 : 0;
     const Slot base = emitter_.DeferrableSlotOf(operands[1 - side], position);
     emitter_.Define(result, SelectElementSum(*DefinitionOf(operands[side]), base));
-  } else if (instruction.Calls(PrimitiveId::kAssert) && IsUnboxed(operands[0].type) &&
+    emitter_.code().sites.back().is_sum = true;
+  } else if (instruction.Calls(PrimitiveId::kAssert) && ssa::IsNumber(operands[0].type) &&
              operands[1].is_constant()) {
     const absl::Status failure = absl::InvalidArgumentError(operands[1].type.constant()->text());
     const int32_t table = AddTo(emitter_.code().failures, Attributed(failure, "Assert"));

@@ -123,6 +123,12 @@ bool Machine::Dispatch(const Instruction* at) {
       case Opcode::kGetElement:
         if (at = GetElement(at); at == nullptr) return false;
         continue;
+      case Opcode::kRecord:
+        if (at = Record(at); at == nullptr) return false;
+        continue;
+      case Opcode::kRecorded:
+        at = Recorded(at);
+        continue;
       case Opcode::kGroup:
         if (at = RunGroup(at); at == nullptr) return false;
         continue;

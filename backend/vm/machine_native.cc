@@ -23,6 +23,10 @@ const Instruction* Machine::Step(const Instruction* at) {
     case Opcode::kSetElement:
     case Opcode::kAddElement:
       return UpdateElement(at);
+    case Opcode::kRecord:
+      return Record(at);
+    case Opcode::kRecorded:
+      return Recorded(at);
     case Opcode::kGroup:
       return RunGroup(at);
     case Opcode::kCopy:

@@ -232,6 +232,8 @@ class Machine {
   void FailOutOfRange(const Instruction* at, int64_t index, int64_t size);
   const Instruction* GetElement(const Instruction* at);
   const Instruction* UpdateElement(const Instruction* at);
+  const Instruction* Record(const Instruction* at);
+  const Instruction* Recorded(const Instruction* at);
   absl::StatusOr<Value> ZerosOf(const Value& shape, ir::DType dtype);
   // The instructions that make, read or check shared values.
   const Instruction* RunSlow(const Instruction* at);

@@ -36,10 +36,10 @@ void CopyElement(ir::DType dtype, void* to, int64_t to_index, const void* from,
   });
 }
 
-// An amount that lands on a zero is copied, so that -0.0 stays as it is.
+// Outside a sum, the tensor is all zeros and the amount is copied, so that -0.0 stays as it is.
 template <typename T>
-void AddToElement(T& element, T amount) {
-  element = element == 0 ? amount : element + amount;
+void AddToElement(const Site& site, T& element, T amount) {
+  element = site.is_sum ? element + amount : amount;
 }
 
 template <template <typename> typename Relation>
@@ -166,7 +166,8 @@ const Instruction* Machine::GetElement(const Instruction* at) {
 }
 
 const Instruction* Machine::UpdateElement(const Instruction* at) {
-  const Slot* inputs = code_.InputsOf(code_.sites[at->table]).data();
+  const Site& site = code_.sites[at->table];
+  const Slot* inputs = code_.InputsOf(site).data();
   Value tensor = Take(inputs[0]);
   const int64_t position = PositionIn(at, tensor, inputs + 2);
   if (position < 0) return nullptr;
@@ -174,7 +175,7 @@ const Instruction* Machine::UpdateElement(const Instruction* at) {
   const bool adds = at->opcode == Opcode::kAddElement;
   if (tensor.is_deferred() && adds) [[unlikely]] {
     return Store(at, WithUpdate(heap_, code_.deferral, tensor,
-                                {Value::Scalar(position), number, /*is_copy=*/true}));
+                                {Value::Scalar(position), number, /*is_copy=*/!site.is_sum}));
   }
   if (tensor.is_deferred() || !tensor.is_unique()) [[unlikely]] {
     if (!Succeeds(at, Materialize(heap_, tensor)) || !Succeeds(at, heap_.MakeUnique(tensor)))
@@ -183,11 +184,44 @@ const Instruction* Machine::UpdateElement(const Instruction* at) {
   if (!adds) {
     CopyElement(tensor.dtype(), tensor.mutable_data(), position, Registers::Element(number), 0);
   } else if (tensor.dtype() == ir::DType::kF64) {
-    AddToElement(tensor.mutable_data<double>()[position], Registers::Read<double>(number));
+    AddToElement(site, tensor.mutable_data<double>()[position], Registers::Read<double>(number));
   } else {
-    AddToElement(tensor.mutable_data<float>()[position], Registers::Read<float>(number));
+    AddToElement(site, tensor.mutable_data<float>()[position], Registers::Read<float>(number));
   }
   Registers::Move(At(frame_, at->out), tensor);
+  return at + 1;
+}
+
+const Instruction* Machine::Record(const Instruction* at) {
+  constexpr int64_t kShortestTape = 64;
+  constexpr int64_t kLongTape = 4096;
+  const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at->table]);
+  const std::span<const Slot> numbers = inputs.subspan(2);
+  const auto top = Registers::Read<int64_t>(Find(inputs[1]));
+  const int64_t end = top + std::ssize(numbers);
+  Value tape = Take(inputs[0]);
+  if (end > tape.element_count() || !tape.is_unique()) [[unlikely]] {
+    // The pages of a long tape take no memory until they are written, so it grows in larger steps.
+    const bool is_long = end > kLongTape && end < heap_.available() / 128;
+    const int64_t size = std::max((is_long ? 4 : 2) * end, kShortestTape);
+    absl::StatusOr<Value> longer = heap_.Tensor(ir::DType::kI64, {&size, 1});
+    if (!longer.ok()) return Fail(at, longer.status());
+    std::copy_n(tape.data<uint64_t>(), top, longer->mutable_data<uint64_t>());
+    tape = *std::move(longer);
+  }
+  uint64_t* word = tape.mutable_data<uint64_t>() + top;
+  for (const Slot number : numbers) *word++ = Registers::Read<uint64_t>(Find(number));
+  Registers::Move(At(frame_, at->out), tape);
+  return at + 1;
+}
+
+const Instruction* Machine::Recorded(const Instruction* at) {
+  const Slot* inputs = code_.InputsOf(code_.sites[at->table]).data();
+  Value& tape = Find(inputs[0]);
+  const uint64_t bits = tape.data<uint64_t>()[Registers::Read<int64_t>(Find(inputs[1])) +
+                                              Registers::Read<int64_t>(Find(inputs[2]))];
+  if ((inputs[0] & kLastUse) != 0) Registers::Drop(tape);
+  Registers::Write(At(frame_, at->out), at->tag, bits);
   return at + 1;
 }
 

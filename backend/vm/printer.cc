@@ -73,6 +73,8 @@ constexpr std::string_view kForms[] = {
     "$out = get_element $inputs",
     "$out = set_element $inputs",
     "$out = add_element $inputs",
+    "$out = record $inputs",
+    "$out = recorded $inputs",
     "$out = select $comparison $inputs",
     "$out = group $inputs",
     "check $a",

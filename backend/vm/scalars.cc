@@ -110,13 +110,11 @@ bool AddToProduct(FunctionEmitter& emitter, const ssa::Instruction& sum, const S
 
 }  // namespace
 
-bool IsUnboxed(ssa::Type type) { return type.is_numeric() && type.shape() == ir::Shape(); }
-
 bool IsScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction) {
   return instruction.opcode == ssa::Opcode::kPrimitive &&
          emitter.CalleeOf(*instruction.primitive).elementwise != nullptr &&
-         IsUnboxed(instruction.results[0].type) &&
-         std::ranges::all_of(NumbersOf(emitter, instruction), IsUnboxed, &ssa::Operand::type);
+         ssa::IsNumber(instruction.results[0].type) &&
+         std::ranges::all_of(NumbersOf(emitter, instruction), ssa::IsNumber, &ssa::Operand::type);
 }
 
 Slot SelectScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction,

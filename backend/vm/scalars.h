@@ -11,9 +11,6 @@
 
 namespace hypha::backend::vm {
 
-// Whether values of this type lie in their registers, and not on the heap.
-bool IsUnboxed(ssa::Type type);
-
 // Whether an instruction is element-wise, with a result and operands that are all unboxed.
 bool IsScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction);
 

@@ -23,9 +23,8 @@ inline ssa::ClosureKindId KindGivenCaptures(const ssa::Module& module,
   return module.functions[instruction.target].closure_kind;
 }
 
-inline bool IsIndex(ssa::Type type) {
-  return type.Is(ssa::Kind::kScalar) && type.dtype() == ir::DType::kI64;
-}
+using ssa::IsIndex;
+using ssa::IsNumber;
 
 // Whether it adds or subtracts two indices.
 inline bool IsIndexSum(const ssa::Instruction& step) {

@@ -13,6 +13,7 @@
 #include "pipeline/passes/editing.h"
 #include "pipeline/ssa/builder.h"
 #include "pipeline/ssa/module.h"
+#include "pipeline/ssa/tape.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -34,8 +35,6 @@ void AddMultiple(Linear& sum, const Linear& terms, uint64_t factor) {
   }
 }
 
-bool IsNumber(ssa::Type type) { return type.is_numeric() && type.shape() == ir::Shape(); }
-
 // Whether it ends by branching back to itself, and before that only works on single elements.
 bool IsElementLoop(const ssa::Module& module, const ssa::Function& function) {
   const Block& block = function.block;
@@ -47,7 +46,7 @@ bool IsElementLoop(const ssa::Module& module, const ssa::Function& function) {
         step.Calls(PrimitiveId::kUpdateSlice)        ? step.operands[ops::kUpdateSlice.updates].type
         : step.Calls(PrimitiveId::kStridedSliceGrad) ? step.operands[ops::kStridedSliceGrad.dy].type
                                                      : step.results[0].type;
-    return step.is_sum || IsNumber(worked_on) || !worked_on.Is(ssa::Kind::kTensor);
+    return step.is_sum || step.Calls(ssa::kRecordName) || IsNumber(worked_on) || !worked_on.Is(ssa::Kind::kTensor);
   };
   return last.opcode == ssa::Opcode::kBranch && last.target == function.callee_set &&
          module.callee_sets[last.target].selection == ssa::Selection::kSwitch &&

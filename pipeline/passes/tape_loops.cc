@@ -1,36 +1,38 @@
 #include "pipeline/passes/tape_loops.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <iterator>
 #include <map>
+#include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
+#include "ir/tensor.h"
 #include "ir/type.h"
-#include "pipeline/passes/block_editor.h"
 #include "pipeline/passes/editing.h"
+#include "pipeline/passes/recorders.h"
+#include "pipeline/passes/tape_plan.h"
 #include "pipeline/ssa/builder.h"
 #include "pipeline/ssa/module.h"
+#include "pipeline/ssa/tape.h"
 
 namespace hypha::pipeline {
 namespace {
 
 using ssa::Block;
 using ssa::Builder;
+using ssa::CalleeSetId;
+using ssa::FunctionId;
 using ssa::Instruction;
 using ssa::Opcode;
 using ssa::Operand;
 using Values = std::vector<Operand>;
-
-// The most iterations on one tape, for a loop that counts them in advance and for any other.
-constexpr int64_t kLongestCountedRun = 4096;
-constexpr int64_t kLongestOpenRun = 32;
 
 Values Joined(std::initializer_list<std::span<const Operand>> lists) {
   Values all;
@@ -70,356 +72,368 @@ class Copy {
   Values values_;  // By variable of the old block.
 };
 
-// Where the pullback of an iteration finds one of its captures.
-struct Saved {
-  enum class Place : uint8_t {
-    kPullback,  // It is that of the later iterations.
-    kFixed,     // It is a constant, or a parameter that is the same in every iteration.
-    kCounter,   // It is a parameter that grows by 1.
-    kTape,
-  };
+// A tape and a position in it, which every taped function takes last and gives last.
+struct Tape {
+  static Tape TakeFrom(Values& values) {
+    const Tape last = {values.end()[-2], values.back()};
+    values.resize(values.size() - 2);
+    return last;
+  }
+  Values After(std::span<const Operand> values) const {
+    return Joined({values, {{words, position}}});
+  }
 
-  Place place;
-  Operand value;   // In the forward loop.
-  int column = 0;  // Among those of its dtype, on a tape.
+  Operand words;
+  Operand position;
 };
+
+Operand Moved(Builder& builder, Operand position, int64_t distance) {
+  return distance == 0 ? position : builder.Call("Add", {position, builder.Int(distance)});
+}
+
+void Record(Builder& builder, Tape& tape, std::span<const Operand> numbers) {
+  if (numbers.empty()) return;
+  tape = {builder.Call(*builder.module().registry.Find(ssa::kRecordName),
+                       Joined({tape.After({}), numbers})),
+          Moved(builder, tape.position, std::ssize(numbers))};
+}
+
+ir::Literal ZeroOf(ssa::Type number) {
+  const ir::DType dtype = number.dtype();
+  if (number.Is(ssa::Kind::kTensor))
+    return ir::Literal::OfTensor(ir::Tensor::FromInts(dtype, {}, {{0}}));
+  if (dtype == ir::DType::kBool) return ir::Literal::Bool(false);
+  return ir::IsFloat(dtype) ? ir::Literal::Float(0, dtype) : ir::Literal::Int(0, dtype);
+}
+
+Operand Recorded(Builder& builder, const Tape& tape, int64_t offset, ssa::Type type) {
+  const Operand like = builder.Constant(ZeroOf(type));
+  return builder.Add({.primitive = builder.module().registry.Find(ssa::kRecordedName),
+                      .operands = {tape.words, tape.position, builder.Int(offset), like}},
+                     type);
+}
+
+int WordCount(const Operand& value) {
+  return IsRecordable(value.type) ? 1 : value.type.shape().rank();
+}
+
+int64_t TagOf(const Gate& gate, const Pullback* way) {
+  return std::ranges::find(gate.ways, way) - gate.ways.begin();
+}
 
 class Taper {
  public:
-  Taper(ssa::Module& module, ssa::FunctionId forward, ssa::FunctionId backward)
+  Taper(ssa::Module& module, const TapePlan& plan)
       : module_(module),
-        forward_(module.functions[forward]),
-        backward_(module.functions[backward]),
-        old_(forward_.block),
-        old_code_(module, old_),
-        branch_(old_.instructions.end()[-2]),
-        closure_(old_.instructions.back()) {}
+        plan_(plan),
+        index_(module.lattice.FromType(ir::Type::Scalar(ir::DType::kI64))),
+        words_(module.lattice.Tensor(ir::DType::kI64, ir::Shape::UnknownSizes(1))) {}
 
-  bool Run() {
-    if (!PlaceCaptures() || !FindInvoke()) return false;
-    FindBound();
-    const ssa::CalleeSetId arms = AddForwardArms();
-    WriteEntry(arms);
-    WriteIteration(arms);
-    WriteEnd(arms);
-    return true;
+  void Run(const std::set<CalleeSetId>& roots) {
+    for (const auto& [id, set] : plan_.sets) Declare(id, set);
+    for (const auto& [id, set] : plan_.sets) {
+      for (const Pullback& member : set.recorder->members) WriteForward(id, member);
+      WriteGate(set.before, set, GateParameters(id));
+      if (set.entry == id) WriteGate(set.exits, set, WithTape(MethodsOf(set).parameters));
+    }
+    std::map<CalleeSetId, ssa::ClosureKindId> kinds;
+    for (const CalleeSetId root : roots) kinds[root] = AddTapeClosure(plan_.sets.at(root));
+    for (ssa::Function& function : module_.functions) StartTapes(function.block, kinds);
   }
 
  private:
-  // What the parameter will be in the next iteration. Null for any other value.
-  Operand Next(const Operand& value) const {
-    const auto found = std::ranges::find(old_.parameters, value);
-    return found == old_.parameters.end() ? Operand()
-                                          : branch_.operands[1 + (found - old_.parameters.begin())];
-  }
-  bool IsFixed(const Operand& value) const { return value.is_constant() || Next(value) == value; }
-  bool IsCounter(const Operand& value) const {
-    const Instruction* sum = Next(value) ? old_code_.DefinitionOf(Next(value)) : nullptr;
-    return sum != nullptr && sum->Calls(ssa::PrimitiveId::kAdd) && IsIndexSum(*sum) &&
-           sum->operands[0] == value && KnownNumber(sum->operands[1]) == 1;
+  ssa::Types WithTape(absl::Span<const ssa::Type> types) const {
+    ssa::Types all(types.begin(), types.end());
+    all.insert(all.end(), {words_, index_});
+    return all;
   }
 
-  bool PlaceCaptures() {
-    using enum Saved::Place;
-    for (const Operand& value : closure_.operands) {
-      Saved& saved = saved_.emplace_back(Saved{value == branch_.results.back() ? kPullback
-                                               : IsFixed(value)                ? kFixed
-                                               : IsCounter(value)              ? kCounter
-                                                                               : kTape,
-                                               value});
-      if (saved.place != kTape) continue;
-      const bool is_number = value.type.is_numeric() && value.type.shape() == ir::Shape() &&
-                             !value.type.parts().holds_reference;
-      if (!is_number || old_code_.DefinitionOf(value) == &branch_) return false;
-      saved.column = widths_[value.type.dtype()]++;
+  const ssa::CalleeSet& MethodsOf(const TapePlan::Set& set) const {
+    return module_.callee_sets[set.recorder->methods];
+  }
+
+  // Every backward function of a region ends by giving these.
+  ssa::Types RegionResults(const TapePlan::Set& set) const {
+    return WithTape(MethodsOf(plan_.sets.at(set.entry)).results);
+  }
+
+  // What the gate before a recorder takes: the results of its backward functions, its carried
+  // parameters, the seeds of the region and the tape. The gate of the exits takes only the last two.
+  ssa::Types GateParameters(CalleeSetId id) const {
+    const TapePlan::Set& set = plan_.sets.at(id);
+    ssa::Types types = MethodsOf(set).results;
+    for (const int32_t i : set.carried) types.push_back(module_.callee_sets[id].parameters[i]);
+    for (const ssa::Type seed : MethodsOf(plan_.sets.at(set.entry)).parameters) types.push_back(seed);
+    return WithTape(types);
+  }
+
+  FunctionId AddBackward(const TapePlan::Set& set, CalleeSetId callee_set) {
+    const ssa::Function& first = module_.functions[set.recorder->members[0].backward];
+    return module_.AddFunction(first.name, first.location, callee_set);
+  }
+
+  void Declare(CalleeSetId id, const TapePlan::Set& set) {
+    const ssa::CalleeSet& old = module_.callee_sets[id];
+    const CalleeSetId taped = taped_sets_[id] =
+        module_.AddCalleeSet(old.selection, WithTape(old.parameters),
+                             WithTape({old.results.data(), old.results.size() - 1}));
+    for (const FunctionId member : old.members) {
+      const ssa::Function& function = module_.functions[member];
+      taped_[member] = module_.AddFunction(function.name, function.location, taped);
     }
-    return std::ranges::count(saved_, kPullback, &Saved::place) == 1;
+    const auto declare = [&](const Gate& gate, const ssa::Types& parameters) {
+      gates_[&gate] = AddBackward(
+          set, module_.AddCalleeSet(ssa::Selection::kDirect, parameters, RegionResults(set)));
+    };
+    declare(set.before, GateParameters(id));
+    if (set.entry == id) declare(set.exits, WithTape(MethodsOf(set).parameters));
   }
 
-  // The method must start by passing its seeds to the later pullback, and use them for nothing
-  // else. Steps that have no effect may come before that.
-  bool FindInvoke() {
-    const Block& method = backward_.block;
-    const auto later = std::ranges::find(saved_, Saved::Place::kPullback, &Saved::place);
-    const Operand pullback = method.parameters[later - saved_.begin()];
-    const auto found = std::ranges::find_if(method.instructions, [](const Instruction& step) {
-      return step.opcode != Opcode::kPrimitive || step.may_fail ||
-             step.primitive->effect != ops::Effect::kNone;
+  int32_t TapedTarget(const Instruction& call) const {
+    return (call.opcode == Opcode::kCall ? taped_ : taped_sets_).at(call.target);
+  }
+
+  // The values of a forward function that its backward code needs and cannot derive.
+  Values Stored(CalleeSetId own, const Pullback& member) const {
+    const Block& block = module_.functions[member.forward].block;
+    const std::map<int32_t, Derivation> derived = plan_.DerivationsIn(module_, member);
+    Values wanted = Joined({block.instructions.back().operands});
+    for (const int32_t i : plan_.sets.at(own).carried) wanted.push_back(block.parameters[i]);
+    std::set<int32_t> seen;
+    std::erase_if(wanted, [&](const Operand& value) {
+      return value.is_constant() || value.type.Is(ssa::Kind::kFunction) ||
+             derived.contains(value.variable) || !seen.insert(value.variable).second;
     });
-    if (found == method.instructions.end()) return false;
-    invoke_ = &*found;
-    const Values wanted =
-        Joined({{{pullback}}, std::span(method.parameters).subspan(saved_.size())});
-    const std::vector<int32_t> uses = method.CountUses();
-    return invoke_->opcode == Opcode::kInvoke && invoke_->target == backward_.callee_set &&
-           std::ranges::equal(invoke_->operands, wanted) &&
-           std::ranges::all_of(wanted, [&](const Operand& x) { return uses[x.variable] == 1; });
+    return wanted;
   }
 
-  // Matches the condition `counter + 1 < bound`.
-  void FindBound() {
-    const Instruction* test = old_code_.SafeCallOf("Less", branch_.operands[0]);
-    if (test == nullptr || !IsIndex(test->operands[1].type) || !IsFixed(test->operands[1])) return;
-    for (const Operand& parameter : old_.parameters) {
-      if (!IsCounter(parameter) || Next(parameter) != test->operands[0]) continue;
-      counter_ = parameter;
-      bound_ = test->operands[1];
-    }
-  }
-
-  ssa::Type IndexType() const {
-    return module_.lattice.FromType(ir::Type::Scalar(ir::DType::kI64));
-  }
-  ssa::Types TapeTypes() const {
-    ssa::Types types;
-    for (const auto& [dtype, width] : widths_)
-      types.push_back(module_.lattice.Tensor(dtype, ir::Shape::UnknownSizes(1)));
-    return types;
-  }
-  int TapeOf(const Saved& saved) const {
-    return static_cast<int>(std::distance(widths_.begin(), widths_.find(saved.value.type.dtype())));
-  }
-
-  // The options that select the element of one row of a tape.
-  Values Subscript(Builder& builder, const Saved& saved, Operand row) const {
-    const int width = widths_.at(saved.value.type.dtype());
-    Operand index = builder.Call("Mul", {row, builder.Int(width)});
-    if (saved.column > 0) index = builder.Call("Add", {index, builder.Int(saved.column)});
-    const Operand zero = builder.Int(0);
-    return {builder.Tuple({{index}}),
-            builder.Tuple({{zero}}),
-            builder.Tuple({{builder.Int(1)}}),
-            zero,
-            zero,
-            zero,
-            zero,
-            builder.Int(1)};
-  }
-
-  // Both take the loop's parameters, the tapes, the rows that are filled and the most that fit,
-  // and last, if the loop does not count, its own condition.
-  ssa::CalleeSetId AddForwardArms() {
-    const ssa::CalleeSet& old = module_.callee_sets[forward_.callee_set];
-    ssa::Types parameters = old.parameters;
-    for (const ssa::Type tape : TapeTypes()) parameters.push_back(tape);
-    parameters.insert(parameters.end(), 2, IndexType());
-    if (!counter_) parameters.push_back(module_.lattice.DropConstants(branch_.operands[0].type));
-    const ssa::CalleeSetId arms =
-        module_.AddCalleeSet(ssa::Selection::kSwitch, parameters, old.results);
-    for (int i = 0; i < 2; ++i) module_.AddFunction(forward_.name, forward_.location, arms);
-    return arms;
-  }
-
-  // A function of those arms, in the writing.
-  struct Arm {
-    Arm(const Taper& taper, ssa::CalleeSetId arms)
-        : builder(taper.module_, ssa::Folding::kEverything),
-          all(builder.NewVariables(taper.module_.callee_sets[arms].parameters)),
-          own(std::span(all).first(taper.old_.parameters.size())),
-          tapes(all.begin() + own.size(), all.begin() + own.size() + taper.widths_.size()),
-          filled(all[own.size() + tapes.size()]),
-          room(all[own.size() + tapes.size() + 1]),
-          copy(builder, taper.old_) {
-      copy.Bind(taper.old_.parameters, own);
-      builder.MoveTo(taper.branch_.position);
-    }
-
-    Builder builder;
-    Values all;
-    std::span<const Operand> own;
-    Values tapes;
-    Operand filled;
-    Operand room;
-    Copy copy;
-  };
-
-  // The loop's own function now starts a run of iterations.
-  void WriteEntry(ssa::CalleeSetId arms) {
+  void WriteForward(CalleeSetId own, const Pullback& member) {
+    const Block& block = module_.functions[member.forward].block;
     Builder builder(module_, ssa::Folding::kEverything);
-    builder.MoveTo(branch_.position);
-    const Values parameters = builder.NewVariables(ssa::TypesOf(old_.parameters));
-    Copy copy(builder, old_);
-    copy.Bind(old_.parameters, parameters);
-    Operand room = builder.Int(kLongestOpenRun);
-    if (counter_) {
-      const Operand end = builder.Call("Maximum", {copy(bound_), copy(counter_)});
-      const Operand left = builder.Call("Sub", {end, copy(counter_)});
-      room = builder.Call("Minimum", {builder.Call("Maximum", {left, builder.Int(1)}),
-                                      builder.Int(kLongestCountedRun)});
+    const Values parameters = builder.NewVariables(module_.callee_sets[taped_sets_[own]].parameters);
+    Tape tape = {parameters.end()[-2], parameters.back()};
+    Copy copy(builder, block);
+    copy.Bind(block.parameters, parameters);
+
+    // The sizes of a tensor are read as soon as it is defined, since it may be overwritten later.
+    const Values stored = Stored(own, member);
+    std::map<int32_t, Values> sizes;
+    for (const Operand& value : stored) {
+      if (!IsRecordable(value.type)) sizes[value.variable] = {};
     }
-    Values arguments = parameters;
-    for (const auto& [dtype, width] : widths_) {
-      const Operand shape = builder.Tuple({{builder.Call("Mul", {room, builder.Int(width)})}});
-      arguments.push_back(builder.Call("Fill", {builder.DType(dtype), shape, builder.Int(0)}));
-    }
-    arguments.insert(arguments.end(), {builder.Int(0), room});
-    if (!counter_) arguments.push_back(builder.Constant(ir::Literal::Bool(true)));
-    forward_.block = builder.Finish(
-        parameters, builder.CallFunction(module_.callee_sets[arms].members[0], arguments));
-  }
-
-  void WriteIteration(ssa::CalleeSetId arms) {
-    Arm arm(*this, arms);
-    Builder& builder = arm.builder;
-    std::for_each(old_.instructions.begin(), old_.instructions.end() - 2,
-                  [&](const Instruction& step) { arm.copy.Add(step); });
-    builder.MoveTo(branch_.position);
-    for (const Saved& saved : saved_) {
-      if (saved.place != Saved::Place::kTape) continue;
-      Operand& tape = arm.tapes[TapeOf(saved)];
-      tape = builder.Call("UpdateSlice", Joined({{{tape, arm.copy(saved.value)}},
-                                                 Subscript(builder, saved, arm.filled)}));
-    }
-    const Operand filled = builder.Call("Add", {arm.filled, builder.Int(1)});
-    const Operand has_room = builder.Call("Less", {filled, arm.room});
-    Values operands = Joined({arm.copy(branch_.operands), arm.tapes, {{filled, arm.room}}});
-    if (!counter_) operands.push_back(operands[0]);
-    operands[0] = counter_ ? has_room : builder.Call("LogicalAnd", {operands[0], has_room});
-    const ssa::CalleeSet& set = module_.callee_sets[arms];
-    module_.functions[set.members[0]].block =
-        builder.Finish(arm.all, builder.EmitCall(Opcode::kBranch, arms, operands, set.results));
-  }
-
-  // Goes on with the rest of the loop, and then makes the closure for this run.
-  void WriteEnd(ssa::CalleeSetId arms) {
-    Arm arm(*this, arms);
-    Builder& builder = arm.builder;
-    const Operand goes_on =
-        counter_ ? builder.Call("Less", {arm.copy(counter_), arm.copy(bound_)}) : arm.all.back();
-    Values results =
-        builder.EmitCall(Opcode::kBranch, branch_.target, Joined({{{goes_on}}, arm.own}),
-                         ssa::TypesOf(branch_.results));
-    Values captures = Joined({{{results.back(), arm.filled}}, arm.tapes});
-    for (const Saved& saved : saved_) {
-      if (IsCarried(saved)) captures.push_back(arm.copy(saved.value));
-    }
-    const ssa::Types types = ssa::TypesOf(captures);
-    const ssa::ClosureKindId kind = module_.AddClosureKind(types);
-    results.back() = builder.Closure(kind, captures);
-    module_.functions[module_.callee_sets[arms].members[1]].block =
-        builder.Finish(arm.all, results);
-    WriteMethod(kind, types);
-  }
-
-  static bool IsCarried(const Saved& saved) {
-    return saved.place == Saved::Place::kCounter ||
-           (saved.place == Saved::Place::kFixed && !saved.value.is_constant());
-  }
-
-  // The arms of the backward loop take the sensitivities, and then all captures but the first.
-  void WriteMethod(ssa::ClosureKindId kind, const ssa::Types& captures) {
-    const ssa::CalleeSet& methods = module_.callee_sets[backward_.callee_set];
-    ssa::Types parameters = methods.results;
-    parameters.insert(parameters.end(), captures.begin() + 1, captures.end());
-    const ssa::CalleeSetId arms =
-        module_.AddCalleeSet(ssa::Selection::kSwitch, parameters, methods.results);
-    const ssa::FunctionId loop = WriteBackwardIteration(arms);
-
-    Builder done(module_, ssa::Folding::kEverything);
-    const Values last = done.NewVariables(parameters);
-    module_.functions[module_.AddFunction(backward_.name, backward_.location, arms)].block =
-        done.Finish(last, std::span(last).first(methods.results.size()));
-
-    Builder builder(module_, ssa::Folding::kEverything);
-    builder.MoveTo(invoke_->position);
-    const Values held = builder.NewVariables(captures);
-    const Values seeds = builder.NewVariables(methods.parameters);
-    const Values later = builder.Invoke(backward_.callee_set, held[0], seeds);
-    const Values results = builder.CallFunction(loop, Joined({later, std::span(held).subspan(1)}));
-    const ssa::FunctionId method =
-        module_.AddFunction(backward_.name, backward_.location, backward_.callee_set, kind);
-    module_.functions[method].block = builder.Finish(Joined({held, seeds}), results);
-  }
-
-  ssa::FunctionId WriteBackwardIteration(ssa::CalleeSetId arms) {
-    const Block& method = backward_.block;
-    Builder builder(module_, ssa::Folding::kEverything);
-    builder.MoveTo(invoke_->position);
-    const Values parameters = builder.NewVariables(module_.callee_sets[arms].parameters);
-    Values state(parameters.begin() + invoke_->results.size(), parameters.end());
-    const Operand row = state[0] = builder.Call("Sub", {state[0], builder.Int(1)});
-    Copy copy(builder, method);
-    copy.Bind(invoke_->results, parameters);
-    auto carried = state.begin() + 1 + widths_.size();
-    for (size_t i = 0; i < saved_.size(); ++i) {
-      const Saved& saved = saved_[i];
-      if (saved.place == Saved::Place::kPullback) continue;
-      if (saved.place == Saved::Place::kCounter)
-        *carried = builder.Call("Sub", {*carried, builder.Int(1)});
-      Operand value = IsCarried(saved) ? *carried++ : saved.value;
-      if (saved.place == Saved::Place::kTape) {
-        value = builder.Call(
-            "StridedSlice", Joined({{{state[1 + TapeOf(saved)]}}, Subscript(builder, saved, row)}));
-        if (saved.value.type.Is(ssa::Kind::kScalar))
-          value = builder.Call("TensorToScalar", {value});
+    const auto read_sizes = [&](std::span<const Operand> defined) {
+      for (const Operand& value : defined) {
+        if (!sizes.contains(value.variable)) continue;
+        const Operand shape = builder.Call("Shape", {copy(value)});
+        for (int i = 0; i < WordCount(value); ++i)
+          sizes[value.variable].push_back(builder.Item(shape, i));
       }
-      copy.Bind({{method.parameters[i]}}, {{value}});
+    };
+    const auto record = [&] {
+      Values words;
+      for (const Operand& value : stored) {
+        words = Joined({words, IsRecordable(value.type) ? Values{copy(value)} : sizes[value.variable]});
+      }
+      const Gate& gate = plan_.GateOf(member, own);
+      if (gate.needs_tag()) words.push_back(builder.Int(TagOf(gate, &member)));
+      Record(builder, tape, words);
+    };
+
+    builder.MoveTo(block.instructions.back().position);
+    read_sizes(block.parameters);
+    const bool has_tail_call = plan_.NextOf(member) != ssa::kNone;
+    auto nested = member.nested.begin();
+    for (int32_t i = 0; i + 1 < std::ssize(block.instructions); ++i) {
+      const Instruction& step = block.instructions[i];
+      if (nested == member.nested.end() || nested->call != i) {
+        copy.Add(step);
+      } else {
+        builder.MoveTo(step.position);
+        const CalleeSetId callee = nested++->callee_set;
+        if (has_tail_call && nested == member.nested.end()) {
+          record();
+        } else if (const Gate& gate = plan_.sets.at(callee).before; gate.needs_tag()) {
+          Record(builder, tape, {{builder.Int(TagOf(gate, nullptr))}});
+        }
+        const auto old = std::span(step.results).first(step.results.size() - 1);
+        Values results = builder.EmitCall(step.opcode, TapedTarget(step),
+                                          tape.After(copy(step.operands)),
+                                          WithTape(ssa::TypesOf(old)));
+        tape = Tape::TakeFrom(results);
+        copy.Bind(old, results);
+      }
+      read_sizes(step.results);
     }
+    if (!has_tail_call) record();
+    module_.functions[taped_[member.forward]].block = builder.Finish(
+        parameters, tape.After(copy(std::span(block.results).first(block.results.size() - 1))));
+  }
+
+  void WriteGate(const Gate& gate, const TapePlan::Set& set, const ssa::Types& types) {
+    WriteWays(gates_[&gate], gate, set, types, 0, gate.ways.size());
+  }
+
+  // Fills in `function` with a search for the tag, among the ways from `first` up to `end`.
+  void WriteWays(FunctionId function, const Gate& gate, const TapePlan::Set& set,
+                 const ssa::Types& types, size_t first, size_t end) {
+    Builder builder(module_, ssa::Folding::kEverything);
+    builder.MoveTo({module_.functions[function].location});
+    const Values parameters = builder.NewVariables(types);
+    Values given = parameters;
+    Tape tape = Tape::TakeFrom(given);
+    Values results;
+    if (end - first > 1) {
+      const size_t middle = (first + end) / 2;
+      const CalleeSetId arms =
+          module_.AddCalleeSet(ssa::Selection::kSwitch, types, RegionResults(set));
+      WriteWays(AddBackward(set, arms), gate, set, types, first, middle);
+      WriteWays(AddBackward(set, arms), gate, set, types, middle, end);
+      const Operand is_first = builder.Call(
+          "Less", {Recorded(builder, tape, -1, index_), builder.Int(static_cast<int64_t>(middle))});
+      results = builder.EmitCall(Opcode::kBranch, arms, Joined({{{is_first}}, parameters}),
+                                 RegionResults(set));
+    } else if (gate.ways[first] == nullptr) {
+      tape.position = Moved(builder, tape.position, gate.needs_tag() ? -1 : 0);
+      results = tape.After(std::span(given).first(MethodsOf(set).results.size()));
+    } else {
+      module_.functions[function].name = module_.functions[gate.ways[first]->backward].name;
+      results = WriteBackward(builder, *gate.ways[first], given, tape);
+    }
+    module_.functions[function].block = builder.Finish(parameters, results);
+  }
+
+  // Reads what a forward function has stored, and moves the tape back past it.
+  void ReadStored(Builder& builder, CalleeSetId own, const Pullback& member, Tape& tape,
+                  Copy& primal) const {
+    const Values stored = Stored(own, member);
+    int64_t count = plan_.GateOf(member, own).needs_tag() ? 1 : 0;
+    for (const Operand& value : stored) count += WordCount(value);
+    int64_t offset = -count;
+    for (const Operand& value : stored) {
+      if (IsRecordable(value.type)) {
+        primal.Bind({{value}}, {{Recorded(builder, tape, offset++, value.type)}});
+        continue;
+      }
+      Values sizes;
+      while (std::ssize(sizes) < WordCount(value))
+        sizes.push_back(Recorded(builder, tape, offset++, index_));
+      const Operand stand_in =
+          builder.Add({.primitive = module_.registry.Find(ssa::kStandInName),
+                       .operands = {builder.Tuple(sizes), builder.DType(value.type.dtype())}},
+                      module_.lattice.DropConstants(value.type));
+      primal.Bind({{value}}, {{stand_in}});
+    }
+    tape.position = Moved(builder, tape.position, -count);
+  }
+
+  // Writes a method again, on what its gate is given, and goes on to the gate before its recorder.
+  Values WriteBackward(Builder& builder, const Pullback& member, const Values& given, Tape tape) {
+    const Block& block = module_.functions[member.forward].block;
+    const Block& method = module_.functions[member.backward].block;
+    const CalleeSetId own = module_.functions[member.forward].callee_set;
+    const TapePlan::Set& set = plan_.sets.at(own);
+    const auto seeds = std::span(given).last(plan_.sets.at(set.entry).seeds.size());
+
+    Copy primal(builder, block);
+    Copy copy(builder, method);
+    ReadStored(builder, own, member, tape, primal);
+    auto nested = member.nested.rbegin();
+    const Instruction* tail_invoke = nullptr;
+    if (const CalleeSetId next = plan_.NextOf(member); next != ssa::kNone) {
+      tail_invoke = &method.instructions[nested++->invoke];
+      copy.Bind(tail_invoke->results, given);
+      const std::vector<int32_t>& carried = plan_.sets.at(next).carried;
+      for (const auto& [variable, derivation] : plan_.DerivationsIn(module_, member)) {
+        const auto place = std::ranges::find(carried, derivation.parameter) - carried.begin();
+        Operand value = given[tail_invoke->results.size() + place];
+        if (derivation.less != 0) value = builder.Call("Sub", {value, builder.Int(derivation.less)});
+        primal.Bind({{Operand{value.type, variable}}}, {{value}});
+      }
+    }
+    Values arguments = primal(block.instructions.back().operands);
+    for (const int32_t seed : set.seeds) arguments.push_back(seeds[seed]);
+    copy.Bind(method.parameters, arguments);
+
     for (const Instruction& step : method.instructions) {
-      if (&step != invoke_) copy.Add(step);
+      if (nested != member.nested.rend() && &step == &method.instructions[nested->invoke]) {
+        builder.MoveTo(step.position);
+        Values results =
+            builder.CallFunction(gates_[&plan_.sets.at(nested++->callee_set).exits],
+                                 tape.After(copy(std::span(step.operands).subspan(1))));
+        tape = Tape::TakeFrom(results);
+        copy.Bind(step.results, results);
+      } else if (&step != tail_invoke) {
+        copy.Add(step);
+      }
     }
-    const Operand goes_on = builder.Call("Less", {builder.Int(0), row});
-    const Values results =
-        builder.EmitCall(Opcode::kBranch, arms, Joined({{{goes_on}}, copy(method.results), state}),
-                         module_.callee_sets[arms].results);
-    const ssa::FunctionId loop = module_.AddFunction(backward_.name, backward_.location, arms);
-    module_.functions[loop].block = builder.Finish(parameters, results);
-    return loop;
+    Values passed = copy(method.results);
+    for (const int32_t i : set.carried) passed.push_back(primal(block.parameters[i]));
+    return builder.CallFunction(gates_[&set.before], tape.After(Joined({passed, seeds})));
+  }
+
+  // The closure that stands for all those that a call of this recorder would have made.
+  ssa::ClosureKindId AddTapeClosure(const TapePlan::Set& root) {
+    const ssa::ClosureKindId kind = module_.AddClosureKind(WithTape({}));
+    const ssa::Function& exits = module_.functions[gates_[&root.exits]];
+    Builder builder(module_, ssa::Folding::kEverything);
+    builder.MoveTo({exits.location});
+    const Values held = builder.NewVariables(WithTape({}));
+    const Values seeds = builder.NewVariables(MethodsOf(root).parameters);
+    Values results = builder.CallFunction(gates_[&root.exits], Joined({seeds, held}));
+    Tape::TakeFrom(results);
+    module_.functions[module_.AddFunction(exits.name, exits.location, root.recorder->methods, kind)]
+        .block = builder.Finish(Joined({held, seeds}), results);
+    return kind;
+  }
+
+  // Gives each call of a root a new tape. The old recorders are changed too, but nothing calls them.
+  void StartTapes(Block& block, const std::map<CalleeSetId, ssa::ClosureKindId>& kinds) {
+    const auto is_root = [&](const Instruction& step) {
+      return step.is_call() && kinds.contains(module_.CalleeSetOf(step));
+    };
+    if (std::ranges::none_of(block.instructions, is_root)) return;
+    Builder builder(module_, ssa::Folding::kEverything);
+    const Values parameters = builder.NewVariables(ssa::TypesOf(block.parameters));
+    Copy copy(builder, block);
+    copy.Bind(block.parameters, parameters);
+    for (const Instruction& step : block.instructions) {
+      if (!is_root(step)) {
+        copy.Add(step);
+        continue;
+      }
+      builder.MoveTo(step.position);
+      const CalleeSetId root = module_.CalleeSetOf(step);
+      Tape tape = {builder.Constant(ir::Literal::OfTensor(ir::Tensor::FromInts(ir::DType::kI64, {0}, {}))),
+                   builder.Int(0)};
+      const Gate& gate = plan_.sets.at(root).before;
+      if (gate.needs_tag()) Record(builder, tape, {{builder.Int(TagOf(gate, nullptr))}});
+      Values results = builder.EmitCall(
+          step.opcode, TapedTarget(step), tape.After(copy(step.operands)),
+          WithTape(ssa::TypesOf(std::span(step.results).first(step.results.size() - 1))));
+      tape = Tape::TakeFrom(results);
+      results.push_back(builder.Closure(kinds.at(root), tape.After({})));
+      copy.Bind(step.results, results);
+    }
+    block = builder.Finish(parameters, copy(block.results));
   }
 
   ssa::Module& module_;
-  ssa::Function& forward_;
-  const ssa::Function& backward_;
-  Block old_;
-  const BlockEditor old_code_;
-  const Instruction& branch_;
-  const Instruction& closure_;
-  const Instruction* invoke_ = nullptr;
-  std::vector<Saved> saved_;         // By capture.
-  std::map<ir::DType, int> widths_;  // Of the tapes: the numbers that one iteration writes.
-  Operand counter_;                  // These two are null unless the loop counts.
-  Operand bound_;
+  const TapePlan& plan_;
+  const ssa::Type index_;
+  const ssa::Type words_;
+  std::map<CalleeSetId, CalleeSetId> taped_sets_;
+  std::map<FunctionId, FunctionId> taped_;
+  std::map<const Gate*, FunctionId> gates_;
 };
 
 }  // namespace
 
-bool MayNeedTape(const ssa::Function& function) {
-  const Block& block = function.block;
-  if (block.instructions.size() < 2 || block.instructions.back().opcode != Opcode::kClosure)
-    return false;
-  const Instruction& branch = block.instructions.end()[-2];
-  const Instruction& closure = block.instructions.back();
-  const auto is_small = [&](const Operand& value) {
-    return value == branch.results.back() || value.is_constant() ||
-           (value.type.is_numeric() && value.type.shape() == ir::Shape()) ||
-           std::ranges::count(branch.operands, value) > 0;
-  };
-  return branch.opcode == Opcode::kBranch && branch.target == function.callee_set &&
-         !block.results.empty() && block.results.back() == closure.results[0] &&
-         std::equal(block.results.begin(), block.results.end() - 1, branch.results.begin()) &&
-         branch.operands[0].type.Is(ssa::Kind::kScalar) &&
-         branch.operands[0].type.dtype() == ir::DType::kBool &&
-         std::ranges::all_of(closure.operands, is_small);
-}
-
 bool TapeLoops(ssa::Module& module) {
-  std::vector<ssa::FunctionId> loops;
-  absl::flat_hash_map<ssa::ClosureKindId, std::vector<ssa::FunctionId>> methods;
-  for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-    module.functions.PrefetchAfter(id);
-    const ssa::Function& function = module.functions[id];
-    if (function.is_removed()) continue;
-    if (function.closure_kind != ssa::kNone) methods[function.closure_kind].push_back(id);
-    const ssa::CalleeSet& arms = module.callee_sets[function.callee_set];
-    if (MayNeedTape(function) && arms.selection == ssa::Selection::kSwitch && arms.members[0] == id)
-      loops.push_back(id);
-  }
-  bool has_changed = false;
-  for (const ssa::FunctionId loop : loops) {
-    const auto& found = methods[module.functions[loop].block.instructions.back().target];
-    if (found.size() == 1) has_changed |= Taper(module, loop, found[0]).Run();
-  }
-  return has_changed;
+  const Recorders recorders = FindRecorders(module);
+  const std::optional<TapePlan> plan = PlanTapes(module, recorders);
+  if (recorders.roots.empty() || !plan) return false;
+  Taper(module, *plan).Run(recorders.roots);
+  return true;
 }
 
 }  // namespace hypha::pipeline

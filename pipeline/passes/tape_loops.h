@@ -1,7 +1,9 @@
 // Gives the gradient of a loop over numbers a flat tape. Reverse mode writes such a loop as a
-// recursion that makes a closure for each iteration, and the pullback as another. This turns both
-// back into loops: the first writes what each iteration saves into vectors, and the second reads
-// them from the end. One closure then holds the vectors for a whole run of iterations.
+// recursion that makes a closure for each iteration, branch and inner loop, and the pullback as
+// another. This turns both back into loops: the first appends what each function saves to the tape,
+// and the second reads it from the end. One closure then holds the whole tape.
+//
+// recorders.h finds the functions to which this applies, and tape_plan.h decides what they store.
 
 #ifndef HYPHA_PIPELINE_PASSES_TAPE_LOOPS_H_
 #define HYPHA_PIPELINE_PASSES_TAPE_LOOPS_H_
@@ -10,10 +12,8 @@
 
 namespace hypha::pipeline {
 
-// Whether the function ends as such a recursion does.
-bool MayNeedTape(const ssa::Function& function);
-
-// Requires that no transform is pending. Gives whether it changed anything.
+// Requires that no transform is pending, and a registry with the primitives of ssa/tape.h. Gives
+// whether it changed anything.
 bool TapeLoops(ssa::Module& module);
 
 }  // namespace hypha::pipeline

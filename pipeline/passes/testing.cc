@@ -8,6 +8,7 @@
 #include "ops/nn/channels_last.h"
 #include "pipeline/passes/dead_code.h"
 #include "pipeline/passes/inline.h"
+#include "pipeline/ssa/tape.h"
 #include "pipeline/ssa/text/parser.h"
 #include "pipeline/ssa/text/printer.h"
 #include "pipeline/ssa/verifier.h"
@@ -21,7 +22,7 @@ void CleanUp(ssa::Module& module) {
 }
 
 void ExpectRewrite(Pass pass, std::string_view before, std::string_view after) {
-  const ops::Registry registry = ops::WithChannelsLast(ops::StandardRegistry());
+  const ops::Registry registry = ssa::WithTapes(ops::WithChannelsLast(ops::StandardRegistry()));
   const auto module = ssa::Parse(std::string(before), "before.ssa", registry);
   ASSERT_TRUE(module.ok()) << module.status().message();
   pass(**module);

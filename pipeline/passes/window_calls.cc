@@ -116,6 +116,19 @@ ConvolutionCall WithSteps(const BlockEditor& editor, ConvolutionCall call) {
   }
 }
 
+// The amounts before and after each axis of a Pad.
+std::optional<Ints> KnownPaddings(const Instruction& pad) {
+  const ssa::Type pairs = pad.operands[1].type;
+  if (!pairs.Is(ssa::Kind::kTuple) || pairs.items().size() != 4) return std::nullopt;
+  Ints amounts;
+  for (const ssa::Type pair : pairs.items()) {
+    const std::optional<Ints> both = KnownInts({pair});
+    if (!both || both->size() != 2) return std::nullopt;
+    amounts.insert(amounts.end(), both->begin(), both->end());
+  }
+  return amounts;
+}
+
 // ONNX's MaxPool pads as `Select(Pad(trues), Pad(x), -inf)`.
 void TakePadding(const BlockEditor& editor, WindowCall& call) {
   const Instruction* select = editor.SafeCallOf("Select", call.x);
@@ -195,18 +208,6 @@ std::optional<WindowCall> ReadPooling(const BlockEditor& editor, const Instructi
   }
   if (call.Calls("MaxPool") && std::ranges::max(found.pad) == 0) TakePadding(editor, found);
   return found;
-}
-
-std::optional<Ints> KnownPaddings(const Instruction& pad) {
-  const ssa::Type pairs = pad.operands[1].type;
-  if (!pairs.Is(ssa::Kind::kTuple) || pairs.items().size() != 4) return std::nullopt;
-  Ints amounts;
-  for (const ssa::Type pair : pairs.items()) {
-    const std::optional<Ints> both = KnownInts({pair});
-    if (!both || both->size() != 2) return std::nullopt;
-    amounts.insert(amounts.end(), both->begin(), both->end());
-  }
-  return amounts;
 }
 
 }  // namespace hypha::pipeline

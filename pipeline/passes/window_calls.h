@@ -44,9 +44,6 @@ std::optional<ConvolutionCall> ReadConvolution(const BlockEditor& editor,
                                                const ssa::Instruction& call);
 // A MaxPool takes in a padding with minus infinity.
 std::optional<WindowCall> ReadPooling(const BlockEditor& editor, const ssa::Instruction& call);
-// The amounts before and after each axis of a Pad.
-std::optional<std::vector<int64_t>> KnownPaddings(const ssa::Instruction& pad);
-
 }  // namespace hypha::pipeline
 
 #endif  // HYPHA_PIPELINE_PASSES_WINDOW_CALLS_H_

@@ -330,6 +330,10 @@ inline constexpr FunctionId kEntry = 0;
 
 Types TypesOf(std::span<const Operand> values);
 
+// A scalar or a tensor of rank 0.
+inline bool IsNumber(Type type) { return type.is_numeric() && type.shape() == ir::Shape(); }
+inline bool IsIndex(Type type) { return type.Is(Kind::kScalar) && type.dtype() == ir::DType::kI64; }
+
 }  // namespace hypha::ssa
 
 #endif  // HYPHA_PIPELINE_SSA_MODULE_H_

@@ -109,6 +109,8 @@ inline constexpr Form kDivide = {.opcode = 0xF7, .extension = 7};        // rax,
 inline constexpr Form kDecrement = {.opcode = 0xFF, .extension = 1};
 inline constexpr Form kIncrement32 = {0xFF, false};
 inline constexpr Form kAtomicIncrement32 = {0xFF, false, 0xF0};
+inline constexpr Form kDecrement32 = {0xFF, false, 0, 1};
+inline constexpr Form kAtomicDecrement32 = {0xFF, false, 0xF0, 1};
 inline constexpr Form kCall = {.opcode = 0xFF, .is_wide = false, .extension = 2};
 constexpr Form SetIf(Condition condition) {
   return {static_cast<uint16_t>(0x0F90 | condition), false};

@@ -79,16 +79,74 @@ Memory InstructionWriter::Element(Slot tensor, std::span<const Slot> indices, Fa
                           : FindElement(out_, frame_, row, last, fallback());
 }
 
-bool InstructionWriter::GetElement(Fallback fallback) {
-  const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at_.table]);
-  if ((inputs[0] & kLastUse) != 0) return false;
-  const int width = ir::ByteSize(result_dtype());
-  const Memory element = Element(inputs[0], inputs.subspan(1), fallback);
+// Gives up the slot's share of an object, but leaves the last one to the machine. It uses rsi.
+void InstructionWriter::DropShare(Slot slot, Fallback fallback) {
+  const Label is_last = fallback();
+  const Label done = out_.NewLabel();
+  LoadInteger(kRsi, slot);
+  out_.EmitWithNumber(kCompareNumber, FieldOf(&Object::heap), 0);
+  out_.JumpIf(kEqual, out_.Defer([&out = out_, is_last, done] {
+    // Other threads may hold a released object, so only the atomic step can tell who is last.
+    out.Emit(kAtomicDecrement32, FieldOf(&Object::shares));
+    out.JumpIf(kNotEqual, done);
+    out.Emit(kIncrement32, FieldOf(&Object::shares));
+    out.Jump(is_last);
+  }));
+  out_.EmitWithNumber(kCompareNumber32, FieldOf(&Object::shares), 1);
+  out_.JumpIf(kEqual, is_last);
+  out_.Emit(kDecrement32, FieldOf(&Object::shares));
+  out_.Bind(done);
+  out_.EmitWithNumber(kStoreNumber, Frame::Tag(InRegion(slot)), 0);
+}
+
+// Reads the result from the memory of a tensor, which may be at its last use.
+void InstructionWriter::LoadResult(Memory from, int width, Slot tensor, Fallback fallback) {
   const bool is_float = IsWideFloat(result_dtype());
   const Holding holding = is_float ? Holding::kFloat : Holding::kInteger;
   const Register result = frame_.FreeOr(holding, is_float ? kXmm0 : kRax);
-  out_.Emit(is_float ? OnFloats(kFloatLoad, width == 8) : LoadOfWidth(width), result, element);
+  out_.Emit(is_float ? OnFloats(kFloatLoad, width == 8) : LoadOfWidth(width), result, from);
+  if ((tensor & kLastUse) != 0) DropShare(tensor, fallback);
   SetResult(result, holding);
+}
+
+bool InstructionWriter::GetElement(Fallback fallback) {
+  const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at_.table]);
+  LoadResult(Element(inputs[0], inputs.subspan(1), fallback), ir::ByteSize(result_dtype()),
+             inputs[0], fallback);
+  return true;
+}
+
+bool InstructionWriter::Record(Fallback fallback) {
+  const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at_.table]);
+  if ((inputs[0] & kLastUse) == 0) return false;
+  const Label by_machine = fallback();
+  LoadInteger(kRsi, inputs[0]);
+  const Register top = InRegister(inputs[1], Holding::kInteger, kRax);
+  out_.Emit(kAddress, kRcx, Memory{top, static_cast<int32_t>(inputs.size()) - 2});
+  out_.Emit(kCompare, kRcx, FieldOf(&Object::count));
+  out_.JumpIf(kGreater, by_machine);
+  // A tape that has any room was made by the machine, so it is neither borrowed nor a view.
+  out_.EmitWithNumber(kCompareNumber32, FieldOf(&Object::shares), 1);
+  out_.JumpIf(kNotEqual, by_machine);
+  out_.Emit(kLoad, kRdi, FieldOf(&TensorObject::data));
+  Memory word = {.base = kRdi, .index = top, .scale = sizeof(uint64_t)};
+  for (const Slot number : inputs.subspan(2)) {
+    const bool is_float = frame_.Holds(InRegion(number), Holding::kFloat);
+    out_.Emit(is_float ? OnFloats(kFloatStore, /*is_double=*/true) : kStore,
+              InRegister(number, is_float ? Holding::kFloat : Holding::kInteger, kRcx), word);
+    word.offset += word.scale;
+  }
+  return Take(at_.out, inputs[0]);
+}
+
+bool InstructionWriter::Recorded(Fallback fallback) {
+  constexpr int kWidth = sizeof(uint64_t);
+  const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at_.table]);
+  const auto offset = static_cast<int32_t>(kWidth * code_.constants[IndexOf(inputs[2])].AsInt());
+  LoadInteger(kRsi, inputs[0]);
+  out_.Emit(kLoad, kRdi, FieldOf(&TensorObject::data));
+  LoadResult({kRdi, offset, InRegister(inputs[1], Holding::kInteger, kRax), kWidth}, kWidth,
+             inputs[0], fallback);
   return true;
 }
 
@@ -98,15 +156,9 @@ bool InstructionWriter::UpdateElement(Fallback fallback) {
   if ((inputs[0] & kLastUse) == 0 || (adds && !IsWideFloat(result_dtype()))) return false;
   const int width = ir::ByteSize(result_dtype());
   const Memory element = Element(inputs[0], inputs.subspan(2), fallback);
-  if (adds) {
-    // An amount that lands on a zero is copied, so a zero counts as -0.0, which changes no sum.
+  if (adds && code_.sites[at_.table].is_sum) {
     LoadFloat(kXmm0, inputs[1]);
-    out_.Emit(LoadOfWidth(width), kRcx, element);
-    out_.LoadNumber(kRdx, uint64_t{1} << (8 * width - 1));
-    out_.Emit(kTest, kRcx, kRcx);
-    out_.Emit(MoveIf(kEqual), kRcx, kRdx);
-    out_.Emit(kBitsToFloat, kXmm1, kRcx);
-    out_.Emit(OnFloats(kFloatAdd, width == 8), kXmm0, kXmm1);
+    out_.Emit(OnFloats(kFloatAdd, width == 8), kXmm0, element);
     out_.Emit(OnFloats(kFloatStore, width == 8), kXmm0, element);
   } else if (IsWideFloat(result_dtype())) {
     out_.Emit(OnFloats(kFloatStore, width == 8), InRegister(inputs[1], Holding::kFloat, kXmm0),
@@ -175,18 +227,24 @@ bool InstructionWriter::Write(Fallback fallback) {
       return Take(at_.out, at_.a | kLastUse);
     case Opcode::kCopy:
       return Take(at_.out, at_.a & ~kLastUse);
-    case Opcode::kDrop:
+    case Opcode::kDrop: {
       if (frame_.IsNumber(InRegion(at_.a))) return true;
+      const Label done = out_.NewLabel();
       out_.EmitWithNumber(kCompareNumber8, Frame::Tag(InRegion(at_.a)),
                           static_cast<int>(Kind::kTensor));
-      out_.JumpIf(kAboveOrEqual, fallback());
+      out_.JumpIf(kBelow, done);
+      DropShare(at_.a, fallback);
+      out_.Bind(done);
       return true;
+    }
     case Opcode::kSize:
-      if ((at_.a & kLastUse) != 0) return false;
       LoadInteger(kRsi, at_.a);
-      out_.Emit(kLoad, kRax, TensorSize(at_.table));
-      SetResult(kRax);
+      LoadResult(TensorSize(at_.table), sizeof(int64_t), at_.a, fallback);
       return true;
+    case Opcode::kRecord:
+      return Record(fallback);
+    case Opcode::kRecorded:
+      return Recorded(fallback);
     case Opcode::kPack:
       return Pack(fallback);
     case Opcode::kStandIn:

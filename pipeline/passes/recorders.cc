@@ -1,0 +1,254 @@
+#include "pipeline/passes/recorders.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "ir/dtype.h"
+#include "pipeline/passes/editing.h"
+#include "pipeline/ssa/module.h"
+
+namespace hypha::pipeline {
+namespace {
+
+using ssa::Block;
+using ssa::CalleeSetId;
+using ssa::FunctionId;
+using ssa::Instruction;
+using ssa::Kind;
+using ssa::Opcode;
+using ssa::Operand;
+
+bool IsPlainCall(const Instruction& step) {
+  return step.opcode == Opcode::kCall || step.opcode == Opcode::kBranch;
+}
+
+bool EndsInClosure(const Block& block) {
+  return !block.instructions.empty() && block.instructions.back().opcode == Opcode::kClosure &&
+         !block.results.empty() && block.results.back() == block.instructions.back().results[0];
+}
+
+// Every cycle has such a call, and most large programs have none.
+bool CallsEarlierSet(const ssa::Module& module, const ssa::Function& function) {
+  return EndsInClosure(function.block) &&
+         std::ranges::any_of(function.block.instructions, [&](const Instruction& step) {
+           return IsPlainCall(step) && module.CalleeSetOf(step) <= function.callee_set;
+         });
+}
+
+// By variable: how often the block uses it for nothing but its sizes.
+std::vector<int32_t> CountUsesOfSizes(const Block& block) {
+  std::vector<int32_t> counts(block.variable_count());
+  for (const Instruction& step : block.instructions) {
+    const bool reads_sizes =
+        step.Calls(ssa::PrimitiveId::kShape) || step.Calls(ssa::PrimitiveId::kZerosLike);
+    if (reads_sizes && !step.operands[0].is_constant()) ++counts[step.operands[0].variable];
+  }
+  return counts;
+}
+
+bool HasRecordableSizes(ssa::Type type) {
+  return type.Is(Kind::kTensor) && type.shape().has_rank() && ir::IsFloat(type.dtype());
+}
+
+class Finder {
+ public:
+  explicit Finder(const ssa::Module& module) : module_(module), kinds_(module.closure_kinds.size()) {
+    for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+      const ssa::Function& function = module.functions[id];
+      if (function.closure_kind != ssa::kNone) {
+        ++kinds_[function.closure_kind].methods;
+        kinds_[function.closure_kind].method = id;
+      }
+      for (const Instruction& step : function.block.instructions) {
+        const ssa::ClosureKindId kind = KindGivenCaptures(module, step);
+        if (kind != ssa::kNone) ++kinds_[kind].makers;
+      }
+    }
+  }
+
+  Recorders Run() {
+    for (CalleeSetId id = 0; id < std::ssize(module_.callee_sets); ++id) {
+      if (std::optional<Recorder> recorder = Describe(id)) found_[id] = *std::move(recorder);
+    }
+    DropThoseThatNestOthers();
+    std::vector<std::pair<int32_t, int32_t>> edges;
+    ForEachNested([&](CalleeSetId outer, const Pullback&, const NestedCall& nested) {
+      edges.emplace_back(outer, nested.callee_set);
+    });
+    Recorders recorders = {.roots = FindRoots(LeadingToCycles(edges))};
+    std::vector<CalleeSetId> pending(recorders.roots.begin(), recorders.roots.end());
+    while (!pending.empty()) {
+      const auto [entry, is_new] = recorders.all.try_emplace(pending.back());
+      pending.pop_back();
+      if (!is_new) continue;
+      entry->second = std::move(found_[entry->first]);
+      for (const Pullback& member : entry->second.members) {
+        for (const NestedCall& nested : member.nested) pending.push_back(nested.callee_set);
+      }
+    }
+    return recorders;
+  }
+
+ private:
+  struct KindUses {
+    int32_t makers = 0;  // With the direct calls of its methods.
+    int32_t methods = 0;
+    FunctionId method = ssa::kNone;
+  };
+
+  template <typename Visit>
+  void ForEachNested(Visit visit) const {
+    for (const auto& [id, recorder] : found_) {
+      for (const Pullback& member : recorder.members) {
+        for (const NestedCall& nested : member.nested) visit(id, member, nested);
+      }
+    }
+  }
+
+  // Takes on trust that the nested calls are of recorders.
+  std::optional<Recorder> Describe(CalleeSetId id) const {
+    Recorder recorder;
+    for (const FunctionId member : module_.callee_sets[id].members) {
+      std::optional<Pullback> pullback = DescribeMember(member);
+      if (!pullback) return std::nullopt;
+      const CalleeSetId methods = module_.functions[pullback->backward].callee_set;
+      if (!recorder.members.empty() && methods != recorder.methods) return std::nullopt;
+      recorder.methods = methods;
+      recorder.members.push_back(*std::move(pullback));
+    }
+    return recorder.members.empty() ? std::nullopt : std::optional(std::move(recorder));
+  }
+
+  std::optional<Pullback> DescribeMember(FunctionId id) const {
+    const Block& block = module_.functions[id].block;
+    if (id == ssa::kEntry || module_.functions[id].closure_kind != ssa::kNone ||
+        !EndsInClosure(block)) {
+      return std::nullopt;
+    }
+    const Instruction& closure = block.instructions.back();
+    const KindUses& kind = kinds_[closure.target];
+    const std::vector<int32_t> uses = block.CountUses();
+    if (kind.makers != 1 || kind.methods != 1 || uses[closure.results[0].variable] != 1)
+      return std::nullopt;
+
+    const Block& method = module_.functions[kind.method].block;
+    const std::vector<int32_t> method_uses = method.CountUses();
+    const std::vector<int32_t> uses_of_sizes = CountUsesOfSizes(method);
+    absl::flat_hash_map<int32_t, int32_t> calls;    // By their last result.
+    absl::flat_hash_map<int32_t, int32_t> invokes;  // By their closure.
+    for (int32_t i = 0; i < std::ssize(block.instructions); ++i) {
+      const Instruction& step = block.instructions[i];
+      if (IsPlainCall(step) && !step.results.empty()) calls[step.results.back().variable] = i;
+    }
+    for (int32_t i = 0; i < std::ssize(method.instructions); ++i) {
+      const Instruction& step = method.instructions[i];
+      if (step.opcode == Opcode::kInvoke) invokes[step.operands[0].variable] = i;
+    }
+
+    Pullback pullback = {id, kind.method};
+    for (size_t i = 0; i < closure.operands.size(); ++i) {
+      const auto [type, variable] = closure.operands[i];
+      const int32_t capture = method.parameters[i].variable;
+      if (variable == ssa::kNone || IsRecordable(type)) continue;
+      if (HasRecordableSizes(type) && uses_of_sizes[capture] == method_uses[capture]) continue;
+      if (!calls.contains(variable) || !invokes.contains(capture) || uses[variable] != 1 ||
+          method_uses[capture] != 1) {
+        return std::nullopt;
+      }
+      pullback.nested.push_back({calls[variable], invokes[capture],
+                                 module_.CalleeSetOf(block.instructions[calls[variable]])});
+    }
+    std::ranges::sort(pullback.nested, {}, &NestedCall::call);
+    if (!std::ranges::is_sorted(pullback.nested, std::ranges::greater(), &NestedCall::invoke))
+      return std::nullopt;
+    return pullback;
+  }
+
+  void DropThoseThatNestOthers() {
+    absl::flat_hash_map<CalleeSetId, std::vector<CalleeSetId>> nesting;
+    std::vector<CalleeSetId> dropped;
+    ForEachNested([&](CalleeSetId outer, const Pullback& member, const NestedCall& nested) {
+      const auto inner = found_.find(nested.callee_set);
+      const Instruction& invoke =
+          module_.functions[member.backward].block.instructions[nested.invoke];
+      if (inner == found_.end() || inner->second.methods != invoke.target) dropped.push_back(outer);
+      nesting[nested.callee_set].push_back(outer);
+    });
+    while (!dropped.empty()) {
+      const CalleeSetId id = dropped.back();
+      dropped.pop_back();
+      if (found_.erase(id) > 0) dropped.insert(dropped.end(), nesting[id].begin(), nesting[id].end());
+    }
+  }
+
+  std::set<CalleeSetId> FindRoots(const std::set<CalleeSetId>& leading_to_loops) const {
+    absl::flat_hash_set<const Instruction*> nested_calls;
+    ForEachNested([&](CalleeSetId, const Pullback& member, const NestedCall& nested) {
+      nested_calls.insert(&module_.functions[member.forward].block.instructions[nested.call]);
+    });
+    std::set<CalleeSetId> roots;
+    for (const ssa::Function& function : module_.functions) {
+      for (const Instruction& step : function.block.instructions) {
+        if (IsPlainCall(step) && leading_to_loops.contains(module_.CalleeSetOf(step)) &&
+            !nested_calls.contains(&step)) {
+          roots.insert(module_.CalleeSetOf(step));
+        }
+      }
+    }
+    return roots;
+  }
+
+  const ssa::Module& module_;
+  std::vector<KindUses> kinds_;
+  std::map<CalleeSetId, Recorder> found_;
+};
+
+}  // namespace
+
+Recorders FindRecorders(const ssa::Module& module) {
+  const bool may_have_loop =
+      !module.closure_kinds.empty() &&
+      std::ranges::any_of(module.functions, [&](const ssa::Function& function) {
+        return CallsEarlierSet(module, function);
+      });
+  return may_have_loop ? Finder(module).Run() : Recorders();
+}
+
+bool IsRecordable(ssa::Type type) { return IsNumber(type) && !type.parts().holds_reference; }
+
+// Takes away the nodes that lead nowhere, until none is left.
+std::set<int32_t> LeadingToCycles(std::span<const std::pair<int32_t, int32_t>> edges) {
+  absl::flat_hash_map<int32_t, int32_t> ways_out;
+  absl::flat_hash_map<int32_t, std::vector<int32_t>> sources;
+  for (const auto& [from, to] : edges) {
+    ++ways_out[from];
+    sources[to].push_back(from);
+  }
+  std::vector<int32_t> dead_ends;
+  for (const auto& [node, unused] : sources) {
+    if (!ways_out.contains(node)) dead_ends.push_back(node);
+  }
+  while (!dead_ends.empty()) {
+    const int32_t node = dead_ends.back();
+    dead_ends.pop_back();
+    for (const int32_t source : sources[node]) {
+      if (--ways_out[source] == 0) dead_ends.push_back(source);
+    }
+  }
+  std::set<int32_t> left;
+  for (const auto& [node, count] : ways_out) {
+    if (count > 0) left.insert(node);
+  }
+  return left;
+}
+
+}  // namespace hypha::pipeline

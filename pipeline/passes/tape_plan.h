@@ -1,0 +1,62 @@
+// Decides what each forward function stores on a tape, and how the backward code finds its way.
+//
+// The recorders that tail calls connect form a *region*, such as a loop. Its forward functions run
+// one after another, so its backward functions must do the same in reverse. Where several functions
+// can have come before, a *gate* reads a tag from the tape to learn which one did.
+
+#ifndef HYPHA_PIPELINE_PASSES_TAPE_PLAN_H_
+#define HYPHA_PIPELINE_PASSES_TAPE_PLAN_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "pipeline/passes/recorders.h"
+#include "pipeline/ssa/module.h"
+
+namespace hypha::pipeline {
+
+struct Gate {
+  // A function's tag is its position here. Null stands for the call that enters the region.
+  std::vector<const Pullback*> ways;
+
+  bool needs_tag() const { return ways.size() > 1; }
+};
+
+// How the backward code gets a value of a forward function without the tape: it is an argument of
+// the tail call, less a constant.
+struct Derivation {
+  int32_t parameter;
+  int64_t less = 0;
+};
+
+struct TapePlan {
+  struct Set {
+    const Recorder* recorder = nullptr;
+    ssa::CalleeSetId entry = ssa::kNone;  // That of its region.
+    std::vector<int32_t> seeds;           // Which seed of that entry each of its own is.
+    // Its parameters that the backward code passes on, since every trip can derive them.
+    std::vector<int32_t> carried;
+    Gate before;  // The ways into it.
+    Gate exits;   // Of an entry: the functions of its region that make no tail call.
+  };
+
+  // The recorder that a function tail-calls, or none.
+  ssa::CalleeSetId NextOf(const Pullback& member) const;
+  // The gate that leads to a function's backward code.
+  const Gate& GateOf(const Pullback& member, ssa::CalleeSetId own) const;
+  // By variable, for those that have one.
+  std::map<int32_t, Derivation> DerivationsIn(const ssa::Module& module,
+                                              const Pullback& member) const;
+
+  std::map<ssa::CalleeSetId, Set> sets;
+  std::map<ssa::FunctionId, ssa::CalleeSetId> tail_calls;  // By forward function.
+};
+
+// Gives nothing if a region never ends, or if the regions are too entangled to tell apart quickly.
+std::optional<TapePlan> PlanTapes(const ssa::Module& module, const Recorders& recorders);
+
+}  // namespace hypha::pipeline
+
+#endif  // HYPHA_PIPELINE_PASSES_TAPE_PLAN_H_

@@ -11,6 +11,7 @@
 #include "ir/diagnostic.h"
 #include "ir/status_macros.h"
 #include "ops/nn/channels_last.h"
+#include "ops/reduce/signatures.h"
 #include "pipeline/passes/absorb_transposes.h"
 #include "pipeline/passes/cancel_transposes.h"
 #include "pipeline/passes/channels_last.h"
@@ -27,6 +28,7 @@
 #include "pipeline/passes/renumber.h"
 #include "pipeline/passes/select_branches.h"
 #include "pipeline/passes/split_envs.h"
+#include "pipeline/passes/sum_to_sizes.h"
 #include "pipeline/passes/tape_loops.h"
 #include "pipeline/passes/unpack_captures.h"
 #include "pipeline/passes/window_calls.h"
@@ -77,6 +79,7 @@ class Passes {
     for (ssa::Function& function : module_.functions) {
       for (ssa::Instruction& step : function.block.instructions) step.fusion = ssa::Fusion::kNone;
     }
+    if (SumToSizes(module_)) CleanUpAfter("summing to sizes");
     if (PassAccumulators(module_)) {
       CleanUpAfter("passing accumulators");
       if (RecomputeCaptures(module_)) CleanUpAfter("recomputing captures");
@@ -145,7 +148,7 @@ std::shared_ptr<const ssa::Module> Lower(std::shared_ptr<const ssa::Module> modu
     return module;
   }
   const std::shared_ptr<ssa::Module> copy =
-      ssa::Module::Copy(module, ssa::WithTapes(ops::WithChannelsLast(module->registry)));
+      ssa::Module::Copy(module, ssa::WithTapes(ops::WithSumTo(ops::WithChannelsLast(module->registry))));
   Passes(*copy, options).Lower();
   return copy;
 }

@@ -167,11 +167,21 @@ inline constexpr int64_t kSmallCount = 64;
 
 // A kernel's work on small tensors of sizes that are known, with as little overhead as can be.
 struct SmallKernel {
+  // Consecutive bytes of the result, which come from an argument or an item of it, or are zeros.
+  struct Copy {
+    int argument = -1;
+    int item = -1;
+    int64_t from = 0;
+    int64_t to = 0;
+    int64_t bytes = 0;
+  };
+
   explicit operator bool() const { return run != nullptr; }
 
   // It gives false, having written nothing, if the call fails. The full kernel then says why.
   std::function<bool(const Value* const* arguments, std::byte* output)> run;
   bool copies_first = false;  // The result has the sizes and the elements of the first argument.
+  std::optional<std::vector<Copy>> copies;  // If these are all that it does.
 };
 
 // A call that has been neither checked nor planned, for a kernel's `shortcut`.

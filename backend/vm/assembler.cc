@@ -169,6 +169,13 @@ class Assembler {
       Emit(instruction);
       return;
     }
+    if (action.opcode == Opcode::kPop) {
+      const int first = registers_.top();
+      instruction.out = SlotAt(first);
+      instruction.c = action.output_count - 1;
+      Emit(instruction);
+      return DefineInOrder(IndexOf(action.output), action.output_count, first);
+    }
     const int preferred = variables_[IndexOf(action.output)].preferred;
     const int index = preferred != kNone && registers_.IsFree(preferred)
                           ? preferred

@@ -101,12 +101,14 @@ enum class Opcode : uint8_t {
   kSize,     // out = size `table` of the tensor `a`
   kPack,     // out = a value of kind `tag`, made of the inputs of sites[table]
   kBuiltin,  // out = sites[table]
+  kPush,     // out = the site's stack, with its other inputs on top. See ssa/tape.h.
+  kPop,      // out = the site's stack, and the `c` registers after it = what was on top
   // The inputs of these three sites are a tensor, a number unless it is read, and the indices.
   kGetElement,  // out = the element
   kSetElement,  // out = the tensor, with the element set
   kAddElement,  // out = the tensor, a sensitivity, with the number added to the element
-  kRecord,      // out = the site's tape, with its numbers stored. See ssa/tape.h.
-  kRecorded,    // out = the number in the site's tape at its cursor and offset
+  kRecord,      // out = the site's vector, with its numbers stored
+  kRecorded,    // out = the number in the site's vector at its cursor and offset
   kSelect,      // out = the site's third input if its first two compare so, or else its fourth
   kGroup,       // out = sites[table], which is number `a` among the sites of groups
   kCheck,       // That `a` fits checks[table].

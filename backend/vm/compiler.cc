@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -58,6 +59,7 @@ class Compiler {
   absl::Status CompileBlock(ssa::FunctionId id) {
     const ssa::Function& function = module_.functions[id];
     const std::span<const ssa::Instruction> instructions = function.block.instructions;
+    popped_.clear();
     calls_.Start(function.block);
     conditions_.Survey(function.block);
     elements_.Survey(function.block);
@@ -132,6 +134,8 @@ class Compiler {
     if (instruction.Calls(ssa::kRecordName)) return CompileOnTape(Opcode::kRecord, instruction);
     if (instruction.Calls(ssa::kRecordedName)) return CompileOnTape(Opcode::kRecorded, instruction);
     if (instruction.Calls(ssa::kStandInName)) return CompileOnTape(Opcode::kZerosOf, instruction);
+    if (instruction.Calls(ssa::kPushName)) return CompileOnTape(Opcode::kPush, instruction);
+    if (instruction.Calls(ssa::kPopName)) return CompileOnTape(Opcode::kPop, instruction);
     if (IsScalarWork(emitter_, instruction)) {
       return SelectScalarWork(emitter_, instruction,
                               conditions_.DeferredComparison(instruction.operands[0]));
@@ -145,17 +149,18 @@ class Compiler {
   }
 
   Slot CompileOnTape(Opcode opcode, const ssa::Instruction& instruction) {
-    // The last operand of the other two only gives the type of the result.
-    const size_t count = instruction.operands.size() - (opcode == Opcode::kRecord ? 0 : 1);
-    Action action =
-        Passing(opcode, std::span(instruction.operands).first(count), instruction.position);
-    const ssa::Type type = instruction.results[0].type;
-    action.tag = TagOf(type.Is(ssa::Kind::kScalar) ? Kind::kScalar
-                       : ssa::IsNumber(type)       ? Kind::kRankZero
-                                                   : Kind::kTensor,
-                       type.dtype());
+    Action action = Passing(opcode, instruction.operands, instruction.position);
+    const auto [type, variable] = instruction.results[0];
+    if (type.is_numeric()) {
+      action.tag = TagOf(type.Is(ssa::Kind::kScalar) ? Kind::kScalar
+                         : ssa::IsNumber(type)       ? Kind::kRankZero
+                                                     : Kind::kTensor,
+                         type.dtype());
+    }
     if (opcode != Opcode::kZerosOf) action.table = AddTo(code_.sites, {});
-    return emitter_.Add(std::move(action));
+    if (opcode != Opcode::kPop) return emitter_.Add(std::move(action));
+    popped_.insert(variable);
+    return emitter_.Add(std::move(action), static_cast<int>(type.item_count()));
   }
 
   // Checks that the value in `slot` has the type of an instruction's result.
@@ -185,6 +190,8 @@ class Compiler {
       return emitter_.Add(Passing(Opcode::kLoad, operands.first(1), instruction.position));
     }
     if (const std::optional<int32_t> item = KnownItem(instruction)) {
+      if (popped_.contains(operands[0].variable))
+        return emitter_.SlotOf(operands[0], instruction.position) + SlotAt(*item);
       Action action = Passing(Opcode::kItem, operands.first(1), instruction.position);
       action.table = *item;
       return emitter_.Add(std::move(action));
@@ -218,6 +225,8 @@ class Compiler {
   const SizeUses size_uses_;
   Conditions conditions_{emitter_};
   CallSelector calls_{emitter_, size_uses_, conditions_};
+  // The tuples that a Pop gives are never made. Their items are set one after another.
+  absl::flat_hash_set<int32_t> popped_;
   const Slot none_ = emitter_.Constant(Value());
 };
 

@@ -63,7 +63,7 @@ bool Machine::Dispatch(const Instruction* at) {
                             if (--steps == 0) [[unlikely]] {
                               if (!CheckLimits(from, steps)) return false;
                               if (context_.options().native_code)
-                                caches_.native.Sample(code_, static_cast<int32_t>(at - start));
+                                caches_.native.Sample(code_, caches_.sites, static_cast<int32_t>(at - start));
                               native = NativeTable();
                             }
                             if (native != nullptr && native[at - start] != nullptr) [[unlikely]] {
@@ -160,6 +160,8 @@ bool Machine::Dispatch(const Instruction* at) {
       case Opcode::kLiteral:
       case Opcode::kPack:
       case Opcode::kBuiltin:
+      case Opcode::kPush:
+      case Opcode::kPop:
       case Opcode::kCheck:
       case Opcode::kRequire:
       case Opcode::kFail:
@@ -179,6 +181,7 @@ bool Machine::Dispatch(const Instruction* at) {
 
 absl::StatusOr<Value> Execute(const Code& code, std::span<const Value> inputs, Context& context,
                               TypeCheck& types, Caches& caches, Memos& memos) {
+  caches.native.StartRun();
   return Machine(code, context, types, caches, memos).Run(/*start=*/0, inputs);
 }
 

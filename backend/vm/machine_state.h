@@ -234,6 +234,8 @@ class Machine {
   const Instruction* UpdateElement(const Instruction* at);
   const Instruction* Record(const Instruction* at);
   const Instruction* Recorded(const Instruction* at);
+  const Instruction* Save(const Instruction* at);
+  const Instruction* Restore(const Instruction* at);
   absl::StatusOr<Value> ZerosOf(const Value& shape, ir::DType dtype);
   // The instructions that make, read or check shared values.
   const Instruction* RunSlow(const Instruction* at);

@@ -24,6 +24,7 @@
 #include "backend/vm/code.h"
 #include "backend/vm/machine_state.h"
 #include "backend/vm/registers.h"
+#include "backend/vm/tape_stack.h"
 
 namespace hypha::backend::vm {
 namespace {
@@ -87,6 +88,7 @@ const Instruction* Machine::PlanAndRunGroup(const Instruction* at) {
   GroupCall call = {*site.group,   pointers_,  site.expiring,
                     site.is_fixed, state.plan, /*may_take_shortcut=*/!site.is_fixed};
   if (code_.native.compiles_everything || state.IsDueToRecord()) {
+    if (state.replay.use_count() > 1) caches_.native.NoteStaleReplay();
     state.Record(context_, caches_.runner, call, code_.InputsOf(site), caches_.kept);
     // Later calls can only keep their results if they are given this one.
     if (state.replay != nullptr && state.replay->Run(heap_, frame_, at->out)) return at + 1;
@@ -225,6 +227,27 @@ const Instruction* Machine::Recorded(const Instruction* at) {
   return at + 1;
 }
 
+const Instruction* Machine::Save(const Instruction* at) {
+  const std::span<const Slot> inputs = code_.InputsOf(code_.sites[at->table]);
+  Value stack = Take(inputs[0]);
+  pointers_.clear();
+  for (const Slot input : inputs.subspan(1)) pointers_.push_back(&Find(input));
+  if (!Succeeds(at, PushOnTape(heap_, stack, pointers_))) return nullptr;
+  for (const Slot input : inputs.subspan(1)) {
+    if ((input & kLastUse) != 0) Registers::Drop(Find(input));
+  }
+  Registers::Move(At(frame_, at->out), stack);
+  return at + 1;
+}
+
+const Instruction* Machine::Restore(const Instruction* at) {
+  Value stack = Take(code_.InputsOf(code_.sites[at->table])[0]);
+  Value* const results = &At(frame_, at->out);
+  PopFromTape(heap_, stack, {results + 1, static_cast<size_t>(at->c)});
+  Registers::Move(*results, stack);
+  return at + 1;
+}
+
 absl::StatusOr<Value> Machine::ZerosOf(const Value& shape, ir::DType dtype) {
   const std::vector<int64_t> sizes = shape.AsInts();
   if (code_.deferral.Allows(dtype, ir::CheckedElementCount(sizes).value_or(0)))
@@ -239,6 +262,10 @@ const Instruction* Machine::RunSlow(const Instruction* at) {
   switch (at->opcode) {
     case Opcode::kBuiltin:
       return RunBuiltin(at);
+    case Opcode::kPush:
+      return Save(at);
+    case Opcode::kPop:
+      return Restore(at);
     case Opcode::kLiteral:
       return Store(at, FromLiteral(*code_.literals[at->table], heap_));
     case Opcode::kRecall:

@@ -55,6 +55,7 @@ class Registers {
     value.tag_ = 0;
     return value.object();
   }
+  static void DropObject(Object* object) { Value::Drop(object); }
   // Frees an object whose items have all been moved out.
   static void DropEmptied(Object* object) {
     object->count = 0;

@@ -24,6 +24,10 @@ namespace hypha::backend::vm {
 // The addresses of the results that replays have kept.
 using KeptResults = absl::flat_hash_set<int64_t>;
 
+namespace x86 {
+class ReplayWriter;
+}
+
 class Replay {
  public:
   // Gives null if the call does not suit. With `may_keep`, a result that follows from sizes,
@@ -37,6 +41,8 @@ class Replay {
   bool Run(Heap& heap, Value* frame, Slot out);
 
  private:
+  friend class x86::ReplayWriter;  // It does in machine code what Run does.
+
   enum class Action : uint8_t { kKeep, kPassFirst, kBrief };
 
   // What an input, or an item of one, must be like.
@@ -80,7 +86,7 @@ struct SiteState {
   void Record(Context& context, GroupRunner& runner, const GroupCall& call,
               std::span<const Slot> slots, KeptResults& kept);
 
-  std::unique_ptr<Replay> replay;
+  std::shared_ptr<Replay> replay;  // Machine code that was made from it holds it too.
   std::shared_ptr<const Plan> plan;
   uint32_t hits = 0;
   int16_t misses = 0;

@@ -284,4 +284,16 @@ void AddReductions(Registry& registry) {
   });
 }
 
+Registry WithSumTo(Registry registry) {
+  const auto infer = [](Call& call) {
+    std::vector<ir::Dim> sizes;
+    for (int i = 1; i < call.size(); ++i) sizes.push_back(call[i].AsDim());
+    return call.lattice().Tensor(call[0].dtype(), ir::Shape(std::move(sizes)));
+  };
+  registry.Add({.name = kSumToName,
+                .params = {"x", {"sizes", std::nullopt, ir::ParameterKind::kRest}},
+                .infer = infer});
+  return registry;
+}
+
 }  // namespace hypha::ops

@@ -3,6 +3,7 @@
 #ifndef HYPHA_OPS_REDUCE_SIGNATURES_H_
 #define HYPHA_OPS_REDUCE_SIGNATURES_H_
 
+#include "ops/definition/registry.h"
 #include "ops/definition/signature.h"
 
 namespace hypha::ops {
@@ -19,6 +20,11 @@ struct ReduceSumSignature : ReduceSignature {
   int skip_mode = Add("skip_mode", false);
 };
 inline constexpr ReduceSumSignature kReduceSum;
+
+// SumTo(x, sizes...) undoes a broadcast: it sums `x` along each axis on which the size given is 1.
+// Its other sizes are those given. Only lowering writes it, so it is no part of the language.
+inline constexpr char kSumToName[] = "hypha.SumTo";
+Registry WithSumTo(Registry registry);
 
 struct ProductDerivativeSignature : Signature {
   int x = Add("x");

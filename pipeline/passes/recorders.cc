@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ir/dim.h"
 #include "ir/dtype.h"
 #include "pipeline/passes/editing.h"
 #include "pipeline/ssa/module.h"
@@ -44,19 +45,31 @@ bool CallsEarlierSet(const ssa::Module& module, const ssa::Function& function) {
          });
 }
 
-// By variable: how often the block uses it for nothing but its sizes.
-std::vector<int32_t> CountUsesOfSizes(const Block& block) {
-  std::vector<int32_t> counts(block.variable_count());
+enum class Use : uint8_t { kSizes, kElements, kCaptured };
+
+// By variable: the most that the block does with it.
+std::vector<Use> FindUses(const Block& block) {
+  std::vector<Use> uses(block.variable_count());
+  const auto note = [&](std::span<const Operand> values, Use use) {
+    for (const auto& [type, variable] : values) {
+      if (variable != ssa::kNone) uses[variable] = std::max(uses[variable], use);
+    }
+  };
   for (const Instruction& step : block.instructions) {
     const bool reads_sizes =
-        step.Calls(ssa::PrimitiveId::kShape) || step.Calls(ssa::PrimitiveId::kZerosLike);
-    if (reads_sizes && !step.operands[0].is_constant()) ++counts[step.operands[0].variable];
+        step.Calls("Shape") || step.Calls("Size") || step.Calls("Rank") || step.Calls("ZerosLike");
+    note(step.operands, reads_sizes                         ? Use::kSizes
+                        : step.opcode == Opcode::kClosure ? Use::kCaptured
+                                                            : Use::kElements);
   }
-  return counts;
+  note(block.results, Use::kElements);
+  return uses;
 }
 
-bool HasRecordableSizes(ssa::Type type) {
-  return type.Is(Kind::kTensor) && type.shape().has_rank() && ir::IsFloat(type.dtype());
+bool IsLarge(ssa::Type tensor) {
+  constexpr int64_t kLeastElements = 512;
+  const ir::Dim count = tensor.shape().ElementCount();
+  return count.is_constant() && count.value() >= kLeastElements;
 }
 
 class Finder {
@@ -79,7 +92,7 @@ class Finder {
     for (CalleeSetId id = 0; id < std::ssize(module_.callee_sets); ++id) {
       if (std::optional<Recorder> recorder = Describe(id)) found_[id] = *std::move(recorder);
     }
-    DropThoseThatNestOthers();
+    SaveOtherPullbacks();
     std::vector<std::pair<int32_t, int32_t>> edges;
     ForEachNested([&](CalleeSetId outer, const Pullback&, const NestedCall& nested) {
       edges.emplace_back(outer, nested.callee_set);
@@ -142,7 +155,7 @@ class Finder {
 
     const Block& method = module_.functions[kind.method].block;
     const std::vector<int32_t> method_uses = method.CountUses();
-    const std::vector<int32_t> uses_of_sizes = CountUsesOfSizes(method);
+    const std::vector<Use> uses_in_method = FindUses(method);
     absl::flat_hash_map<int32_t, int32_t> calls;    // By their last result.
     absl::flat_hash_map<int32_t, int32_t> invokes;  // By their closure.
     for (int32_t i = 0; i < std::ssize(block.instructions); ++i) {
@@ -156,16 +169,25 @@ class Finder {
 
     Pullback pullback = {id, kind.method};
     for (size_t i = 0; i < closure.operands.size(); ++i) {
-      const auto [type, variable] = closure.operands[i];
+      const Operand& value = closure.operands[i];
+      const auto [type, variable] = value;
       const int32_t capture = method.parameters[i].variable;
-      if (variable == ssa::kNone || IsRecordable(type)) continue;
-      if (HasRecordableSizes(type) && uses_of_sizes[capture] == method_uses[capture]) continue;
-      if (!calls.contains(variable) || !invokes.contains(capture) || uses[variable] != 1 ||
-          method_uses[capture] != 1) {
+      if (variable == ssa::kNone) continue;
+      const bool is_tensor = type.Is(Kind::kTensor) && !IsNumber(type);
+      const Use use = uses_in_method[capture];
+      if (type.parts().holds_reference) return std::nullopt;
+      if (is_tensor && use == Use::kSizes && type.shape().has_rank() && ir::IsFloat(type.dtype())) {
+        pullback.sized.push_back(value);
+      } else if (is_tensor && (use == Use::kCaptured || !type.shape().has_rank() || IsLarge(type))) {
+        // The backend can tell when closures need only the sizes of these, and a tape could not.
         return std::nullopt;
+      } else if (calls.contains(variable) && invokes.contains(capture) && uses[variable] == 1 &&
+                 method_uses[capture] == 1) {
+        pullback.nested.push_back({calls[variable], invokes[capture],
+                                   module_.CalleeSetOf(block.instructions[calls[variable]])});
+      } else {
+        pullback.saved.push_back(value);
       }
-      pullback.nested.push_back({calls[variable], invokes[capture],
-                                 module_.CalleeSetOf(block.instructions[calls[variable]])});
     }
     std::ranges::sort(pullback.nested, {}, &NestedCall::call);
     if (!std::ranges::is_sorted(pullback.nested, std::ranges::greater(), &NestedCall::invoke))
@@ -173,20 +195,22 @@ class Finder {
     return pullback;
   }
 
-  void DropThoseThatNestOthers() {
-    absl::flat_hash_map<CalleeSetId, std::vector<CalleeSetId>> nesting;
-    std::vector<CalleeSetId> dropped;
-    ForEachNested([&](CalleeSetId outer, const Pullback& member, const NestedCall& nested) {
-      const auto inner = found_.find(nested.callee_set);
-      const Instruction& invoke =
-          module_.functions[member.backward].block.instructions[nested.invoke];
-      if (inner == found_.end() || inner->second.methods != invoke.target) dropped.push_back(outer);
-      nesting[nested.callee_set].push_back(outer);
-    });
-    while (!dropped.empty()) {
-      const CalleeSetId id = dropped.back();
-      dropped.pop_back();
-      if (found_.erase(id) > 0) dropped.insert(dropped.end(), nesting[id].begin(), nesting[id].end());
+  // The pullback of a call that turns out to be of no recorder is saved like any other value.
+  void SaveOtherPullbacks() {
+    for (auto& [id, recorder] : found_) {
+      for (Pullback& member : recorder.members) {
+        std::erase_if(member.nested, [&](const NestedCall& nested) {
+          const auto inner = found_.find(nested.callee_set);
+          const Block& method = module_.functions[member.backward].block;
+          if (inner != found_.end() &&
+              inner->second.methods == method.instructions[nested.invoke].target) {
+            return false;
+          }
+          const Block& block = module_.functions[member.forward].block;
+          member.saved.push_back(block.instructions[nested.call].results.back());
+          return true;
+        });
+      }
     }
   }
 
@@ -222,8 +246,6 @@ Recorders FindRecorders(const ssa::Module& module) {
       });
   return may_have_loop ? Finder(module).Run() : Recorders();
 }
-
-bool IsRecordable(ssa::Type type) { return IsNumber(type) && !type.parts().holds_reference; }
 
 // Takes away the nodes that lead nowhere, until none is left.
 std::set<int32_t> LeadingToCycles(std::span<const std::pair<int32_t, int32_t>> edges) {

@@ -1,8 +1,8 @@
 // Finds the forward functions whose pullbacks could lie on a tape instead of in closures.
 //
 // Reverse mode ends each forward function by making a closure over what its backward function
-// needs. A *recorder* is a callee set in whose members that is only numbers, the sizes of tensors,
-// and the pullbacks of other recorders, which the backward function invokes once each, last first.
+// needs. A *recorder* is a callee set whose members all still have that form, and save no tensor
+// that is known to be large. Beside the work on such a tensor, a closure costs nothing.
 
 #ifndef HYPHA_PIPELINE_PASSES_RECORDERS_H_
 #define HYPHA_PIPELINE_PASSES_RECORDERS_H_
@@ -18,10 +18,10 @@
 
 namespace hypha::pipeline {
 
-// A call whose pullback a closure captures. The fields are positions of instructions.
+// A call of a recorder whose pullback a closure captures, and its method invokes once.
 struct NestedCall {
-  int32_t call;    // In the forward function.
-  int32_t invoke;  // In the backward function.
+  int32_t call;    // Its position in the forward function.
+  int32_t invoke;  // That of the invocation in the backward function.
   ssa::CalleeSetId callee_set;
 };
 
@@ -29,7 +29,10 @@ struct NestedCall {
 struct Pullback {
   ssa::FunctionId forward;
   ssa::FunctionId backward;
-  std::vector<NestedCall> nested;  // In the order of the calls.
+  std::vector<NestedCall> nested;  // In the order of the calls, and so last invoked first.
+  // The other variables that the closure captures, by whether the method reads only their sizes.
+  std::vector<ssa::Operand> saved;
+  std::vector<ssa::Operand> sized;
 };
 
 struct Recorder {
@@ -46,9 +49,6 @@ struct Recorders {
 
 // Requires that no transform is pending.
 Recorders FindRecorders(const ssa::Module& module);
-
-// Whether a tape can store a value of this type.
-bool IsRecordable(ssa::Type type);
 
 // The nodes of a graph from which a cycle can be reached. Edges lead from `first` to `second`.
 std::set<int32_t> LeadingToCycles(std::span<const std::pair<int32_t, int32_t>> edges);

@@ -72,20 +72,36 @@ class Copy {
   Values values_;  // By variable of the old block.
 };
 
-// A tape and a position in it, which every taped function takes last and gives last.
+// What every taped function takes last and gives last. See ssa/tape.h.
 struct Tape {
+  static constexpr int kParts = 3;
+
   static Tape TakeFrom(Values& values) {
-    const Tape last = {values.end()[-2], values.back()};
-    values.resize(values.size() - 2);
+    const Tape last = {values.end()[-3], values.end()[-2], values.back()};
+    values.resize(values.size() - kParts);
     return last;
   }
   Values After(std::span<const Operand> values) const {
-    return Joined({values, {{words, position}}});
+    return Joined({values, {{numbers, position, stack}}});
   }
 
-  Operand words;
+  Operand numbers;
   Operand position;
+  Operand stack;
 };
+
+// The values of a forward function that its backward code needs and cannot derive.
+struct Stored {
+  Values numbers;
+  Values sized;  // Their sizes follow those numbers.
+  Values others;
+};
+
+Operand CallOnTape(Builder& builder, const char* primitive, const Values& operands, ssa::Type type) {
+  return builder.Add({.primitive = builder.module().registry.Find(primitive),
+                      .operands = {operands.begin(), operands.end()}},
+                     type);
+}
 
 Operand Moved(Builder& builder, Operand position, int64_t distance) {
   return distance == 0 ? position : builder.Call("Add", {position, builder.Int(distance)});
@@ -93,28 +109,23 @@ Operand Moved(Builder& builder, Operand position, int64_t distance) {
 
 void Record(Builder& builder, Tape& tape, std::span<const Operand> numbers) {
   if (numbers.empty()) return;
-  tape = {builder.Call(*builder.module().registry.Find(ssa::kRecordName),
-                       Joined({tape.After({}), numbers})),
-          Moved(builder, tape.position, std::ssize(numbers))};
-}
-
-ir::Literal ZeroOf(ssa::Type number) {
-  const ir::DType dtype = number.dtype();
-  if (number.Is(ssa::Kind::kTensor))
-    return ir::Literal::OfTensor(ir::Tensor::FromInts(dtype, {}, {{0}}));
-  if (dtype == ir::DType::kBool) return ir::Literal::Bool(false);
-  return ir::IsFloat(dtype) ? ir::Literal::Float(0, dtype) : ir::Literal::Int(0, dtype);
+  tape.numbers =
+      CallOnTape(builder, ssa::kRecordName, Joined({{{tape.numbers, tape.position}}, numbers}),
+                 builder.lattice().Tensor(ir::DType::kI64, ir::Shape::UnknownSizes(1)));
+  tape.position = Moved(builder, tape.position, std::ssize(numbers));
 }
 
 Operand Recorded(Builder& builder, const Tape& tape, int64_t offset, ssa::Type type) {
-  const Operand like = builder.Constant(ZeroOf(type));
-  return builder.Add({.primitive = builder.module().registry.Find(ssa::kRecordedName),
-                      .operands = {tape.words, tape.position, builder.Int(offset), like}},
-                     type);
+  return CallOnTape(builder, ssa::kRecordedName, {tape.numbers, tape.position, builder.Int(offset)},
+                    type);
 }
 
-int WordCount(const Operand& value) {
-  return IsRecordable(value.type) ? 1 : value.type.shape().rank();
+// If the step takes the shape of a stand-in, that shape, so that the stand-in need not be made.
+Operand RecordedShape(const Builder& builder, const Instruction& step, const Copy& copy) {
+  if (!step.Calls(ssa::PrimitiveId::kShape)) return {};
+  const Instruction* stand_in = builder.DefinitionOf(copy(step.operands[0]));
+  return stand_in != nullptr && stand_in->Calls(ssa::kStandInName) ? stand_in->operands[0]
+                                                                    : Operand();
 }
 
 int64_t TagOf(const Gate& gate, const Pullback* way) {
@@ -127,7 +138,7 @@ class Taper {
       : module_(module),
         plan_(plan),
         index_(module.lattice.FromType(ir::Type::Scalar(ir::DType::kI64))),
-        words_(module.lattice.Tensor(ir::DType::kI64, ir::Shape::UnknownSizes(1))) {}
+        numbers_(module.lattice.Tensor(ir::DType::kI64, ir::Shape::UnknownSizes(1))) {}
 
   void Run(const std::set<CalleeSetId>& roots) {
     for (const auto& [id, set] : plan_.sets) Declare(id, set);
@@ -144,7 +155,7 @@ class Taper {
  private:
   ssa::Types WithTape(absl::Span<const ssa::Type> types) const {
     ssa::Types all(types.begin(), types.end());
-    all.insert(all.end(), {words_, index_});
+    all.insert(all.end(), {numbers_, index_, module_.lattice.Of(ssa::Kind::kEnv)});
     return all;
   }
 
@@ -193,50 +204,57 @@ class Taper {
     return (call.opcode == Opcode::kCall ? taped_ : taped_sets_).at(call.target);
   }
 
-  // The values of a forward function that its backward code needs and cannot derive.
-  Values Stored(CalleeSetId own, const Pullback& member) const {
+  Stored StoredBy(CalleeSetId own, const Pullback& member) const {
     const Block& block = module_.functions[member.forward].block;
-    const std::map<int32_t, Derivation> derived = plan_.DerivationsIn(module_, member);
-    Values wanted = Joined({block.instructions.back().operands});
+    std::set<int32_t> known;
+    for (const auto& [variable, derivation] : plan_.DerivationsIn(module_, member)) {
+      known.insert(variable);
+    }
+    Values wanted = member.saved;
     for (const int32_t i : plan_.sets.at(own).carried) wanted.push_back(block.parameters[i]);
-    std::set<int32_t> seen;
-    std::erase_if(wanted, [&](const Operand& value) {
-      return value.is_constant() || value.type.Is(ssa::Kind::kFunction) ||
-             derived.contains(value.variable) || !seen.insert(value.variable).second;
-    });
-    return wanted;
+    Stored stored;
+    for (const Operand& value : wanted) {
+      if (!known.insert(value.variable).second) continue;
+      (IsNumber(value.type) ? stored.numbers : stored.others).push_back(value);
+    }
+    for (const Operand& value : member.sized) {
+      if (known.insert(value.variable).second) stored.sized.push_back(value);
+    }
+    return stored;
   }
 
   void WriteForward(CalleeSetId own, const Pullback& member) {
     const Block& block = module_.functions[member.forward].block;
     Builder builder(module_, ssa::Folding::kEverything);
     const Values parameters = builder.NewVariables(module_.callee_sets[taped_sets_[own]].parameters);
-    Tape tape = {parameters.end()[-2], parameters.back()};
+    Values own_parameters = parameters;
+    Tape tape = Tape::TakeFrom(own_parameters);
     Copy copy(builder, block);
-    copy.Bind(block.parameters, parameters);
+    copy.Bind(block.parameters, own_parameters);
 
     // The sizes of a tensor are read as soon as it is defined, since it may be overwritten later.
-    const Values stored = Stored(own, member);
+    const Stored stored = StoredBy(own, member);
     std::map<int32_t, Values> sizes;
-    for (const Operand& value : stored) {
-      if (!IsRecordable(value.type)) sizes[value.variable] = {};
-    }
+    for (const Operand& value : stored.sized) sizes[value.variable] = {};
     const auto read_sizes = [&](std::span<const Operand> defined) {
       for (const Operand& value : defined) {
         if (!sizes.contains(value.variable)) continue;
         const Operand shape = builder.Call("Shape", {copy(value)});
-        for (int i = 0; i < WordCount(value); ++i)
+        for (int i = 0; i < value.type.shape().rank(); ++i)
           sizes[value.variable].push_back(builder.Item(shape, i));
       }
     };
     const auto record = [&] {
-      Values words;
-      for (const Operand& value : stored) {
-        words = Joined({words, IsRecordable(value.type) ? Values{copy(value)} : sizes[value.variable]});
+      Values numbers = copy(stored.numbers);
+      for (const Operand& value : stored.sized) {
+        numbers.insert(numbers.end(), sizes[value.variable].begin(), sizes[value.variable].end());
       }
       const Gate& gate = plan_.GateOf(member, own);
-      if (gate.needs_tag()) words.push_back(builder.Int(TagOf(gate, &member)));
-      Record(builder, tape, words);
+      if (gate.needs_tag()) numbers.push_back(builder.Int(TagOf(gate, &member)));
+      Record(builder, tape, numbers);
+      if (stored.others.empty()) return;
+      tape.stack = CallOnTape(builder, ssa::kPushName,
+                              Joined({{{tape.stack}}, copy(stored.others)}), tape.stack.type);
     };
 
     builder.MoveTo(block.instructions.back().position);
@@ -305,25 +323,29 @@ class Taper {
   // Reads what a forward function has stored, and moves the tape back past it.
   void ReadStored(Builder& builder, CalleeSetId own, const Pullback& member, Tape& tape,
                   Copy& primal) const {
-    const Values stored = Stored(own, member);
-    int64_t count = plan_.GateOf(member, own).needs_tag() ? 1 : 0;
-    for (const Operand& value : stored) count += WordCount(value);
+    const Stored stored = StoredBy(own, member);
+    int64_t count = std::ssize(stored.numbers) + (plan_.GateOf(member, own).needs_tag() ? 1 : 0);
+    for (const Operand& value : stored.sized) count += value.type.shape().rank();
     int64_t offset = -count;
-    for (const Operand& value : stored) {
-      if (IsRecordable(value.type)) {
-        primal.Bind({{value}}, {{Recorded(builder, tape, offset++, value.type)}});
-        continue;
-      }
+    for (const Operand& value : stored.numbers) {
+      primal.Bind({{value}}, {{Recorded(builder, tape, offset++, value.type)}});
+    }
+    for (const Operand& value : stored.sized) {
       Values sizes;
-      while (std::ssize(sizes) < WordCount(value))
+      while (std::ssize(sizes) < value.type.shape().rank())
         sizes.push_back(Recorded(builder, tape, offset++, index_));
-      const Operand stand_in =
-          builder.Add({.primitive = module_.registry.Find(ssa::kStandInName),
-                       .operands = {builder.Tuple(sizes), builder.DType(value.type.dtype())}},
-                      module_.lattice.DropConstants(value.type));
-      primal.Bind({{value}}, {{stand_in}});
+      primal.Bind({{value}}, {{CallOnTape(builder, ssa::kStandInName, {builder.Tuple(sizes)},
+                                          module_.lattice.DropConstants(value.type))}});
     }
     tape.position = Moved(builder, tape.position, -count);
+    if (stored.others.empty()) return;
+    const ssa::Types types = ssa::TypesOf(Joined({{{tape.stack}}, stored.others}));
+    const Operand popped = CallOnTape(builder, ssa::kPopName, {tape.stack},
+                                      module_.lattice.Tuple({types.begin(), types.end()}));
+    tape.stack = builder.Item(popped, 0);
+    for (int64_t item = 1; const Operand& value : stored.others) {
+      primal.Bind({{value}}, {{builder.Item(popped, item++)}});
+    }
   }
 
   // Writes a method again, on what its gate is given, and goes on to the gate before its recorder.
@@ -362,6 +384,8 @@ class Taper {
                                  tape.After(copy(std::span(step.operands).subspan(1))));
         tape = Tape::TakeFrom(results);
         copy.Bind(step.results, results);
+      } else if (const Operand shape = RecordedShape(builder, step, copy)) {
+        copy.Bind(step.results, {{shape}});
       } else if (&step != tail_invoke) {
         copy.Add(step);
       }
@@ -404,7 +428,7 @@ class Taper {
       builder.MoveTo(step.position);
       const CalleeSetId root = module_.CalleeSetOf(step);
       Tape tape = {builder.Constant(ir::Literal::OfTensor(ir::Tensor::FromInts(ir::DType::kI64, {0}, {}))),
-                   builder.Int(0)};
+                   builder.Int(0), builder.EmptyEnv()};
       const Gate& gate = plan_.sets.at(root).before;
       if (gate.needs_tag()) Record(builder, tape, {{builder.Int(TagOf(gate, nullptr))}});
       Values results = builder.EmitCall(
@@ -420,7 +444,7 @@ class Taper {
   ssa::Module& module_;
   const TapePlan& plan_;
   const ssa::Type index_;
-  const ssa::Type words_;
+  const ssa::Type numbers_;
   std::map<CalleeSetId, CalleeSetId> taped_sets_;
   std::map<FunctionId, FunctionId> taped_;
   std::map<const Gate*, FunctionId> gates_;

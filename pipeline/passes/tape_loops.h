@@ -1,4 +1,4 @@
-// Gives the gradient of a loop over numbers a flat tape. Reverse mode writes such a loop as a
+// Gives the gradient of a loop a flat tape. Reverse mode writes such a loop as a
 // recursion that makes a closure for each iteration, branch and inner loop, and the pullback as
 // another. This turns both back into loops: the first appends what each function saves to the tape,
 // and the second reads it from the end. One closure then holds the whole tape.

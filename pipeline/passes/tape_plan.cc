@@ -78,6 +78,7 @@ class Planner {
       const auto never_ends = [&](CalleeSetId id) { return plan_.sets[id].exits.ways.empty(); };
       if (std::ranges::any_of(entries_, never_ends)) return std::nullopt;
       FindCarried();
+      KeepNeeded();
       return std::move(plan_);
     }
     return std::nullopt;
@@ -118,7 +119,7 @@ class Planner {
     plan_.sets[entry].before.ways.push_back(nullptr);
   }
 
-  // Starts from all the numbers that a loop passes on, and drops those that some trip cannot derive.
+  // Starts from all the values that a loop passes on, and drops those that some trip cannot derive.
   void FindCarried() {
     std::vector<std::pair<int32_t, int32_t>> edges;
     for (const auto& [forward, next] : plan_.tail_calls) {
@@ -128,7 +129,7 @@ class Planner {
     for (const CalleeSetId id : looping) {
       const ssa::Types& types = module_.callee_sets[id].parameters;
       for (int32_t i = 0; i < std::ssize(types); ++i) {
-        if (IsRecordable(types[i])) plan_.sets[id].carried.push_back(i);
+        if (!types[i].parts().holds_reference) plan_.sets[id].carried.push_back(i);
       }
     }
     for (std::set<CalleeSetId> pending = looping; !pending.empty();) {
@@ -145,6 +146,35 @@ class Planner {
       for (const Pullback* before : set.before.ways) {
         if (before != nullptr) pending.insert(module_.functions[before->forward].callee_set);
       }
+    }
+  }
+
+  // An exit saves what is carried, which must not keep alive a tensor that no trip would have saved.
+  void KeepNeeded() {
+    std::set<std::pair<CalleeSetId, int32_t>> needed;
+    std::vector<std::pair<CalleeSetId, int32_t>> pending;
+    std::map<const Pullback*, std::map<int32_t, Derivation>> derivations;
+    const auto need = [&](const Pullback& member, const Operand& value) {
+      const auto found = derivations[&member].find(value.variable);
+      if (found == derivations[&member].end()) return;
+      const auto [entry, is_new] = needed.emplace(plan_.NextOf(member), found->second.parameter);
+      if (is_new) pending.push_back(*entry);
+    };
+    for (const auto& [id, set] : plan_.sets) {
+      for (const Pullback& member : set.recorder->members) {
+        derivations[&member] = plan_.DerivationsIn(module_, member);
+        for (const Operand& value : member.saved) need(member, value);
+      }
+    }
+    while (!pending.empty()) {
+      const auto [id, parameter] = pending.back();
+      pending.pop_back();
+      for (const Pullback& member : plan_.sets[id].recorder->members) {
+        need(member, module_.functions[member.forward].block.parameters[parameter]);
+      }
+    }
+    for (auto& [id, set] : plan_.sets) {
+      std::erase_if(set.carried, [&, id = id](int32_t i) { return !needed.contains({id, i}); });
     }
   }
 

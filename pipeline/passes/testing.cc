@@ -6,6 +6,7 @@
 #include "gtest/gtest.h"
 #include "ops/definition/registry.h"
 #include "ops/nn/channels_last.h"
+#include "ops/reduce/signatures.h"
 #include "pipeline/passes/dead_code.h"
 #include "pipeline/passes/inline.h"
 #include "pipeline/ssa/tape.h"
@@ -22,7 +23,7 @@ void CleanUp(ssa::Module& module) {
 }
 
 void ExpectRewrite(Pass pass, std::string_view before, std::string_view after) {
-  const ops::Registry registry = ssa::WithTapes(ops::WithChannelsLast(ops::StandardRegistry()));
+  const ops::Registry registry = ssa::WithTapes(ops::WithSumTo(ops::WithChannelsLast(ops::StandardRegistry())));
   const auto module = ssa::Parse(std::string(before), "before.ssa", registry);
   ASSERT_TRUE(module.ok()) << module.status().message();
   pass(**module);

@@ -18,23 +18,20 @@ Value InferRecord(ops::Call& call) {
   return call.lattice().Tensor(ir::DType::kI64, ir::Shape::UnknownSizes(1));
 }
 
-Value InferRecorded(ops::Call& call) { return call.lattice().DropConstants(call[3]); }
+Value InferPush(ops::Call& call) { return call.lattice().Of(abstract::Kind::kEnv); }
 
-Value InferStandIn(ops::Call& call) {
-  return call.lattice().Tensor(call[1].constant()->dtype(),
-                               ir::Shape::UnknownSizes(static_cast<int>(call[0].item_count())));
-}
+Value InferNothing(ops::Call& call) { return call.Fail("its type must be written out"); }
 
 }  // namespace
 
 ops::Registry WithTapes(ops::Registry registry) {
-  registry.Add({.name = kRecordName,
-                .params = {"tape", "top", {"numbers", std::nullopt, ir::ParameterKind::kRest}},
-                .infer = InferRecord});
-  registry.Add({.name = kRecordedName,
-                .params = {"tape", "cursor", "offset", "like"},
-                .infer = InferRecorded});
-  registry.Add({.name = kStandInName, .params = {"shape", "dtype"}, .infer = InferStandIn});
+  const ir::Parameter rest = {"values", std::nullopt, ir::ParameterKind::kRest};
+  registry.Add({.name = kRecordName, .params = {"vector", "top", rest}, .infer = InferRecord});
+  registry.Add(
+      {.name = kRecordedName, .params = {"vector", "cursor", "offset"}, .infer = InferNothing});
+  registry.Add({.name = kPushName, .params = {"stack", rest}, .infer = InferPush});
+  registry.Add({.name = kPopName, .params = {"stack"}, .infer = InferNothing});
+  registry.Add({.name = kStandInName, .params = {"shape"}, .infer = InferNothing});
   return registry;
 }
 

@@ -240,6 +240,17 @@ void FusedLoop::PlaceSlots() {
                            [this](int i) { return slots_[i].source == Slot::Source::kUniform; });
 }
 
+std::optional<FusedLoop::PlainChain> FusedLoop::AsPlainChain() const {
+  if (instructions_.size() != 1 || instructions_[0].run_chain == nullptr || !strided_slots_.empty())
+    return std::nullopt;
+  PlainChain chain = {slots_[kOutputSlot].dtype, element_count_, chain_steps_};
+  for (const Slot& slot : slots_) {
+    chain.operands.push_back({slot.input, slot.first_byte, slot.conversions,
+                              slot.source == Slot::Source::kUniform && !slot.is_in_place});
+  }
+  return chain;
+}
+
 const std::byte* FusedLoop::StartOfRun(const Slot& slot, const std::byte* first, int64_t run) {
   int64_t position = 0;
   for (size_t axis = 1; axis + 1 < slot.axes.size(); ++axis) {

@@ -45,6 +45,24 @@ class FusedLoop {
   // `result` is what the last Append gave.
   void Finish(const Operand& result);
 
+  // A loop that is one chain on elements that lie in order.
+  struct PlainChain {
+    // By the number that the steps give it. The first is the output.
+    struct Operand {
+      int input = -1;  // Otherwise the chain itself stores it.
+      int64_t first_byte = 0;
+      // These turn the one element of a uniform operand into one of the chain's dtype.
+      std::array<Loop, 2> conversions = {};
+      bool needs_conversion = false;
+    };
+
+    ir::DType dtype;
+    int64_t count;
+    std::span<const ChainStep> steps;
+    std::vector<Operand> operands;
+  };
+  std::optional<PlainChain> AsPlainChain() const;
+
   // Estimates the cycles that one element takes.
   double cost() const { return cost_; }
 

@@ -315,6 +315,7 @@ struct Reduction {
   SmallKernel (*plan_small)(const Layout&, DType);
   double of_nothing = 0;  // The rule has refused what has no such value.
   bool is_mean = false;
+  bool is_given_sizes = false;  // Those of the result stand in the place of the axes.
 };
 
 KernelFunction PlanReductionOfNothing(std::vector<int64_t> sizes, double value) {
@@ -329,6 +330,11 @@ KernelFunction PlanReductionOfNothing(std::vector<int64_t> sizes, double value) 
 
 // Requires an operand that has elements.
 Layout LayoutOf(const KernelCall& planned, const Reduction& reduction) {
+  if (reduction.is_given_sizes) {
+    std::vector<bool> is_reduced;
+    for (int i = 1; i < planned.size(); ++i) is_reduced.push_back(planned[i].AsInt() == 1);
+    return MakeLayout(planned[0].sizes(), is_reduced);
+  }
   const bool skip_mode =
       planned.size() > kReduceSum.skip_mode && planned[kReduceSum.skip_mode].AsBool();
   Layout layout =
@@ -445,6 +451,9 @@ void AddReduction(KernelRegistry& kernels, const char* name, Reduction reduction
 
 void AddReductions(KernelRegistry& kernels) {
   AddReduction(kernels, "ReduceSum", Reduction::Of<Sum>(), ReduceSumShortcut);
+  Reduction sum_to = Reduction::Of<Sum>();
+  sum_to.is_given_sizes = true;
+  AddReduction(kernels, ops::kSumToName, sum_to, SumToShortcut);
   AddReduction(kernels, "ReduceMean",
                Reduction::Of<Sum>(std::numeric_limits<double>::quiet_NaN(), /*is_mean=*/true));
   AddReduction(kernels, "ReduceProd", Reduction::Of<Product>(/*of_nothing=*/1));

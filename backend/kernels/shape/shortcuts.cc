@@ -337,4 +337,11 @@ bool ReduceSumShortcut(const ShortcutCall& call) {
   return true;
 }
 
+bool SumToShortcut(const ShortcutCall& call) {
+  if (!std::ranges::equal(call[0].sizes(), call.arguments.subspan(1), {}, {}, &Value::id))
+    return false;
+  call.result = call[0];
+  return true;
+}
+
 }  // namespace hypha::backend

@@ -19,6 +19,7 @@ bool ReshapeShortcut(const ShortcutCall& call);
 bool ShapeShortcut(const ShortcutCall& call);
 bool BroadcastGradientArgsShortcut(const ShortcutCall& call);
 bool ReduceSumShortcut(const ShortcutCall& call);
+bool SumToShortcut(const ShortcutCall& call);
 
 }  // namespace hypha::backend
 

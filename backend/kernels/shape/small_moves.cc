@@ -17,26 +17,32 @@
 namespace hypha::backend {
 namespace {
 
-struct Source {
-  const Value& In(const Value* const* arguments) const {
-    return item < 0 ? *arguments[argument] : arguments[argument]->items()[item];
-  }
+using Copy = SmallKernel::Copy;
 
-  int argument;
-  int item;
-  std::vector<std::pair<int64_t, int64_t>> places;  // In the result, and in the source.
-};
-
-template <typename T>
-bool RunMoves(const std::vector<Source>& sources, const std::vector<int64_t>& zeros,
-              const Value* const* arguments, std::byte* output) {
-  // The elements are copied as bytes, since a scalar's lie in its value.
-  for (const Source& source : sources) {
-    const std::byte* const input = source.In(arguments).data();
-    for (const auto& [to, from] : source.places)
-      std::memmove(output + to * sizeof(T), input + from * sizeof(T), sizeof(T));
+// Makes the last copy longer, if this one goes on where that ends.
+void Append(std::vector<Copy>& copies, const Copy& next) {
+  Copy* last = copies.empty() ? nullptr : &copies.back();
+  if (last != nullptr && last->argument == next.argument && last->item == next.item &&
+      last->to + last->bytes == next.to && last->from + last->bytes == next.from) {
+    last->bytes += next.bytes;
+  } else {
+    copies.push_back(next);
   }
-  for (const int64_t place : zeros) std::memset(output + place * sizeof(T), 0, sizeof(T));
+}
+
+// The elements are copied as bytes, since a scalar's lie in its value.
+template <size_t kWidth>
+bool RunCopies(const std::vector<Copy>& copies, const Value* const* arguments, std::byte* output) {
+  for (const auto& [argument, item, from, to, bytes] : copies) {
+    if (argument < 0) {
+      std::memset(output + to, 0, bytes);
+      continue;
+    }
+    const Value& source = item < 0 ? *arguments[argument] : arguments[argument]->items()[item];
+    // Moving one element takes no call.
+    bytes == kWidth ? std::memmove(output + to, source.data() + from, kWidth)
+                    : std::memmove(output + to, source.data() + from, bytes);
+  }
   return true;
 }
 
@@ -46,7 +52,8 @@ SmallKernel PlanSmallMoves(const KernelCall& planned, const std::vector<Move>& m
   const ir::Type& type = planned.result_type();
   const int64_t count = ir::CheckedElementCount(type.shape().Sizes()).value_or(INT64_MAX);
   if ((clears && count > kSmallCount) || std::ssize(moves) > kSmallCount) return {};
-  std::vector<Source> sources;
+  const int width = ir::ByteSize(type.dtype());
+  std::vector<Copy> copies;
   std::vector<bool> is_set(clears ? count : 0);
   int64_t room = kSmallCount;
   for (const Move& move : moves) {
@@ -56,29 +63,23 @@ SmallKernel PlanSmallMoves(const KernelCall& planned, const std::vector<Move>& m
     if (room < 0 || (move.item < 0 ? whole : whole.items()[move.item]).dtype() != type.dtype())
       return {};
     if (steps == 0) continue;
-    Source& source = sources.emplace_back(Source{move.argument, move.item});
-    source.places.reserve(steps);
     ViewCursor to(move.to, 0);
     ViewCursor from(move.from, 0);
     for (int64_t step = 0; step < steps; ++step, to.Advance(), from.Advance()) {
-      source.places.emplace_back(to.position(), from.position());
+      Append(copies, {move.argument, move.item, from.position() * width, to.position() * width, width});
       if (clears) is_set[to.position()] = true;
     }
   }
-  std::vector<int64_t> zeros;
   for (int64_t place = 0; place < std::ssize(is_set); ++place) {
-    if (!is_set[place]) zeros.push_back(place);
+    if (!is_set[place]) Append(copies, {.from = place * width, .to = place * width, .bytes = width});
   }
-  const bool copies_first =
-      sources.size() == 1 && sources[0].argument == 0 && sources[0].item < 0 && zeros.empty() &&
-      planned[0].type() == type &&
-      std::ranges::all_of(sources[0].places, [](auto pair) { return pair.first == pair.second; });
+  const bool copies_first = copies.size() == 1 && copies[0].argument == 0 && copies[0].item < 0 &&
+                            copies[0].from == copies[0].to && planned[0].type() == type;
   return DispatchWidth(type.dtype(), [&]<typename T>() {
-    return SmallKernel{[sources = std::move(sources), zeros = std::move(zeros)](
-                           const Value* const* arguments, std::byte* output) {
-                         return RunMoves<T>(sources, zeros, arguments, output);
+    return SmallKernel{[copies](const Value* const* arguments, std::byte* output) {
+                         return RunCopies<sizeof(T)>(copies, arguments, output);
                        },
-                       copies_first};
+                       copies_first, copies};
   });
 }
 

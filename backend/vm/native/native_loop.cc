@@ -28,8 +28,8 @@ constexpr int kMostLoops = 512;
 
 }  // namespace
 
-std::unique_ptr<NativeLoop> NativeLoop::Compile(const Code& code, const Instruction* start) {
-  NativeCode native = kCanRunX86 ? x86::Compile(code, start) : NativeCode();
+std::unique_ptr<NativeLoop> NativeLoop::Compile(const Code& code, std::span<SiteState> sites, const Instruction* start) {
+  NativeCode native = kCanRunX86 ? x86::Compile(code, sites, start) : NativeCode();
   const size_t size = native.bytes.size();
   if (size == 0) return nullptr;
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -42,11 +42,18 @@ std::unique_ptr<NativeLoop> NativeLoop::Compile(const Code& code, const Instruct
 
 NativeLoop::~NativeLoop() { munmap(memory_, code_.bytes.size()); }
 
-void NativeLoops::Sample(const Code& code, int32_t instruction) {
+void NativeLoops::StartRun() {
+  if (++runs_ < patience_ || !is_stale_) return;
+  const int64_t patience = 2 * patience_;
+  *this = {};
+  patience_ = patience;
+}
+
+void NativeLoops::Sample(const Code& code, std::span<SiteState> sites, int32_t instruction) {
   const int hot = code.native.compiles_everything ? 1 : 2;
   samples_.resize(code.instructions.size());
   if (samples_[instruction] == hot || ++samples_[instruction] < hot || count_ == kMostLoops) return;
-  std::unique_ptr<NativeLoop> loop = NativeLoop::Compile(code, &code.instructions[instruction]);
+  std::unique_ptr<NativeLoop> loop = NativeLoop::Compile(code, sites, &code.instructions[instruction]);
   if (loop == nullptr) return;
   VLOG(3) << "machine code from instruction " << instruction << ": "
           << absl::StrJoin(loop->code().bytes, "", [](std::string* text, uint8_t byte) {

@@ -1,8 +1,8 @@
 // Machine code for a hot loop of the virtual machine.
 //
-// The code does arithmetic, element access and calls itself, and has the machine run each other
-// instruction. That includes every one that fails, so errors are
-// the machine's own. Whenever the machine takes over, it finds its live registers in its frame.
+// The code does arithmetic, element access, calls and replays itself, and has the machine run each
+// other instruction. That includes every one that fails, so errors are the machine's own. Whenever
+// the machine takes over, it finds its live registers in its frame.
 
 #ifndef HYPHA_BACKEND_VM_NATIVE_NATIVE_LOOP_H_
 #define HYPHA_BACKEND_VM_NATIVE_NATIVE_LOOP_H_
@@ -11,11 +11,13 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <span>
 #include <vector>
 
 #include "backend/runtime/heap.h"
 #include "backend/runtime/value.h"
 #include "backend/vm/code.h"
+#include "backend/vm/replay.h"
 
 namespace hypha::backend::vm {
 
@@ -45,6 +47,7 @@ struct NativeCode {
   // A function of the host, which gives the index of an exit. Empty if there is none.
   std::vector<uint8_t> bytes;
   std::vector<NativeExit> exits;
+  std::vector<std::shared_ptr<Replay>> replays;  // Those that it points into.
   int32_t deepest_frame = 0;  // In registers, from the frame that it is entered with.
   int32_t most_calls = 0;
 };
@@ -53,7 +56,7 @@ class NativeLoop {
  public:
   // Null if too little would be gained from `start` on, or if this processor or system cannot run
   // such code.
-  static std::unique_ptr<NativeLoop> Compile(const Code& code, const Instruction* start);
+  static std::unique_ptr<NativeLoop> Compile(const Code& code, std::span<SiteState> sites, const Instruction* start);
 
   NativeLoop(const NativeLoop&) = delete;
   NativeLoop& operator=(const NativeLoop&) = delete;
@@ -80,12 +83,18 @@ class NativeLoops {
   }
   // Notes that a run was found at this instruction. The second time shows that it is hot, and it is
   // then compiled if it can be.
-  void Sample(const Code& code, int32_t instruction);
+  void Sample(const Code& code, std::span<SiteState> sites, int32_t instruction);
+  // The code for a replay that has been replaced is right but slow, so a later run starts afresh.
+  void NoteStaleReplay() { is_stale_ = true; }
+  void StartRun();
 
  private:
   std::vector<std::unique_ptr<NativeLoop>> loops_;
   std::vector<uint8_t> samples_;  // By instruction.
   int count_ = 0;
+  bool is_stale_ = false;
+  int64_t runs_ = 0;  // Since it last started afresh, which it does ever more rarely.
+  int64_t patience_ = 1;
 };
 
 }  // namespace hypha::backend::vm

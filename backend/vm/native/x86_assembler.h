@@ -116,8 +116,9 @@ constexpr Form SetIf(Condition condition) {
   return {static_cast<uint16_t>(0x0F90 | condition), false};
 }
 
-// These take a number in place of a register: of 32 bits for the first, and otherwise of 8.
+// These take a number in place of a register: of 32 bits for the first two, and otherwise of 8.
 inline constexpr Form kStoreNumber = {0xC7};
+inline constexpr Form kCompareLongNumber = {.opcode = 0x81, .extension = 7};
 inline constexpr Form kAddNumber = {.opcode = 0x83};
 inline constexpr Form kAndNumber = {.opcode = 0x83, .extension = 4};
 inline constexpr Form kXorNumber = {.opcode = 0x83, .extension = 6};
@@ -131,6 +132,7 @@ inline constexpr Form kShiftRightSigned = {.opcode = 0xC1, .extension = 7};
 enum FloatOpcode : uint8_t {
   kFloatLoad = 0x10,
   kFloatStore = 0x11,
+  kFloatInterleave = 0x14,  // Only on packets: their lower halves.
   kFloatRoot = 0x51,
   kFloatAdd = 0x58,
   kFloatMultiply = 0x59,
@@ -143,6 +145,11 @@ enum FloatOpcode : uint8_t {
 constexpr Form OnFloats(FloatOpcode opcode, bool is_double) {
   return {static_cast<uint16_t>(0x0F00 | opcode), false,
           static_cast<uint8_t>(is_double ? 0xF2 : 0xF3)};
+}
+// The same on all the floats of an xmm register. An operand in memory must be aligned, unless it is
+// only loaded or stored.
+constexpr Form OnPackets(FloatOpcode opcode, bool is_double) {
+  return {static_cast<uint16_t>(0x0F00 | opcode), false, static_cast<uint8_t>(is_double ? 0x66 : 0)};
 }
 // It sets the flags as for unsigned integers, and NaN makes them unordered, equal and below.
 constexpr Form CompareFloats(bool is_double) {
@@ -173,7 +180,9 @@ class Assembler {
   }
   void EmitWithNumber(Form form, const Operand& operand, int32_t number) {
     Emit(form, operand);
-    Append(number, form.opcode == kStoreNumber.opcode ? 4 : 1);
+    const bool is_long =
+        form.opcode == kStoreNumber.opcode || form.opcode == kCompareLongNumber.opcode;
+    Append(number, is_long ? 4 : 1);
   }
   void LoadNumber(Register reg, uint64_t number);
   void Push(Register reg) { EmitShort(0x50, reg); }

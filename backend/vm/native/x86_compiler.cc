@@ -17,6 +17,7 @@
 #include "backend/vm/native/x86_calls.h"
 #include "backend/vm/native/x86_frame.h"
 #include "backend/vm/native/x86_instructions.h"
+#include "backend/vm/native/x86_replays.h"
 #include "pipeline/ssa/module.h"
 
 namespace hypha::backend::vm::x86 {
@@ -36,8 +37,8 @@ class Compiler {
  public:
   // Where paths meet, the registers are to hold what `hints` says, or else what the first path has.
   // With hints, only the rows that last until such a place are kept.
-  Compiler(const Code& code, std::span<const RegionNode> nodes, const Frames* hints)
-      : code_(code),
+  Compiler(const Code& code, std::span<SiteState> sites, std::span<const RegionNode> nodes, const Frames* hints)
+      : code_(code), sites_(sites),
         nodes_(nodes),
         has_hints_(hints != nullptr),
         hints_(has_hints_ ? *hints : Frames()) {
@@ -175,7 +176,13 @@ class Compiler {
         out_.Jump(done);
       });
     };
-    if (!writer.Write(by_machine)) {
+    // The first try only finds out what stays in registers, and a replay keeps nothing there.
+    if (has_hints_ && node.at->opcode == Opcode::kGroup && sites_[node.at->a].replay != nullptr) {
+      frame.Flush();
+      frame.Forget();
+      native_.replays.push_back(sites_[node.at->a].replay);
+      WriteReplay(out_, code_, node, sites_[node.at->a], by_machine());
+    } else if (!writer.Write(by_machine)) {
       CallHost(offsetof(NativeHost, step), node, frame);
       frame.Forget();
     }
@@ -184,6 +191,7 @@ class Compiler {
   }
 
   const Code& code_;
+  const std::span<SiteState> sites_;
   const std::span<const RegionNode> nodes_;
   const bool has_hints_;
   const Frames hints_;
@@ -197,13 +205,13 @@ class Compiler {
 
 }  // namespace
 
-NativeCode Compile(const Code& code, const Instruction* start) {
+NativeCode Compile(const Code& code, std::span<SiteState> sites, const Instruction* start) {
   const std::vector<RegionNode> nodes = FindRegion(code, start);
   if (!IsWorthCompiling(nodes) && !code.native.compiles_everything) return {};
   // The first try only finds out what the loops keep in registers.
-  Compiler first(code, nodes, nullptr);
+  Compiler first(code, sites, nodes, nullptr);
   first.Run();
-  return Compiler(code, nodes, &first.last_arrivals()).Run();
+  return Compiler(code, sites, nodes, &first.last_arrivals()).Run();
 }
 
 }  // namespace hypha::backend::vm::x86

@@ -4,12 +4,14 @@
 #ifndef HYPHA_BACKEND_VM_NATIVE_X86_COMPILER_H_
 #define HYPHA_BACKEND_VM_NATIVE_X86_COMPILER_H_
 
+#include <span>
+
 #include "backend/vm/code.h"
 #include "backend/vm/native/native_loop.h"
 
 namespace hypha::backend::vm::x86 {
 
-NativeCode Compile(const Code& code, const Instruction* start);
+NativeCode Compile(const Code& code, std::span<SiteState> sites, const Instruction* start);
 
 }  // namespace hypha::backend::vm::x86
 

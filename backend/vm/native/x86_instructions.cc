@@ -37,14 +37,7 @@ void InstructionWriter::TakeInto(Memory to, Slot from) {
     const Label done = out_.NewLabel();
     out_.EmitWithNumber(kCompareNumber8, kRax, static_cast<int>(Kind::kTensor));
     out_.JumpIf(kAboveOrEqual, out_.Defer([&out = out_, done] {
-      // As in Registers::Copy, what belongs to the run's heap needs no atomic step.
-      const Label is_released = out.NewLabel();
-      out.EmitWithNumber(kCompareNumber, FieldOf(&Object::heap), 0);
-      out.JumpIf(kEqual, is_released);
-      out.Emit(kIncrement32, FieldOf(&Object::shares));
-      out.Jump(done);
-      out.Bind(is_released);
-      out.Emit(kAtomicIncrement32, FieldOf(&Object::shares));
+      AddShare(out);
       out.Jump(done);
     }));
     out_.Bind(done);
@@ -80,22 +73,10 @@ Memory InstructionWriter::Element(Slot tensor, std::span<const Slot> indices, Fa
 }
 
 // Gives up the slot's share of an object, but leaves the last one to the machine. It uses rsi.
-void InstructionWriter::DropShare(Slot slot, Fallback fallback) {
+void InstructionWriter::Drop(Slot slot, Fallback fallback) {
   const Label is_last = fallback();
-  const Label done = out_.NewLabel();
   LoadInteger(kRsi, slot);
-  out_.EmitWithNumber(kCompareNumber, FieldOf(&Object::heap), 0);
-  out_.JumpIf(kEqual, out_.Defer([&out = out_, is_last, done] {
-    // Other threads may hold a released object, so only the atomic step can tell who is last.
-    out.Emit(kAtomicDecrement32, FieldOf(&Object::shares));
-    out.JumpIf(kNotEqual, done);
-    out.Emit(kIncrement32, FieldOf(&Object::shares));
-    out.Jump(is_last);
-  }));
-  out_.EmitWithNumber(kCompareNumber32, FieldOf(&Object::shares), 1);
-  out_.JumpIf(kEqual, is_last);
-  out_.Emit(kDecrement32, FieldOf(&Object::shares));
-  out_.Bind(done);
+  DropShare(out_, is_last);
   out_.EmitWithNumber(kStoreNumber, Frame::Tag(InRegion(slot)), 0);
 }
 
@@ -105,7 +86,7 @@ void InstructionWriter::LoadResult(Memory from, int width, Slot tensor, Fallback
   const Holding holding = is_float ? Holding::kFloat : Holding::kInteger;
   const Register result = frame_.FreeOr(holding, is_float ? kXmm0 : kRax);
   out_.Emit(is_float ? OnFloats(kFloatLoad, width == 8) : LoadOfWidth(width), result, from);
-  if ((tensor & kLastUse) != 0) DropShare(tensor, fallback);
+  if ((tensor & kLastUse) != 0) Drop(tensor, fallback);
   SetResult(result, holding);
 }
 
@@ -233,7 +214,7 @@ bool InstructionWriter::Write(Fallback fallback) {
       out_.EmitWithNumber(kCompareNumber8, Frame::Tag(InRegion(at_.a)),
                           static_cast<int>(Kind::kTensor));
       out_.JumpIf(kBelow, done);
-      DropShare(at_.a, fallback);
+      Drop(at_.a, fallback);
       out_.Bind(done);
       return true;
     }

@@ -89,7 +89,7 @@ class InstructionWriter {
   // Moves or copies a value to a register. False if it has written nothing.
   bool Take(Slot to, Slot from);
   void TakeInto(Memory to, Slot from);
-  void DropShare(Slot slot, Fallback fallback);
+  void Drop(Slot slot, Fallback fallback);
   void JumpIfLarge(Slot slot, int64_t count, Label target);
   bool Pack(Fallback fallback);
   Memory Element(Slot tensor, std::span<const Slot> indices, Fallback fallback);

@@ -45,7 +45,36 @@ void FindPosition(Assembler& out, const Frame& frame, std::span<const Slot> indi
   }
 }
 
-// These are the tests of Value::is_unique, on the tensor in rsi. They change rsi.
+}  // namespace
+
+// As in Registers::Copy, what belongs to the run's heap needs no atomic step.
+void AddShare(Assembler& out) {
+  const Label done = out.NewLabel();
+  out.EmitWithNumber(kCompareNumber, FieldOf(&Object::heap), 0);
+  out.JumpIf(kEqual, out.Defer([&out, done] {
+    out.Emit(kAtomicIncrement32, FieldOf(&Object::shares));
+    out.Jump(done);
+  }));
+  out.Emit(kIncrement32, FieldOf(&Object::shares));
+  out.Bind(done);
+}
+
+void DropShare(Assembler& out, Label is_last) {
+  const Label done = out.NewLabel();
+  out.EmitWithNumber(kCompareNumber, FieldOf(&Object::heap), 0);
+  out.JumpIf(kEqual, out.Defer([&out, is_last, done] {
+    // Other threads may hold a released object, so only the atomic step can tell who is last.
+    out.Emit(kAtomicDecrement32, FieldOf(&Object::shares));
+    out.JumpIf(kNotEqual, done);
+    out.Emit(kIncrement32, FieldOf(&Object::shares));
+    out.Jump(is_last);
+  }));
+  out.EmitWithNumber(kCompareNumber32, FieldOf(&Object::shares), 1);
+  out.JumpIf(kEqual, is_last);
+  out.Emit(kDecrement32, FieldOf(&Object::shares));
+  out.Bind(done);
+}
+
 void RequireUnique(Assembler& out, Label failure) {
   out.EmitWithNumber(kCompareNumber32, FieldOf(&Object::shares), 1);
   out.JumpIf(kNotEqual, failure);
@@ -61,8 +90,6 @@ void RequireUnique(Assembler& out, Label failure) {
   }));
   out.Bind(is_unique);
 }
-
-}  // namespace
 
 Memory FindElement(Assembler& out, const Frame& frame, const Row& row, Slot last_index,
                    Label failure) {

@@ -1,5 +1,5 @@
-// Writes x86-64 code that finds the elements of a tensor. It uses only the spare registers, and
-// reads slots that count from the frame of the region.
+// Writes x86-64 code that shares objects and finds the elements of a tensor. It uses only the spare
+// registers, and reads slots that count from the frame of the region.
 
 #ifndef HYPHA_BACKEND_VM_NATIVE_X86_TENSORS_H_
 #define HYPHA_BACKEND_VM_NATIVE_X86_TENSORS_H_
@@ -25,6 +25,13 @@ Memory FieldOf(Field field) {
 inline Memory TensorSize(size_t axis) {
   return {kRsi, static_cast<int32_t>(sizeof(TensorObject) + axis * sizeof(int64_t))};
 }
+
+// These work on the object in rsi.
+void AddShare(Assembler& out);
+// It leaves the last share as it is, and jumps to `is_last`.
+void DropShare(Assembler& out, Assembler::Label is_last);
+// The tests of Value::is_unique on a tensor. They change rsi.
+void RequireUnique(Assembler& out, Assembler::Label failure);
 
 // Gives an element, or jumps to `failure` if the machine must find it. What it gives does not use
 // rcx or rdx.

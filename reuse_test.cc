@@ -144,7 +144,7 @@ TEST(Replay, ReportsAnIndexThatLeavesItsRangeLate) {
   EXPECT_THAT(Text(program.Run({x, Value("6001")})), HasSubstr("Gather: index 2 is out of range"));
 }
 
-// It sums (i x)^2 over the odd i below n. One tape holds 4,096 iterations.
+// It sums (i x)^2 over the odd i below n.
 TEST(Tape, GivesTheGradientOfALoopThatCounts) {
   const Program program = Compiled(R"(
       graph @sum(%x, %n) {

@@ -15,6 +15,7 @@
 #include "pipeline/passes/absorb_transposes.h"
 #include "pipeline/passes/cancel_transposes.h"
 #include "pipeline/passes/channels_last.h"
+#include "pipeline/passes/compute_sizes.h"
 #include "pipeline/passes/dead_code.h"
 #include "pipeline/passes/fuse.h"
 #include "pipeline/passes/fuse_attention.h"
@@ -81,10 +82,13 @@ class Passes {
     }
     if (SumToSizes(module_)) CleanUpAfter("summing to sizes");
     if (PassAccumulators(module_)) {
+      RemoveDeadCode(module_);
+      RecomputeCaptures(module_);
       CleanUpAfter("passing accumulators");
-      if (RecomputeCaptures(module_)) CleanUpAfter("recomputing captures");
     }
     if (TapeLoops(module_)) {
+      RemoveDeadCode(module_);
+      ComputeSizes(module_);
       CleanUpAfter("taping loops");
       if (PeelLoops(module_)) CleanUpAfter("peeling loops");
     }

@@ -43,6 +43,9 @@ constexpr size_t kMaxRememberedPlans = 4096;
 // plan at once, which costs half as much as keeping it for a while.
 constexpr size_t kMissesBeforeClearing = 32 * kMaxRememberedPlans;
 
+// A list is added on one thread, so a larger tensor is better written out and added on all.
+constexpr int64_t kMostListed = 1 << 18;
+
 int64_t HeadOf(const Value& value) {
   return static_cast<int>(value.kind()) | static_cast<int>(value.dtype()) << 8 | value.rank() << 16;
 }
@@ -137,8 +140,11 @@ absl::StatusOr<std::optional<Value>> Defer(Context& context, const Plan& plan,
   const Plan::Part& part = plan.parts[0];
   const int64_t count = ir::CheckedElementCount(part.sizes).value_or(0);
   const Value& values = *call.inputs[kernel.sparse_values];
+  // Even a long list is added to a sum in one pass, where writing it out first would take three.
+  const bool is_worth_listing = policy.IsSparse(values.element_count(), count) ||
+                                (call.is_term && !kernel.starts_from && count <= kMostListed);
   if (part.sizes.empty() || !policy.Allows(part.dtype, count) || values.dtype() != part.dtype ||
-      !policy.IsSparse(values.element_count(), count)) {
+      !is_worth_listing) {
     return std::nullopt;
   }
   HYPHA_RETURN_IF_ERROR(Materialize(context.heap(), values));

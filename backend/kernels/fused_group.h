@@ -72,6 +72,7 @@ struct GroupCall {
   std::shared_ptr<const Plan>& plan;
   // The reference interpreter never does, so that tests compare each shortcut with its plan.
   bool may_take_shortcut = false;
+  bool is_term = false;  // The result is only added to a sum of sensitivities.
   int failed_step = 0;
 };
 

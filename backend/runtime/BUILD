@@ -24,6 +24,11 @@ hypha_library(
         ],
     ),
     hdrs = glob(["*.h"]),
+    copts = [
+        "-O3",
+        # The heap's counts would be read through a vector, which must wait for their last stores.
+        "-fno-tree-slp-vectorize",
+    ],
     visibility = ["//:internal"],
     deps = [
         ":dispatch",

@@ -36,9 +36,10 @@ void AddRun(const T* from, int64_t length, bool is_copy, T* to) {
   }
 }
 
-// Adds the terms of `deferred` to `dense` in order. A list is a tree, and may be very deep.
+// Adds the terms of `deferred` to `dense` in order. A list is a tree, and may be very deep. In a sum,
+// the sign of zero does not matter, so copies are added too, which is quicker.
 template <typename T>
-void AddTerms(const Value& deferred, T* dense) {
+void AddTerms(const Value& deferred, bool is_sum, T* dense) {
   for (absl::InlinedVector<const Value*, 8> pending = {&deferred}; !pending.empty();) {
     const Value& term = *pending.back();
     pending.pop_back();
@@ -47,12 +48,12 @@ void AddTerms(const Value& deferred, T* dense) {
       if (!terms.empty()) pending.insert(pending.end(), {&terms[kSecondTerm], &terms[kFirstTerm]});
     } else if (term.is_tensor()) {
       // It was deferred when it joined the list, and has been written out since.
-      AddRun(term.data<T>(), term.element_count(), /*is_copy=*/true, dense);
+      AddRun(term.data<T>(), term.element_count(), /*is_copy=*/!is_sum, dense);
     } else {
       const Value& starts = term.items()[kStarts];
       const Value& values = term.items()[kValues];
       const int64_t length = values.element_count() / starts.element_count();
-      const bool is_copy = term.items()[kIsCopy].AsBool();
+      const bool is_copy = !is_sum && term.items()[kIsCopy].AsBool();
       for (int64_t run = 0; run < starts.element_count(); ++run) {
         AddRun(values.data<T>() + run * length, length, is_copy,
                dense + starts.data<int64_t>()[run]);
@@ -61,8 +62,8 @@ void AddTerms(const Value& deferred, T* dense) {
   }
 }
 
-void AddInPlace(const Value& deferred, Value& dense) {
-  DispatchFloat(dense.dtype(), [&]<typename T>() { AddTerms(deferred, dense.mutable_data<T>()); });
+void AddInPlace(const Value& deferred, bool is_sum, Value& dense) {
+  DispatchFloat(dense.dtype(), [&]<typename T>() { AddTerms(deferred, is_sum, dense.mutable_data<T>()); });
 }
 
 // Writing out takes time in proportion to the elements, so it waits until the list has cost as
@@ -102,14 +103,14 @@ absl::StatusOr<Value> AddDeferred(Heap& heap, Value a, Value b) {
   if (cost == 0) return a;
   if (a.is_deferred()) return Join(heap, a, std::move(b), cost);
   HYPHA_RETURN_IF_ERROR(heap.MakeUnique(a));
-  AddInPlace(b, a);
+  AddInPlace(b, /*is_sum=*/true, a);
   return a;
 }
 
 absl::Status WriteOut(Heap& heap, const Value& deferred) {
   HYPHA_ASSIGN_OR_RETURN(Value dense, heap.Tensor(deferred.dtype(), deferred.sizes()));
   std::fill_n(dense.mutable_data(), dense.byte_size(), std::byte{0});
-  AddInPlace(deferred, dense);
+  AddInPlace(deferred, /*is_sum=*/false, dense);
   Heap::Resolve(deferred, dense);
   return absl::OkStatus();
 }

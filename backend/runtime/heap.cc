@@ -166,8 +166,9 @@ int Heap::ClassToTake(int size_class) {
   void* block = free_blocks_[size_class];
   if (block != nullptr) [[likely]] {
     std::memcpy(&free_blocks_[size_class], block, sizeof(void*));
-    // The gradient of a loop takes more blocks in a row than the cache holds.
-    __builtin_prefetch(free_blocks_[size_class], /*rw=*/1);
+    // A chain of closures takes more blocks in a row than the cache holds. Prefetching null would
+    // walk the page tables, which takes longer than all the rest.
+    if (void* next = free_blocks_[size_class]) __builtin_prefetch(next, /*rw=*/1);
     pooled_ -= bytes;
   } else if (block = TakeNew(bytes); block == nullptr) {
     return nullptr;

@@ -157,6 +157,7 @@ struct Site {
   Opcode comparison = Opcode::kIf;  // Of a kSelect: the branch that would make it.
   bool is_fixed = false;
   bool is_sum = false;  // One Add of sensitivities, which may be deferred.
+  bool is_term = false;  // Only such a sum uses its result.
 };
 
 struct ScalarLoop {

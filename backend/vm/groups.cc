@@ -140,6 +140,13 @@ Slot GroupSelector::Select(std::span<const ssa::Instruction> instructions) {
   }
   for (const ssa::Instruction& instruction : instructions) AddStep(instruction);
 
+  const Action* before = emitter_.last_action();
+  if (site.is_sum && before != nullptr && before->opcode == Opcode::kGroup &&
+      before->output == inputs_.back().slot && !last.operands[1].is_constant() &&
+      emitter_.UseCount(last.operands[1]) == 1) {
+    emitter_.code().sites[before->table].is_term = true;
+  }
+
   site.group = Intern();
   Action action = {.opcode = Opcode::kGroup, .position = last.position};
   for (size_t i = 0; i < inputs_.size(); ++i) {

@@ -86,7 +86,7 @@ const Instruction* Machine::PlanAndRunGroup(const Instruction* at) {
   }
   SiteState& state = sites_[at->a];
   GroupCall call = {*site.group,   pointers_,  site.expiring,
-                    site.is_fixed, state.plan, /*may_take_shortcut=*/!site.is_fixed};
+                    site.is_fixed, state.plan, /*may_take_shortcut=*/!site.is_fixed, site.is_term};
   if (code_.native.compiles_everything || state.IsDueToRecord()) {
     if (state.replay.use_count() > 1) caches_.native.NoteStaleReplay();
     state.Record(context_, caches_.runner, call, code_.InputsOf(site), caches_.kept);

@@ -71,24 +71,29 @@ const ops::Primitive* FindPrimitive(const ops::Registry& registry, ops::Composit
   return is_meant ? bare : nullptr;
 }
 
+template <typename T>
+void PrefetchItems(const std::vector<T>& items) {
+  abstract::Prefetch(items.data(), items.size());
+}
+
 // Graphs are mostly lowered in the order of their ids. Each step here follows a pointer that an
 // earlier call has prefetched.
 void PrefetchGraphsAfter(const ir::Module& module, ir::GraphId id) {
   if (id + 8 >= std::ssize(module.graphs)) return;
   abstract::Prefetch(&module.graphs[id + 8]);
-  abstract::Prefetch(module.graphs[id + 6].statements.data());
+  PrefetchItems(module.graphs[id + 6].statements);
   if (const std::vector<ir::NodeId>& far = module.graphs[id + 4].statements; !far.empty()) {
     abstract::Prefetch(&module.nodes[far.front()], far.size());
   }
   if (const std::vector<ir::NodeId>& near = module.graphs[id + 2].statements; !near.empty()) {
-    abstract::Prefetch(module.nodes[near.front()].arguments.data());
+    PrefetchItems(module.nodes[near.front()].arguments);
   }
 }
 
 void PrefetchStatementsAfter(const ir::Module& module, const ir::Graph& graph, size_t position) {
   if (position + 12 >= graph.statements.size()) return;
   abstract::Prefetch(&module.nodes[graph.statements[position + 12]]);
-  abstract::Prefetch(module.nodes[graph.statements[position + 6]].arguments.data());
+  PrefetchItems(module.nodes[graph.statements[position + 6]].arguments);
 }
 
 std::string_view NameOf(const Callable& callable) {

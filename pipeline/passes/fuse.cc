@@ -72,7 +72,10 @@ class Fuser {
         Extend(static_cast<int>(groups_.size()) - 1, position);
       }
       if (instruction.has_effect()) next_write = position;
-      if (group_of_[position] != ssa::kNone || IsConstantSlice(instruction)) continue;
+      if (group_of_[position] != ssa::kNone || IsConstantSlice(instruction) ||
+          instruction.Calls(ssa::PrimitiveId::kShape)) {
+        continue;
+      }
       for (const Operand& operand : instruction.operands) {
         if (!operand.is_constant()) wanted_[operand.variable].next_other_use = position;
       }
@@ -96,7 +99,7 @@ class Fuser {
   struct Wanted {
     int group = ssa::kNone;
     int uses = 0;
-    int next_other_use = INT_MAX;  // The nearest one that is neither in a group nor a slice.
+    int next_other_use = INT_MAX;  // The nearest one that is no slice or Shape, and in no group.
   };
 
   bool IsElementwise(const Instruction& instruction) const {

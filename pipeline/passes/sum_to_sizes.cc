@@ -14,6 +14,22 @@ namespace {
 using ssa::Instruction;
 using ssa::Operand;
 
+// The builder takes the shape of `2 * y` from `y`.
+bool HasShapeOf(const BlockEditor& editor, Operand x, const Operand& model) {
+  const auto has_axes = [](const Operand& operand) {
+    return !ssa::IsNumber(operand.type) && !operand.type.Is(ssa::Kind::kDType);
+  };
+  while (x != model) {
+    const Instruction* step = editor.DefinitionOf(x);
+    if (step == nullptr || step->primitive == nullptr || !step->primitive->is_elementwise ||
+        std::ranges::count_if(step->operands, has_axes) != 1) {
+      return false;
+    }
+    x = *std::ranges::find_if(step->operands, has_axes);
+  }
+  return true;
+}
+
 // Matches Reshape(ReduceSum(x, BroadcastGradientArgs(Shape(x), shape)[1], true, true), shape).
 Operand SumEndingIn(BlockEditor& editor, const Instruction& reshape) {
   if (!reshape.Calls("Reshape")) return {};
@@ -29,7 +45,7 @@ Operand SumEndingIn(BlockEditor& editor, const Instruction& reshape) {
   const Operand shape = reshape.operands[1];
   if (both == nullptr || both->operands[1] != shape) return {};
   const Instruction* whole = editor.SafeCallOf("Shape", both->operands[0]);
-  if (whole == nullptr || whole->operands[0] != x || !x.type.Is(ssa::Kind::kTensor) ||
+  if (whole == nullptr || !HasShapeOf(editor, x, whole->operands[0]) || !x.type.Is(ssa::Kind::kTensor) ||
       !x.type.shape().has_rank() || x.type.shape().rank() == 0 ||
       !shape.type.Is(ssa::Kind::kTuple) ||
       std::ssize(shape.type.items()) != x.type.shape().rank() ||

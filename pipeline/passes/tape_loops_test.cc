@@ -50,84 +50,101 @@ std::string SquaringLoop(const std::string& type) {
                           type);
 }
 
-// @step now makes a piece of tape, which the loop @step.1 fills and the loop @back reads.
+// Each trip stores `%x` and a tag, which says that a trip came before the next one. @main stores the
+// other tag first.
 TEST(TapeLoopsTest, TurnsBothRecursionsIntoLoops) {
   ExpectRewrite(Tape, SquaringLoop("f64[]"), R"(
-    closure k0()
-    closure k1(fn id 2, i64 id 3, f64[?] id 4)
-    switch s0(f64[], i64, i64) -> (f64[], fn)
-    method s1(f64[]) -> (f64[])
-    switch s2(f64[], i64, i64, f64[?], i64, i64) -> (f64[], fn)
-    switch s3(f64[], i64, f64[?]) -> (f64[])
+    switch s0(f64[], i64, i64, i64[?], i64) -> (f64[], i64[?], i64)
+    switch s1(f64[], i64[?], i64) -> (f64[])
 
-    func @main(%x: f64[], %n: i64) -> (f64[]) {
-      %c = Less(0, %n)
-      %y: f64[], %k: fn = branch s0(%c, %x, 0, %n)
-      %d: f64[] = invoke s1(%k, %y)
-      return %d
+    func @main(%0: f64[], %1: i64) -> (f64[]) {
+      %2: bool = Less(0, %1)
+      %3: i64[?] = hypha.Record(i64[0]{}, 0, 1)
+      %4: f64[], %5: i64[?], %6: i64 = branch s0(%2, %0, 0, %1, %3, 1)
+      %7: i64 = hypha.Recorded(%5, %6, -1)
+      %8: bool = Less(%7, 1)
+      %9: f64[] = branch s1(%8, %4, %5, %6)
+      return %9
     }
 
-    func @step(%0: f64[], %1: i64, %2: i64) in s0 {
-      %3 = Maximum(%2, %1)
-      %4 = Sub(%3, %1)
-      %5 = Maximum(%4, 1)
-      %6 = Minimum(%5, 4096)
-      %7 = MakeTuple(%6)
-      %8 = Fill(f64, %7, 0)
-      %9: f64[], %10: fn = call @step.1(%0, %1, %2, %8, 0, %6)
-      return %9, %10
+    func @step(%0: f64[], %1: i64, %2: i64, %3: i64[?], %4: i64) in s0 {
+      %5: f64[] = Square(%0)
+      %6: i64 = Add(%1, 1)
+      %7: bool = Less(%6, %2)
+      %8: i64[?] = hypha.Record(%3, %4, %0, 0)
+      %9: i64 = Add(%4, 2)
+      %10: f64[], %11: i64[?], %12: i64 = branch s0(%7, %5, %6, %2, %8, %9)
+      return %10, %11, %12
     }
 
-    func @done(%x: f64[], %i: i64, %n: i64) in s0 {
-      %k: fn = closure k0()
-      return %x, %k
+    func @done(%0: f64[], %1: i64, %2: i64, %3: i64[?], %4: i64) in s0 {
+      return %0, %3, %4
     }
 
-    func @last(%dz: f64[]) in s1 of k0 {
-      return %dz
-    }
-
-    func @step.1(%0: f64[], %1: i64, %2: i64, %3: f64[?], %4: i64, %5: i64) in s2 {
-      %6 = Square(%0)
-      %7 = Add(%1, 1)
-      %8 = MakeTuple(%4)
-      %9 = UpdateSlice(%3, %0, %8, (0,), (1,), 0, 0, 0, 0, 1)
-      %10 = Add(%4, 1)
-      %11 = Less(%10, %5)
-      %12: f64[], %13: fn = branch s2(%11, %6, %7, %2, %9, %10, %5)
-      return %12, %13
-    }
-
-    func @step.2(%0: f64[], %1: i64, %2: i64, %3: f64[?], %4: i64, %5: i64) in s2 {
-      %6 = Less(%1, %2)
-      %7: f64[], %8: fn = branch s0(%6, %0, %1, %2)
-      %9: fn = closure k1(%8, %4, %3)
-      return %7, %9
-    }
-
-    func @back(%0: f64[], %1: i64, %2: f64[?]) in s3 {
-      %3 = Sub(%1, 1)
-      %4 = MakeTuple(%3)
-      %5 = StridedSlice(%2, %4, (0,), (1,), 0, 0, 0, 0, 1)
-      %6 = Mul(%0, %5)
-      %7 = Less(0, %3)
-      %8: f64[] = branch s3(%7, %6, %3, %2)
+    func @back(%0: f64[], %1: i64[?], %2: i64) in s1 {
+      %3: f64[] = hypha.Recorded(%1, %2, -2)
+      %4: i64 = Add(%2, -2)
+      %5: f64[] = Mul(%0, %3)
+      %6: i64 = hypha.Recorded(%1, %4, -1)
+      %7: bool = Less(%6, 1)
+      %8: f64[] = branch s1(%7, %5, %1, %4)
       return %8
     }
 
-    func @back.1(%0: f64[], %1: i64, %2: f64[?]) in s3 {
+    func @back.1(%0: f64[], %1: i64[?], %2: i64) in s1 {
       return %0
-    }
-
-    func @back.2(%0: fn, %1: i64, %2: f64[?], %3: f64[]) in s1 of k1 {
-      %4: f64[] = invoke s1(%0, %3)
-      %5: f64[] = call @back(%4, %1, %2)
-      return %5
     })");
 }
 
-TEST(TapeLoopsTest, LeavesALoopThatSavesTensorsAlone) {
-  ExpectUnchanged(Tape, SquaringLoop("f64[2]"));
+TEST(TapeLoopsTest, PushesSmallTensors) {
+  ExpectRewrite(Tape, SquaringLoop("f64[2]"), R"(
+    switch s0(f64[2], i64, i64, i64[?], i64, env) -> (f64[2], i64[?], i64, env)
+    switch s1(f64[2], i64[?], i64, env) -> (f64[2])
+
+    func @main(%0: f64[2], %1: i64) -> (f64[2]) {
+      %2: bool = Less(0, %1)
+      %3: i64[?] = hypha.Record(i64[0]{}, 0, 1)
+      %4: f64[2], %5: i64[?], %6: i64, %7: env = branch s0(%2, %0, 0, %1, %3, 1, known(env))
+      %8: i64 = hypha.Recorded(%5, %6, -1)
+      %9: bool = Less(%8, 1)
+      %10: f64[2] = branch s1(%9, %4, %5, %6, %7)
+      return %10
+    }
+
+    func @step(%0: f64[2], %1: i64, %2: i64, %3: i64[?], %4: i64, %5: env) in s0 {
+      %6: f64[2] = Square(%0)
+      %7: i64 = Add(%1, 1)
+      %8: bool = Less(%7, %2)
+      %9: i64[?] = hypha.Record(%3, %4, 0)
+      %10: i64 = Add(%4, 1)
+      %11: env = hypha.Push(%5, %0)
+      %12: f64[2], %13: i64[?], %14: i64, %15: env = branch s0(%8, %6, %7, %2, %9, %10, %11)
+      return %12, %13, %14, %15
+    }
+
+    func @done(%0: f64[2], %1: i64, %2: i64, %3: i64[?], %4: i64, %5: env) in s0 {
+      return %0, %3, %4, %5
+    }
+
+    func @back(%0: f64[2], %1: i64[?], %2: i64, %3: env) in s1 {
+      %4: i64 = Add(%2, -1)
+      %5: (env, f64[2]) = hypha.Pop(%3)
+      %6: env = TupleGetItem(%5, 0)
+      %7: f64[2] = TupleGetItem(%5, 1)
+      %8: f64[2] = Mul(%0, %7)
+      %9: i64 = hypha.Recorded(%1, %4, -1)
+      %10: bool = Less(%9, 1)
+      %11: f64[2] = branch s1(%10, %8, %1, %4, %6)
+      return %11
+    }
+
+    func @back.1(%0: f64[2], %1: i64[?], %2: i64, %3: env) in s1 {
+      return %0
+    })");
+}
+
+TEST(TapeLoopsTest, LeavesALoopThatSavesLargeTensorsAlone) {
+  ExpectUnchanged(Tape, SquaringLoop("f64[512]"));
 }
 
 }  // namespace

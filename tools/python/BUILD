@@ -53,6 +53,7 @@ load(":wheel.bzl", "wheel")
                 "library",
                 "numerical",
                 "generated",
+                "loop_gradients",
                 "transforms",
             ],
         ),

@@ -12,7 +12,9 @@ namespace hypha::ir {
 // Each store is read once and in order, which is how memory is read most quickly.
 OuterUses::OuterUses(const Module& module)
     : definitions_(module.nodes.size()), starts_(module.graphs.size() + 2) {
+  // The unused end of a list is never touched, but one that grew would be written twice.
   std::vector<std::pair<GraphId, Use>> results;
+  results.reserve(module.graphs.size());
   for (GraphId id = 0; id < std::ssize(module.graphs); ++id) {
     const Graph& graph = module.graphs[id];
     int point = 0;
@@ -22,6 +24,7 @@ OuterUses::OuterUses(const Module& module)
   }
 
   std::vector<std::pair<GraphId, Use>> found;
+  found.reserve(2 * module.nodes.size());
   const auto add = [&](GraphId user, const Use& use) {
     const auto [kind, index] = use.operand;
     if (kind == OperandKind::kGraph ||

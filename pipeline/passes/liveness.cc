@@ -125,6 +125,8 @@ class Marker {
       definitions[block.parameters[i].variable].position = i;
     }
     for (int32_t i = 0; i < std::ssize(block.instructions); ++i) {
+      if (i + kLead < std::ssize(block.instructions))
+        abstract::Prefetch(block.instructions[i + kLead].results.data());
       int32_t position = 0;
       for (const Operand& result : block.instructions[i].results)
         definitions[result.variable] = {i, position++};

@@ -95,6 +95,14 @@ struct Stored {
   Values numbers;
   Values sized;  // Their sizes follow those numbers.
   Values others;
+  bool has_base = false;  // These two follow the sizes.
+  bool has_tag = false;
+
+  int64_t NumberCount() const {
+    int64_t count = std::ssize(numbers) + (has_base ? 1 : 0) + (has_tag ? 1 : 0);
+    for (const Operand& value : sized) count += value.type.shape().rank();
+    return count;
+  }
 };
 
 Operand CallOnTape(Builder& builder, const char* primitive, const Values& operands, ssa::Type type) {
@@ -169,11 +177,13 @@ class Taper {
   }
 
   // What the gate before a recorder takes: the results of its backward functions, its carried
-  // parameters, the seeds of the region and the tape. The gate of the exits takes only the last two.
+  // parameters, the base and the seeds of the region, and the tape. The gate of the exits takes only
+  // the last two.
   ssa::Types GateParameters(CalleeSetId id) const {
     const TapePlan::Set& set = plan_.sets.at(id);
     ssa::Types types = MethodsOf(set).results;
     for (const int32_t i : set.carried) types.push_back(module_.callee_sets[id].parameters[i]);
+    types.push_back(index_);
     for (const ssa::Type seed : MethodsOf(plan_.sets.at(set.entry)).parameters) types.push_back(seed);
     return WithTape(types);
   }
@@ -185,23 +195,32 @@ class Taper {
 
   void Declare(CalleeSetId id, const TapePlan::Set& set) {
     const ssa::CalleeSet& old = module_.callee_sets[id];
+    ssa::Types parameters = old.parameters;
+    parameters.push_back(index_);  // The base of the region.
     const CalleeSetId taped = taped_sets_[id] =
-        module_.AddCalleeSet(old.selection, WithTape(old.parameters),
+        module_.AddCalleeSet(old.selection, WithTape(parameters),
                              WithTape({old.results.data(), old.results.size() - 1}));
     for (const FunctionId member : old.members) {
       const ssa::Function& function = module_.functions[member];
       taped_[member] = module_.AddFunction(function.name, function.location, taped);
     }
-    const auto declare = [&](const Gate& gate, const ssa::Types& parameters) {
+    const auto declare = [&](const Gate& gate, const ssa::Types& types) {
       gates_[&gate] = AddBackward(
-          set, module_.AddCalleeSet(ssa::Selection::kDirect, parameters, RegionResults(set)));
+          set, module_.AddCalleeSet(ssa::Selection::kDirect, types, RegionResults(set)));
     };
     declare(set.before, GateParameters(id));
     if (set.entry == id) declare(set.exits, WithTape(MethodsOf(set).parameters));
   }
 
-  int32_t TapedTarget(const Instruction& call) const {
-    return (call.opcode == Opcode::kCall ? taped_ : taped_sets_).at(call.target);
+  // Writes a call of a recorder again, and gives its results but the pullback.
+  Values CallTaped(Builder& builder, const Instruction& call, const Copy& copy, Operand base,
+                   Tape& tape) const {
+    Values results = builder.EmitCall(
+        call.opcode, (call.opcode == Opcode::kCall ? taped_ : taped_sets_).at(call.target),
+        tape.After(Joined({copy(call.operands), {{base}}})),
+        WithTape(ssa::TypesOf(std::span(call.results).first(call.results.size() - 1))));
+    tape = Tape::TakeFrom(results);
+    return results;
   }
 
   Stored StoredBy(CalleeSetId own, const Pullback& member) const {
@@ -220,6 +239,11 @@ class Taper {
     for (const Operand& value : member.sized) {
       if (known.insert(value.variable).second) stored.sized.push_back(value);
     }
+    const Gate& gate = plan_.GateOf(member, own);
+    const Gate& start = plan_.sets.at(plan_.sets.at(own).entry).before;
+    stored.has_base = plan_.NextOf(member) == ssa::kNone && !start.ways.empty();
+    // Each trip must move the tape away from the base.
+    stored.has_tag = gate.ways.size() > 1 || (gate.is_entry && stored.NumberCount() == 0);
     return stored;
   }
 
@@ -231,6 +255,7 @@ class Taper {
     Tape tape = Tape::TakeFrom(own_parameters);
     Copy copy(builder, block);
     copy.Bind(block.parameters, own_parameters);
+    const Operand base = own_parameters.back();
 
     // The sizes of a tensor are read as soon as it is defined, since it may be overwritten later.
     const Stored stored = StoredBy(own, member);
@@ -249,8 +274,8 @@ class Taper {
       for (const Operand& value : stored.sized) {
         numbers.insert(numbers.end(), sizes[value.variable].begin(), sizes[value.variable].end());
       }
-      const Gate& gate = plan_.GateOf(member, own);
-      if (gate.needs_tag()) numbers.push_back(builder.Int(TagOf(gate, &member)));
+      if (stored.has_base) numbers.push_back(base);
+      if (stored.has_tag) numbers.push_back(builder.Int(TagOf(plan_.GateOf(member, own), &member)));
       Record(builder, tape, numbers);
       if (stored.others.empty()) return;
       tape.stack = CallOnTape(builder, ssa::kPushName,
@@ -267,18 +292,10 @@ class Taper {
         copy.Add(step);
       } else {
         builder.MoveTo(step.position);
-        const CalleeSetId callee = nested++->callee_set;
-        if (has_tail_call && nested == member.nested.end()) {
-          record();
-        } else if (const Gate& gate = plan_.sets.at(callee).before; gate.needs_tag()) {
-          Record(builder, tape, {{builder.Int(TagOf(gate, nullptr))}});
-        }
-        const auto old = std::span(step.results).first(step.results.size() - 1);
-        Values results = builder.EmitCall(step.opcode, TapedTarget(step),
-                                          tape.After(copy(step.operands)),
-                                          WithTape(ssa::TypesOf(old)));
-        tape = Tape::TakeFrom(results);
-        copy.Bind(old, results);
+        const bool is_tail = ++nested == member.nested.end() && has_tail_call;
+        if (is_tail) record();
+        copy.Bind(std::span(step.results).first(step.results.size() - 1),
+                  CallTaped(builder, step, copy, is_tail ? base : tape.position, tape));
       }
       read_sizes(step.results);
     }
@@ -288,10 +305,11 @@ class Taper {
   }
 
   void WriteGate(const Gate& gate, const TapePlan::Set& set, const ssa::Types& types) {
-    WriteWays(gates_[&gate], gate, set, types, 0, gate.ways.size());
+    WriteWays(gates_[&gate], gate, set, types, 0, gate.ways.size() + (gate.is_entry ? 1 : 0));
   }
 
   // Fills in `function` with a search for the tag, among the ways from `first` up to `end`.
+  // The call that enters the region comes after all the ways.
   void WriteWays(FunctionId function, const Gate& gate, const TapePlan::Set& set,
                  const ssa::Types& types, size_t first, size_t end) {
     Builder builder(module_, ssa::Folding::kEverything);
@@ -301,17 +319,19 @@ class Taper {
     Tape tape = Tape::TakeFrom(given);
     Values results;
     if (end - first > 1) {
-      const size_t middle = (first + end) / 2;
+      const size_t middle = end > gate.ways.size() ? gate.ways.size() : (first + end) / 2;
       const CalleeSetId arms =
           module_.AddCalleeSet(ssa::Selection::kSwitch, types, RegionResults(set));
       WriteWays(AddBackward(set, arms), gate, set, types, first, middle);
       WriteWays(AddBackward(set, arms), gate, set, types, middle, end);
-      const Operand is_first = builder.Call(
-          "Less", {Recorded(builder, tape, -1, index_), builder.Int(static_cast<int64_t>(middle))});
+      const Operand is_first =
+          end > gate.ways.size()
+              ? builder.Call("Less", {given[given.size() - set.seeds.size() - 1], tape.position})
+              : builder.Call("Less", {Recorded(builder, tape, -1, index_),
+                                      builder.Int(static_cast<int64_t>(middle))});
       results = builder.EmitCall(Opcode::kBranch, arms, Joined({{{is_first}}, parameters}),
                                  RegionResults(set));
-    } else if (gate.ways[first] == nullptr) {
-      tape.position = Moved(builder, tape.position, gate.needs_tag() ? -1 : 0);
+    } else if (first == gate.ways.size()) {
       results = tape.After(std::span(given).first(MethodsOf(set).results.size()));
     } else {
       module_.functions[function].name = module_.functions[gate.ways[first]->backward].name;
@@ -320,12 +340,12 @@ class Taper {
     module_.functions[function].block = builder.Finish(parameters, results);
   }
 
-  // Reads what a forward function has stored, and moves the tape back past it.
-  void ReadStored(Builder& builder, CalleeSetId own, const Pullback& member, Tape& tape,
+  // Reads what a forward function has stored, and moves the tape back past it. Gives the base of
+  // the region, if that is part of it.
+  Operand ReadStored(Builder& builder, CalleeSetId own, const Pullback& member, Tape& tape,
                   Copy& primal) const {
     const Stored stored = StoredBy(own, member);
-    int64_t count = std::ssize(stored.numbers) + (plan_.GateOf(member, own).needs_tag() ? 1 : 0);
-    for (const Operand& value : stored.sized) count += value.type.shape().rank();
+    const int64_t count = stored.NumberCount();
     int64_t offset = -count;
     for (const Operand& value : stored.numbers) {
       primal.Bind({{value}}, {{Recorded(builder, tape, offset++, value.type)}});
@@ -337,8 +357,9 @@ class Taper {
       primal.Bind({{value}}, {{CallOnTape(builder, ssa::kStandInName, {builder.Tuple(sizes)},
                                           module_.lattice.DropConstants(value.type))}});
     }
+    const Operand base = stored.has_base ? Recorded(builder, tape, offset, index_) : builder.Int(0);
     tape.position = Moved(builder, tape.position, -count);
-    if (stored.others.empty()) return;
+    if (stored.others.empty()) return base;
     const ssa::Types types = ssa::TypesOf(Joined({{{tape.stack}}, stored.others}));
     const Operand popped = CallOnTape(builder, ssa::kPopName, {tape.stack},
                                       module_.lattice.Tuple({types.begin(), types.end()}));
@@ -346,6 +367,7 @@ class Taper {
     for (int64_t item = 1; const Operand& value : stored.others) {
       primal.Bind({{value}}, {{builder.Item(popped, item++)}});
     }
+    return base;
   }
 
   // Writes a method again, on what its gate is given, and goes on to the gate before its recorder.
@@ -358,12 +380,13 @@ class Taper {
 
     Copy primal(builder, block);
     Copy copy(builder, method);
-    ReadStored(builder, own, member, tape, primal);
+    Operand base = ReadStored(builder, own, member, tape, primal);
     auto nested = member.nested.rbegin();
     const Instruction* tail_invoke = nullptr;
     if (const CalleeSetId next = plan_.NextOf(member); next != ssa::kNone) {
       tail_invoke = &method.instructions[nested++->invoke];
       copy.Bind(tail_invoke->results, given);
+      base = given[given.size() - seeds.size() - 1];
       const std::vector<int32_t>& carried = plan_.sets.at(next).carried;
       for (const auto& [variable, derivation] : plan_.DerivationsIn(module_, member)) {
         const auto place = std::ranges::find(carried, derivation.parameter) - carried.begin();
@@ -392,7 +415,7 @@ class Taper {
     }
     Values passed = copy(method.results);
     for (const int32_t i : set.carried) passed.push_back(primal(block.parameters[i]));
-    return builder.CallFunction(gates_[&set.before], tape.After(Joined({passed, seeds})));
+    return builder.CallFunction(gates_[&set.before], tape.After(Joined({passed, {{base}}, seeds})));
   }
 
   // The closure that stands for all those that a call of this recorder would have made.
@@ -426,16 +449,10 @@ class Taper {
         continue;
       }
       builder.MoveTo(step.position);
-      const CalleeSetId root = module_.CalleeSetOf(step);
       Tape tape = {builder.Constant(ir::Literal::OfTensor(ir::Tensor::FromInts(ir::DType::kI64, {0}, {}))),
                    builder.Int(0), builder.EmptyEnv()};
-      const Gate& gate = plan_.sets.at(root).before;
-      if (gate.needs_tag()) Record(builder, tape, {{builder.Int(TagOf(gate, nullptr))}});
-      Values results = builder.EmitCall(
-          step.opcode, TapedTarget(step), tape.After(copy(step.operands)),
-          WithTape(ssa::TypesOf(std::span(step.results).first(step.results.size() - 1))));
-      tape = Tape::TakeFrom(results);
-      results.push_back(builder.Closure(kinds.at(root), tape.After({})));
+      Values results = CallTaped(builder, step, copy, tape.position, tape);
+      results.push_back(builder.Closure(kinds.at(module_.CalleeSetOf(step)), tape.After({})));
       copy.Bind(step.results, results);
     }
     block = builder.Finish(parameters, copy(block.results));

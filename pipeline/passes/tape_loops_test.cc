@@ -50,95 +50,96 @@ std::string SquaringLoop(const std::string& type) {
                           type);
 }
 
-// Each trip stores `%x` and a tag, which says that a trip came before the next one. @main stores the
-// other tag first.
+// Each trip stores `%x`, and the last function stores where the tape stood at the start.
 TEST(TapeLoopsTest, TurnsBothRecursionsIntoLoops) {
   ExpectRewrite(Tape, SquaringLoop("f64[]"), R"(
-    switch s0(f64[], i64, i64, i64[?], i64) -> (f64[], i64[?], i64)
-    switch s1(f64[], i64[?], i64) -> (f64[])
+    switch s0(f64[], i64, i64, i64, i64[?], i64) -> (f64[], i64[?], i64)
+    switch s1(f64[], i64, i64[?], i64) -> (f64[])
 
     func @main(%0: f64[], %1: i64) -> (f64[]) {
       %2: bool = Less(0, %1)
-      %3: i64[?] = hypha.Record(i64[0]{}, 0, 1)
-      %4: f64[], %5: i64[?], %6: i64 = branch s0(%2, %0, 0, %1, %3, 1)
-      %7: i64 = hypha.Recorded(%5, %6, -1)
-      %8: bool = Less(%7, 1)
-      %9: f64[] = branch s1(%8, %4, %5, %6)
+      %3: f64[], %4: i64[?], %5: i64 = branch s0(%2, %0, 0, %1, 0, i64[0]{}, 0)
+      %6: i64 = hypha.Recorded(%4, %5, -1)
+      %7: i64 = Add(%5, -1)
+      %8: bool = Less(%6, %7)
+      %9: f64[] = branch s1(%8, %3, %6, %4, %7)
       return %9
     }
 
-    func @step(%0: f64[], %1: i64, %2: i64, %3: i64[?], %4: i64) in s0 {
-      %5: f64[] = Square(%0)
-      %6: i64 = Add(%1, 1)
-      %7: bool = Less(%6, %2)
-      %8: i64[?] = hypha.Record(%3, %4, %0, 0)
-      %9: i64 = Add(%4, 2)
-      %10: f64[], %11: i64[?], %12: i64 = branch s0(%7, %5, %6, %2, %8, %9)
-      return %10, %11, %12
+    func @step(%0: f64[], %1: i64, %2: i64, %3: i64, %4: i64[?], %5: i64) in s0 {
+      %6: f64[] = Square(%0)
+      %7: i64 = Add(%1, 1)
+      %8: bool = Less(%7, %2)
+      %9: i64[?] = hypha.Record(%4, %5, %0)
+      %10: i64 = Add(%5, 1)
+      %11: f64[], %12: i64[?], %13: i64 = branch s0(%8, %6, %7, %2, %3, %9, %10)
+      return %11, %12, %13
     }
 
-    func @done(%0: f64[], %1: i64, %2: i64, %3: i64[?], %4: i64) in s0 {
-      return %0, %3, %4
+    func @done(%0: f64[], %1: i64, %2: i64, %3: i64, %4: i64[?], %5: i64) in s0 {
+      %6: i64[?] = hypha.Record(%4, %5, %3)
+      %7: i64 = Add(%5, 1)
+      return %0, %6, %7
     }
 
-    func @back(%0: f64[], %1: i64[?], %2: i64) in s1 {
-      %3: f64[] = hypha.Recorded(%1, %2, -2)
-      %4: i64 = Add(%2, -2)
-      %5: f64[] = Mul(%0, %3)
-      %6: i64 = hypha.Recorded(%1, %4, -1)
-      %7: bool = Less(%6, 1)
-      %8: f64[] = branch s1(%7, %5, %1, %4)
+    func @back(%0: f64[], %1: i64, %2: i64[?], %3: i64) in s1 {
+      %4: f64[] = hypha.Recorded(%2, %3, -1)
+      %5: i64 = Add(%3, -1)
+      %6: f64[] = Mul(%0, %4)
+      %7: bool = Less(%1, %5)
+      %8: f64[] = branch s1(%7, %6, %1, %2, %5)
       return %8
     }
 
-    func @back.1(%0: f64[], %1: i64[?], %2: i64) in s1 {
+    func @back.1(%0: f64[], %1: i64, %2: i64[?], %3: i64) in s1 {
       return %0
     })");
 }
 
 TEST(TapeLoopsTest, PushesSmallTensors) {
   ExpectRewrite(Tape, SquaringLoop("f64[2]"), R"(
-    switch s0(f64[2], i64, i64, i64[?], i64, env) -> (f64[2], i64[?], i64, env)
-    switch s1(f64[2], i64[?], i64, env) -> (f64[2])
+    switch s0(f64[2], i64, i64, i64, i64[?], i64, env) -> (f64[2], i64[?], i64, env)
+    switch s1(f64[2], i64, i64, env) -> (f64[2])
 
     func @main(%0: f64[2], %1: i64) -> (f64[2]) {
       %2: bool = Less(0, %1)
-      %3: i64[?] = hypha.Record(i64[0]{}, 0, 1)
-      %4: f64[2], %5: i64[?], %6: i64, %7: env = branch s0(%2, %0, 0, %1, %3, 1, known(env))
-      %8: i64 = hypha.Recorded(%5, %6, -1)
-      %9: bool = Less(%8, 1)
-      %10: f64[2] = branch s1(%9, %4, %5, %6, %7)
+      %3: f64[2], %4: i64[?], %5: i64, %6: env = branch s0(%2, %0, 0, %1, 0, i64[0]{}, 0, known(env))
+      %7: i64 = hypha.Recorded(%4, %5, -1)
+      %8: i64 = Add(%5, -1)
+      %9: bool = Less(%7, %8)
+      %10: f64[2] = branch s1(%9, %3, %7, %8, %6)
       return %10
     }
 
-    func @step(%0: f64[2], %1: i64, %2: i64, %3: i64[?], %4: i64, %5: env) in s0 {
-      %6: f64[2] = Square(%0)
-      %7: i64 = Add(%1, 1)
-      %8: bool = Less(%7, %2)
-      %9: i64[?] = hypha.Record(%3, %4, 0)
-      %10: i64 = Add(%4, 1)
-      %11: env = hypha.Push(%5, %0)
-      %12: f64[2], %13: i64[?], %14: i64, %15: env = branch s0(%8, %6, %7, %2, %9, %10, %11)
-      return %12, %13, %14, %15
+    func @step(%0: f64[2], %1: i64, %2: i64, %3: i64, %4: i64[?], %5: i64, %6: env) in s0 {
+      %7: f64[2] = Square(%0)
+      %8: i64 = Add(%1, 1)
+      %9: bool = Less(%8, %2)
+      %10: i64[?] = hypha.Record(%4, %5, 0)
+      %11: i64 = Add(%5, 1)
+      %12: env = hypha.Push(%6, %0)
+      %13: f64[2], %14: i64[?], %15: i64, %16: env = branch s0(%9, %7, %8, %2, %3, %10, %11, %12)
+      return %13, %14, %15, %16
     }
 
-    func @done(%0: f64[2], %1: i64, %2: i64, %3: i64[?], %4: i64, %5: env) in s0 {
-      return %0, %3, %4, %5
+    func @done(%0: f64[2], %1: i64, %2: i64, %3: i64, %4: i64[?], %5: i64, %6: env) in s0 {
+      %7: i64[?] = hypha.Record(%4, %5, %3)
+      %8: i64 = Add(%5, 1)
+      return %0, %7, %8, %6
     }
 
-    func @back(%0: f64[2], %1: i64[?], %2: i64, %3: env) in s1 {
+    func @back(%0: f64[2], %1: i64, %2: i64, %3: env) in s1 {
       %4: i64 = Add(%2, -1)
       %5: (env, f64[2]) = hypha.Pop(%3)
       %6: env = TupleGetItem(%5, 0)
       %7: f64[2] = TupleGetItem(%5, 1)
       %8: f64[2] = Mul(%0, %7)
-      %9: i64 = hypha.Recorded(%1, %4, -1)
-      %10: bool = Less(%9, 1)
-      %11: f64[2] = branch s1(%10, %8, %1, %4, %6)
-      return %11
+      %9: bool = Less(%1, %4)
+      %10: f64[2] = branch s1(%9, %8, %1, %4, %6)
+      return %10
     }
 
-    func @back.1(%0: f64[2], %1: i64[?], %2: i64, %3: env) in s1 {
+    func @back.1(%0: f64[2], %1: i64, %2: i64, %3: env) in s1 {
       return %0
     })");
 }

@@ -116,7 +116,7 @@ class Planner {
         gate->ways.push_back(&member);
       }
     }
-    plan_.sets[entry].before.ways.push_back(nullptr);
+    plan_.sets[entry].before.is_entry = true;
   }
 
   // Starts from all the values that a loop passes on, and drops those that some trip cannot derive.
@@ -144,7 +144,7 @@ class Planner {
       }
       if (set.carried.size() == count) continue;
       for (const Pullback* before : set.before.ways) {
-        if (before != nullptr) pending.insert(module_.functions[before->forward].callee_set);
+        pending.insert(module_.functions[before->forward].callee_set);
       }
     }
   }

@@ -18,10 +18,10 @@
 namespace hypha::pipeline {
 
 struct Gate {
-  // A function's tag is its position here. Null stands for the call that enters the region.
-  std::vector<const Pullback*> ways;
-
-  bool needs_tag() const { return ways.size() > 1; }
+  std::vector<const Pullback*> ways;  // A function's tag is its position here.
+  // The call that enters the region leads here too. That needs no tag, since the tape is then where
+  // it was at the start: at the region's *base*.
+  bool is_entry = false;
 };
 
 // How the backward code gets a value of a forward function without the tape: it is an argument of

@@ -47,6 +47,19 @@ struct CallSite {
   }
 };
 
+// By slot: the last step that uses it. The result counts as one more step.
+std::vector<int32_t> FindLastUses(const Body& body) {
+  const auto count = static_cast<int32_t>(body.steps.size());
+  std::vector<int32_t> last_uses(body.SlotOf(count));
+  for (int32_t index = 0; index < count; ++index) {
+    for (const Use& use : body.UsesOf(body.steps[index])) {
+      if (use.slot >= 0) last_uses[use.slot] = index;
+    }
+  }
+  if (body.result.slot >= 0) last_uses[body.result.slot] = count;
+  return last_uses;
+}
+
 // Does lambda lifting: each variable that some trees use becomes one parameter of another function.
 class Lifter {
  public:
@@ -238,6 +251,7 @@ class Specializer {
     emitter.Reserve(context.steps_reached());
     const ssa::CallStackId calls = emitter.position().calls;
     std::vector<Tree> operands;
+    std::vector<int32_t> last_uses;
     for (int32_t index = 0; index < context.steps_reached(); ++index) {
       const Step& step = body.steps[index];
       operands.clear();
@@ -247,6 +261,12 @@ class Specializer {
           emitter, body, {step, context.TargetsOf(index), context.values[body.SlotOf(index)]},
           std::span(slots).first(body.capture_count), operands));
       name(body.SlotOf(index));
+      // Keeping every version of a long tuple would take many times the memory of the last.
+      for (const Use& use : body.UsesOf(step)) {
+        if (use.slot < body.input_count() || slots[use.slot].updates == nullptr) continue;
+        if (last_uses.empty()) last_uses = FindLastUses(body);
+        if (last_uses[use.slot] == index) slots[use.slot] = {};
+      }
     }
     const bool stops = !slots.empty() && slots.back().type.Is(Kind::kBottom);
     return emitter.Coerce(stops ? slots.back() : tree_of(body.result), context.result);

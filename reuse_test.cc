@@ -47,6 +47,35 @@ constexpr char kSquaredWeight[] = R"(
     weight %k: f32[] = f32[]{1}
     graph @main(%x: f32[2]) { return Add(%x, Mul(Square(%w), %k)) })";
 
+// No size is a multiple of a panel's, and the sums are too long to come out the same in any order.
+TEST(KeptWork, PackedWeightsGiveTheSameBitsAndFollowTheWeight) {
+  for (const std::string_view transposes : {"false", "true"}) {
+    const Program program = Compiled(absl::StrCat(R"(
+        weight %w: f32[301,301] = 0
+        graph @main(%x: f32[37,301]) { return MatMul(%x, %w, false, )",
+                                                  transposes, ") }"));
+    const auto waves = [](int64_t rows, double step) {
+      std::vector<double> elements(rows * 301);
+      for (double angle = 0; double& element : elements) element = std::sin(angle += step);
+      return Literal::OfTensor(Tensor::FromDoubles(DType::kF32, {rows, 301}, elements));
+    };
+    const Literal x = waves(37, 0.3);
+    Weights weights = program.InitialWeights();
+    for (const double step : {0.7, 1.9}) {
+      const Literal w = waves(301, step);
+      ASSERT_TRUE(weights.Set("w", w).ok());
+      const Literal first = program.Run({x}, weights).value();
+      double corner = 0;
+      for (int64_t k = 0; k < 301; ++k) {
+        corner += x.tensor().DoubleAt(36 * 301 + k) *
+                  w.tensor().DoubleAt(transposes == "true" ? 300 * 301 + k : k * 301 + 300);
+      }
+      EXPECT_NEAR(first.tensor().DoubleAt(37 * 301 - 1), corner, 1e-4);
+      for (int run = 0; run < 3; ++run) EXPECT_EQ(*program.Run({x}, weights), first);
+    }
+  }
+}
+
 TEST(KeptWork, IsDoneAgainWhenAWeightIsSet) {
   const Program program = Compiled(kSquaredWeight);
   Weights weights = program.InitialWeights();
@@ -176,6 +205,42 @@ TEST(Tape, GivesTheGradientOfALoopThatDoesNotCountAndCanBeReadTwice) {
     const double bound = std::ldexp(1, n);
     EXPECT_EQ(program.Run({Value("2.0"), Literal::Float(bound)})->AsDouble(), 3 * n * bound / 2);
   }
+}
+
+// The loop gives 1 + x + ... + x^(n-1), whose slope at 1 is n (n - 1) / 2.
+TEST(Tape, KeepsSmallAndLargeTensorsAndCanBeReadTwice) {
+  const Program program = Compiled(R"(
+      graph @repeat(%x, %n) {
+        graph @body(%i, %y) { return Add(Mul(%y, %x), 1) }
+        return ReduceSum(@for(0, %n, @body, ZerosLike(%x)))
+      }
+      graph @main(%size: i64, %n: i64) {
+        (_, %back) = J(@repeat)(Fill(f64, (%size,), 1), %n)
+        %sum = Add(TupleGetItem(%back(f64[]{1}), 1), TupleGetItem(%back(f64[]{2}), 1))
+        return TensorToScalar(ReduceSum(%sum))
+      })");
+  for (const int64_t size : {1, 5, 64, 65, 600}) {
+    for (const int64_t n : {0, 1, 2, 9, 5000}) {
+      EXPECT_EQ(program.Run({Literal::Int(size), Literal::Int(n)})->AsDouble(),
+                1.5 * size * n * (n - 1));
+    }
+  }
+}
+
+// It sums i x[i]^2 over the leaves of a recursion.
+TEST(Tape, GivesTheGradientOfARecursion) {
+  const Program program = Compiled(R"(
+      graph @range(%x, %first, %end) {
+        %middle = FloorDiv(Add(%first, %end), 2)
+        graph @halves() { return Add(@range(%x, %first, %middle), @range(%x, %middle, %end)) }
+        graph @leaf() { return Mul(Square(Gather(%x, %first)), %first) }
+        return Switch(Greater(%middle, %first), @halves, @leaf)()
+      }
+      graph @main(%n: i64) {
+        return ReduceMax(Abs(Sub(Grad(@range)(Fill(f64, (%n,), 0.5), 0, %n), Range(0, %n, 1, f64))))
+      })");
+  for (const int64_t n : {1, 2, 7, 3000})
+    EXPECT_EQ(Text(program.Run({Literal::Int(n)})), "f64[]{0}");
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ namespace hypha::backend {
 namespace {
 
 using ::testing::HasSubstr;
+using ::testing::Not;
 using Texts = std::vector<std::string>;
 
 class BothWays {
@@ -224,6 +225,45 @@ TEST(NativeCode, HotLoop) {
   const RunOptions brief = {.timeout = std::chrono::milliseconds(20)};
   EXPECT_THAT(Show(program.native().Run(ValuesOf({"9000000000000000000", "0"}), {}, brief)),
               HasSubstr("timeout"));
+}
+
+// The loop is hot, and its last trip gives `expression` of two vectors with all kinds of elements.
+void ExpectSameOnSmallTensors(std::string_view dtype, std::string_view expression) {
+  const BothWays program(absl::Substitute(R"(
+      graph @work(%x, %y, %k) { return $1 }
+      graph @repeat(%i, %x, %y, %k, %last) {
+        graph @step() { return @repeat(Add(%i, 1), %y, %x, Neg(%k), @work(%x, %y, %k)) }
+        graph @done() { return %last }
+        return Switch(Less(%i, 5000), @step, @done)()
+      }
+      graph @main(%n: i64, %k: $0[]) {
+        %edges = Tile($0[7]{1.5, -0.0, inf, 0.1, nan, 0, -3e38}, (9,))
+        %x = Slice(%edges, (0,), (%n,))
+        %y = Slice(%edges, (3,), (%n,))
+        return @repeat(0, %x, %y, %k, @work(%x, %y, %k))
+      })",
+                                          dtype, expression),
+                         {});
+  // Each size meets the code that was made for the one before.
+  for (const char* size : {"2", "3", "3", "7", "7", "7", "24", "24", "24", "24", "49"}) {
+    EXPECT_THAT(program.Run({size, absl::StrCat(dtype, "[]{0.3}")}), Not(HasSubstr("error")));
+  }
+}
+
+TEST(NativeCode, ReplaysOfChains) {
+  for (const char* dtype : {"f32", "f64"}) {
+    ExpectSameOnSmallTensors(dtype, "Sub(3, Div(%k, Neg(Add(Square(%x), Mul(%y, 0.7)))))");
+    ExpectSameOnSmallTensors(dtype, "Div(Sub(Mul(%x, %k), %y), Sub(%y, Mul(%x, %k)))");
+    ExpectSameOnSmallTensors(dtype, "Maximum(Add(%x, %k), Abs(%y))");
+  }
+}
+
+TEST(NativeCode, ReplaysOfCopiesAndKernels) {
+  for (const char* dtype : {"f32", "f64"}) {
+    ExpectSameOnSmallTensors(dtype, R"((Concat((Slice(%y, (1,), (-1,)), Pad(%x, ((2, 1),)))),
+        Cast(StridedSlice(Greater(%x, %y), (0,), (0,), (-1,), 1, 1), i8), Gather(%y, 1), ReduceMin(%x),
+        UpdateSlice(%x, %k, (0,), (2,), (1,)), Shape(%y), Stack((%k, %k, Neg(%k)))))");
+  }
 }
 
 }  // namespace

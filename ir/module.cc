@@ -62,7 +62,7 @@ std::vector<std::vector<NodeId>> CapturedValues(const Module& module) {
       if (kind == OperandKind::kNode) {
         direct_uses.emplace_back(index, id);
       } else if (module.graphs[index].parent != kNoGraph &&
- (named_by[index].empty() || named_by[index].back() != id)) {
+                 (named_by[index].empty() || named_by[index].back() != id)) {
         named_by[index].push_back(id);
       }
     }

@@ -10,8 +10,6 @@
 #include "glog/logging.h"
 #include "ir/diagnostic.h"
 #include "ir/status_macros.h"
-#include "ops/nn/channels_last.h"
-#include "ops/reduce/signatures.h"
 #include "pipeline/passes/absorb_transposes.h"
 #include "pipeline/passes/cancel_transposes.h"
 #include "pipeline/passes/channels_last.h"
@@ -20,7 +18,9 @@
 #include "pipeline/passes/fuse.h"
 #include "pipeline/passes/fuse_attention.h"
 #include "pipeline/passes/inline.h"
+#include "pipeline/passes/lowered_registry.h"
 #include "pipeline/passes/memoize.h"
+#include "pipeline/passes/pack_weights.h"
 #include "pipeline/passes/pass_accumulators.h"
 #include "pipeline/passes/peel_loops.h"
 #include "pipeline/passes/recognize_formulas.h"
@@ -33,7 +33,6 @@
 #include "pipeline/passes/tape_loops.h"
 #include "pipeline/passes/unpack_captures.h"
 #include "pipeline/passes/window_calls.h"
-#include "pipeline/ssa/tape.h"
 #include "pipeline/ssa/text/printer.h"
 #include "pipeline/ssa/verifier.h"
 #include "pipeline/transforms/expand.h"
@@ -80,18 +79,7 @@ class Passes {
     for (ssa::Function& function : module_.functions) {
       for (ssa::Instruction& step : function.block.instructions) step.fusion = ssa::Fusion::kNone;
     }
-    if (SumToSizes(module_)) CleanUpAfter("summing to sizes");
-    if (PassAccumulators(module_)) {
-      RemoveDeadCode(module_);
-      RecomputeCaptures(module_);
-      CleanUpAfter("passing accumulators");
-    }
-    if (TapeLoops(module_)) {
-      RemoveDeadCode(module_);
-      ComputeSizes(module_);
-      CleanUpAfter("taping loops");
-      if (PeelLoops(module_)) CleanUpAfter("peeling loops");
-    }
+    LowerGradients();
     if (RecognizeFormulas(module_)) CleanUpAfter("recognizing formulas");
     if (PutChannelsLast(module_)) CleanUpAfter("putting channels last");
     if (CancelTransposes(module_)) CleanUpAfter("cancelling transposes");
@@ -99,11 +87,34 @@ class Passes {
       RemoveDeadCode(module_);
       Report("memoizing");
     }
+    if (PackWeights(module_)) Report("packing weights");
     FuseAll();
     VLOG(3) << "lowered SSA:\n" << ssa::Print(module_, /*max_elements=*/4);
   }
 
  private:
+  // Between these passes it is enough to remove dead code, and quicker than a whole clean-up.
+  void LowerGradients() {
+    bool has_changed = false;
+    const auto after = [&](std::string_view pass) {
+      RemoveDeadCode(module_);
+      Report(pass);
+      has_changed = true;
+    };
+    if (SumToSizes(module_)) after("summing to sizes");
+    if (PassAccumulators(module_)) {
+      after("passing accumulators");
+      if (RecomputeCaptures(module_)) after("recomputing captures");
+    }
+    if (TapeLoops(module_)) {
+      after("taping loops");
+      ComputeSizes(module_);
+    }
+    if (!has_changed) return;
+    CleanUpAfter("lowering gradients");
+    if (PeelLoops(module_)) CleanUpAfter("peeling loops");
+  }
+
   void FuseAll() {
     if (FuseAttention(module_, options_.fusion)) Report("fusing attention");
     if (Fuse(module_, options_.fusion)) Report("fusing");
@@ -144,15 +155,15 @@ std::shared_ptr<const ssa::Module> Lower(std::shared_ptr<const ssa::Module> modu
                                          const CompileOptions& options) {
   const auto may_gain = [](const ssa::Function& function) {
     return std::ranges::any_of(function.block.instructions, [](const ssa::Instruction& step) {
-             return IsPlanarConvolution(step) || MayBeInFormula(step);
-           });
+      return IsPlanarConvolution(step) || MayBeInFormula(step);
+    });
   };
   if (std::ranges::none_of(module->functions, may_gain) && FindRecorders(*module).roots.empty() &&
-      !HasWorkToMemoize(*module, options.fusion)) {
+      !HasWorkToMemoize(*module, options.fusion) && !HasWeightsToPack(*module)) {
     return module;
   }
   const std::shared_ptr<ssa::Module> copy =
-      ssa::Module::Copy(module, ssa::WithTapes(ops::WithSumTo(ops::WithChannelsLast(module->registry))));
+      ssa::Module::Copy(module, WithLoweredPrimitives(module->registry));
   Passes(*copy, options).Lower();
   return copy;
 }

@@ -36,8 +36,8 @@ void AddRun(const T* from, int64_t length, bool is_copy, T* to) {
   }
 }
 
-// Adds the terms of `deferred` to `dense` in order. A list is a tree, and may be very deep. In a sum,
-// the sign of zero does not matter, so copies are added too, which is quicker.
+// Adds the terms of `deferred` to `dense` in order. A list is a tree, and may be very deep. In a
+// sum, the sign of zero does not matter, so copies are added too, which is quicker.
 template <typename T>
 void AddTerms(const Value& deferred, bool is_sum, T* dense) {
   for (absl::InlinedVector<const Value*, 8> pending = {&deferred}; !pending.empty();) {
@@ -63,7 +63,8 @@ void AddTerms(const Value& deferred, bool is_sum, T* dense) {
 }
 
 void AddInPlace(const Value& deferred, bool is_sum, Value& dense) {
-  DispatchFloat(dense.dtype(), [&]<typename T>() { AddTerms(deferred, is_sum, dense.mutable_data<T>()); });
+  DispatchFloat(dense.dtype(),
+                [&]<typename T>() { AddTerms(deferred, is_sum, dense.mutable_data<T>()); });
 }
 
 // Writing out takes time in proportion to the elements, so it waits until the list has cost as

@@ -156,7 +156,7 @@ struct Site {
   uint32_t expiring = 0;
   Opcode comparison = Opcode::kIf;  // Of a kSelect: the branch that would make it.
   bool is_fixed = false;
-  bool is_sum = false;  // One Add of sensitivities, which may be deferred.
+  bool is_sum = false;   // One Add of sensitivities, which may be deferred.
   bool is_term = false;  // Only such a sum uses its result.
 };
 
@@ -172,6 +172,8 @@ struct ScalarLoop {
 struct Memo {
   int32_t start = 0;             // Of the instructions that call it and halt.
   std::vector<int32_t> weights;  // Those that it reads.
+  // Its result, an f32 vector, only saves time. Until that can be kept, an empty one stands for it.
+  bool is_optional = false;
 };
 
 // A run starts at the first instruction, which calls the entry.

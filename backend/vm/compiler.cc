@@ -29,6 +29,7 @@
 #include "ir/dim.h"
 #include "ir/status_macros.h"
 #include "ir/text/parser.h"
+#include "ops/linalg/signatures.h"
 #include "pipeline/ssa/tape.h"
 
 namespace hypha::backend::vm {
@@ -99,6 +100,7 @@ class Compiler {
     Memo memo = {AssembleStart(call.target, code_)};
     for (const ssa::Instruction& step : module_.functions[call.target].block.instructions) {
       if (step.Calls(PrimitiveId::kLoad)) memo.weights.push_back(step.operands[0].type.identity());
+      memo.is_optional |= step.Calls(ops::kPackColumnsName);
     }
     return emitter_.Add({Opcode::kRecall, {}, call.position, AddTo(code_.memos, std::move(memo))});
   }

@@ -57,21 +57,21 @@ bool Machine::Dispatch(const Instruction* at) {
     return relation(Registers::Read<T>(operand(at->a)), Registers::Read<T>(operand(at->b)));
   };
   // Follows each change of the flow of control, and gives false after a failure.
-  const auto arrive = [&](const Instruction* from, const Instruction* target)
-                          __attribute__((always_inline)) {
-                            at = target;
-                            if (--steps == 0) [[unlikely]] {
-                              if (!CheckLimits(from, steps)) return false;
-                              if (context_.options().native_code)
-                                caches_.native.Sample(code_, caches_.sites, static_cast<int32_t>(at - start));
-                              native = NativeTable();
-                            }
-                            if (native != nullptr && native[at - start] != nullptr) [[unlikely]] {
-                              at = RunNative(at, *native[at - start]);
-                            }
-                            frame = frame_;
-                            return at != nullptr;
-                          };
+  const auto arrive = [&](const Instruction* from,
+                          const Instruction* target) __attribute__((always_inline)) {
+    at = target;
+    if (--steps == 0) [[unlikely]] {
+      if (!CheckLimits(from, steps)) return false;
+      if (context_.options().native_code)
+        caches_.native.Sample(code_, caches_.sites, static_cast<int32_t>(at - start));
+      native = NativeTable();
+    }
+    if (native != nullptr && native[at - start] != nullptr) [[unlikely]] {
+      at = RunNative(at, *native[at - start]);
+    }
+    frame = frame_;
+    return at != nullptr;
+  };
 
   while (true) {
     bool is_taken = true;

@@ -86,7 +86,8 @@ const Instruction* Machine::PlanAndRunGroup(const Instruction* at) {
   }
   SiteState& state = sites_[at->a];
   GroupCall call = {*site.group,   pointers_,  site.expiring,
-                    site.is_fixed, state.plan, /*may_take_shortcut=*/!site.is_fixed, site.is_term};
+                    site.is_fixed, state.plan, /*may_take_shortcut=*/!site.is_fixed,
+                    site.is_term};
   if (code_.native.compiles_everything || state.IsDueToRecord()) {
     if (state.replay.use_count() > 1) caches_.native.NoteStaleReplay();
     state.Record(context_, caches_.runner, call, code_.InputsOf(site), caches_.kept);
@@ -108,11 +109,18 @@ const Instruction* Machine::Recall(const Instruction* at) {
   const Memo& memo = code_.memos[at->table];
   if (std::optional<Value> kept = memos_.Find(memo, context_.weights()))
     return Store(at, *std::move(kept));
+  const bool should_keep = memos_.ShouldKeep(memo, context_.weights());
+  if (memo.is_optional) {
+    // What only saves time must not bring a run near its limit on memory.
+    constexpr int64_t kLeastRoom = int64_t{1} << 30;
+    if (!should_keep || heap_.available() < kLeastRoom)
+      return Store(at, heap_.Tensor(ir::DType::kF32, {{0}}));
+  }
   if (inner_ == nullptr)
     inner_ = std::make_unique<Machine>(code_, context_, types_, caches_, memos_);
   absl::StatusOr<Value> result = inner_->Run(memo.start, {});
   if (!result.ok()) return PassIfOk(at, result.status());
-  memos_.Offer(memo, context_.weights(), *result, heap_);
+  if (should_keep) memos_.Keep(memo, context_.weights(), *result, heap_);
   return Store(at, std::move(result));
 }
 

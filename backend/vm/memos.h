@@ -20,12 +20,15 @@ namespace hypha::backend::vm {
 class Memos {
  public:
   std::optional<Value> Find(const Memo& memo, std::span<const Value> weights);
-  // The result is kept only if the last offer was for the same weights. A program that runs once,
-  // or whose weights are set before each run, then never holds both them and what is made of them.
-  void Offer(const Memo& memo, std::span<const Value> weights, const Value& result, Heap& heap);
+  // Notes a call that found nothing, and says whether to keep its result: only if the last such
+  // call was for the same weights. A program that runs once, or whose weights are set before each
+  // run, then never holds both them and what is made of them.
+  bool ShouldKeep(const Memo& memo, std::span<const Value> weights);
+  void Keep(const Memo& memo, std::span<const Value> weights, const Value& result, Heap& heap);
 
  private:
   struct Entry {
+    static Entry For(const Memo& memo, std::span<const Value> weights);
     bool IsFor(const Memo& memo, std::span<const Value> weights) const;
 
     std::vector<int64_t> identities;  // Of the weights: an address, or the bits of one element.

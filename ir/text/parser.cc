@@ -448,7 +448,7 @@ class ModuleParser {
   Scopes values_;
   absl::flat_hash_map<std::string_view, Operand> primitives_;
   std::vector<Token> graph_mentions_;
-  std::vector<bool> mentions_graphs_;  // By graph.
+  std::vector<bool> mentions_graphs_;    // By graph.
   std::vector<Operand> open_arguments_;  // Of the calls being parsed, outermost first.
   absl::flat_hash_set<std::string> undefined_;
 };

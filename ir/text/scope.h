@@ -41,9 +41,7 @@ class Scopes {
     return std::nullopt;
   }
 
-  std::optional<Operand> Find(std::string_view name) const {
-    return Search(name, HashOf(name), 0);
-  }
+  std::optional<Operand> Find(std::string_view name) const { return Search(name, HashOf(name), 0); }
 
   // The visible name that `name` is likely a misspelling of, or an empty string.
   std::string Closest(std::string_view name) const {

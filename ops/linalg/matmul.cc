@@ -200,4 +200,14 @@ void AddMatMul(Registry& registry) {
   });
 }
 
+Registry WithPackedProducts(Registry registry) {
+  const auto infer_packed = [](Call& call) {
+    return call.lattice().Tensor(ir::DType::kF32, ir::Shape::UnknownSizes(1));
+  };
+  registry.Add({.name = kPackColumnsName, .params = {"y", "transpose_b"}, .infer = infer_packed});
+  registry.Add(
+      {.name = kPackedMatMulName, .params = kPackedMatMul.params(), .infer = InferBatchMatMul});
+  return registry;
+}
+
 }  // namespace hypha::ops

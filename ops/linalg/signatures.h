@@ -3,6 +3,7 @@
 #ifndef HYPHA_OPS_LINALG_SIGNATURES_H_
 #define HYPHA_OPS_LINALG_SIGNATURES_H_
 
+#include "ops/definition/registry.h"
 #include "ops/definition/signature.h"
 
 namespace hypha::ops {
@@ -15,6 +16,17 @@ struct MatMulSignature : Signature {
   int transpose_b = Add("transpose_b", false);
 };
 inline constexpr MatMulSignature kMatMul;
+
+// Only lowering writes these two, so they are no part of the language.
+// PackColumns(y, transpose_b) lays out an f32 matrix as the right operand of a product reads it.
+inline constexpr char kPackColumnsName[] = "hypha.PackColumns";
+// BatchMatMul, whose `packed` is either empty or PackColumns(y, transpose_b).
+inline constexpr char kPackedMatMulName[] = "hypha.PackedMatMul";
+struct PackedMatMulSignature : MatMulSignature {
+  int packed = Add("packed", EmptyTuple());
+};
+inline constexpr PackedMatMulSignature kPackedMatMul;
+Registry WithPackedProducts(Registry registry);
 
 struct QuantizedMatMulSignature : Signature {
   int x = Add("x");

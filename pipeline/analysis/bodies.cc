@@ -225,9 +225,13 @@ Use Bodies::LowerBranch(Body& body, ir::NodeId id) {
   for (const ir::Operand argument : call.arguments) {
     uses.push_back(Lower(body, argument, call.location));
   }
-  return body.Append(
-      {.kind = StepKind::kBranch, .graph = choice.arguments[1].index, .other_graph = choice.arguments[2].index, .node = id, .location = call.location, .keywords = call.keywords},
-      uses);
+  return body.Append({.kind = StepKind::kBranch,
+                      .graph = choice.arguments[1].index,
+                      .other_graph = choice.arguments[2].index,
+                      .node = id,
+                      .location = call.location,
+                      .keywords = call.keywords},
+                     uses);
 }
 
 const Body& Bodies::OfGraph(ir::GraphId id) {

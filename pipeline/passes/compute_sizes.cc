@@ -73,7 +73,9 @@ class SizeWriter {
       if (!step.Calls(PrimitiveId::kShape) || !HasRank(step.operands[0])) return {};
       const Operand& value = step.operands[0];
       // A shape that is used whole would have to be made, which costs more than reading it.
-      const auto is_item = [](const Instruction* x) { return x->Calls(PrimitiveId::kTupleGetItem); };
+      const auto is_item = [](const Instruction* x) {
+        return x->Calls(PrimitiveId::kTupleGetItem);
+      };
       if (!MayFuse(value) || !std::ranges::all_of(editor_.UsersOf(step.results[0]), is_item))
         return {};
       const Sizes sizes = SizesOf(value, 0);
@@ -83,8 +85,8 @@ class SizeWriter {
 
  private:
   static bool IsElementwise(const Instruction& step) {
-    return step.primitive != nullptr && step.primitive->is_elementwise &&
-           !step.Calls("BiasAdd") && !step.is_sum;
+    return step.primitive != nullptr && step.primitive->is_elementwise && !step.Calls("BiasAdd") &&
+           !step.is_sum;
   }
 
   // Whether an element-wise step gives the value, or a slice that only such steps read.
@@ -102,7 +104,8 @@ class SizeWriter {
 
   Operand Bound(const Operand& size, int64_t index) {
     if (index >= 0) return editor_.Call("Minimum", {size, editor_.Int(index)});
-    return editor_.Call("Maximum", {editor_.Call("Add", {size, editor_.Int(index)}), editor_.Int(0)});
+    return editor_.Call("Maximum",
+                        {editor_.Call("Add", {size, editor_.Int(index)}), editor_.Int(0)});
   }
 
   Sizes SizesOfSlice(const Instruction& slice, int depth) {
@@ -144,7 +147,8 @@ class SizeWriter {
     Sizes sizes;
     if (depth < kMostDepth && MayFuse(value)) {
       const Instruction& step = *editor_.DefinitionOf(value);
-      sizes = IsElementwise(step) ? SizesOfBroadcast(step, depth + 1) : SizesOfSlice(step, depth + 1);
+      sizes =
+          IsElementwise(step) ? SizesOfBroadcast(step, depth + 1) : SizesOfSlice(step, depth + 1);
     } else if (!ssa::IsNumber(value.type)) {
       const Operand shape = editor_.Call("Shape", {value});
       for (int axis = 0; axis < value.type.shape().rank(); ++axis) {

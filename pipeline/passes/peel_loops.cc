@@ -46,7 +46,8 @@ bool IsElementLoop(const ssa::Module& module, const ssa::Function& function) {
         step.Calls(PrimitiveId::kUpdateSlice)        ? step.operands[ops::kUpdateSlice.updates].type
         : step.Calls(PrimitiveId::kStridedSliceGrad) ? step.operands[ops::kStridedSliceGrad.dy].type
                                                      : step.results[0].type;
-    return step.is_sum || step.Calls(ssa::kRecordName) || IsNumber(worked_on) || !worked_on.Is(ssa::Kind::kTensor);
+    return step.is_sum || step.Calls(ssa::kRecordName) || IsNumber(worked_on) ||
+           !worked_on.Is(ssa::Kind::kTensor);
   };
   return last.opcode == ssa::Opcode::kBranch && last.target == function.callee_set &&
          module.callee_sets[last.target].selection == ssa::Selection::kSwitch &&

@@ -58,9 +58,9 @@ std::vector<Use> FindUses(const Block& block) {
   for (const Instruction& step : block.instructions) {
     const bool reads_sizes =
         step.Calls("Shape") || step.Calls("Size") || step.Calls("Rank") || step.Calls("ZerosLike");
-    note(step.operands, reads_sizes                         ? Use::kSizes
+    note(step.operands, reads_sizes                       ? Use::kSizes
                         : step.opcode == Opcode::kClosure ? Use::kCaptured
-                                                            : Use::kElements);
+                                                          : Use::kElements);
   }
   note(block.results, Use::kElements);
   return uses;
@@ -74,7 +74,8 @@ bool IsLarge(ssa::Type tensor) {
 
 class Finder {
  public:
-  explicit Finder(const ssa::Module& module) : module_(module), kinds_(module.closure_kinds.size()) {
+  explicit Finder(const ssa::Module& module)
+      : module_(module), kinds_(module.closure_kinds.size()) {
     for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
       const ssa::Function& function = module.functions[id];
       if (function.closure_kind != ssa::kNone) {
@@ -178,7 +179,8 @@ class Finder {
       if (type.parts().holds_reference) return std::nullopt;
       if (is_tensor && use == Use::kSizes && type.shape().has_rank() && ir::IsFloat(type.dtype())) {
         pullback.sized.push_back(value);
-      } else if (is_tensor && (use == Use::kCaptured || !type.shape().has_rank() || IsLarge(type))) {
+      } else if (is_tensor &&
+                 (use == Use::kCaptured || !type.shape().has_rank() || IsLarge(type))) {
         // The backend can tell when closures need only the sizes of these, and a tape could not.
         return std::nullopt;
       } else if (calls.contains(variable) && invokes.contains(capture) && uses[variable] == 1 &&

@@ -45,8 +45,8 @@ Operand SumEndingIn(BlockEditor& editor, const Instruction& reshape) {
   const Operand shape = reshape.operands[1];
   if (both == nullptr || both->operands[1] != shape) return {};
   const Instruction* whole = editor.SafeCallOf("Shape", both->operands[0]);
-  if (whole == nullptr || !HasShapeOf(editor, x, whole->operands[0]) || !x.type.Is(ssa::Kind::kTensor) ||
-      !x.type.shape().has_rank() || x.type.shape().rank() == 0 ||
+  if (whole == nullptr || !HasShapeOf(editor, x, whole->operands[0]) ||
+      !x.type.Is(ssa::Kind::kTensor) || !x.type.shape().has_rank() || x.type.shape().rank() == 0 ||
       !shape.type.Is(ssa::Kind::kTuple) ||
       std::ssize(shape.type.items()) != x.type.shape().rank() ||
       !std::ranges::all_of(shape.type.items(), ssa::IsIndex)) {

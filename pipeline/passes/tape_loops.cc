@@ -105,7 +105,8 @@ struct Stored {
   }
 };
 
-Operand CallOnTape(Builder& builder, const char* primitive, const Values& operands, ssa::Type type) {
+Operand CallOnTape(Builder& builder, const char* primitive, const Values& operands,
+                   ssa::Type type) {
   return builder.Add({.primitive = builder.module().registry.Find(primitive),
                       .operands = {operands.begin(), operands.end()}},
                      type);
@@ -133,7 +134,7 @@ Operand RecordedShape(const Builder& builder, const Instruction& step, const Cop
   if (!step.Calls(ssa::PrimitiveId::kShape)) return {};
   const Instruction* stand_in = builder.DefinitionOf(copy(step.operands[0]));
   return stand_in != nullptr && stand_in->Calls(ssa::kStandInName) ? stand_in->operands[0]
-                                                                    : Operand();
+                                                                   : Operand();
 }
 
 int64_t TagOf(const Gate& gate, const Pullback* way) {
@@ -177,14 +178,15 @@ class Taper {
   }
 
   // What the gate before a recorder takes: the results of its backward functions, its carried
-  // parameters, the base and the seeds of the region, and the tape. The gate of the exits takes only
-  // the last two.
+  // parameters, the base and the seeds of the region, and the tape. The gate of the exits takes
+  // only the last two.
   ssa::Types GateParameters(CalleeSetId id) const {
     const TapePlan::Set& set = plan_.sets.at(id);
     ssa::Types types = MethodsOf(set).results;
     for (const int32_t i : set.carried) types.push_back(module_.callee_sets[id].parameters[i]);
     types.push_back(index_);
-    for (const ssa::Type seed : MethodsOf(plan_.sets.at(set.entry)).parameters) types.push_back(seed);
+    for (const ssa::Type seed : MethodsOf(plan_.sets.at(set.entry)).parameters)
+      types.push_back(seed);
     return WithTape(types);
   }
 
@@ -250,7 +252,8 @@ class Taper {
   void WriteForward(CalleeSetId own, const Pullback& member) {
     const Block& block = module_.functions[member.forward].block;
     Builder builder(module_, ssa::Folding::kEverything);
-    const Values parameters = builder.NewVariables(module_.callee_sets[taped_sets_[own]].parameters);
+    const Values parameters =
+        builder.NewVariables(module_.callee_sets[taped_sets_[own]].parameters);
     Values own_parameters = parameters;
     Tape tape = Tape::TakeFrom(own_parameters);
     Copy copy(builder, block);
@@ -343,7 +346,7 @@ class Taper {
   // Reads what a forward function has stored, and moves the tape back past it. Gives the base of
   // the region, if that is part of it.
   Operand ReadStored(Builder& builder, CalleeSetId own, const Pullback& member, Tape& tape,
-                  Copy& primal) const {
+                     Copy& primal) const {
     const Stored stored = StoredBy(own, member);
     const int64_t count = stored.NumberCount();
     int64_t offset = -count;
@@ -391,7 +394,8 @@ class Taper {
       for (const auto& [variable, derivation] : plan_.DerivationsIn(module_, member)) {
         const auto place = std::ranges::find(carried, derivation.parameter) - carried.begin();
         Operand value = given[tail_invoke->results.size() + place];
-        if (derivation.less != 0) value = builder.Call("Sub", {value, builder.Int(derivation.less)});
+        if (derivation.less != 0)
+          value = builder.Call("Sub", {value, builder.Int(derivation.less)});
         primal.Bind({{Operand{value.type, variable}}}, {{value}});
       }
     }
@@ -433,7 +437,8 @@ class Taper {
     return kind;
   }
 
-  // Gives each call of a root a new tape. The old recorders are changed too, but nothing calls them.
+  // Gives each call of a root a new tape. The old recorders are changed too, but nothing calls
+  // them.
   void StartTapes(Block& block, const std::map<CalleeSetId, ssa::ClosureKindId>& kinds) {
     const auto is_root = [&](const Instruction& step) {
       return step.is_call() && kinds.contains(module_.CalleeSetOf(step));
@@ -449,8 +454,9 @@ class Taper {
         continue;
       }
       builder.MoveTo(step.position);
-      Tape tape = {builder.Constant(ir::Literal::OfTensor(ir::Tensor::FromInts(ir::DType::kI64, {0}, {}))),
-                   builder.Int(0), builder.EmptyEnv()};
+      Tape tape = {
+          builder.Constant(ir::Literal::OfTensor(ir::Tensor::FromInts(ir::DType::kI64, {0}, {}))),
+          builder.Int(0), builder.EmptyEnv()};
       Values results = CallTaped(builder, step, copy, tape.position, tape);
       results.push_back(builder.Closure(kinds.at(module_.CalleeSetOf(step)), tape.After({})));
       copy.Bind(step.results, results);

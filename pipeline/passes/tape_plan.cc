@@ -149,7 +149,8 @@ class Planner {
     }
   }
 
-  // An exit saves what is carried, which must not keep alive a tensor that no trip would have saved.
+  // An exit saves what is carried, which must not keep alive a tensor that no trip would have
+  // saved.
   void KeepNeeded() {
     std::set<std::pair<CalleeSetId, int32_t>> needed;
     std::vector<std::pair<CalleeSetId, int32_t>> pending;

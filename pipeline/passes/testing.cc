@@ -5,11 +5,9 @@
 
 #include "gtest/gtest.h"
 #include "ops/definition/registry.h"
-#include "ops/nn/channels_last.h"
-#include "ops/reduce/signatures.h"
 #include "pipeline/passes/dead_code.h"
 #include "pipeline/passes/inline.h"
-#include "pipeline/ssa/tape.h"
+#include "pipeline/passes/lowered_registry.h"
 #include "pipeline/ssa/text/parser.h"
 #include "pipeline/ssa/text/printer.h"
 #include "pipeline/ssa/verifier.h"
@@ -23,7 +21,7 @@ void CleanUp(ssa::Module& module) {
 }
 
 void ExpectRewrite(Pass pass, std::string_view before, std::string_view after) {
-  const ops::Registry registry = ssa::WithTapes(ops::WithSumTo(ops::WithChannelsLast(ops::StandardRegistry())));
+  const ops::Registry registry = WithLoweredPrimitives(ops::StandardRegistry());
   const auto module = ssa::Parse(std::string(before), "before.ssa", registry);
   ASSERT_TRUE(module.ok()) << module.status().message();
   pass(**module);

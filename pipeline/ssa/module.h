@@ -323,7 +323,7 @@ struct Module {
   std::deque<std::string> names;
   CallStacks call_stacks;
   mutable std::array<Inferred, 64> inferred;  // By a hash of the primitive and the operands.
-  std::shared_ptr<const Module> original;  // Of a copy, which calls its unknown primitives.
+  std::shared_ptr<const Module> original;     // Of a copy, which calls its unknown primitives.
 };
 
 inline constexpr FunctionId kEntry = 0;

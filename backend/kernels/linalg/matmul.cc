@@ -16,12 +16,14 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/dtype.h"
+#include "ir/status_macros.h"
 #include "ops/linalg/signatures.h"
 
 namespace hypha::backend {
 namespace {
 
 using ops::kMatMul;
+using ops::kPackedMatMul;
 
 template <typename T>
 class Products {
@@ -47,6 +49,9 @@ class Products {
     const int64_t columns = product.right.columns;
     product.result = {call_.output<T>() + position * rows * columns, rows, columns};
     if (call_.accumulation()) product.accumulation = static_cast<T>(*call_.accumulation());
+    if (call_.size() > kPackedMatMul.packed && call_[kPackedMatMul.packed].element_count() > 0) {
+      product.packed.data = call_[kPackedMatMul.packed].template data<T>();
+    }
     return product;
   }
 
@@ -85,6 +90,22 @@ absl::Status MultiplyIntegers(KernelCall& call) {
       }
     }
   });
+  return absl::OkStatus();
+}
+
+absl::Status PackColumns(KernelCall& call) {
+  constexpr int64_t kWidth = Panels<float>::kWidth;
+  const Matrix<const float> matrix = MatrixOf<float>(call[0], {}, 0).Transposed(call[1].AsBool());
+  const int64_t count = matrix.rows * RoundUp(matrix.columns, kWidth);
+  HYPHA_ASSIGN_OR_RETURN(call.result(), call.heap().Tensor(ir::DType::kF32, {&count, 1}));
+  float* to = call.output<float>();
+  for (int64_t first = 0; first < matrix.columns; first += kWidth) {
+    const int64_t width = std::min(kWidth, matrix.columns - first);
+    for (int64_t row = 0; row < matrix.rows; ++row, to += kWidth) {
+      for (int64_t i = 0; i < width; ++i) to[i] = *matrix.At(row, first + i);
+      std::fill(to + width, to + kWidth, 0.0F);
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -131,12 +152,16 @@ SmallKernel PlanSmall(const KernelCall& planned) {
 }  // namespace
 
 void AddMatMul(KernelRegistry& kernels) {
-  for (const char* name : {"MatMul", "BatchMatMul"}) {
+  kernels.Add({.name = ops::kPackColumnsName,
+               .run = PackColumns,
+               .data = Arguments(0),
+               .makes_result = true});
+  for (const char* name : {"MatMul", "BatchMatMul", ops::kPackedMatMulName}) {
     kernels.Add({
         .name = name,
         .run = WithComputeDType(Arguments(kMatMul.x, kMatMul.y),
                                 {MultiplyFloats<float>, MultiplyFloats<double>, MultiplyIntegers}),
-        .data = Arguments(kMatMul.x, kMatMul.y),
+        .data = Arguments(kMatMul.x, kMatMul.y, kPackedMatMul.packed),
         .accumulates = true,
         .takes_epilogue = true,
         .plan_small = PlanSmall,

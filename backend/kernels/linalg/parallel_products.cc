@@ -34,26 +34,19 @@ int64_t CyclesOf(const Product<T>& product) {
 
 // One of `pieces` parts of a product. Each reads all of the smaller operand.
 template <typename T>
-Product<T> PieceOf(Product<T> product, int64_t piece, int64_t pieces) {
+Product<T> PieceOf(const Product<T>& product, int64_t piece, int64_t pieces) {
   const bool by_rows = product.result.rows > product.result.columns;
   const int64_t extent = by_rows ? product.result.rows : product.result.columns;
   const int64_t step = RoundUp(CeilDiv(extent, pieces), by_rows ? kStripRows : kMaxLanes);
   const int64_t first = std::min(piece * step, extent);
   const int64_t count = std::min(step, extent - first);
-  if (by_rows) {
-    product.left = product.left.Rows(first, count);
-    product.result = product.result.Rows(first, count);
-  } else {
-    product.right = product.right.Columns(first, count);
-    product.result = product.result.Columns(first, count);
-  }
-  return product;
+  return by_rows ? product.Rows(first, count) : product.Columns(first, count);
 }
 
 // Works in blocks, so that the epilogue finds each in cache.
 template <typename T>
 void MultiplyAndFinish(const KernelCall& call, const Product<T>& product) {
-  const auto& [left, right, result, accumulation] = product;
+  const Matrix<T>& result = product.result;
   if (result.rows == 0 || result.columns == 0) return;
   const int64_t most_columns = std::max(kLeastBlockColumns, kBlockElements / result.rows);
   const int64_t columns = RoundUp(EvenPiece(result.columns, most_columns), kMaxTileColumns);
@@ -64,8 +57,7 @@ void MultiplyAndFinish(const KernelCall& call, const Product<T>& product) {
     for (int64_t column = 0; column < result.columns; column += columns) {
       const int64_t height = std::min(rows, result.rows - row);
       const int64_t width = std::min(columns, result.columns - column);
-      const Product<T> block = {left.Rows(row, height), right.Columns(column, width),
-                                result.Rows(row, height).Columns(column, width), accumulation};
+      const Product<T> block = product.Rows(row, height).Columns(column, width);
       if (poller.ShouldStop(CyclesOf(block))) return;
       MultiplyInterruptibly(call, block);
       Finisher(call).Add(block.result);

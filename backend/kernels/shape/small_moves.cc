@@ -66,12 +66,14 @@ SmallKernel PlanSmallMoves(const KernelCall& planned, const std::vector<Move>& m
     ViewCursor to(move.to, 0);
     ViewCursor from(move.from, 0);
     for (int64_t step = 0; step < steps; ++step, to.Advance(), from.Advance()) {
-      Append(copies, {move.argument, move.item, from.position() * width, to.position() * width, width});
+      Append(copies,
+             {move.argument, move.item, from.position() * width, to.position() * width, width});
       if (clears) is_set[to.position()] = true;
     }
   }
   for (int64_t place = 0; place < std::ssize(is_set); ++place) {
-    if (!is_set[place]) Append(copies, {.from = place * width, .to = place * width, .bytes = width});
+    if (!is_set[place])
+      Append(copies, {.from = place * width, .to = place * width, .bytes = width});
   }
   const bool copies_first = copies.size() == 1 && copies[0].argument == 0 && copies[0].item < 0 &&
                             copies[0].from == copies[0].to && planned[0].type() == type;

@@ -32,13 +32,37 @@ struct Matrix {
   Matrix<const T> ReadOnly() const { return {data, rows, columns, row_stride, column_stride}; }
 };
 
+// A matrix cut into panels of kWidth columns, each of which is row-major. The last is filled up
+// with zeros.
+template <typename T>
+struct Panels {
+  static constexpr int64_t kWidth = 64;
+
+  const T* data = nullptr;
+  int64_t first_column = 0;  // Of the matrix, counted in the panels.
+};
+
 template <typename T>
 struct Product {
+  Product Rows(int64_t first, int64_t count) const {
+    return {left.Rows(first, count), right, result.Rows(first, count), accumulation, packed};
+  }
+  Product Columns(int64_t first, int64_t count) const {
+    return {left,
+            right.Columns(first, count),
+            result.Columns(first, count),
+            accumulation,
+            {packed.data, packed.first_column + first}};
+  }
+
   Matrix<const T> left;
   Matrix<const T> right;
   Matrix<T> result;  // Row-major.
   // When set, this multiple of the product is added to the result instead of replacing it.
   std::optional<T> accumulation;
+  // A copy of `right`, if there is one. It changes the time that the product takes, but no bit of
+  // it.
+  Panels<T> packed = {};
 };
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -28,7 +28,8 @@ constexpr int kMostLoops = 512;
 
 }  // namespace
 
-std::unique_ptr<NativeLoop> NativeLoop::Compile(const Code& code, std::span<SiteState> sites, const Instruction* start) {
+std::unique_ptr<NativeLoop> NativeLoop::Compile(const Code& code, std::span<SiteState> sites,
+                                                const Instruction* start) {
   NativeCode native = kCanRunX86 ? x86::Compile(code, sites, start) : NativeCode();
   const size_t size = native.bytes.size();
   if (size == 0) return nullptr;
@@ -53,7 +54,8 @@ void NativeLoops::Sample(const Code& code, std::span<SiteState> sites, int32_t i
   const int hot = code.native.compiles_everything ? 1 : 2;
   samples_.resize(code.instructions.size());
   if (samples_[instruction] == hot || ++samples_[instruction] < hot || count_ == kMostLoops) return;
-  std::unique_ptr<NativeLoop> loop = NativeLoop::Compile(code, sites, &code.instructions[instruction]);
+  std::unique_ptr<NativeLoop> loop =
+      NativeLoop::Compile(code, sites, &code.instructions[instruction]);
   if (loop == nullptr) return;
   VLOG(3) << "machine code from instruction " << instruction << ": "
           << absl::StrJoin(loop->code().bytes, "", [](std::string* text, uint8_t byte) {

@@ -11,7 +11,6 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <span>
 #include <vector>
 
 #include "backend/runtime/heap.h"
@@ -56,7 +55,8 @@ class NativeLoop {
  public:
   // Null if too little would be gained from `start` on, or if this processor or system cannot run
   // such code.
-  static std::unique_ptr<NativeLoop> Compile(const Code& code, std::span<SiteState> sites, const Instruction* start);
+  static std::unique_ptr<NativeLoop> Compile(const Code& code, std::span<SiteState> sites,
+                                             const Instruction* start);
 
   NativeLoop(const NativeLoop&) = delete;
   NativeLoop& operator=(const NativeLoop&) = delete;

@@ -149,7 +149,8 @@ constexpr Form OnFloats(FloatOpcode opcode, bool is_double) {
 // The same on all the floats of an xmm register. An operand in memory must be aligned, unless it is
 // only loaded or stored.
 constexpr Form OnPackets(FloatOpcode opcode, bool is_double) {
-  return {static_cast<uint16_t>(0x0F00 | opcode), false, static_cast<uint8_t>(is_double ? 0x66 : 0)};
+  return {static_cast<uint16_t>(0x0F00 | opcode), false,
+          static_cast<uint8_t>(is_double ? 0x66 : 0)};
 }
 // It sets the flags as for unsigned integers, and NaN makes them unordered, equal and below.
 constexpr Form CompareFloats(bool is_double) {

@@ -37,8 +37,10 @@ class Compiler {
  public:
   // Where paths meet, the registers are to hold what `hints` says, or else what the first path has.
   // With hints, only the rows that last until such a place are kept.
-  Compiler(const Code& code, std::span<SiteState> sites, std::span<const RegionNode> nodes, const Frames* hints)
-      : code_(code), sites_(sites),
+  Compiler(const Code& code, std::span<SiteState> sites, std::span<const RegionNode> nodes,
+           const Frames* hints)
+      : code_(code),
+        sites_(sites),
         nodes_(nodes),
         has_hints_(hints != nullptr),
         hints_(has_hints_ ? *hints : Frames()) {

@@ -120,8 +120,9 @@ class ReplayWriter {
   // It uses rax.
   void Require(Memory place, int64_t number) {
     if (number == static_cast<int32_t>(number)) {
-      out_.EmitWithNumber(number == static_cast<int8_t>(number) ? kCompareNumber : kCompareLongNumber,
-                          place, static_cast<int32_t>(number));
+      out_.EmitWithNumber(
+          number == static_cast<int8_t>(number) ? kCompareNumber : kCompareLongNumber, place,
+          static_cast<int32_t>(number));
     } else {
       out_.LoadNumber(kRax, number);
       out_.Emit(kCompare, kRax, place);
@@ -132,7 +133,8 @@ class ReplayWriter {
   // The guards of a tuple's items follow its own, which leaves it in rdx.
   void Test(const Replay::Guard& guard) {
     using enum Replay::Guard::Test;
-    const Memory value = guard.item < 0 ? Frame::Tag(InRegion(guard.slot)) : ItemOf(kRdx, guard.item);
+    const Memory value =
+        guard.item < 0 ? Frame::Tag(InRegion(guard.slot)) : ItemOf(kRdx, guard.item);
     const Memory payload = Further(value, Registers::kPayloadOffset);
     Require(value, guard.tag);
     if (guard.test == kType) return;

@@ -53,9 +53,17 @@ void Pack(const Matrix<const T>& from, T* panel) {
   }
 }
 
+// How many terms of each sum are added before the sum is stored, which decides how it is rounded.
+template <typename T>
+int64_t DepthOfPanels(const Product<T>& block) {
+  const bool is_large = block.right.rows * block.right.columns >= kLeastFetched;
+  const int64_t most = is_large && block.left.rows <= kThinRows ? kThinPanelDepth : kPanelDepth;
+  return std::min(most, RoundUp(EvenPiece(block.right.rows, most), kLanes<T>));
+}
+
 template <typename T>
 void MultiplyBlock(const Product<T>& block) {
-  const auto& [left, right, result, accumulation] = block;
+  const auto& [left, right, result, accumulation, panels] = block;
   constexpr int64_t kWidth = kPanelWidth<T>;
   alignas(kCacheLine) T packed[kPanelDepth * kWidth];
   const char* places[2 * kPanelDepth + kWidth];
@@ -63,8 +71,7 @@ void MultiplyBlock(const Product<T>& block) {
   const int64_t strips = CeilDiv(left.rows, kStripRows);
   const bool is_large = right.rows * right.columns >= kLeastFetched;
   const bool is_by_rows = right.column_stride == 1;
-  const int64_t most_depth = is_large && left.rows <= kThinRows ? kThinPanelDepth : kPanelDepth;
-  const int64_t depth = std::min(most_depth, RoundUp(EvenPiece(right.rows, most_depth), kLanes<T>));
+  const int64_t depth = DepthOfPanels(block);
   const bool is_read_in_place = is_by_rows && (strips <= 2 || (!is_large && strips <= 4));
 
   const auto panel_at = [&](int64_t k, int64_t column) {
@@ -93,10 +100,39 @@ void MultiplyBlock(const Product<T>& block) {
   }
 }
 
+// The same from panels that were packed beforehand, which are read in the order of their memory.
+template <typename T>
+void MultiplyPanels(const Product<T>& block) {
+  const auto& [left, right, result, accumulation, panels] = block;
+  constexpr int64_t kStride = Panels<T>::kWidth;
+  const char* places[2 * kPanelDepth + kStride];
+  const int64_t depth = DepthOfPanels(block);
+  const auto part_at = [&](int64_t k, int64_t column) {
+    const int64_t panel = (panels.first_column + column) / kStride;
+    const int64_t place = (panels.first_column + column) % kStride;
+    return Matrix<const T>{
+        panels.data + (panel * right.rows + k) * kStride + place, std::min(depth, right.rows - k),
+        std::min({kPanelWidth<T>, kStride - place, right.columns - column}), kStride};
+  };
+  for (int64_t k = 0, column = 0; column < right.columns;) {
+    const Matrix<const T> part = part_at(k, column);
+    const Product<T> product = {left.Columns(k, part.rows), part,
+                                result.Columns(column, part.columns),
+                                k == 0 ? accumulation : accumulation.value_or(1)};
+    if ((k += depth) >= right.rows) k = 0, column += part.columns;
+    Lookahead lookahead;
+    if (column < right.columns) {
+      lookahead =
+          LookaheadAt(part_at(k, column), CeilDiv(left.rows, kStripRows) * part.rows, places);
+    }
+    MultiplyPanel(product, lookahead);
+  }
+}
+
 // A panel of few columns would be mostly zeros, and one for few rows is not worth transposing.
 template <typename T>
 bool SuitsDots(const Product<T>& product) {
-  const auto& [left, right, result, accumulation] = product;
+  const auto& [left, right, result, accumulation, panels] = product;
   return left.column_stride == 1 && right.row_stride == 1 && left.columns >= 2 * kLanes<T> &&
          (std::min(left.rows, right.columns) <= 4 ||
           (std::min(left.rows, right.columns) <= 16 && left.columns >= 16 * kLanes<T>));
@@ -106,7 +142,7 @@ bool SuitsDots(const Product<T>& product) {
 
 template <typename T>
 void Multiply(const Product<T>& product) {
-  const auto& [left, right, result, accumulation] = product;
+  const auto& [left, right, result, accumulation, panels] = product;
   if (result.rows == 0 || result.columns == 0) return;
   if (left.columns == 0) {
     for (int64_t row = 0; !accumulation && row < result.rows; ++row) {
@@ -127,8 +163,8 @@ void Multiply(const Product<T>& product) {
     for (int64_t column = 0; column < right.columns; column += columns) {
       const int64_t height = std::min(rows, left.rows - row);
       const int64_t width = std::min(columns, right.columns - column);
-      MultiplyBlock<T>({left.Rows(row, height), right.Columns(column, width),
-                        result.Rows(row, height).Columns(column, width), accumulation});
+      const Product<T> block = product.Rows(row, height).Columns(column, width);
+      panels.data != nullptr ? MultiplyPanels(block) : MultiplyBlock(block);
     }
   }
 }

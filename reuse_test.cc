@@ -57,7 +57,7 @@ TEST(KeptWork, PackedWeightsGiveTheSameBitsAndFollowTheWeight) {
     const auto waves = [](int64_t rows, double step) {
       std::vector<double> elements(rows * 301);
       for (double angle = 0; double& element : elements) element = std::sin(angle += step);
-      return Literal::OfTensor(Tensor::FromDoubles(DType::kF32, {rows, 301}, elements));
+      return Literal::OfTensor(ir::Tensor::FromDoubles(DType::kF32, {rows, 301}, elements));
     };
     const Literal x = waves(37, 0.3);
     Weights weights = program.InitialWeights();

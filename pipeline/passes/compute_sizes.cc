@@ -52,7 +52,7 @@ std::optional<std::vector<Range>> RangesOf(const Instruction& slice) {
   std::vector<Range> ranges;
   for (size_t axis = 0; axis < strides->size(); ++axis) {
     const auto is_open = [&](int mask) {
-      return (slice.operands[mask].type.constant()->AsInt() >> axis & 1) != 0;
+      return (static_cast<int64_t>(*number(mask)) >> axis & 1) != 0;
     };
     if ((*strides)[axis] != 1) return std::nullopt;
     Range& range = ranges.emplace_back();

@@ -26,7 +26,20 @@ std::string Layer(int rows, const std::string& last_step = "") {
 
 TEST(PackWeightsTest, PacksTheWeightInAMemoizedFunction) {
   ExpectRewrite(Pack, Layer(32), R"(
-    func @main() -> () { return })");
+    weight %w: f32[128,128]
+
+    func @main(%x: f32[32,128]) -> (f32[32,128]) {
+      %y: f32[128,128] = Load(%w, none)
+      %0: f32[?] = call @packed()
+      %z: f32[32,128] = hypha.PackedMatMul(%x, %y, false, false, %0)
+      return %z
+    }
+
+    func @packed() -> (f32[?]) memoized {
+      %0: f32[128,128] = Load(%w, none)
+      %1: f32[?] = hypha.PackColumns(%0, false)
+      return %1
+    })");
 }
 
 TEST(PackWeightsTest, LeavesAThinProductAlone) { ExpectUnchanged(Pack, Layer(4)); }

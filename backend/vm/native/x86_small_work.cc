@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "backend/kernels/math/fused_loop.h"
-#include "backend/kernels/simd/chain.h"
 #include "backend/runtime/kernel.h"
 #include "backend/vm/native/x86_assembler.h"
 #include "ir/dtype.h"

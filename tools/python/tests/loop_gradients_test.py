@@ -11,9 +11,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import hypha
 import numpy as np
 import pytest
+
+import hypha
 
 NUMBERS = ("a", "b", "x[i % m]", "x[0]", "v[(i + 1) % m]", "w[0]", "np.sum(v) / m", "(v @ x) / m")
 VECTORS = ("v", "x", "a", "w", "np.roll(v, 1)", "v[::-1]", "(v * w + x)", "np.where(v > 0, v, x)")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from hypha._garbage import collection_paused
+from hypha._garbage import age_all, collection_paused
 
 with collection_paused():
     from hypha._compiled import Function, jit
@@ -23,6 +23,8 @@ with collection_paused():
         vjp,
         vmap,
     )
+
+    age_all()
 
 if TYPE_CHECKING:
     from hypha import nn, random

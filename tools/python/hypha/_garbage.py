@@ -4,6 +4,9 @@ import contextlib
 import gc
 from collections.abc import Iterator
 
+# CPython freezes a few hundred objects itself. A program that calls gc.freeze has thousands.
+_MOST_FROZEN_BY_CPYTHON = 1000
+
 
 @contextlib.contextmanager
 def collection_paused() -> Iterator[None]:
@@ -15,3 +18,13 @@ def collection_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def age_all() -> None:
+    """Moves every object to the oldest generation, without looking at any.
+
+    Modules last for good, and the collector would take two walks over them to find that out.
+    """
+    if gc.get_freeze_count() <= _MOST_FROZEN_BY_CPYTHON:
+        gc.freeze()
+        gc.unfreeze()

@@ -62,6 +62,20 @@ sh_test(
 )
 
 hypha_test(
+    name = "limits_test",
+    size = "medium",
+    srcs = [
+        "limits_test.cc",
+        "onnx_models.h",
+    ],
+    deps = [
+        "//ir/onnx:proto",
+        "//tools/cli",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+hypha_test(
     name = "stored_types_test",
     srcs = ["stored_types_test.cc"],
     args = ["tests/cases/mindspore"],

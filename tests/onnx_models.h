@@ -5,8 +5,10 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "ir/onnx/onnx.pb.h"
 
 namespace hypha::tests {
@@ -57,6 +59,39 @@ inline proto::Model EmptyModel(const std::vector<int64_t>& sizes, int opset = 18
   model.add_opset_import()->set_version(opset);
   AddInput(*model.mutable_graph(), "x", sizes);
   model.mutable_graph()->add_output()->set_name("y");
+  return model;
+}
+
+// y = x + w, where w lies in another file.
+inline proto::Model WithExternalWeight(const std::string& location, const std::string& offset,
+                                       int64_t size = 2) {
+  proto::Model model = EmptyModel({size});
+  AddNode(*model.mutable_graph(), "Add", {"x", "w"}, "y");
+  proto::Tensor& weight = AddWeight(*model.mutable_graph(), "w", size);
+  weight.set_data_location(proto::Tensor::EXTERNAL);
+  for (const auto& [key, value] : {std::pair("location", location), {"offset", offset}}) {
+    proto::Entry& entry = *weight.add_external_data();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  return model;
+}
+
+// Each of the functions F0, F1 and so on calls the next several times, and the last calls `last`.
+inline proto::Model ChainOfFunctions(int length, int calls, const std::string& last) {
+  proto::Model model = EmptyModel({2});
+  AddNode(*model.mutable_graph(), "F0", {"x"}, "y");
+  for (int i = 0; i < length; ++i) {
+    proto::Function& function = *model.add_functions();
+    function.set_name(absl::StrCat("F", i));
+    function.add_input("v0");
+    function.add_output(absl::StrCat("v", calls));
+    function.add_opset_import()->set_version(18);
+    const std::string next = i + 1 < length ? absl::StrCat("F", i + 1) : last;
+    for (int call = 0; call < calls; ++call) {
+      AddNode(function, next, {absl::StrCat("v", call)}, absl::StrCat("v", call + 1));
+    }
+  }
   return model;
 }
 

@@ -45,20 +45,6 @@ class OnnxReaderTest : public testing::Test {
     return result.ok() ? result->ToString() : std::string(result.status().message());
   }
 
-  // y = x + w, where w lies in another file.
-  static proto::Model WithExternalWeight(const std::string& location, const std::string& offset) {
-    proto::Model model = EmptyModel({2});
-    AddNode(*model.mutable_graph(), "Add", {"x", "w"}, "y");
-    proto::Tensor& weight = AddWeight(*model.mutable_graph(), "w", 2);
-    weight.set_data_location(proto::Tensor::EXTERNAL);
-    for (const auto& [key, value] : {std::pair("location", location), {"offset", offset}}) {
-      proto::Entry& entry = *weight.add_external_data();
-      entry.set_key(key);
-      entry.set_value(value);
-    }
-    return model;
-  }
-
   const std::filesystem::path folder_ = std::filesystem::path(testing::TempDir()) / "model";
 };
 
@@ -117,26 +103,8 @@ TEST_F(OnnxReaderTest, CountsOnlyInputsWithNoInitializer) {
   EXPECT_THAT(Outcome(model), AllOf(HasSubstr("initializer \"w\""), HasSubstr("3")));
 }
 
-TEST_F(OnnxReaderTest, RefusesFunctionsThatNeverEnd) {
-  // Each function calls the next twice, and the last calls `last`.
-  const auto chain = [](int length, const std::string& last) {
-    proto::Model model = EmptyModel({2});
-    AddNode(*model.mutable_graph(), "F0", {"x"}, "y");
-    for (int i = 0; i < length; ++i) {
-      proto::Function& function = *model.add_functions();
-      function.set_name(absl::StrCat("F", i));
-      function.add_input("x");
-      function.add_output("y");
-      function.add_opset_import()->set_version(18);
-      const std::string next = i + 1 < length ? absl::StrCat("F", i + 1) : last;
-      AddNode(function, next, {"x"}, "half");
-      AddNode(function, next, {"half"}, "y");
-    }
-    return model;
-  };
-  EXPECT_EQ(Outcome(chain(3, "Neg")), "f32[2]{1, 2}");
-  EXPECT_THAT(Outcome(chain(3, "F1")), HasSubstr("calls itself"));
-  EXPECT_THAT(Outcome(chain(60, "Neg")), HasSubstr("limit"));
+TEST_F(OnnxReaderTest, ReadsFunctionsThatCallFunctions) {
+  EXPECT_EQ(Outcome(ChainOfFunctions(3, /*calls=*/3, "Neg")), "f32[2]{-1, -2}");
 }
 
 TEST_F(OnnxReaderTest, RefusesAFileThatIsCutShort) {

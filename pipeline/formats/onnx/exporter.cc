@@ -100,13 +100,32 @@ absl::Status Exporter::Bind(std::span<const ssa::Operand> variables, Values valu
   return absl::OkStatus();
 }
 
-absl::StatusOr<Exporter::Frame> Exporter::Enter(ssa::FunctionId function, const Values& arguments) {
+// Recursions and calls of closures count for nothing, since their cost shows only as they are
+// written.
+int64_t Exporter::LeastCost(ssa::FunctionId function, int depth) {
+  if (const auto found = least_costs_.find(function); found != least_costs_.end()) {
+    return found->second;
+  }
   const ssa::Block& block = module_.functions[function].block;
-  instructions_left_ -= std::ssize(block.instructions) + 1;
-  if (instructions_left_ < 0) {
+  int64_t cost = std::ssize(block.instructions) + 1;
+  for (const ssa::Instruction& call : block.instructions) {
+    if (call.opcode != Opcode::kCall && call.opcode != Opcode::kBranch) continue;
+    const Callee callee = Callee::Of(call);
+    if (depth >= ir::kMaxNesting || recursions_.AreMutuallyRecursive(callee, callee)) continue;
+    for (const ssa::FunctionId member : recursions_.Members(callee)) {
+      cost = std::min<int64_t>(cost + LeastCost(member, depth + 1), INT32_MAX);
+    }
+  }
+  return least_costs_[function] = cost;
+}
+
+absl::StatusOr<Exporter::Frame> Exporter::Enter(ssa::FunctionId function, const Values& arguments) {
+  if (LeastCost(function) > instructions_left_) {
     return Inexpressible(absl::StrCat("calls, and writing these out would add more than ",
                                       kMaxAddedInstructions, " statements"));
   }
+  const ssa::Block& block = module_.functions[function].block;
+  instructions_left_ -= std::ssize(block.instructions) + 1;
   if (call_depth_ > ir::kMaxNesting) {
     return Inexpressible(
         absl::StrCat("calls, and these nest more than ", ir::kMaxNesting, " deep"));

@@ -78,6 +78,8 @@ class Exporter {
                                  const std::optional<ir::Literal>& default_value);
   absl::Status AddOutputs(const Value& value, const std::string& name);
   absl::Status WriteEntry();
+  // How many instructions a call of the function writes out at the least.
+  int64_t LeastCost(ssa::FunctionId function, int depth = 0);
   absl::StatusOr<Frame> Enter(ssa::FunctionId function, const Values& arguments);
   absl::StatusOr<Values> ValuesOf(std::span<const ssa::Operand> operands, const Frame& frame);
   absl::Status Bind(std::span<const ssa::Operand> variables, Values values, Frame& frame);
@@ -108,6 +110,7 @@ class Exporter {
   std::map<int, ClosureUse> closure_uses_;  // By loop.
   size_t output_count_ = 0;
   int64_t instructions_left_;
+  std::map<ssa::FunctionId, int64_t> least_costs_;
   int call_depth_ = 0;
   ir::Location location_;  // Of the instruction that is being written.
 };

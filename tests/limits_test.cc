@@ -1,0 +1,209 @@
+// An input past a limit of docs/limits.md is refused by name, under a cap on memory.
+
+#include <sys/resource.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "gtest/gtest.h"
+#include "tests/onnx_models.h"
+#include "tools/cli/command_line.h"
+
+namespace hypha::tests {
+namespace {
+
+constexpr rlim_t kMemoryCap = 200'000'000;
+// For the two limits that are found only by reaching them.
+constexpr rlim_t kLargeMemoryCap = 3'000'000'000;
+
+std::string Write(const std::string& name, std::string_view contents) {
+  const std::string path = testing::TempDir() + name;
+  std::ofstream(path, std::ios::binary) << contents;
+  return path;
+}
+
+// In each copy of `text`, $I stands for the number of the copy and $N for that of the next.
+std::string Repeat(std::string_view text, int count) {
+  std::string all;
+  for (int i = 0; i < count; ++i) {
+    all += absl::StrReplaceAll(text, {{"$I", absl::StrCat(i)}, {"$N", absl::StrCat(i + 1)}});
+  }
+  return all;
+}
+
+std::string Main(std::string_view parameters, std::string_view result) {
+  return absl::StrCat("graph @main(", parameters, ") { return ", result, " }\n");
+}
+
+std::string Derivative(int order, std::string_view graph) {
+  return absl::StrCat(Repeat("Grad(", order), graph, Repeat(")", order));
+}
+
+[[noreturn]] void RunUnderCap(std::vector<std::string> arguments, [[maybe_unused]] rlim_t bytes) {
+  // A sanitizer has mapped terabytes before the test starts.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  const rlimit cap = {bytes, bytes};
+  if (setrlimit(RLIMIT_DATA, &cap) != 0) std::abort();
+#endif
+  std::ostringstream out;
+  std::_Exit(cli::RunCommandLine(std::move(arguments), {.out = out, .err = std::cerr}));
+}
+
+void ExpectRefusal(const std::vector<std::string>& arguments, const std::string& message,
+                   rlim_t bytes = kMemoryCap) {
+  EXPECT_EXIT(RunUnderCap(arguments, bytes), testing::ExitedWithCode(1), message);
+}
+
+void ExpectRefusalOfText(std::string_view text, const std::string& message,
+                         rlim_t bytes = kMemoryCap) {
+  ExpectRefusal({Write("program.anf", text)}, message, bytes);
+}
+
+void ExpectRefusalOfModel(const proto::Model& model, const std::string& message) {
+  ExpectRefusal({Write("model.onnx", model.SerializeAsString())}, message);
+}
+
+// The files are sparse, so they take no room.
+TEST(LimitsTest, SizesOfFiles) {
+  for (const std::string name : {"large.anf", "large.onnx", "large.mindir"}) {
+    const std::string path = Write(name, "");
+    std::filesystem::resize_file(path, uintmax_t{1} << 31);
+    ExpectRefusal({path}, "limit (is 2147483647|of 2 GiB)");
+    std::filesystem::remove(path);
+  }
+}
+
+TEST(LimitsTest, ArrayThatClaimsMoreThanItHolds) {
+  const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (4000000000,)}\n";
+  const std::string start = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, static_cast<char>(header.size()), 0};
+  const std::string array = Write("array.npy", start + header);
+  std::filesystem::resize_file(array, uintmax_t{1} << 30);
+  ExpectRefusal({Write("program.anf", Main("%x", "%x")), "x=" + array}, "takes 16000000000 bytes");
+  std::filesystem::remove(array);
+}
+
+TEST(LimitsTest, Tensors) {
+  ExpectRefusalOfText(Main("%x: f32[" + Repeat("1,", 64) + "1]", "%x"), "limit of rank 64");
+  ExpectRefusalOfText(Main("", "Fill(f32, (1073741824, 1073741824), 0)"), "limit is 72057594037927936 elements");
+}
+
+TEST(LimitsTest, Nesting) {
+  constexpr int kDepth = 100'000;
+  ExpectRefusalOfText(Main("", Repeat("Neg(", kDepth) + "1" + Repeat(")", kDepth)), "nested more than 200 deep");
+  ExpectRefusalOfText(Main("%x: " + Repeat("(", kDepth) + "f32" + Repeat(",)", kDepth), "%x"), "nested more than 200 deep");
+  ExpectRefusalOfText("graph @main(%v0: f32) {\n" + Repeat("%v$N = (%v$I,)\n", 1000) + "return %v1000 }",
+                      "nest more than 200 deep");
+}
+
+TEST(LimitsTest, ValuesInATuple) {
+  ExpectRefusalOfText(
+      "graph @main(%v0: f32) {\n" + Repeat("%v$N = (%v$I, %v$I)\n", 60) + "return %v60 }", "more than 4194304 values");
+}
+
+TEST(LimitsTest, Primitives) {
+  ExpectRefusalOfText(Main("%x: f32[0]", "Split(%x, 0, 1048577)"), "at most 1048576");
+  const std::string product = "graph @f(%x) { return ReduceProd(Mul(%x, f64[2]{1})) }" +
+                              Main("%x: f64", Derivative(18, "@f") + "(%x)");
+  ExpectRefusal({Write("program.anf", product), "x=1.0", "--run"}, "at most 16 directions");
+}
+
+TEST(LimitsTest, ArgumentsThatGrowWithoutEnd) {
+  const auto loop = [](std::string_view first, std::string_view next, std::string_view result = "0") {
+    return absl::StrCat("graph @any(*%rest) { return 0 }\n graph @loop(%n, %x) {",
+                        "graph @more() { return @loop(Sub(%n, 1), ", next, ") }",
+                        "graph @done() { return ", result, " }",
+                        "return Switch(Greater(%n, 0), @more, @done)() }",
+                        Main("%n: i64", absl::StrCat("@loop(%n, ", first, ")")));
+  };
+  ExpectRefusalOfText(loop("1", "(%x,)"), "grows without end");
+  ExpectRefusalOfText(loop("1", "(%x, %x)"), "grows without end");
+  ExpectRefusalOfText(loop("@any", "Partial(%x, %n)", /*result=*/"%x()"), "Partial.*without end");
+  ExpectRefusalOfText(loop("Sin", "TupleGetItem(J(@any)(%x), 1)"), "backpropagators, without end");
+}
+
+TEST(LimitsTest, FunctionsThatOneCallReaches) {
+  ExpectRefusalOfText(
+      "graph @make(%x) { graph @get() { return %x } return @get }" +
+          Main("%i: i64", "SwitchLayer(%i, (" + Repeat("@make($I),", 20'000) + "))()"),
+      "more than 16387 functions");
+}
+
+TEST(LimitsTest, Contexts) {
+  ExpectRefusalOfText(
+      Repeat("graph @f$I(%t) { return Add(@f$N((%t, 1)), @f$N((%t, 1.0))) }\n", 30) +
+          "graph @f30(%t) { return 1 }" + Main("", "@f0(0)"),
+      "analysis needs more than [0-9]+ contexts", kLargeMemoryCap);
+}
+
+TEST(LimitsTest, StatementsToDifferentiate) {
+  ExpectRefusalOfText(R"(
+    graph @f(%x) {
+      graph @more() { return @f(Mul(Sin(%x), %x)) }
+      graph @done() { return %x }
+      return Switch(Greater(%x, 0.5), @more, @done)()
+    })" + Main("%x: f64", Derivative(30, "@f") + "(%x)"),
+                      "has grown past [0-9]+ statements", kLargeMemoryCap);
+}
+
+TEST(LimitsTest, NestingOfOnnxSubgraphs) {
+  proto::Model model = EmptyModel({2});
+  proto::Graph* graph = model.mutable_graph();
+  for (int depth = 0; depth < 1000; ++depth) {
+    proto::Node& branch = AddNode(*graph, "If", {"x"}, "y");
+    graph = AddAttribute(branch, "then_branch", proto::Attribute::GRAPH).mutable_g();
+  }
+  ExpectRefusalOfModel(model, "nested more than 31 deep");
+}
+
+TEST(LimitsTest, OnnxFunctions) {
+  ExpectRefusalOfModel(ChainOfFunctions(3, /*calls=*/2, "F1"), "calls itself");
+  ExpectRefusalOfModel(ChainOfFunctions(1000, /*calls=*/1, "Neg"), "more than 200 functions");
+  ExpectRefusalOfModel(ChainOfFunctions(60, /*calls=*/2, "Neg"), "limit of 1048576 parts");
+}
+
+TEST(LimitsTest, OnnxExternalData) {
+  Write("data", "12345678");
+  ExpectRefusalOfModel(WithExternalWeight("data", "0", int64_t{1} << 40), "has only 8");
+  ExpectRefusalOfModel(WithExternalWeight("data", "9223372036854775807"), "has only 8");
+}
+
+TEST(LimitsTest, OnnxOperators) {
+  proto::Model einsum = EmptyModel({2});
+  proto::Node& product = AddNode(*einsum.mutable_graph(), "Einsum", std::vector<std::string>(65, "x"), "y");
+  AddAttribute(product, "equation", proto::Attribute::STRING).set_s(Repeat("i,", 64) + "i->i");
+  ExpectRefusalOfModel(einsum, "at most 64 operands");
+
+  proto::Model transform = EmptyModel({1, 1'000'000, 1});
+  AddNode(*transform.mutable_graph(), "DFT", {"x"}, "y");
+  ExpectRefusalOfModel(transform, "at most 8192 points");
+}
+
+TEST(LimitsTest, ProgramsWrittenAsOnnx) {
+  const auto expect_refusal = [](const std::string& text, const std::string& message) {
+    ExpectRefusal({Write("program.anf", text), "--emit=onnx", "--output=" + Write("out.onnx", "")},
+                  message);
+  };
+  expect_refusal(Repeat("graph @f$I(%x) { return @f$N(Sin(@f$N(%x))) }\n", 40) +
+                     "graph @f40(%x) { return Cos(%x) }" + Main("%x: f32[2]", "@f0(%x)"),
+                 "more than 262144 statements");
+  expect_refusal(Repeat(R"(graph @f$I(%x) {
+                             graph @more() { return Sin(@f$N(%x)) }
+                             graph @done() { return %x }
+                             return Switch(Greater(%x, $I.0), @more, @done)()
+                           })", 40) +
+                     "graph @f40(%x) { return Cos(%x) }" + Main("%x: f32[]", "@f0(%x)"),
+                 "nest more than 30 deep");
+}
+
+}  // namespace
+}  // namespace hypha::tests

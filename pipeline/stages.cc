@@ -89,9 +89,9 @@ std::string WeightTotals(std::span<const ir::Weight> weights) {
 }  // namespace
 
 absl::StatusOr<Analysis> Analyze(Module module, const Options& options) {
+  HYPHA_ASSIGN_OR_RETURN(const ops::Registry registry, pipeline::RegistryWith(options.primitives));
   const pipeline::Stopwatch stopwatch;
   HYPHA_ASSIGN_OR_RETURN(const auto resolved, pipeline::ApplyOptions(options, module));
-  HYPHA_ASSIGN_OR_RETURN(const ops::Registry registry, pipeline::RegistryWith(options.primitives));
   HYPHA_ASSIGN_OR_RETURN(
       pipeline::Analysis solver,
       pipeline::Analyze(std::make_shared<const Module>(std::move(module)), registry, resolved));

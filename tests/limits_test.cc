@@ -85,7 +85,8 @@ TEST(LimitsTest, SizesOfFiles) {
 
 TEST(LimitsTest, ArrayThatClaimsMoreThanItHolds) {
   const std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (4000000000,)}\n";
-  const std::string start = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, static_cast<char>(header.size()), 0};
+  const std::string start = {
+      '\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, static_cast<char>(header.size()), 0};
   const std::string array = Write("array.npy", start + header);
   std::filesystem::resize_file(array, uintmax_t{1} << 30);
   ExpectRefusal({Write("program.anf", Main("%x", "%x")), "x=" + array}, "takes 16000000000 bytes");
@@ -94,20 +95,25 @@ TEST(LimitsTest, ArrayThatClaimsMoreThanItHolds) {
 
 TEST(LimitsTest, Tensors) {
   ExpectRefusalOfText(Main("%x: f32[" + Repeat("1,", 64) + "1]", "%x"), "limit of rank 64");
-  ExpectRefusalOfText(Main("", "Fill(f32, (1073741824, 1073741824), 0)"), "limit is 72057594037927936 elements");
+  ExpectRefusalOfText(Main("", "Fill(f32, (1073741824, 1073741824), 0)"),
+                      "limit is 72057594037927936 elements");
 }
 
 TEST(LimitsTest, Nesting) {
   constexpr int kDepth = 100'000;
-  ExpectRefusalOfText(Main("", Repeat("Neg(", kDepth) + "1" + Repeat(")", kDepth)), "nested more than 200 deep");
-  ExpectRefusalOfText(Main("%x: " + Repeat("(", kDepth) + "f32" + Repeat(",)", kDepth), "%x"), "nested more than 200 deep");
-  ExpectRefusalOfText("graph @main(%v0: f32) {\n" + Repeat("%v$N = (%v$I,)\n", 1000) + "return %v1000 }",
-                      "nest more than 200 deep");
+  ExpectRefusalOfText(Main("", Repeat("Neg(", kDepth) + "1" + Repeat(")", kDepth)),
+                      "nested more than 200 deep");
+  ExpectRefusalOfText(Main("%x: " + Repeat("(", kDepth) + "f32" + Repeat(",)", kDepth), "%x"),
+                      "nested more than 200 deep");
+  ExpectRefusalOfText(
+      "graph @main(%v0: f32) {\n" + Repeat("%v$N = (%v$I,)\n", 1000) + "return %v1000 }",
+      "nest more than 200 deep");
 }
 
 TEST(LimitsTest, ValuesInATuple) {
   ExpectRefusalOfText(
-      "graph @main(%v0: f32) {\n" + Repeat("%v$N = (%v$I, %v$I)\n", 60) + "return %v60 }", "more than 4194304 values");
+      "graph @main(%v0: f32) {\n" + Repeat("%v$N = (%v$I, %v$I)\n", 60) + "return %v60 }",
+      "more than 4194304 values");
 }
 
 TEST(LimitsTest, Primitives) {
@@ -118,7 +124,8 @@ TEST(LimitsTest, Primitives) {
 }
 
 TEST(LimitsTest, ArgumentsThatGrowWithoutEnd) {
-  const auto loop = [](std::string_view first, std::string_view next, std::string_view result = "0") {
+  const auto loop = [](std::string_view first, std::string_view next,
+                       std::string_view result = "0") {
     return absl::StrCat("graph @any(*%rest) { return 0 }\n graph @loop(%n, %x) {",
                         "graph @more() { return @loop(Sub(%n, 1), ", next, ") }",
                         "graph @done() { return ", result, " }",
@@ -179,7 +186,8 @@ TEST(LimitsTest, OnnxExternalData) {
 
 TEST(LimitsTest, OnnxOperators) {
   proto::Model einsum = EmptyModel({2});
-  proto::Node& product = AddNode(*einsum.mutable_graph(), "Einsum", std::vector<std::string>(65, "x"), "y");
+  proto::Node& product =
+      AddNode(*einsum.mutable_graph(), "Einsum", std::vector<std::string>(65, "x"), "y");
   AddAttribute(product, "equation", proto::Attribute::STRING).set_s(Repeat("i,", 64) + "i->i");
   ExpectRefusalOfModel(einsum, "at most 64 operands");
 
@@ -200,7 +208,8 @@ TEST(LimitsTest, ProgramsWrittenAsOnnx) {
                              graph @more() { return Sin(@f$N(%x)) }
                              graph @done() { return %x }
                              return Switch(Greater(%x, $I.0), @more, @done)()
-                           })", 40) +
+                           })",
+                        40) +
                      "graph @f40(%x) { return Cos(%x) }" + Main("%x: f32[]", "@f0(%x)"),
                  "nest more than 30 deep");
 }

@@ -102,9 +102,9 @@ void KernelCall::ParallelFor(int64_t count, double cost,
 }
 
 void KernelRegistry::Add(Kernel kernel) {
-  const std::string name = kernel.name;
-  CHECK(kernels_.emplace(name, std::make_shared<const Kernel>(std::move(kernel))).second)
-      << "there is already a kernel for " << name;
+  const auto added = std::make_shared<const Kernel>(std::move(kernel));
+  CHECK(kernels_.emplace(added->name, added).second)
+      << "there is already a kernel for " << added->name;
 }
 
 void KernelRegistry::Rename(const std::string& name, std::string new_name) {

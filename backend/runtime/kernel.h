@@ -13,7 +13,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,6 +20,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -271,7 +271,8 @@ class KernelRegistry {
   const Kernel* Find(std::string_view name) const;
 
  private:
-  std::map<std::string, std::shared_ptr<const Kernel>, std::less<>> kernels_;
+  // Each key is a view of the name in its kernel, which makes a copy cheap.
+  absl::flat_hash_map<std::string_view, std::shared_ptr<const Kernel>> kernels_;
 };
 
 }  // namespace hypha::backend

@@ -1,5 +1,6 @@
 #include "ops/definition/registry.h"
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <utility>
@@ -13,13 +14,12 @@ namespace hypha::ops {
 std::string DisplacedName(std::string_view name) { return absl::StrCat("hypha.", name); }
 
 void Registry::Add(Primitive primitive) {
-  std::shared_ptr<const Primitive>& slot = primitives_[primitive.name];
-  CHECK(slot == nullptr) << primitive.name << " is registered twice";
   for (const auto& [id, name] : kPrimitiveIds) {
     if (name == primitive.name && !primitive.is_custom) primitive.id = id;
   }
-  slot = std::make_shared<const Primitive>(std::move(primitive));
-  if (slot->id != PrimitiveId::kOther) by_id_[static_cast<size_t>(slot->id)] = slot.get();
+  const auto added = std::make_shared<const Primitive>(std::move(primitive));
+  CHECK(primitives_.emplace(added->name, added).second) << added->name << " is registered twice";
+  if (added->id != PrimitiveId::kOther) by_id_[static_cast<size_t>(added->id)] = added.get();
 }
 
 const Primitive* Registry::Find(std::string_view name) const {
@@ -36,6 +36,7 @@ std::vector<const Primitive*> Registry::All() const {
   std::vector<const Primitive*> all;
   all.reserve(primitives_.size());
   for (const auto& [name, primitive] : primitives_) all.push_back(primitive.get());
+  std::ranges::sort(all, {}, &Primitive::name);
   return all;
 }
 

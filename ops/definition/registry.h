@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <functional>
 #include <iterator>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "abstract/value.h"
 #include "ir/binding.h"
 #include "ops/definition/primitive_id.h"
@@ -88,7 +88,8 @@ class Registry {
   std::vector<const Primitive*> All() const;
 
  private:
-  std::map<std::string, std::shared_ptr<const Primitive>, std::less<>> primitives_;
+  // Each key is a view of the name in its primitive, which makes a copy cheap.
+  absl::flat_hash_map<std::string_view, std::shared_ptr<const Primitive>> primitives_;
   std::array<const Primitive*, std::size(kPrimitiveIds) + 1> by_id_ = {};
 };
 

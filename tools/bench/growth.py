@@ -14,6 +14,7 @@ HARD_NODE_COUNTS = (1_000, 10_000, 100_000)
 MOST_GROWTH = 13  # For ten times the nodes.
 MOST_SECONDS = 8
 MOST_BYTES = 2**30
+RUNS_ON_EACH_SIDE = 5
 
 # The seconds and the peak memory at each size.
 Costs = Sequence[tuple[float, int]]
@@ -76,7 +77,18 @@ def compile_costs(bench: Bench, texts: Sequence[str], rounds: int) -> list[Costs
         stats = bench.hypha(program, *shapes.INPUTS, "--run")["stats"]
         return stats["seconds"]["read"] + stats["seconds"]["compile"], stats["peak_bytes"]
 
-    return [[cost(program) for program in programs] for _ in range(rounds)]
+    def turn() -> Costs:
+        """The smaller programs run on both sides of the largest, and for about as long as it does.
+
+        One short run would escape most of the machine's slow moments, which a long run cannot.
+        """
+        *smaller, largest = programs
+        runs: dict[Path, list[tuple[float, int]]] = {program: [] for program in programs}
+        for program in [*smaller * RUNS_ON_EACH_SIDE, largest, *smaller * RUNS_ON_EACH_SIDE]:
+            runs[program].append(cost(program))
+        return [(statistics.mean(time for time, _ in each), each[0][1]) for each in runs.values()]
+
+    return [turn() for _ in range(rounds)]
 
 
 def typical(turns: Sequence[Costs]) -> Costs:

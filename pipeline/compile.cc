@@ -1,6 +1,7 @@
 #include "pipeline/compile.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <memory>
 #include <string_view>
@@ -47,20 +48,29 @@ constexpr size_t MaxInstructionsToTransform(size_t specialized) {
   return 2'000'000 + 8 * specialized;
 }
 
+// Reaching that limit takes seconds. So a program that is past this size, and has just grown by
+// this factor, is forecast to grow half as fast with each order that remains. The derivatives of a
+// polynomial, which come to an end, have mostly slowed down by then.
+constexpr size_t MinInstructionsToForecast(size_t specialized) { return 50'000 + 8 * specialized; }
+constexpr double kMinGrowthToForecast = 1.7;
+
+double ForecastInstructions(const ssa::Module& module, double growth) {
+  constexpr int kMostOrders = 64;
+  const int rounds_before_last = std::max(PendingOrder(module, kMostOrders) - 1, 0);
+  return static_cast<double>(module.InstructionCount()) *
+         std::pow((1 + growth) / 2, rounds_before_last);
+}
+
 class Passes {
  public:
   Passes(ssa::Module& module, const CompileOptions& options) : module_(module), options_(options) {}
 
   absl::Status Run() {
-    const size_t most = MaxInstructionsToTransform(module_.InstructionCount());
+    const size_t specialized = module_.InstructionCount();
     CleanUpAfter("specializing");
-    while (module_.HasPendingTransform()) {
-      if (module_.InstructionCount() > most) {
-        return ir::ErrorAt(
-            *module_.source, module_.functions[ssa::kEntry].location,
-            absl::StrCat("the program to differentiate has grown past ", most, " statements"),
-            "take derivatives of a lower order");
-      }
+    for (size_t last_size = specialized; module_.HasPendingTransform();) {
+      HYPHA_RETURN_IF_ERROR(CheckGrowth(specialized, last_size));
+      last_size = module_.InstructionCount();
       HYPHA_RETURN_IF_ERROR(ExpandInnermostTransforms(module_));
       CleanUpAfter("expanding transforms");
     }
@@ -93,6 +103,21 @@ class Passes {
   }
 
  private:
+  absl::Status CheckGrowth(size_t specialized, size_t last_size) const {
+    const size_t most = MaxInstructionsToTransform(specialized);
+    const size_t size = module_.InstructionCount();
+    const double growth = static_cast<double>(size) / static_cast<double>(last_size);
+    const bool is_exploding = size > MinInstructionsToForecast(specialized) &&
+                              growth >= kMinGrowthToForecast &&
+                              ForecastInstructions(module_, growth) > static_cast<double>(most);
+    if (size <= most && !is_exploding) return absl::OkStatus();
+    return ir::ErrorAt(
+        *module_.source, module_.functions[ssa::kEntry].location,
+        absl::StrCat("the program to differentiate ", size > most ? "has grown" : "would grow",
+                     " past ", most, " statements"),
+        "take derivatives of a lower order");
+  }
+
   // Between these passes it is enough to remove dead code, and quicker than a whole clean-up.
   void LowerGradients() {
     bool has_changed = false;

@@ -23,8 +23,6 @@ namespace hypha::tests {
 namespace {
 
 constexpr rlim_t kMemoryCap = 200'000'000;
-// For the two limits that are found only by reaching them.
-constexpr rlim_t kLargeMemoryCap = 3'000'000'000;
 
 std::string Write(const std::string& name, std::string_view contents) {
   const std::string path = testing::TempDir() + name;
@@ -49,24 +47,26 @@ std::string Derivative(int order, std::string_view graph) {
   return absl::StrCat(Repeat("Grad(", order), graph, Repeat(")", order));
 }
 
-[[noreturn]] void RunUnderCap(std::vector<std::string> arguments, [[maybe_unused]] rlim_t bytes) {
+[[noreturn]] void RunUnderCap(std::vector<std::string> arguments) {
   // A sanitizer has mapped terabytes before the test starts.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-  const rlimit cap = {bytes, bytes};
+  const rlimit cap = {kMemoryCap, kMemoryCap};
   if (setrlimit(RLIMIT_DATA, &cap) != 0) std::abort();
 #endif
   std::ostringstream out;
   std::_Exit(cli::RunCommandLine(std::move(arguments), {.out = out, .err = std::cerr}));
 }
 
-void ExpectRefusal(const std::vector<std::string>& arguments, const std::string& message,
-                   rlim_t bytes = kMemoryCap) {
-  EXPECT_EXIT(RunUnderCap(arguments, bytes), testing::ExitedWithCode(1), message);
+void ExpectRefusal(const std::vector<std::string>& arguments, const std::string& message) {
+  EXPECT_EXIT(RunUnderCap(arguments), testing::ExitedWithCode(1), message);
 }
 
-void ExpectRefusalOfText(std::string_view text, const std::string& message,
-                         rlim_t bytes = kMemoryCap) {
-  ExpectRefusal({Write("program.anf", text)}, message, bytes);
+void ExpectRefusalOfText(std::string_view text, const std::string& message) {
+  ExpectRefusal({Write("program.anf", text)}, message);
+}
+
+void ExpectAcceptanceOfText(std::string_view text) {
+  EXPECT_EXIT(RunUnderCap({Write("program.anf", text)}), testing::ExitedWithCode(0), "");
 }
 
 void ExpectRefusalOfModel(const proto::Model& model, const std::string& message) {
@@ -145,21 +145,43 @@ TEST(LimitsTest, FunctionsThatOneCallReaches) {
       "more than 16387 functions");
 }
 
+// Each graph is called with twice as many structures as the one before it.
 TEST(LimitsTest, Contexts) {
-  ExpectRefusalOfText(
-      Repeat("graph @f$I(%t) { return Add(@f$N((%t, 1)), @f$N((%t, 1.0))) }\n", 30) +
-          "graph @f30(%t) { return 1 }" + Main("", "@f0(0)"),
-      "analysis needs more than [0-9]+ contexts", kLargeMemoryCap);
+  const auto chain = [](std::string_view link, int length) {
+    return absl::StrCat(Repeat(link, length), "graph @f", length, "(%c, %t) { return 1 }",
+                        Main("%c: bool", "@f0(%c, 0)"));
+  };
+  constexpr std::string_view kTwoCalls =
+      "graph @f$I(%c, %t) { return Add(@f$N(%c, (%t, 1)), @f$N(%c, (%t, 1.0))) }\n";
+  constexpr std::string_view kBranch = R"(
+    graph @f$I(%c, %t) {
+      graph @whole() { return @f$N(%c, (%t, 1)) }
+      graph @real() { return @f$N(%c, (%t, 1.0)) }
+      return Switch(%c, @whole, @real)()
+    })";
+  const std::string message = "analysis needs more than [0-9]+ contexts";
+  ExpectRefusalOfText(chain(kTwoCalls, 30), message);
+  ExpectRefusalOfText(chain(kBranch, 30), message);
+  // This is the shortest chain that is past the limit.
+  ExpectRefusalOfText(chain(kTwoCalls, 19), message);
+  // This one is long enough to be forecast, and is within the limit.
+  ExpectAcceptanceOfText(chain(kTwoCalls, 14));
 }
 
 TEST(LimitsTest, StatementsToDifferentiate) {
-  ExpectRefusalOfText(R"(
-    graph @f(%x) {
+  const auto derivative = [](int order, std::string_view body) {
+    return absl::StrCat("graph @f(%x) {", body, "}",
+                        Main("%x: f64", Derivative(order, "@f") + "(%x)"));
+  };
+  constexpr std::string_view kLoop = R"(
       graph @more() { return @f(Mul(Sin(%x), %x)) }
       graph @done() { return %x }
-      return Switch(Greater(%x, 0.5), @more, @done)()
-    })" + Main("%x: f64", Derivative(30, "@f") + "(%x)"),
-                      "has grown past [0-9]+ statements", kLargeMemoryCap);
+      return Switch(Greater(%x, 0.5), @more, @done)())";
+  const std::string message = "would grow past [0-9]+ statements";
+  ExpectRefusalOfText(derivative(30, kLoop), message);
+  ExpectRefusalOfText(derivative(30, "return Log(%x)"), message);
+  // This grows large enough to be forecast, and is within the limit.
+  ExpectAcceptanceOfText(derivative(16, "return Tanh(%x)"));
 }
 
 TEST(LimitsTest, NestingOfOnnxSubgraphs) {

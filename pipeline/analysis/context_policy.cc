@@ -69,9 +69,10 @@ void ContextPolicy::Widen(std::vector<Value>& inputs, std::span<const Value> ear
 // above the last in the lattice, so only a few more can follow.
 void ContextPolicy::Accumulate(std::vector<Value>& inputs, int32_t skeleton, ContextId owner,
                                std::optional<Widening>& record) {
-  std::vector<Value>& earlier = accumulated_.try_emplace({skeleton, owner}, inputs).first->second;
-  Widen(inputs, earlier, WideningReason::kContextBudget, record);
-  earlier = inputs;
+  const auto [earlier, is_new] = accumulated_.try_emplace({skeleton, owner}, inputs);
+  if (is_new && owner == kNoContext) ++skeletons_past_budget_;
+  Widen(inputs, earlier->second, WideningReason::kContextBudget, record);
+  earlier->second = inputs;
 }
 
 ContextPolicy::Reentry ContextPolicy::Reenter(Call& call, const Body& body,
@@ -134,7 +135,9 @@ ContextPolicy::Call ContextPolicy::Follow(const Body& body, std::span<const Valu
             .loop_depth = caller.loop_depth,
             .activation = edge.is_tail ? caller.activation : static_cast<int32_t>(calls_.size()),
             .least_height = callables_.Height(inputs),
-            .closure_owner = caller.closure_owner};
+            .closure_owner = caller.closure_owner,
+            .has_alternative = edge.has_alternative,
+            .contexts_before = solution_.contexts.size()};
   const BodyState& state = bodies_[body.id];
   if (state.innermost < 0) return call;
   if (calls_[state.innermost].skeleton < 0) {
@@ -298,6 +301,30 @@ void ContextPolicy::NoteIndexed(size_t tuple_length) {
   int& longest = budgets_[top().loop].longest_tuple;
   longest = std::max(longest, static_cast<int>(tuple_length));
   longest_tuple_ = std::max(longest_tuple_, longest);
+}
+
+// Whether the call at a position on the stack will be followed by another like it: of another
+// callee of its step, or of the same graph in a later step.
+bool ContextPolicy::HasSibling(size_t position) const {
+  if (calls_[position].has_alternative) return true;
+  const Context& caller = solution_.contexts[calls_[position - 1].context];
+  const ir::GraphId graph = solution_.contexts[calls_[position].context].body->graph;
+  return std::ranges::any_of(
+      std::span(caller.body->steps).subspan(caller.steps_reached() + 1),
+      [&](const Step& step) { return step.kind == StepKind::kCallGraph && step.graph == graph; });
+}
+
+// The forecast takes each sibling of a call on the stack to need as many contexts as that call.
+size_t ContextPolicy::ContextsNeeded() {
+  const size_t so_far = solution_.contexts.size();
+  if (skeletons_past_budget_ < skeletons_at_next_forecast_) return so_far;
+  skeletons_at_next_forecast_ *= 2;
+  const size_t most = MaxContexts(solution_.module->nodes.size());
+  size_t total = so_far;
+  for (size_t position = calls_.size() - 1; position > 0 && total < most; --position) {
+    if (HasSibling(position)) total += total - calls_[position].contexts_before;
+  }
+  return total;
 }
 
 }  // namespace hypha::pipeline

@@ -81,10 +81,13 @@ inline constexpr int kMaxSkeletonWrapping = 4;
 inline constexpr size_t kMaxSkeletonShape = 8;
 
 // Passing one of these is an error. The first two grow with the source, so that a large program is
-// accepted and a small one that explodes is refused in seconds.
+// accepted and a small one that explodes is not.
 constexpr size_t MaxContexts(size_t nodes) { return 1'000'000 + 8 * nodes; }
 constexpr size_t MaxFunctionsPerCall(size_t graphs) { return 16'384 + graphs; }
 inline constexpr int64_t kMaxLeaves = int64_t{1} << 22;
+// Reaching MaxContexts takes seconds and gigabytes. So when graphs that are past their budget have
+// had this many skeletons, which nothing can merge, the number of contexts is forecast instead.
+inline constexpr size_t kSkeletonsBeforeForecast = 4096;
 
 // The error for a value that is too deep to recurse into, or too large to walk.
 std::optional<ops::Failure> ExcessOf(Value value);
@@ -122,12 +125,15 @@ class ContextPolicy {
     ContextId closure_owner = kNoContext;
     // Whether this activation has gone round again for the shared contexts that it raised.
     bool has_taken_raised = false;
+    bool has_alternative = false;  // As in Edge.
+    size_t contexts_before = 0;    // How many there were when the call was made.
   };
 
   // How a call is made from the top of the stack.
   struct Edge {
     bool is_conditional = false;  // Only a run can tell whether it is made.
     bool is_tail = false;
+    bool has_alternative = false;  // The same step has yet to try another callee.
   };
 
   // Without `marks`, no contexts are shared.
@@ -149,6 +155,8 @@ class ContextPolicy {
   void Repeat();
   // Notes that the top call indexed a tuple by a value that could be a loop's counter.
   void NoteIndexed(size_t tuple_length);
+  // The number of contexts so far or, at intervals while skeletons multiply, the forecast total.
+  size_t ContextsNeeded();
 
  private:
   struct Budget {
@@ -183,6 +191,7 @@ class ContextPolicy {
   void Raise(ContextId shared, std::span<const Value> inputs, Edge edge);
   void WatchForExplosion(const Call& call, const Body& body, Reentry reentry);
   void MarkCallers(const Body& body, int32_t first_call);
+  bool HasSibling(size_t position) const;
 
   Solution& solution_;
   Callables& callables_;
@@ -202,6 +211,8 @@ class ContextPolicy {
   std::vector<ContextId> older_of_body_;  // By context: the one made before it for its body.
   int64_t spare_contexts_;
   int longest_tuple_ = 0;
+  size_t skeletons_past_budget_ = 0;
+  size_t skeletons_at_next_forecast_ = kSkeletonsBeforeForecast;
 };
 
 }  // namespace hypha::pipeline

@@ -403,7 +403,9 @@ class Solver final : public ops::InferenceHost {
       const int changes = ChangesOfMarks();
       const ContextPolicy::Call call =
           policy_.Prepare(*outcome.body, std::move(outcome.inputs),
-                          {.is_conditional = count > 1, .is_tail = Nesting() == 0});
+                          {.is_conditional = count > 1,
+                           .is_tail = Nesting() == 0,
+                           .has_alternative = caller.targets.size() - first < count});
       target.context = call.context;
       // Analysis starts again with the new marks, so this needs no error.
       gave_up_ = ChangesOfMarks() != changes && changes < kMaxSharingRestarts;
@@ -427,7 +429,7 @@ class Solver final : public ops::InferenceHost {
       GiveUp(absl::StrCat("the type of ", solution_.NameOf(callee, *input),
                           " grows without end as @", callee.name, " calls itself"),
              "give it one structure on every trip; a tensor can grow where a tuple cannot");
-    } else if (solution_.contexts.size() >= max_contexts_) {
+    } else if (policy_.ContextsNeeded() >= max_contexts_) {
       GiveUp(absl::StrCat("analysis needs more than ", max_contexts_, " contexts"),
              "call graphs with fewer combinations of types");
     }

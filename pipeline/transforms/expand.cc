@@ -1,5 +1,6 @@
 #include "pipeline/transforms/expand.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <set>
@@ -198,6 +199,24 @@ absl::Status ExpandInnermostTransforms(ssa::Module& module) {
   for (const auto& [kind, some] : ready) written.merge(DefinitionOf(kind).write(module, some));
   Replace(module, written);
   return absl::OkStatus();
+}
+
+int PendingOrder(const ssa::Module& module, int most) {
+  Requests requests = FindRequests(module);
+  std::erase_if(requests, [&](const auto& request) {
+    const ssa::TransformKind kind = module.callee_sets[request.first].pending->kind;
+    return kind == ssa::TransformKind::kVmap || DefinitionOf(kind).is_last;
+  });
+  const std::vector<CalleeSetId> obstacles = FindObstacles(module, requests);
+  int highest = 0;
+  for (const auto& [outermost, location] : requests) {
+    int order = 0;
+    for (CalleeSetId id = outermost; id != ssa::kNone && order < most; ++order) {
+      id = obstacles[module.callee_sets[id].pending->subject];
+    }
+    highest = std::max(highest, order);
+  }
+  return highest;
 }
 
 }  // namespace hypha::pipeline

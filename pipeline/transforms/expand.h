@@ -14,6 +14,10 @@ namespace hypha::pipeline {
 // module must have no dead code. Fails when a function reaches a derivative of itself.
 absl::Status ExpandInnermostTransforms(ssa::Module& module);
 
+// The order of a derivative that the module has yet to expand, counted up to `most`. Where
+// derivatives are nested in several ways, there may be a higher one.
+int PendingOrder(const ssa::Module& module, int most);
+
 }  // namespace hypha::pipeline
 
 #endif  // HYPHA_PIPELINE_TRANSFORMS_EXPAND_H_

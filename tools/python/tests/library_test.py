@@ -76,7 +76,32 @@ def test_gradient(line):
         np.testing.assert_allclose(got, differences(loss, arguments, position), 1e-5, 1e-5)
 
 
+@pytest.mark.parametrize("matrix", [np.eye(4), np.triu(ARGUMENTS["s"])])
+def test_least_squares_has_a_gradient_where_no_reflection_is_needed(matrix):
+    def loss(a):
+        return np.sum(np.sin(np.linalg.lstsq(a, ARGUMENTS["v"][:4])[0]))
+
+    np.testing.assert_allclose(hypha.grad(loss)(matrix), differences(loss, (matrix,)), 1e-5, 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("np.linalg.pinv(np.outer(v, w))", "full rank"),
+        ("np.linalg.pinv(m * 0)", "full rank"),
+        ("np.linalg.lstsq(s, m.T, rcond=0.9)[0]", "full rank"),
+        ("np.polyfit(k, v, 4)", "full rank"),
+        ("np.linalg.lstsq(s, m.T)", "singular values"),
+    ],
+)
+def test_least_squares_refuses_what_needs_singular_values(line, reason):
+    function, _, arguments = function_of(line)
+    with pytest.raises(hypha.CompileError, match=reason):
+        hypha.jit(function)(*arguments)
+
+
 def test_every_function_is_called():
+    table.add_rarer_rules()
     names = [table.name_of(x) for x, _ in (*table.FUNCTIONS.values(), *table.SUBSCRIPTS.values())]
     names += [name for kind, name in (*table.METHODS, *table.PROPERTIES) if kind is np.ndarray]
     tested_elsewhere = ("hypha.", "dataclasses.")

@@ -203,7 +203,7 @@ def _define_triangle(function: Any, indices_function: Any, compare: Any) -> Any:
 
 
 tril = _define_triangle(np.tril, np.tril_indices, operator.le)
-_define_triangle(np.triu, np.triu_indices, operator.ge)
+triu = _define_triangle(np.triu, np.triu_indices, operator.ge)
 table.function(np.diag_indices)(lambda n: (iota(as_size(n)),) * 2)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar
@@ -31,6 +32,18 @@ FUNCTIONS: dict[int, tuple[Any, Callable[..., Any]]] = {}
 SUBSCRIPTS: dict[int, tuple[Any, Callable[..., Any]]] = {}
 METHODS: dict[tuple[type, str], Callable[..., Any]] = {}
 PROPERTIES: dict[tuple[type, str], Callable[[Any], Any]] = {}
+
+# The likeliest come first.
+_RARER_FAMILIES = (
+    "mathematics",
+    "linalg",
+    "searching",
+    "records",
+    "patterns",
+    "selection",
+    "traversal",
+    "least_squares",
+)
 
 _HINTS = {
     "numpy.random": "draw the numbers outside and pass them in, or use hypha.random",
@@ -160,17 +173,19 @@ def array_property(name: str, rule: Callable[[Any], Any]) -> None:
     PROPERTIES[np.ndarray, name] = PROPERTIES[np.generic, name] = rule
 
 
-@functools.cache
-def add_rarer_rules() -> None:
-    """These wait for the first lookup that finds nothing, so that the package imports quickly."""
-    from hypha._library import linalg, mathematics, records, searching  # noqa: F401
+def add_rarer_rules(is_enough: Callable[[], bool] = lambda: False) -> None:
+    """These wait for a lookup that finds nothing, so that the package imports quickly."""
+    for family in _RARER_FAMILIES:
+        if is_enough():
+            return
+        importlib.import_module(f"hypha._library.{family}")
 
 
 def rule_for(function: Any) -> Callable[..., Any] | None:
     if id(function) not in FUNCTIONS and (
         type(function) is not FunctionType or is_foreign(function)
     ):
-        add_rarer_rules()
+        add_rarer_rules(lambda: id(function) in FUNCTIONS)
     return FUNCTIONS.get(id(function), (None, None))[1]
 
 
@@ -182,7 +197,7 @@ def attribute(kind: Any, name: str, owner: Any) -> Any:
     if (kind, name) in PROPERTIES:
         return PROPERTIES[kind, name](owner)
     if (kind, name) not in METHODS:
-        add_rarer_rules()
+        add_rarer_rules(lambda: (kind, name) in METHODS)
     return Native(METHODS[kind, name], owner) if (kind, name) in METHODS else UNBOUND
 
 

@@ -156,6 +156,85 @@ def test_recursion_on_slices(x):
     return halves(x)
 
 
+@agrees((V,), (M.ravel()[::-1],), (V[:0],))
+def test_recursion_that_writes_to_slices(x):
+    def merge_sort(a):
+        if len(a) < 2:
+            return
+        left, right = a[: len(a) // 2], a[len(a) // 2 :]
+        merge_sort(left)
+        merge_sort(right)
+        merged, i, j = np.empty_like(a), 0, 0
+        for k in range(len(a)):
+            if j == len(right) or (i < len(left) and left[i] <= right[j]):
+                merged[k], i = left[i], i + 1
+            else:
+                merged[k], j = right[j], j + 1
+        a[:] = merged
+
+    merge_sort(x)
+
+
+@agrees((np.zeros(17), np.sin(np.arange(17.0))))
+def test_recursion_that_writes_to_new_arrays(u, f):
+    def cycle(u, f):
+        u[1:-1] = (u[2:] + u[:-2] + f[1:-1]) / 2
+        if len(u) > 3:
+            coarse = np.zeros(len(u) // 2 + 1)
+            for _ in range(2):
+                coarse = cycle(coarse, 4 * f[::2])
+            u[::2] += coarse
+        return u
+
+    result = cycle(u, f)
+    result[0] = 7
+    return result.sum()
+
+
+@agrees((V, 2), (-V, 3))
+def test_recursion_that_writes_through_a_choice_of_views(x, n):
+    def mark(a, depth):
+        if depth == 0:
+            part = a[1:] if a[0] > 0 else a[::-1]
+            part[0] = 100
+            return 0.0
+        local = a * 2
+        return mark(local, depth - 1) + local.sum()
+
+    return mark(x * 1, n)
+
+
+@refused("changed through another name", V, 1)
+def test_a_view_that_a_recursion_returns_is_not_taken_for_a_copy(x, n):
+    def part(a, depth):
+        if depth == 0:
+            return a[1:] if a[0] > 0 else a[::-1]
+        local = a + 1
+        view = part(local, depth - 1)
+        local[1] = 100
+        return view
+
+    return part(x, n).sum()
+
+
+@refused("cannot also reach it in another way", V, 2)
+def test_recursion_that_writes_to_an_argument_with_two_names(x, n):
+    def bump(a, depth):
+        a[0] += 1
+        return x[0] if depth == 0 else bump(a * 2, depth - 1)
+
+    return bump(x, n)
+
+
+@refused("differs from call to call", 2)
+def test_recursion_that_writes_to_a_new_list(n):
+    def fill(items, depth):
+        items[0] = depth
+        return 0 if depth == 0 else fill([0], depth - 1)
+
+    return fill([0], n)
+
+
 @agrees((6,))
 def test_recursion_that_counts_and_collects(n):
     calls, seen = 0, []

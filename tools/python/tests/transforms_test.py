@@ -33,6 +33,24 @@ def test_derivatives_of_a_loop():
     assert_allclose(hypha.jvp(kepler, (1.0, 0.5), (2.0, 0.0)), (x, 2 * slope))
 
 
+def test_gradient_of_a_recursion_that_writes_to_its_arguments():
+    def cycle(u, f):
+        u[1:-1] = np.sin(u[2:] + u[:-2] + f[1:-1])
+        if len(u) > 3:
+            coarse = u[::2] * 0.5
+            cycle(coarse, f[::2])
+            cycle(u[: len(coarse)], coarse)
+            u[::2] += coarse
+
+    def loss(f):
+        u = np.zeros_like(f)
+        cycle(u, f)
+        return np.sum(u**2)
+
+    f = np.cos(np.arange(9.0))
+    np.testing.assert_allclose(hypha.grad(loss)(f), differences(loss, (f,)), 1e-6, 1e-8)
+
+
 def test_derivatives_of_a_recursion_to_the_fourth_order():
     function = power
     for wanted in (5 * 2**4, 20 * 2**3, 60 * 2**2, 120 * 2):

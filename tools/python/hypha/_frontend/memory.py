@@ -36,6 +36,22 @@ class LostTrack(CompileError):
     """A write could not be followed. It may be possible if views are kept apart: see merging.py."""
 
 
+class WriteToParameter(CompileError):
+    """A write that a recursion's caller would not see. recursion.py may then lend the array."""
+
+    parameter: Box
+
+
+def _require_no_parameter(box: Box, written: Box) -> None:
+    # What is older than a parameter is shared by all the calls, so they all see the write.
+    if box.is_parameter and box.serial <= written.serial:
+        reason = "a recursive function cannot change this, since it differs from call to call"
+        hint = "pass an array as an argument of its own, or return the new value"
+        error = WriteToParameter(*refusal(reason, hint=hint).args)
+        error.parameter = box
+        raise error
+
+
 def unusable_error(lost: Unusable) -> CompileError:
     if lost.site is None:
         return refusal(lost.reason)
@@ -66,12 +82,14 @@ def change(
     builder = current()
     if box.frozen:
         raise refusal(box.frozen)
+    _require_no_parameter(box, box)
     old = contents(box)
     builder.outside.is_written |= box.serial == 0
     twins = []
     for other, flag in builder.aliases.get(box, {}).items():
         if (box.kind is list and other.kind is Array) or spares(other):
             continue
+        _require_no_parameter(other, box)
         builder.outside.is_written |= other.serial == 0
         if flag is OVERLAPS or type(get(other)) is Unusable:
             lose_track(other)
@@ -87,7 +105,7 @@ def change(
 
 def rebind(variable: Box, value: Any) -> None:
     # Closures that have merged may or may not share a variable.
-    if variable.frozen or variable in current().aliases:
+    if variable.is_parameter or variable in current().aliases:
         change(variable, lambda _: value)
     else:
         put(variable, value)

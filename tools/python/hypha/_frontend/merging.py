@@ -108,6 +108,18 @@ class Merge:
         resume(Edge(block, self.store, self.aliases, None))
         return self.value
 
+    def new_boxes(self) -> dict[Box, set[Box]]:
+        """For each box that the merge made, the boxes of the edges that may share its memory."""
+        return {
+            merged: {
+                box
+                for edge, sources in zip(self._edges, by_edge, strict=True)
+                for source in sources
+                for box in (source, *edge.aliases.get(source, ()))
+            }
+            for merged, by_edge in self._sources.items()
+        }
+
     def _on_edges(self, function: Callable[[Any], Any], column: list[Any]) -> list[Any]:
         """Applies a function to each edge's value, at the end of that edge."""
         builder = current()
@@ -344,6 +356,7 @@ class Merge:
             values = self._on_edges(elements, column)
             lost = [value for value in values if type(value) is Unusable]
             self._new_boxes[key] = box = Box(lost[0] if lost else self._tensors(values), Array)
+            box.frozen = next((x.box.frozen for x in present if x.box.frozen), "")
             for sources, x in zip(self._sources_of(box), column, strict=True):
                 if x is not ABSENT:
                     sources[x.box] = OVERLAPS if x.steps else True

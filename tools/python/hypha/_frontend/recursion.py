@@ -9,6 +9,7 @@ from typing import Any
 from hypha._frontend import control, memory
 from hypha._frontend.builder import Block, Line, bind, current, refusal, require
 from hypha._frontend.control import Checkpoint, Join, PathEnded
+from hypha._frontend.lending import Loan
 from hypha._frontend.merging import Edge, Merge, here, resume
 from hypha._frontend.values import Array, Box, Mutable, Node, OneOf
 
@@ -16,7 +17,6 @@ from hypha._frontend.values import Array, Box, Mutable, Node, OneOf
 Body = Callable[[tuple[Any, ...], Join], Any]
 
 _LEAST_DEPTH_ALLOWED = 100_000
-_FROZEN = "a recursive function can write only to an array or a list that all its calls are given"
 
 
 class _Recursive(BaseException):
@@ -71,44 +71,69 @@ class _RecursiveGraph:
     its results merge at its end. It is translated again until neither merge changes.
     """
 
-    def __init__(self, arguments: tuple[Any, ...]) -> None:
-        builder = current()
-        self._origin = here((0, arguments))
-        self._horizon = next(builder.serials)
+    def __init__(self, arguments: tuple[Any, ...], lent: list[int]) -> None:
+        self._horizon = next(current().serials)
+        self._lent = lent  # The positions of the arguments that it writes to.
+        self._first_loan = Loan(arguments, lent)
+        self._origin = here((0, self._first_loan.arguments))
         self._calls = [self._origin]
-        self._returns: list[Edge] = []
+        self._returns: list[Edge] = []  # Each brings a result, and the arrays that were lent.
         # For each call of this pass: its place among the calls, and a graph that will make it.
         self._lines: list[tuple[int, Block]] = []
         self._depth: Any = 0
+        self._arguments: tuple[Any, ...] = ()
+        # For the boxes in the parameters of every pass: a place among the lent arrays, or None.
+        self._parameters: dict[Box, int | None] = {}
         resume(self._origin)
+
+    def position_of(self, parameter: Box) -> int | None:
+        """The position of the argument that is an array with this box, if one is."""
+        boxes = [x.box if type(x) is Array else None for x in self._arguments]
+        return boxes.index(parameter) if parameter in boxes else None
 
     def _merge(self, edges: list[Edge]) -> Merge:
         return Merge(edges, self._origin, self._horizon)
 
-    def _receive(self, result: Merge, arguments: Any) -> Any:
-        """Continues after a call, which may have written to what was there before the recursion."""
-        passed = [box for box in _boxes_in(arguments, {}) if box.serial > self._horizon]
+    def _begin_pass(self, start: Merge, graph: Block) -> None:
+        self._lines = []
+        self._depth, self._arguments = start.enter(graph)
+        places = {self._arguments[position].box: i for i, position in enumerate(self._lent)}
+        for box in start.new_boxes():
+            self._parameters[box] = places.get(box)
+            box.is_parameter = box not in places
+
+    def _parameters_in(self, result: Merge) -> dict[Box, set[int | None]]:
+        """For each new box of a result, the places of the parameters that it may overlap."""
+        return {
+            box: {self._parameters[source] for source in sources if source in self._parameters}
+            for box, sources in result.new_boxes().items()
+        }
+
+    def _receive(self, result: Merge, loan: Loan, passed: list[Box]) -> Any:
+        """Continues after a call, which may have written to what was there before the recursion.
+
+        `passed` has the boxes that the callee could reach, other than those.
+        """
         for box, held in result.store.items():
             if held is not self._origin.store.get(box, box.initial):
                 memory.put(box, held)
                 for other in current().aliases.get(box, ()):
                     if other.serial > self._horizon:
                         memory.lose_track(other)
-        for box in _boxes_in(result.value, {}):
-            if box.serial < self._horizon:
-                continue
+        value, copies = result.value
+        value = loan.end(copies, value)
+        for box, places in self._parameters_in(result).items():
             for other in result.aliases.get(box, ()):
                 memory.link(box, other, memory.OVERLAPS)
-            # Only a parameter is frozen, so this result may be one of the arguments.
-            if box.frozen == _FROZEN:
-                box.frozen = ""
-                for other in passed:
+            for place in places:
+                for other in passed if place is None else [loan.arrays[place].box]:
                     memory.overlap(box, other)
-        return result.value
+        return value
 
     def call_again(self, arguments: tuple[Any, ...]) -> Any:
         builder = current()
-        edge = here((self._depth + 1, arguments))
+        loan = Loan(arguments, self._lent)
+        edge = here((self._depth + 1, loan.arguments))
         call = builder.new_block("call")
         self._calls.append(edge._replace(block=call))
         self._lines.append((len(self._calls) - 1, call))
@@ -117,32 +142,31 @@ class _RecursiveGraph:
             raise PathEnded
         result = self._merge(self._returns)
         bind(result.parameters, f"{call.name}()")
-        return self._receive(result, arguments)
+        passed = [box for box in _boxes_in(loan.arguments, {}) if box.serial > self._horizon]
+        return self._receive(result, loan, passed)
 
     def write(self, body: Body) -> Any:
         builder = current()
         site, block = builder.site, builder.block
         checkpoint = Checkpoint()
-        forms = None
+        earlier_form = None
         for _ in range(control.MOST_PASSES):
             start = self._merge(self._calls)
             graph = builder.new_block("recursion", start.parameters)
-            self._lines = []
             with Join() as returned:
-                self._depth, arguments = start.enter(graph)
-                for box in _boxes_in(arguments, {}):
-                    if box.serial > self._horizon:
-                        box.frozen = _FROZEN
+                self._begin_pass(start, graph)
                 limit = max(sys.getrecursionlimit(), _LEAST_DEPTH_ALLOWED)
                 require(self._depth < limit, RecursionError, "maximum recursion depth exceeded")
-                returned.follow(lambda: body(arguments, returned))  # noqa: B023
-            self._returns += returned.edges
+                returned.follow(lambda: body(self._arguments, returned))  # noqa: B023
+            lent = tuple(self._arguments[position] for position in self._lent)
+            self._returns += [edge._replace(value=(edge.value, lent)) for edge in returned.edges]
             if not self._returns:
                 raise refusal("this function calls itself on every path, so it never returns")
             found, result = self._merge(self._calls), self._merge(self._returns)
-            if forms == result.form and found.form == start.form:
+            form = result.form, list(self._parameters_in(result).values())
+            if form == earlier_form and found.form == start.form:
                 break
-            forms = result.form
+            earlier_form = form
             checkpoint.restore()
         else:
             raise refusal("the types in this recursion change at every call")
@@ -152,7 +176,7 @@ class _RecursiveGraph:
         resume(self._origin, block)
         first = control.forgetting_constants(found.parameters, found.arguments[0])
         bind(result.parameters, f"{graph.name}({first})")
-        return self._receive(result, ())
+        return self._receive(result, self._first_loan, [])
 
 
 def call(identity: Any, arguments: tuple[Any, ...], body: Body) -> Any:
@@ -173,8 +197,16 @@ def call(identity: Any, arguments: tuple[Any, ...], body: Body) -> Any:
         except _Recursive as found:
             if found.activation is not activation:
                 raise
-        checkpoint.restore()
-        activation.graph = _RecursiveGraph(arguments)
-        return activation.graph.write(body)
+        lent: list[int] = []
+        while True:
+            checkpoint.restore()
+            activation.graph = _RecursiveGraph(arguments, lent)
+            try:
+                return activation.graph.write(body)
+            except memory.WriteToParameter as error:
+                position = activation.graph.position_of(error.parameter)
+                if position is None:
+                    raise
+                lent = [*lent, position]
     finally:
         builder.calls.pop()

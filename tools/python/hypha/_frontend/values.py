@@ -28,13 +28,14 @@ class Unusable:
 class Box:
     """The identity of something mutable: a variable, an array's memory, a list, dict or object."""
 
-    __slots__ = ("frozen", "initial", "is_row_major", "kind", "serial")
+    __slots__ = ("frozen", "initial", "is_parameter", "is_row_major", "kind", "serial")
 
     def __init__(self, initial: Any = UNBOUND, kind: type | None = None) -> None:
         self.serial = next(current().serials)
         self.kind = kind  # Array, list or dict. It is None for a variable.
         self.initial = initial
         self.frozen = ""  # Why it must not be written.
+        self.is_parameter = False  # Whether it stands for another box at each call of a recursion.
         self.is_row_major = False  # Whether NumPy would hold these elements in C order.
 
 

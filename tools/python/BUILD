@@ -54,6 +54,7 @@ load(":wheel.bzl", "wheel")
                 "numerical",
                 "generated",
                 "loop_gradients",
+                "recursions",
                 "transforms",
             ],
         ),

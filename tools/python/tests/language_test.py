@@ -217,6 +217,21 @@ def test_a_view_that_a_recursion_returns_is_not_taken_for_a_copy(x, n):
     return part(x, n).sum()
 
 
+@refused("changed through another name", V, 1)
+def test_an_array_that_a_recursion_finds_in_a_dict_is_not_taken_for_a_copy(x, n):
+    state = {"last": x * 1}
+
+    def last(depth):
+        if depth == 0:
+            return state["last"]
+        state["last"] = local = x + depth
+        found = last(depth - 1)
+        local[1] = 100
+        return found * 1
+
+    return last(n)
+
+
 @refused("cannot also reach it in another way", V, 2)
 def test_recursion_that_writes_to_an_argument_with_two_names(x, n):
     def bump(a, depth):

@@ -142,7 +142,9 @@ class _RecursiveGraph:
             raise PathEnded
         result = self._merge(self._returns)
         bind(result.parameters, f"{call.name}()")
-        passed = [box for box in _boxes_in(loan.arguments, {}) if box.serial > self._horizon]
+        shared = tuple(held for box, held in edge.store.items() if box.serial < self._horizon)
+        reached = _boxes_in((loan.arguments, shared), {})
+        passed = [box for box in reached if box.serial > self._horizon]
         return self._receive(result, loan, passed)
 
     def write(self, body: Body) -> Any:

@@ -241,6 +241,17 @@ def test_recursion_that_writes_to_an_argument_with_two_names(x, n):
     return bump(x, n)
 
 
+@refused("one object", V, 2)
+def test_recursion_that_compares_an_argument_with_its_other_name(x, n):
+    first = x * 1
+
+    def bump(a, depth):
+        a[0] += 1
+        return (a is first) + (bump(a * 2, depth - 1) if depth else 0)
+
+    return bump(first, n)
+
+
 @refused("differs from call to call", 2)
 def test_recursion_that_writes_to_a_new_list(n):
     def fill(items, depth):

@@ -21,6 +21,7 @@ from hypha._frontend.values import (
     Node,
     OneOf,
     Range,
+    Unusable,
     describe,
     dtype_of,
     is_constant,
@@ -87,7 +88,10 @@ def is_same(a: Any, b: Any) -> Any:
         if a.box is b.box and (a is b or not getattr(a, "steps", ()) + getattr(b, "steps", ())):
             return True
         are_inputs = a.box.serial == b.box.serial == 0
-        if a.box is not b.box and b.box not in current().aliases.get(a.box, ()) and not are_inputs:
+        # An array that has been lent to a recursion is the same as its copy there, and is no alias.
+        is_lent = any(type(x) is Array and type(memory.get(x.box)) is Unusable for x in (a, b))
+        may_be_one = a.box is b.box or b.box in current().aliases.get(a.box, ())
+        if not (may_be_one or are_inputs or is_lent):
             return False
     elif a is b or (is_constant((a, b)) and not isinstance(a, tuple | str | float | np.generic)):
         return a is b

@@ -58,6 +58,11 @@ backend::RunOptions Limits() {
   return {.max_memory = 1 << 30, .timeout = std::chrono::seconds(20)};
 }
 
+// A gradient refuses to run a checkpoint again on weights that have changed.
+bool IsStaleCheckpoint(const absl::Status& status) {
+  return absl::StrContains(status.message(), "Checkpoint: %");
+}
+
 absl::StatusOr<SharedModule> Share(absl::StatusOr<ir::Module> module) {
   if (!module.ok()) return module.status();
   return std::make_shared<const ir::Module>(*std::move(module));
@@ -133,7 +138,7 @@ class Checker {
     Outcome outcome;
     if (result.ok()) {
       outcome.Append(*result);
-    } else if (program_.may_fail &&
+    } else if (program_.may_fail && !IsStaleCheckpoint(result.status()) &&
                (absl::IsInvalidArgument(result.status()) || absl::IsOutOfRange(result.status()))) {
       outcome.failure = result.status().message();
     } else {
@@ -253,6 +258,13 @@ class Checker {
   }
 
   // How far the differences move with their step tells how far they can be trusted.
+  absl::Status CompareWithDifferences(const Outcome& fine, const Outcome& coarse) const {
+    std::vector<double> slack(fine.numbers.size());
+    for (size_t i = 0; i < slack.size(); ++i)
+      slack[i] = 2 * std::abs(fine.numbers[i] - coarse.numbers[i]);
+    return Compare(reference_, fine, kDifferenceTolerance, slack);
+  }
+
   absl::Status CheckDifferences() {
     if (!has_derivative() || !program_.has_differences) return absl::OkStatus();
     HYPHA_ASSIGN_OR_RETURN(const Outcome fine, WithDifferences(kStep));
@@ -267,10 +279,11 @@ class Checker {
       return absl::OkStatus();
     }
     program_.features.insert("compared with differences");
-    std::vector<double> slack(fine.numbers.size());
-    for (size_t i = 0; i < slack.size(); ++i)
-      slack[i] = 2 * std::abs(fine.numbers[i] - coarse.numbers[i]);
-    return Compare(reference_, fine, kDifferenceTolerance, slack);
+    if (CompareWithDifferences(fine, coarse).ok()) return absl::OkStatus();
+    // Two steps can err alike by chance, so a third has the last word.
+    HYPHA_ASSIGN_OR_RETURN(const Outcome finer, WithDifferences(kStep / 2));
+    HYPHA_RETURN_IF_ERROR(Compare(fine, finer, kSmoothTolerance));
+    return CompareWithDifferences(finer, fine);
   }
 
   absl::Status CheckTransforms() {
@@ -279,8 +292,7 @@ class Checker {
     HYPHA_ASSIGN_OR_RETURN(pipeline::Analysis analysis,
                            Analyze(ir::ParseModule(text, "transforms")));
     const absl::StatusOr<Code> code = CompileAndCompare(analysis);
-    // A gradient refuses to run a checkpoint again on weights that have changed.
-    if (absl::StrContains(code.status().message(), "Checkpoint: %")) return absl::OkStatus();
+    if (IsStaleCheckpoint(code.status())) return absl::OkStatus();
     HYPHA_RETURN_IF_ERROR(code.status());
     program_.features.insert("compared with other transforms");
     HYPHA_ASSIGN_OR_RETURN(const Outcome outcome, Interpret(ssa::Raise(**code)));

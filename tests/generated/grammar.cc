@@ -62,7 +62,8 @@ std::span<const Pattern> Compounds() {
       {"SPVMDFIURAfpm", "TupleGetItem(($T, $T), Mod($I, 2))"},
       {"SPVMDFIBRAfpm", "Depend($T, $S)"},
       {"SPVMDFIURAfpm", "@first($T, $P, $I)"},
-      {"SPVMD", "Maximum($T, 0.3137)"},
+      // With the same constant as above, its result would often lie exactly on a kink.
+      {"SPVMD", "Maximum($T, 0.2719)"},
       {"SPVMDF", "Sqrt(Add(1, Square($T)))"},
       {"SPVMD", "TupleGetItem(HyperMap(Sin, ($S, $T)), 1)"},
       {"SPVMDFIURAfpm", "@named(other=$I, item=$T)"},

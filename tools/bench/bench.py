@@ -17,6 +17,8 @@ HERE = Path(__file__).resolve().parent
 
 # How long one side is timed in one turn, and the rest after it, in which its threads fall asleep.
 TURN_SECONDS = 0.3
+# The first run maps the weights and the second packs them, so a median needs several more.
+LEAST_RUNS = 9
 REST_SECONDS = 0.05
 
 
@@ -101,7 +103,7 @@ class Bench:
             report = self.hypha(program, *arguments, "--run", f"--repeat={repeat}")
             return report["stats"]["seconds"]["run"]
 
-        repeat = max(3, round(TURN_SECONDS / time_runs(3)))
+        repeat = max(LEAST_RUNS, round(TURN_SECONDS / time_runs(3)))
         return lambda: time_runs(repeat)
 
     def input_arguments(self, workload: str) -> list[str]:

@@ -236,12 +236,17 @@ def take(a: Any, indices: Any, axis: Any = None) -> Any:
     return a[along(axis, to_tensor(places, I64) if places.dtype == BOOL else places)]
 
 
+def key_along_axis(sizes: Any, indices: Any, axis: int) -> tuple[Any, ...]:
+    """The subscript that has `indices` on one axis, and every position on the others."""
+    key = list(creation.grids([iota(size) for size in sizes], True))
+    key[axis] = indices
+    return tuple(key)
+
+
 @table.function(np.take_along_axis)
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     arr, axis = _along_axis(arr, axis)
-    key = list(creation.grids([iota(size) for size in shape_of(arr)], True))
-    key[axis] = as_tensor(indices)
-    return arr[tuple(key)]
+    return arr[key_along_axis(shape_of(arr), as_tensor(indices), axis)]
 
 
 @table.function(np.delete)

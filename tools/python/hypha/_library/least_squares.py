@@ -14,15 +14,11 @@ from hypha._frontend.numbers import shape_of, size_of, to_tensor
 from hypha._frontend.values import Unusable, new_array
 from hypha._library import assembly, conversion, creation, patterns, reductions, table
 from hypha._library.conversion import as_tensor, concatenated, inexact, iota
-from hypha._library.linalg import matmul, norm
+from hypha._library.linalg import matmul, norm, swapped
 from hypha._library.ufuncs import apply, pick
 
 _EPSILON = float(np.finfo(F64).eps)
 _DEFICIENT = "this matrix may not have full rank, which compiled least squares needs"
-
-
-def _transposed(a: Any) -> Any:
-    return conversion.transposed(a, (1, 0))
 
 
 def _matrix(a: Any) -> Any:
@@ -81,22 +77,17 @@ def qr(a: Any, mode: Any = "reduced") -> Any:
 
 def _pseudo_inverse(a: Any, cutoff: Any) -> Any:
     """Stops the run unless every singular value surely exceeds `cutoff` times the largest."""
-    site = current().site
+    site, is_wide = current().site, size_of(a, 0) < size_of(a, 1)
 
-    def of_tall(x: Any) -> Any:
-        q, r = _householder(x)
-        inverse = emit("Inverse", r, failing=lambda _: error_at(site, _DEFICIENT))
-        # This product is no less than the ratio of the largest singular value to the least.
-        condition = norm(r) * norm(inverse)
-        require(reductions.holds_everywhere(condition * cutoff < 0.5), CompileError, _DEFICIENT)
-        return matmul(inverse, _transposed(q))
+    def swapped_if_wide(x: Any) -> Any:
+        return control.branch(is_wide, lambda: swapped(x), lambda: x)
 
-    a = to_tensor(a, F64)
-    return control.branch(
-        size_of(a, 0) >= size_of(a, 1),
-        lambda: of_tall(a),
-        lambda: _transposed(of_tall(_transposed(a))),
-    )
+    q, r = _householder(swapped_if_wide(to_tensor(a, F64)))
+    inverse = emit("Inverse", r, failing=lambda _: error_at(site, _DEFICIENT))
+    # This product is no less than the ratio of the largest singular value to the least.
+    condition = norm(r) * norm(inverse)
+    require(reductions.holds_everywhere(condition * cutoff < 0.5), CompileError, _DEFICIENT)
+    return swapped_if_wide(matmul(inverse, swapped(q)))
 
 
 def _cutoff(rcond: Any, size: Any) -> Any:

@@ -159,7 +159,7 @@ def _square_matrices(a: Any) -> Any:
     return a
 
 
-def _swapped(a: Any) -> Any:
+def swapped(a: Any) -> Any:
     return transposed(a, [*range(a.ndim - 2), a.ndim - 1, a.ndim - 2])
 
 
@@ -180,9 +180,9 @@ def inverse(a: Any) -> Any:
 def cholesky(a: Any, /, *, upper: Any = False) -> Any:
     a = _square_matrices(a)
     if upper:
-        return _swapped(cholesky(_swapped(a)))
+        return swapped(cholesky(swapped(a)))
     # NumPy reads only the lower triangle.
-    symmetric = pick(creation.offsets(size_of(a, -1), size_of(a, -1)) <= 0, a, _swapped(a))
+    symmetric = pick(creation.offsets(size_of(a, -1), size_of(a, -1)) <= 0, a, swapped(a))
     return emit("Cholesky", symmetric, failing=_failure)
 
 
@@ -219,7 +219,7 @@ def covariance(
 ) -> Any:
     def variables(x: Any) -> Any:
         x = as_tensor(x, F64)
-        return x[None] if x.ndim == 1 else x if rowvar else _swapped(x)
+        return x[None] if x.ndim == 1 else x if rowvar else swapped(x)
 
     x = conversion.concatenated([variables(each) for each in (m, y) if each is not None])
     is_single = y is None and as_tensor(m).ndim == 1
@@ -228,7 +228,7 @@ def covariance(
     freedom = numbers.larger(
         size_of(x, 1) - (int(not bias) if ddof is None else conversion.as_size(ddof)), 0
     )
-    result = matmul(x, _swapped(x)) / freedom
+    result = matmul(x, swapped(x)) / freedom
     return result[0, 0] if is_single else result
 
 

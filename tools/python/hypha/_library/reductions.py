@@ -37,7 +37,7 @@ def reduced(primitive: str, x: Any, axis: Any, keepdims: Any = False) -> Any:
     return emit(primitive, x, axes, bool(keepdims), ndim=x.ndim if keepdims else x.ndim - len(axes))
 
 
-def _widened(a: Any, dtype: Any) -> Any:
+def widened(a: Any, dtype: Any) -> Any:
     a = as_tensor(a)
     return to_tensor(a, as_dtype(dtype, {"f": a.dtype, "u": _U64}.get(a.dtype.kind, I64)))
 
@@ -50,14 +50,14 @@ def _count(x: Any, axis: Any) -> Any:
 def total(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False, where: Any = True
 ) -> Any:
-    a = _widened(a, dtype)
+    a = widened(a, dtype)
     a = a if where is True else pick(as_tensor(where), a, a.dtype.type(0))
     return reduced("ReduceSum", a, axis, keepdims)
 
 
 @table.function(np.prod, method="prod")
 def product(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
-    return reduced("ReduceProd", _widened(a, dtype), axis, keepdims)
+    return reduced("ReduceProd", widened(a, dtype), axis, keepdims)
 
 
 @table.function(np.mean, method="mean")
@@ -188,7 +188,7 @@ _define_nan_extreme(np.nanmin, least, math.inf)
 
 def _define_running(primitive: str, function: Any) -> Callable[..., Any]:
     def running_total(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-        a = _widened(flat(a) if axis is None else a, dtype)
+        a = widened(flat(a) if axis is None else a, dtype)
         return emit(primitive, a, as_axis(axis or 0, a.ndim))
 
     return table.function(function, method=function.__name__)(running_total)

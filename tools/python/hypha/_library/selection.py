@@ -62,8 +62,7 @@ def put_where(a: Array, /, mask: Any, values: Any) -> None:
 def put_along_axis(arr: Array, indices: Any, values: Any, axis: Any) -> None:
     places = _integers(trees.snapshot(indices))
     require(places.ndim == arr.ndim, ValueError, "the indices and the array differ in rank")
-    key = list(creation.grids([iota(size) for size in indexing.shape(arr)], True))
-    key[as_axis(axis, arr.ndim)] = places
+    key = assembly.key_along_axis(indexing.shape(arr), places, as_axis(axis, arr.ndim))
     indexing.assign(arr, tuple(map(new_array, key)), values)
 
 
@@ -120,7 +119,7 @@ def reduce_at(ufunc: np.ufunc, array: Any, indices: Any) -> Any:
     x, starts = as_tensor(array), _integers(indices)
     if ufunc is not np.add or x.ndim == 0 or starts.ndim != 1:
         raise TypeError("only add has `reduceat`, of an array and a vector of indices")
-    x, size = to_tensor(x, reductions.total(x).dtype), size_of(x, 0)
+    x, size = reductions.widened(x, None), size_of(x, 0)
     ufuncs.require_none((starts < 0) | (starts >= size), IndexError, "an index is out of bounds")
     ends = concatenated([starts, flat(size)])[1:]
     # Where the offsets do not increase, NumPy takes the one element at the start.

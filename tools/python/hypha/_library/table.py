@@ -196,7 +196,7 @@ def subscript_rule_for(owner: Any) -> Callable[..., Any] | None:
 def attribute(kind: Any, name: str, owner: Any) -> Any:
     if (kind, name) in PROPERTIES:
         return PROPERTIES[kind, name](owner)
-    if (kind, name) not in METHODS:
+    if kind is not None and (kind, name) not in METHODS:
         add_rarer_rules(lambda: (kind, name) in METHODS)
     return Native(METHODS[kind, name], owner) if (kind, name) in METHODS else UNBOUND
 

@@ -11,11 +11,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/status_macros.h"
+#include "pipeline/analysis/attempts.h"
 #include "pipeline/analysis/captures.h"
 #include "pipeline/analysis/explain.h"
 #include "pipeline/analysis/report.h"
 #include "pipeline/analysis/solution.h"
-#include "pipeline/analysis/solver.h"
 #include "pipeline/compile.h"
 #include "pipeline/specialize/specializer.h"
 

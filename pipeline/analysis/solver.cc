@@ -14,13 +14,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
-#include "ir/spelling.h"
 #include "ops/definition/call.h"
 #include "pipeline/analysis/bodies.h"
 #include "pipeline/analysis/callables.h"
 #include "pipeline/analysis/captures.h"
 #include "pipeline/analysis/context_policy.h"
 #include "pipeline/analysis/evaluators.h"
+#include "pipeline/analysis/mismatches.h"
 #include "pipeline/analysis/missing_rule.h"
 #include "pipeline/analysis/sharing.h"
 #include "pipeline/analysis/transformed_calls.h"
@@ -28,23 +28,12 @@
 namespace hypha::pipeline {
 namespace {
 
-// What one try at analysis is given.
-struct Attempt {
-  std::span<const EntryInput> inputs;
-  int64_t max_call_depth = 0;
-  size_t max_contexts = 0;
-  size_t max_contexts_after_error = 0;
-  SharingMarks* marks = nullptr;  // Null when no contexts may be shared.
-  Merging merging;
-};
-
 class Solver final : public ops::InferenceHost {
  public:
   Solver(Solution& solution, Attempt& attempt)
       : solution_(solution),
         lattice_(solution.lattice),
         attempt_(attempt),
-        max_call_depth_(attempt.max_call_depth),
         max_contexts_(attempt.max_contexts),
         callables_(solution, attempt.merging) {}
 
@@ -266,20 +255,7 @@ class Solver final : public ops::InferenceHost {
       return MakeClosure(CallableKind::kDeclared, operands_);
     }
     if (const Value refined = lattice_.Refine(value, annotation)) return refined;
-    // This is how the parser writes a pattern such as (%a, %b).
-    if (annotation.kind() == ir::TypeKind::kTuple &&
-        annotation.items() == std::vector<ir::Type>(annotation.items().size())) {
-      return Fail({.message = absl::StrCat("expected a tuple of ",
-                                           ir::CountOf(std::ssize(annotation.items()), "item"),
-                                           ", but this is ", value.Brief()),
-                   .blamed = {0}});
-    }
-    const std::string subject = step().node == kNoNode
-                                    ? absl::StrCat("the result of ", solution_.Describe(context()))
-                                    : solution_.NameOf(body(), body().SlotOf(step_index()));
-    return Fail({.message = absl::StrCat(subject, " is declared ", annotation.ToShortString(),
-                                         " but is ", value.Brief()),
-                 .blamed = {0}});
+    return Fail(BrokenAnnotation(solution_, context(), value));
   }
 
   Value MakeClosure(CallableKind kind, std::span<const Value> captures) {
@@ -443,9 +419,9 @@ class Solver final : public ops::InferenceHost {
     // A cycle's depth is known only at run time, so count only the calls that a first pass sees.
     if (context().pass > 1 || callee.is_active) return;
     context().height = std::max(context().height, callee.height + Nesting());
-    if (frames_.back().depth + context().height > max_call_depth_) {
-      GiveUp(absl::StrCat("calls nest deeper than max_call_depth, which is ", max_call_depth_,
-                          ", in ", solution_.Describe(callee)),
+    if (frames_.back().depth + context().height > attempt_.max_call_depth) {
+      GiveUp(absl::StrCat("calls nest deeper than max_call_depth, which is ",
+                          attempt_.max_call_depth, ", in ", solution_.Describe(callee)),
              "raise max_call_depth");
     }
   }
@@ -469,26 +445,13 @@ class Solver final : public ops::InferenceHost {
     const std::vector<Target>& targets = context().targets;
     size_t left = first;
     while (left + 1 < right && lattice_.Join(targets[left].result, targets[right].result)) ++left;
-    const abstract::Conflict conflict =
-        lattice_.FindConflict(targets[left].result, targets[right].result);
-    std::string hint = "make them return the same structure";
-    if (conflict.left.is_numeric() && conflict.right.is_numeric()) {
-      hint =
-          conflict.left.kind() == conflict.right.kind()
-              ? "Cast one of them"
-              : "one is a scalar and one a tensor: use ScalarToTensor or ZerosLike for the scalar";
-    }
-    return Fail({.message = absl::StrCat("the branches of this call give different types",
-                                         conflict.path.empty() ? "" : " at ", conflict.path, ": ",
-                                         conflict.left.Brief(), " and ", conflict.right.Brief()),
-                 .hint = std::move(hint)},
+    return Fail(BranchesDiffer(lattice_, targets[left].result, targets[right].result),
                 {static_cast<int32_t>(left), static_cast<int32_t>(right)});
   }
 
   Solution& solution_;
   abstract::Lattice& lattice_;
   const Attempt& attempt_;
-  const int64_t max_call_depth_;
   size_t max_contexts_;
   Callables callables_;
   Bodies bodies_{solution_, callables_};
@@ -506,64 +469,8 @@ class Solver final : public ops::InferenceHost {
   bool gave_up_ = false;
 };
 
-// What a try at analysis leaves in a solution.
-struct Record {
-  abstract::StableVector<Body> bodies;
-  abstract::StableVector<Callable> callables;
-  abstract::StableVector<Context> contexts;
-
-  void SwapWith(Solution& solution) {
-    std::swap(bodies, solution.bodies);
-    std::swap(callables, solution.callables);
-    std::swap(contexts, solution.contexts);
-  }
-};
-
-// Runs the solver again for as long as it finds closures to merge or contexts to share.
-bool SolveWithRestarts(Solution& solution, Attempt attempt) {
-  const SharingMarks none;
-  const SharingMarks& marks = attempt.marks == nullptr ? none : *attempt.marks;
-  while (true) {
-    const int restarts = attempt.merging.restarts;
-    const int changes = marks.changes;
-    const bool is_complete = Solver(solution, attempt).Run();
-    const bool has_new_marks = marks.changes != changes && changes <= kMaxSharingRestarts;
-    if (attempt.merging.restarts == restarts && !has_new_marks) return is_complete;
-    VLOG(1) << "starting again, with the closures of " << attempt.merging.sources.size()
-            << " places merged and the contexts of " << marks.graphs.size() << " graphs shared";
-    Record().SwapWith(solution);
-  }
-}
-
 }  // namespace
 
-bool Solve(Solution& solution, std::span<const EntryInput> inputs, int64_t max_call_depth) {
-  const size_t nodes = solution.module->nodes.size();
-  SharingMarks marks;
-  Attempt attempt = {.inputs = inputs,
-                     .max_call_depth = max_call_depth,
-                     .max_contexts = MaxContexts(nodes),
-                     .max_contexts_after_error = MaxContexts(nodes),
-                     .marks = &marks};
-  const bool is_complete = SolveWithRestarts(solution, attempt);
-  if (marks.changes == 0) return is_complete;
-  const Shortcomings shared = ShortcomingsOf(solution);
-  if (!shared.has_errors && shared.unknown_sizes == 0) return is_complete;
-
-  // Sharing may have lost a constant that a rule needs or that gives a size, so try without it.
-  Record with_sharing;
-  with_sharing.SwapWith(solution);
-  attempt.marks = nullptr;
-  attempt.max_contexts_after_error = MaxContextsToKeepSizes(nodes);
-  if (!shared.has_errors) attempt.max_contexts = attempt.max_contexts_after_error;
-  if (SolveWithRestarts(solution, attempt)) {
-    const Shortcomings apart = ShortcomingsOf(solution);
-    if (shared.has_errors || (!apart.has_errors && apart.unknown_sizes < shared.unknown_sizes)) {
-      return true;
-    }
-  }
-  with_sharing.SwapWith(solution);
-  return is_complete;
-}
+bool RunSolver(Solution& solution, Attempt& attempt) { return Solver(solution, attempt).Run(); }
 
 }  // namespace hypha::pipeline

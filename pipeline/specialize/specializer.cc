@@ -10,13 +10,11 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "pipeline/analysis/evaluators.h"
-#include "pipeline/analysis/transformed_calls.h"
 #include "pipeline/specialize/backprop.h"
 #include "pipeline/specialize/emitter.h"
 #include "pipeline/specialize/layout.h"
+#include "pipeline/specialize/lifter.h"
 #include "pipeline/specialize/primitives.h"
 #include "pipeline/specialize/symbols.h"
 #include "pipeline/specialize/transforms.h"
@@ -34,7 +32,6 @@ constexpr int kMaxWrittenInPlace = 16;
 // the arms are made into closures instead, so that each takes only its own.
 constexpr size_t kMaxArmsWithAllCaptures = 16;
 constexpr size_t kMaxCapturesOfAllArms = 64;
-constexpr size_t kMaxSearchedForNames = 32;
 
 // A step that calls something, with what analysis recorded for it.
 struct CallSite {
@@ -59,43 +56,6 @@ std::vector<int32_t> FindLastUses(const Body& body) {
   if (body.result.slot >= 0) last_uses[body.result.slot] = count;
   return last_uses;
 }
-
-// Does lambda lifting: each variable that some trees use becomes one parameter of another function.
-class Lifter {
- public:
-  explicit Lifter(Emitter& outer) : outer_(outer) {}
-
-  Tree Lift(const Tree& tree) {
-    if (tree.updates != nullptr) {
-      const bool is_split = tree.type.parts().leaves <= kMaxSplitLeaves;
-      return Lift(is_split ? Tree::Of(tree.type, outer_.Parts(tree))
-                           : Tree{tree.type, outer_.Pack(tree)});
-    }
-    Tree lifted = tree;
-    if (tree.value && !tree.value.is_constant()) {
-      const auto [entry, is_new] = positions_.try_emplace(tree.value.variable, arguments_.size());
-      if (is_new) arguments_.push_back(tree.value);
-      lifted.value.variable = entry->second;
-    }
-    if (tree.parts != nullptr) lifted.parts = Tree::Of(tree.type, LiftAll(*tree.parts)).parts;
-    return lifted;
-  }
-
-  std::vector<Tree> LiftAll(std::span<const Tree> trees) {
-    std::vector<Tree> lifted;
-    lifted.reserve(trees.size());
-    for (const Tree& tree : trees) lifted.push_back(Lift(tree));
-    return lifted;
-  }
-
-  // The lifted trees are valid in an emitter whose first variables have the types of these.
-  const std::vector<Operand>& arguments() const { return arguments_; }
-
- private:
-  Emitter& outer_;
-  absl::flat_hash_map<int32_t, int32_t> positions_;
-  std::vector<Operand> arguments_;
-};
 
 class Specializer {
  public:
@@ -122,57 +82,15 @@ class Specializer {
  private:
   using MethodKey = std::tuple<std::vector<Value>, std::vector<ContextId>, const std::string*>;
 
-  // The graphs of the source that these calls soon run, through any generated bodies.
-  std::vector<ir::GraphId> GraphsBehind(std::span<const Target> targets) const {
-    std::vector<ir::GraphId> graphs;
-    std::vector<ContextId> seen;
-    std::vector<std::span<const Target>> pending = {targets};
-    while (!pending.empty() && seen.size() < kMaxSearchedForNames) {
-      const std::span<const Target> rest = pending.back();
-      pending.pop_back();
-      if (rest.empty()) continue;
-      pending.push_back(rest.subspan(1));
-      const ContextId id = rest.front().context;
-      if (id == kNoContext || std::ranges::count(seen, id) > 0) continue;
-      seen.push_back(id);
-      const Context& context = solution_.contexts[id];
-      if (context.body->graph == ir::kNoGraph) {
-        pending.emplace_back(context.targets);
-      } else if (std::ranges::count(graphs, context.body->graph) == 0) {
-        graphs.push_back(context.body->graph);
-      }
-    }
-    return graphs;
-  }
+  std::vector<Value> LeafTypes(Value type) { return layout_.LeafTypes({&type, 1}); }
 
-  std::string NameOf(ContextId id) const {
-    if (id == kNoContext) return "call";
-    const Body& body = *solution_.contexts[id].body;
-    ir::GraphId named = body.graph;
-    if (named == ir::kNoGraph) {
-      const std::vector<ir::GraphId> behind = GraphsBehind({{Target{.context = id}}});
-      if (behind.empty()) return body.name;
-      named = behind.front();
-    }
-    const std::vector<ir::Graph>& graphs = solution_.module->graphs;
-    abstract::Prefetch(&graphs[std::min<size_t>(named + 8, graphs.size() - 1)]);
-    const ir::Graph& graph = graphs[named];
-    if (graph.parent == ir::kNoGraph) return graph.name;
-    return absl::StrCat(graphs[graph.parent].name, ".", graph.name);
-  }
-
-  std::vector<Value> LeafTypes(Value type, int64_t limit = kMaxSplitLeaves) {
-    return layout_.LeafTypes({&type, 1}, limit);
-  }
-
-  static Tree Result(Emitter& emitter, Value type, std::span<const Operand> results,
-                     int64_t limit = kMaxSplitLeaves) {
-    return emitter.Unflatten({&type, 1}, results, limit).front();
+  static Tree Result(Emitter& emitter, Value type, std::span<const Operand> results) {
+    return emitter.Unflatten({&type, 1}, results).front();
   }
 
   void Finish(FunctionId id, Emitter& emitter, std::vector<Operand> parameters, const Tree& result,
-              Value type, int64_t limit = kMaxSplitLeaves) {
-    std::vector<Operand> results = emitter.Flatten({{emitter.Coerce(result, type)}}, limit);
+              Value type) {
+    std::vector<Operand> results = emitter.Flatten({{emitter.Coerce(result, type)}});
     module_.functions[id].block = emitter.Finish(parameters, results);
   }
 
@@ -272,20 +190,6 @@ class Specializer {
     return emitter.Coerce(stops ? slots.back() : tree_of(body.result), context.result);
   }
 
-  // Returns the name by which an error calls an annotated value.
-  ssa::NameId SubjectOf(const Body& body, const Step& annotation) {
-    const ir::Module& source = *solution_.module;
-    const auto [entry, is_new] = subjects_.try_emplace(&annotation, ssa::kNone);
-    if (!is_new) return entry->second;
-    if (body.graph != ir::kNoGraph &&
-        annotation.annotation == &source.graphs[body.graph].result_annotation.type) {
-      entry->second = module_.AddName(absl::StrCat("the result of @", body.name));
-    } else if (annotation.node != kNoNode && !source.nodes[annotation.node].name.empty()) {
-      entry->second = module_.AddName(absl::StrCat("%", source.nodes[annotation.node].name));
-    }
-    return entry->second;
-  }
-
   Tree WriteStep(Emitter& emitter, const Body& body, const CallSite& site,
                  std::span<const Tree> own_captures, std::span<const Tree> operands) {
     const Step& step = site.step;
@@ -303,7 +207,6 @@ class Specializer {
       case StepKind::kBranch:
         return BranchToGraphs(emitter, site, operands);
       case StepKind::kDifferentiate:
-        return Differentiate(emitter, site, operands, HasAux(step, TypesOf(own_captures)));
       case StepKind::kTransform:
         return Transform(emitter, site, own_captures, operands);
       case StepKind::kRefine:
@@ -312,7 +215,7 @@ class Specializer {
         }
         return emitter.Refine(operands.front(), site.type,
                               solution_.lattice.FromType(*step.annotation),
-                              [&] { return SubjectOf(body, step); });
+                              [&] { return symbols_.OfAnnotated(body, step); });
       case StepKind::kWeight:
         return {site.type, emitter.Add({.primitive = emitter.Find(ops::PrimitiveId::kDepend),
                                         .operands = {operands[0].value, operands[1].value}},
@@ -337,7 +240,8 @@ class Specializer {
       const Context& context = solution_.contexts[id];
       const ssa::CalleeSetId callee_set = module_.AddCalleeSet(
           Selection::kDirect, layout_.LeafTypes(context.inputs()), LeafTypes(context.result));
-      functions_[id] = module_.AddFunction(NameOf(id), context.body->location, callee_set);
+      functions_[id] =
+          module_.AddFunction(symbols_.OfFunction(id), context.body->location, callee_set);
       pending_.push_back(id);
     }
     return functions_[id];
@@ -441,12 +345,12 @@ class Specializer {
   Tree Branch(Emitter& emitter, const CallSite& site, const Tree& choice,
               std::span<const Tree> arguments) {
     Lifter lifter(emitter);
-    const std::vector<Tree> arms = lifter.LiftAll(*choice.parts);
+    const std::vector<Tree> arms = lifter.Lift(*choice.parts);
     if (arms.size() > kMaxArmsWithAllCaptures &&
         lifter.arguments().size() > kMaxCapturesOfAllArms) {
       return Call(emitter, site, emitter.PackChoices(choice), arguments);
     }
-    const std::vector<Tree> lifted = lifter.LiftAll(arguments);
+    const std::vector<Tree> lifted = lifter.Lift(arguments);
     return WriteArms(
         emitter, site, choice.choice, choice.value, lifter, arms.size(),
         [&](size_t i) {
@@ -471,7 +375,7 @@ class Specializer {
     }
     const Operand condition = emitter.Condition(operands.front());
     Lifter lifter(emitter);
-    const std::vector<Tree> lifted = lifter.LiftAll(operands.subspan(1));
+    const std::vector<Tree> lifted = lifter.Lift(operands.subspan(1));
     return WriteArms(
         emitter, site, Selection::kSwitch, condition, lifter, 2,
         [&](size_t side) { return site.targets[side].context; },
@@ -486,7 +390,8 @@ class Specializer {
         module_.AddCalleeSet(selection, ssa::TypesOf(lifter.arguments()), LeafTypes(site.type));
     const ssa::CalleeSet& callee_set = module_.callee_sets[id];
     for (size_t i = 0; i < count; ++i) {
-      const FunctionId function = module_.AddFunction(NameOf(callee_of(i)), site.step.location, id);
+      const FunctionId function =
+          module_.AddFunction(symbols_.OfFunction(callee_of(i)), site.step.location, id);
       Emitter inner(layout_, site.step.location);
       std::vector<Operand> parameters = inner.NewVariables(callee_set.parameters);
       Finish(function, inner, std::move(parameters), write(i, inner), site.type);
@@ -511,8 +416,8 @@ class Specializer {
         Selection::kMethod, layout_.LeafTypes(arguments), LeafTypes(site.type));
     for (const CallableId member : callee.functions()) {
       const FunctionId function =
-          module_.AddFunction(NameOf(site.TargetFor(member).context), site.step.location,
-                              callee_set, layout_.KindOf(member));
+          module_.AddFunction(symbols_.OfFunction(site.TargetFor(member).context),
+                              site.step.location, callee_set, layout_.KindOf(member));
       std::vector<Value> types = solution_.callables[member].captures;
       const size_t captures = types.size();
       types.insert(types.end(), arguments.begin(), arguments.end());
@@ -528,87 +433,55 @@ class Specializer {
     return callee_set;
   }
 
-  std::string NameOfCallee(const CallSite& site) const {
-    return NameOf(site.targets.empty() ? kNoContext : site.targets.front().context);
-  }
-
-  // What an error calls the subject of a transform.
-  std::string DescribeCallee(const CallSite& site) const {
-    return absl::StrJoin(GraphsBehind(site.targets), " or ",
-                         [&](std::string* out, ir::GraphId graph) {
-                           absl::StrAppend(out, "@", solution_.module->graphs[graph].name);
-                         });
-  }
-
   Tree Transform(Emitter& emitter, const CallSite& site, std::span<const Tree> captures,
                  std::span<const Tree> operands) {
-    std::vector<Value> results;
-    for (const Target& target : site.targets) results.push_back(target.result);
-    const Value inner_type = results.empty() ? site.type : solution_.lattice.JoinAll(results);
+    const bool is_reverse = site.step.kind == StepKind::kDifferentiate;
+    if (is_reverse && site.type.Is(Kind::kBottom)) {
+      return Call(emitter, site, operands.front(), operands.subspan(1));
+    }
+    const Value inner_type = InnerType(site);
     const auto call = [&](Emitter& inner, std::span<const Tree> own) {
       return inner.Coerce(
           Call(inner, {site.step, site.targets, inner_type}, own.front(), own.subspan(1)),
           inner_type);
     };
-    return SpecializeTransform({emitter, site.step, captures, operands, site.type, call,
-                                NameOfCallee(site), DescribeCallee(site)});
+    const ContextId callee = site.targets.empty() ? kNoContext : site.targets.front().context;
+    const TransformSite request = {emitter,
+                                   site.step,
+                                   captures,
+                                   operands,
+                                   site.type,
+                                   call,
+                                   symbols_.OfFunction(callee),
+                                   symbols_.DescribeCallees(site.targets)};
+    return is_reverse ? SpecializeDifferentiation(request, backprops_)
+                      : SpecializeTransform(request);
   }
 
-  // The function to differentiate takes the function's captures as arguments, even constant ones.
-  Tree Differentiate(Emitter& emitter, const CallSite& site, std::span<const Tree> operands,
-                     bool has_aux) {
-    if (site.type.Is(Kind::kBottom))
-      return Call(emitter, site, operands.front(), operands.subspan(1));
-    const Value backpropagator = site.type.items()[1];
-    const CallableId callable = backpropagator.functions().front();
-    const std::vector<Value>& cells = solution_.callables[callable].captures;
-    const Value type = cells[kPrimalResult];
-    std::vector<Tree> inputs = {emitter.Coerce(operands.front(), cells[kPrimalFunction])};
-    for (size_t i = 1; i < operands.size(); ++i) {
-      inputs.push_back(emitter.Coerce(operands[i], cells[kPrimalArguments + i - 1]));
+  // The type of the call that a transform makes of its subject.
+  Value InnerType(const CallSite& site) const {
+    if (site.step.kind == StepKind::kDifferentiate) {
+      const CallableId backpropagator = site.type.items()[1].functions().front();
+      return solution_.callables[backpropagator].captures[kPrimalResult];
     }
-
-    const ssa::CalleeSetId callee_set = module_.AddCalleeSet(
-        Selection::kDirect, layout_.LeafTypes(TypesOf(inputs), kSplitEverything),
-        LeafTypes(type, kSplitEverything));
-    const FunctionId function =
-        module_.AddFunction(NameOfCallee(site), site.step.location, callee_set);
-    Emitter inner(layout_, site.step.location);
-    const std::vector<Operand> parameters =
-        inner.NewVariables(module_.callee_sets[callee_set].parameters);
-    std::span<const Operand> unread = parameters;
-    const std::vector<Tree> own = inner.Unflatten(TypesOf(inputs), unread, kSplitEverything);
-    Tree y = Call(inner, {site.step, site.targets, type}, own.front(), std::span(own).subspan(1));
-    if (has_aux) y = StopAuxGradient(inner, inner.Coerce(y, type));
-    Finish(function, inner, parameters, y, type, kSplitEverything);
-
-    const ssa::CalleeSetId pullback = backprops_.PullbackOf(callable);
-    module_.callee_sets[pullback].pending->subject = function;
-    module_.callee_sets[pullback].pending->subject_name = DescribeCallee(site);
-    ssa::Types result_types = module_.callee_sets[callee_set].results;
-    result_types.push_back(cells[kPullback]);
-    const std::vector<Operand> results = emitter.EmitCall(
-        Opcode::kTransform, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);
-    const Tree result = Result(emitter, type, results, kSplitEverything);
-    std::vector<Tree> captures = {{cells[kPullback], results.back()}, inputs.front(), result};
-    captures.insert(captures.end(), inputs.begin() + 1, inputs.end());
-    return Tree::Of(solution_.lattice.Tuple({type, backpropagator}),
-                    {result, emitter.MakeClosure(backpropagator, std::move(captures))});
+    std::vector<Value> results;
+    for (const Target& target : site.targets) results.push_back(target.result);
+    return results.empty() ? site.type : solution_.lattice.JoinAll(results);
   }
 
   Solution& solution_;
   ssa::Module& module_;
-  Symbols symbols_{*solution_.module, module_};
+  Symbols symbols_{solution_, module_};
   Layout layout_{solution_, module_};
   Backprops backprops_{layout_};
   const PrimitiveSpecializer primitives_{solution_.registry};
   std::vector<FunctionId> functions_;  // By context.
-  // By context: the calls of it, until the first is written. One call may be written twice.
+  // By context: how many steps call it, or 0 once one of those calls is written. A step can be
+  // written twice, and must then not write its callee in place again.
   std::vector<int32_t> calls_left_;
-  int depth_ = 0;
+  int depth_ = 0;  // How many contexts are being written in place, one inside another.
   std::vector<ContextId> pending_;
   absl::flat_hash_map<MethodKey, ssa::CalleeSetId> methods_;
-  absl::flat_hash_map<const Step*, ssa::NameId> subjects_;
 };
 
 }  // namespace

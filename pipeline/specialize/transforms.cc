@@ -225,6 +225,20 @@ Tree CustomGradient(const TransformSite& site) {
       operands);
 }
 
+// Cuts the second item of a pair off from the gradient. A seed of zero would not do that, since
+// zero times an infinite derivative is NaN.
+Tree StopAuxGradient(Emitter& emitter, const Tree& pair) {
+  const Tree aux = emitter.Part(pair, 1);
+  std::vector<Operand> leaves = LeavesOf(emitter, aux);
+  for (Operand& leaf : leaves) {
+    if (!ssa::IsDifferentiable(leaf.type) || leaf.type.parts().holds_reference) continue;
+    leaf = emitter.Add(
+        {.primitive = emitter.Find(ops::PrimitiveId::kStopGradient), .operands = {leaf}},
+        leaf.type);
+  }
+  return Tree::Of(pair.type, {emitter.Part(pair, 0), TreeOf(emitter, aux.type, leaves)});
+}
+
 }  // namespace
 
 Tree SpecializeTransform(const TransformSite& site) {
@@ -240,16 +254,40 @@ Tree SpecializeTransform(const TransformSite& site) {
   }
 }
 
-Tree StopAuxGradient(Emitter& emitter, const Tree& pair) {
-  const Tree aux = emitter.Part(pair, 1);
-  std::vector<Operand> leaves = LeavesOf(emitter, aux);
-  for (Operand& leaf : leaves) {
-    if (!ssa::IsDifferentiable(leaf.type) || leaf.type.parts().holds_reference) continue;
-    leaf = emitter.Add(
-        {.primitive = emitter.Find(ops::PrimitiveId::kStopGradient), .operands = {leaf}},
-        leaf.type);
+// The subject takes the captures of the function as arguments, even constant ones.
+Tree SpecializeDifferentiation(const TransformSite& site, Backprops& backprops) {
+  Emitter& emitter = site.emitter;
+  ssa::Module& module = emitter.module();
+  const Value backpropagator = site.type.items()[1];
+  const CallableId callable = backpropagator.functions().front();
+  const std::vector<Value>& cells = emitter.layout().solution().callables[callable].captures;
+  const Value type = cells[kPrimalResult];
+  std::vector<Tree> inputs = {emitter.Coerce(site.operands.front(), cells[kPrimalFunction])};
+  for (size_t i = 1; i < site.operands.size(); ++i) {
+    inputs.push_back(emitter.Coerce(site.operands[i], cells[kPrimalArguments + i - 1]));
   }
-  return Tree::Of(pair.type, {emitter.Part(pair, 0), TreeOf(emitter, aux.type, leaves)});
+
+  Subject subject(site, TypesOf(inputs));
+  std::vector<Value> result_types = LeafTypesOf(emitter, type);
+  const ssa::FunctionId function = module.AddFunction(
+      site.function_name, site.step.location,
+      module.AddCalleeSet(ssa::Selection::kDirect, ssa::TypesOf(subject.parameters), result_types));
+  Emitter& inner = subject.emitter;
+  Tree y = site.call(inner, subject.inputs);
+  if (HasAux(site.step, TypesOf(site.captures))) y = StopAuxGradient(inner, y);
+  module.functions[function].block = inner.Finish(subject.parameters, LeavesOf(inner, y));
+
+  const ssa::CalleeSetId pullback = backprops.PullbackOf(callable);
+  module.callee_sets[pullback].pending->subject = function;
+  module.callee_sets[pullback].pending->subject_name = site.subject_name;
+  result_types.push_back(cells[kPullback]);
+  const std::vector<Operand> results = emitter.EmitCall(
+      ssa::Opcode::kTransform, pullback, emitter.Flatten(inputs, kSplitEverything), result_types);
+  const Tree result = TreeOf(emitter, type, results);
+  std::vector<Tree> captures = {{cells[kPullback], results.back()}, inputs.front(), result};
+  captures.insert(captures.end(), inputs.begin() + 1, inputs.end());
+  return Tree::Of(emitter.lattice().Tuple({type, backpropagator}),
+                  {result, emitter.MakeClosure(backpropagator, std::move(captures))});
 }
 
 }  // namespace hypha::pipeline

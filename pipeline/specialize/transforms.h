@@ -1,5 +1,5 @@
-// Turns a call of what Jvp, Vmap, Checkpoint or CustomGradient made into a kTransform instruction.
-// pipeline/analysis/transformed_calls.h describes the step, and ssa::TransformKind the instruction.
+// Turns a call of what a transform such as J or Vmap made into a kTransform instruction.
+// ssa::TransformKind describes the instruction.
 
 #ifndef HYPHA_PIPELINE_SPECIALIZE_TRANSFORMS_H_
 #define HYPHA_PIPELINE_SPECIALIZE_TRANSFORMS_H_
@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "pipeline/analysis/body.h"
+#include "pipeline/specialize/backprop.h"
 #include "pipeline/specialize/emitter.h"
 
 namespace hypha::pipeline {
@@ -25,11 +26,10 @@ struct TransformSite {
   std::string subject_name;  // See ssa::PendingTransform.
 };
 
+// For a kTransform step, which pipeline/analysis/transformed_calls.h describes.
 Tree SpecializeTransform(const TransformSite& site);
-
-// Cuts the second item of a pair off from the gradient. A seed of zero would not do that, since
-// zero times an infinite derivative is NaN.
-Tree StopAuxGradient(Emitter& emitter, const Tree& pair);
+// For a kDifferentiate step whose call returns. It gives the result and a backpropagator.
+Tree SpecializeDifferentiation(const TransformSite& site, Backprops& backprops);
 
 }  // namespace hypha::pipeline
 

@@ -27,7 +27,8 @@ void AppendCommands(const std::filesystem::path& file, std::vector<Command>& com
       std::vector<std::string> arguments = SplitWords(line);
       if (file.extension() == ".anf") arguments.insert(arguments.begin(), file.filename());
       commands.push_back({.file = file, .line = number, .arguments = std::move(arguments)});
-    } else if (absl::ConsumePrefix(&line, "#= ") && commands.size() > first) {
+    } else if (absl::ConsumePrefix(&line, "#=") && commands.size() > first) {
+      line = absl::StripLeadingAsciiWhitespace(line);
       std::pair<std::string, std::string> parts = absl::StrSplit(line, absl::MaxSplits(' ', 1));
       commands.back().expectations.push_back(
           {std::move(parts.first), std::move(parts.second), number});

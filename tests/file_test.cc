@@ -244,6 +244,10 @@ int main(int argc, char** argv) {
   std::vector<std::string_view> places(argv + 1, argv + argc);
   const bool updates = std::erase(places, "--update") > 0;
   for (const std::string_view place : places) {
+    if (!std::filesystem::exists(place)) {
+      std::cerr << "error: " << place << " does not exist\n";
+      return 1;
+    }
     for (const auto& command : hypha::tests::ReadCommands(std::filesystem::absolute(place))) {
       hypha::tests::Register(command, updates);
     }

@@ -41,6 +41,13 @@ expect 0 diff wrong.anf <(case_with 'f32[]' 'f32[]{3}' 'f32[]{3}' 1)
 printf 'graph @main() { return 1 }\n#$\n#= error anything\n' >succeeds.anf
 expect 1 "$tests/file_test" --update succeeds.anf
 
+# Neither a misspelled path nor a missing space makes a check vanish.
+printf 'graph @main() { return 1 }\n#$\n#= type i64\n' >right.anf
+expect 0 "$tests/file_test" right.anf
+expect 1 "$tests/file_test" right.anf absent.anf
+echo '#=type f64' >>right.anf
+expect 1 "$tests/file_test" right.anf
+
 # sample COMMAND OUTPUT
 sample() {
   printf '```console\n$ %s\n%s\n```\n' "$1" "$2" >page.md

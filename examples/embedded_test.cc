@@ -20,10 +20,13 @@ TEST(Embedded, RunsWithoutFiles) {
   const hypha::Literal seed = hypha::ParseLiteral("f32[1,2]{1, 0}").value();
   const hypha::Literal all =
       hypha::Compile(models::DenseGradient().value())->Run({x, seed}).value();
-  // These are the softmax of the bias, 1 / (1 + exp(-1)) and the rest.
+  // The scores are the softmax of the bias: p = 1 / (1 + exp(-1)), and 1 - p.
   const auto are_right = ElementsAre(FloatNear(0.731059, 1e-6), FloatNear(0.268941, 1e-6));
   EXPECT_THAT(hypha::Elements<float>(scores).value(), are_right);
   EXPECT_THAT(hypha::Elements<float>(all.items()[0]).value(), are_right);
+  // The gradient of the first score by the bias is p (1 - p), and its negative.
+  EXPECT_THAT(hypha::Elements<float>(all.items()[2]).value(),
+              ElementsAre(FloatNear(0.196612, 1e-6), FloatNear(-0.196612, 1e-6)));
 }
 
 }  // namespace

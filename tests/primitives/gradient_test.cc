@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/literal.h"
 #include "ir/status_macros.h"
@@ -180,8 +181,10 @@ TEST(GradientTest, HoldsAtSizesZeroAndOne) {
 TEST(GradientTest, CatchesAWrongGradient) {
   std::mt19937 random(3);
   const Sample sample = ParseSample("Mul(<[A]>, StopGradient(%x0))");
-  EXPECT_FALSE(HasRightGradients(sample, GenerateValues(sample, random),
-                                 sample.Knowing(Knowledge::kSizes), random));
+  const testing::AssertionResult result = HasRightGradients(
+      sample, GenerateValues(sample, random), sample.Knowing(Knowledge::kSizes), random);
+  EXPECT_FALSE(result);
+  EXPECT_THAT(result.message(), testing::HasSubstr("order 1: the sensitivity of %x0"));
 }
 
 }  // namespace

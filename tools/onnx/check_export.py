@@ -146,6 +146,8 @@ def main() -> int:
     parser.add_argument("--show_refusals", action="store_true")
     options = parser.parse_args()
     chosen = [job for job in jobs() if re.search(options.only, job.name)]
+    if not chosen:
+        parser.error(f"no program matches {options.only}")
     with ThreadPoolExecutor(len(sched_getaffinity(0))) as pool:
         verdicts = list(pool.map(judge, chosen))
     for job, (verdict, reason) in zip(chosen, verdicts, strict=True):

@@ -106,6 +106,8 @@ def main() -> int:
     with warnings.catch_warnings(action="ignore"):  # Some cases overflow on purpose.
         found = load_model_tests(kind="node")
     cases = [case for case in found if re.search(options.only, case.name) and is_taken(case)]
+    if not cases:
+        parser.error(f"no case matches {options.only}")
     with ThreadPoolExecutor(len(sched_getaffinity(0))) as pool:
         verdicts = list(pool.map(lambda case: judge(case, options.written_back), cases))
     counts: Counter[str] = Counter()

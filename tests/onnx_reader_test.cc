@@ -85,7 +85,7 @@ TEST_F(OnnxReaderTest, TakesNodesInAnyOrderButNoCycle) {
   EXPECT_THAT(Outcome(model), HasSubstr("computed from itself"));
 }
 
-// Files of old list every weight as an input, and broadcast from an axis that they name.
+// Old files list every weight as an input, and broadcast from an axis that they name.
 TEST_F(OnnxReaderTest, CountsOnlyInputsWithNoInitializer) {
   proto::Model model = EmptyModel({2, 2}, 6);
   model.set_ir_version(3);

@@ -1,5 +1,6 @@
-// Gives any bytes to the reader that the environment variable HYPHA_READER names, and
-// takes what is read through to analysis. A refusal is fine. A crash, a hang or a CHECK is not.
+// Gives any bytes to the reader that the environment variable HYPHA_READER names. What is read is
+// written and read again, and then analyzed unless it is SSA or a checkpoint. A refusal is fine. A
+// crash, a hang or a failed CHECK is not.
 
 #include <cstddef>
 #include <cstdint>

@@ -46,7 +46,7 @@ struct Scope {
   int loops = 0;
   int derivatives = 0;
   bool may_write = true;
-  // Not in a function value, which a loop could otherwise pass into its own derivative.
+  // False inside a function value, which a loop could otherwise pass into its own derivative.
   bool may_differentiate = true;
 };
 
@@ -330,7 +330,7 @@ class Generator {
     return absl::Substitute("Add(Sin($0), $1)", value, other);
   }
 
-  // Uses the result of its own call.
+  // A recursion that uses the result of its own call, which is therefore no tail call.
   std::string Recursion(Sort sort) {
     Note("recursion");
     const Variable counter = {Fresh("%i"), Sort::kInteger};
@@ -492,7 +492,7 @@ class Generator {
                  line.direction, sort);
   }
 
-  // Calls it twice, after a write if that is allowed.
+  // Calls the backpropagator twice, after a write to a weight if that is allowed.
   std::string DerivativeByStoredBackpropagator() {
     Note("J with a stored backpropagator");
     const Line line = ChooseLine(SortFrom(kDifferentiableSorts));

@@ -62,7 +62,7 @@ std::span<const Pattern> Compounds() {
       {"SPVMDFIURAfpm", "TupleGetItem(($T, $T), Mod($I, 2))"},
       {"SPVMDFIBRAfpm", "Depend($T, $S)"},
       {"SPVMDFIURAfpm", "@first($T, $P, $I)"},
-      // With the same constant as above, its result would often lie exactly on a kink.
+      // If this used the 0.3137 of ReLU and Select, its result would often lie on their kinks.
       {"SPVMD", "Maximum($T, 0.2719)"},
       {"SPVMDF", "Sqrt(Add(1, Square($T)))"},
       {"SPVMD", "TupleGetItem(HyperMap(Sin, ($S, $T)), 1)"},

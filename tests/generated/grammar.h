@@ -43,8 +43,8 @@ struct Pattern {
   std::string_view text;
 };
 
-// Patterns with no holes, and those with some. Values grow slowly and are smooth, but at thresholds
-// that no other constant is near, so that differences approximate derivatives.
+// Patterns with no holes, and those with some. So that differences approximate derivatives, values
+// grow slowly, and each kink or step lies at a threshold that no other constant is near.
 std::span<const Pattern> Leaves();
 std::span<const Pattern> Compounds();
 // Expressions that fail for some values of the input %n, which analysis does not know. Those that

@@ -151,7 +151,7 @@ def epilogue(g: Graph, x: Value) -> list[Value]:
 
 def chain(g: Graph) -> list[Value]:
     shape = g.draws.shape((0, 1, 1, 2, 2, 2, 3, 3, 4, 5))
-    # A fused group holds 16 steps, so some chains are longer.
+    # A link may take several steps, so some chains outgrow a fused group, which holds 16.
     length = g.draws.choice([1, 2, 3, 5, 8, 14] if math.prod(shape) < 30_000 else [1, 2, 4])
     scales = [1, 1, 1, 1e-3, 30] + [1e4, 1e10] * (g.dtype not in dtypes.NARROW and length < 3)
     values = extend(g, operand(g, shape, g.draws.choice(scales)), length)

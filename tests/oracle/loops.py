@@ -18,7 +18,7 @@ ERRORS = {"index": "out of range", "division": "by zero"}
 
 
 def trip_count(draws: Draws) -> int:
-    """The machine first considers compiling after 1,021 jumps."""
+    """The machine samples every 1,021 jumps, and compiles a loop that it has sampled twice."""
     return draws.randint(2100, 2600)
 
 

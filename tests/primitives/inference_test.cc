@@ -68,10 +68,7 @@ TEST(InferenceTest, EveryPrimitiveHasASample) {
   std::set<std::string> sampled;
   std::mt19937 random(1);
   for (const Sample& sample : ReadSamples("samples.txt")) {
-    const std::vector<Input> inputs =
-        sample.Inputs(GenerateValues(sample, random), sample.Knowing(Knowledge::kSizes));
-    const absl::StatusOr<pipeline::Analysis> analysis =
-        Analyze(inputs, "return " + sample.expression);
+    const auto analysis = AnalyzeSample(sample, GenerateValues(sample, random), Knowledge::kSizes);
     ASSERT_TRUE(analysis.ok()) << sample.line << "\n" << analysis.status();
     sampled.insert(analysis->module().primitives.begin(), analysis->module().primitives.end());
   }

@@ -187,8 +187,8 @@ std::vector<ir::Literal> AsWholeNumbers(const Sample& sample, std::vector<ir::Li
                                         ir::DType dtype) {
   const bool is_signed = ir::IsFloat(dtype) || ir::KindOf(dtype) == ir::DTypeKind::kSigned;
   const auto round = [&](double x, ir::DType) {
-    return is_signed ? std::round(x) + 0.0
-                     : std::max(std::round(x), 0.0);  // Adding 0 drops the sign of -0.
+    // Adding 0 drops the sign of -0.
+    return is_signed ? std::round(x) + 0.0 : std::max(std::round(x), 0.0);
   };
   for (size_t i = 0; i < values.size(); ++i) {
     if (!sample.slots[i].given) values[i] = MapNumbers(values[i], round, dtype);

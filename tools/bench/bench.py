@@ -17,9 +17,9 @@ HERE = Path(__file__).resolve().parent
 
 # How long one side is timed in one turn, and the rest after it, in which its threads fall asleep.
 TURN_SECONDS = 0.3
+REST_SECONDS = 0.05
 # The first run maps the weights and the second packs them, so a median needs several more.
 LEAST_RUNS = 9
-REST_SECONDS = 0.05
 
 
 class BenchError(Exception):

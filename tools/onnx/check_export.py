@@ -52,23 +52,23 @@ def sample_job(expression: str, dtype: str, with_gradient: bool) -> Job:
 
     def add_input(slot: re.Match[str]) -> str:
         name, text = f"x{len(parameters)}", slot[1].removeprefix("+")
-        low, span = (1, 2) if slot[1].startswith("+") else (-2, 2)
+        low, high = (1, 2) if slot[1].startswith("+") else (-2, 2)
         if text.startswith("["):
-            array = random.uniform(low, span, eval(text, dict(SIZES)))
+            array = random.uniform(low, high, eval(text, dict(SIZES)))
             parameters.append(f"%{name}: {dtype}{text}")
             value = np.asarray(array if dtype[0] == "f" else array * 2)
             arguments.append(f"{name}={runs.literal(value.astype(DTYPES[dtype]))}")
         elif not text:
             parameters.append(f"%{name}: f64")
-            arguments.append(f"{name}={random.uniform(low, span)}")
+            arguments.append(f"{name}={random.uniform(low, high)}")
         else:
-            parameters.append(f"# {name}\n")
+            parameters.append("")  # A literal is no input, but it takes up a number.
             return text
         variables.append(name)
         return f"%{name}"
 
     body = re.sub(r"<(.*?)>", add_input, expression)
-    signature = ", ".join(parameter for parameter in parameters if parameter.startswith("%"))
+    signature = ", ".join(filter(None, parameters))
     flags = [f"--grad={','.join(variables)}"] if with_gradient and variables else []
     program = f"{PRELUDE}graph @main({signature}) {{ return {body} }}"
     return Job(f"{expression} in {dtype} {' '.join(flags)}", program, arguments + flags)

@@ -178,14 +178,10 @@ void PoolRow(const KernelCall& call, const Windows& windows, const float* image,
              int64_t channels, float* result) {
   constexpr int64_t kBand = 64;
   using Total = std::conditional_t<kIsMax, float, double>;
-  const auto covered = [](const ops::WindowAxis& axis, int64_t window) {
-    const int64_t first = axis.Source(window, 0);
-    return Interval{std::max<int64_t>(first, 0), std::min(first + axis.taps, axis.input)};
-  };
-  const Interval down = covered(windows.rows, row);
+  const Interval down = Covered(windows.rows, row);
   InterruptPoller poller(call);
   for (int64_t column = 0; column < windows.columns.output; ++column, result += channels) {
-    const Interval across = covered(windows.columns, column);
+    const Interval across = Covered(windows.columns, column);
     if (poller.ShouldStop(down.size() * across.size() * channels)) return;
     const Total divisor = kIsMax ? 1 : static_cast<Total>(down.size() * across.size());
     const auto pool = [&](int64_t first, auto count) {

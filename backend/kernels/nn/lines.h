@@ -1,4 +1,4 @@
-// A tensor seen along one axis, and folds of contiguous elements in loops that vectorize.
+// Sums and other folds of a line of contiguous elements, in loops that vectorize.
 
 #ifndef HYPHA_BACKEND_KERNELS_NN_LINES_H_
 #define HYPHA_BACKEND_KERNELS_NN_LINES_H_
@@ -8,26 +8,8 @@
 #include <functional>
 
 #include "backend/kernels/simd/levels.h"
-#include "backend/runtime/value.h"
 
 namespace hypha::backend {
-
-// The elements before, along and after one axis.
-struct Lines {
-  int64_t outer = 1;
-  int64_t length = 1;
-  int64_t inner = 1;
-};
-
-// `axis` counts from the end when negative.
-inline Lines LinesAlong(const Value& tensor, int64_t axis) {
-  if (axis < 0) axis += tensor.rank();
-  Lines lines;
-  for (int i = 0; i < tensor.rank(); ++i) {
-    (i < axis ? lines.outer : i == axis ? lines.length : lines.inner) *= tensor.size(i);
-  }
-  return lines;
-}
 
 // Combines term(0) to term(count - 1) in an order that depends only on `count`.
 template <typename T, typename Combine, typename Term>

@@ -12,6 +12,7 @@
 #include "backend/runtime/kernel.h"
 #include "backend/runtime/value.h"
 #include "ir/status_macros.h"
+#include "ops/definition/views.h"
 #include "ops/nn/signatures.h"
 
 namespace hypha::backend {
@@ -44,12 +45,12 @@ Moments MomentsOf(const KernelCall& call, const T* x, int64_t length, int64_t ru
 }
 
 template <typename T>
-void MeasureChannels(const KernelCall& call, const Lines& lines, T* mean, T* variance) {
+void MeasureChannels(const KernelCall& call, const ops::AxisSplit& lines, T* mean, T* variance) {
   const auto cost = static_cast<double>(lines.outer * lines.inner);
-  call.ParallelFor(lines.length, cost, [&](int64_t begin, int64_t end) {
+  call.ParallelFor(lines.size, cost, [&](int64_t begin, int64_t end) {
     for (int64_t channel = begin; channel < end; ++channel) {
       const Moments moments = MomentsOf(call, call[kBatchNorm.x].data<T>() + channel * lines.inner,
-                                        lines.inner, lines.outer, lines.length * lines.inner);
+                                        lines.inner, lines.outer, lines.size * lines.inner);
       mean[channel] = static_cast<T>(moments.mean);
       variance[channel] = static_cast<T>(moments.variance);
     }
@@ -58,8 +59,8 @@ void MeasureChannels(const KernelCall& call, const Lines& lines, T* mean, T* var
 
 template <typename T>
 absl::Status BatchNorm(KernelCall& call) {
-  const Lines lines = LinesAlong(call[kBatchNorm.x], 1);
-  const int64_t channels = lines.length;
+  const ops::AxisSplit lines = ops::SplitAtAxis(call[kBatchNorm.x].sizes(), 1);
+  const int64_t channels = lines.size;
   T* const mean = call.output<T>(1);
   T* const variance = call.output<T>(2);
   if (call[kBatchNorm.is_training].AsBool()) {
@@ -102,8 +103,9 @@ void Normalize(const T* x, T mean, T inverse, const T* gamma, const T* beta, T* 
 
 template <typename T>
 absl::Status LayerNorm(KernelCall& call) {
-  const Lines lines = LinesAlong(call[kLayerNorm.x], call[kLayerNorm.begin_norm_axis].AsInt());
-  const int64_t length = lines.length * lines.inner;
+  const ops::AxisSplit lines =
+      ops::SplitAtAxis(call[kLayerNorm.x].sizes(), call[kLayerNorm.begin_norm_axis].AsInt());
+  const int64_t length = lines.size * lines.inner;
   const double epsilon = call[kLayerNorm.epsilon].AsDouble();
   // Both cover trailing axes, so that one of the two lengths divides the other.
   const int64_t parameters = call[kLayerNorm.gamma].element_count();

@@ -28,12 +28,6 @@ using ops::scalar::IsNan;
 
 constexpr int64_t kTapCycles = 4;
 
-// The input positions of a window, without its padding. There is at least one.
-Interval Covered(const ops::WindowAxis& axis, int64_t window) {
-  const int64_t first = axis.Source(window, 0);
-  return {std::max<int64_t>(first, 0), std::min(first + axis.taps, axis.input)};
-}
-
 struct Window {
   Interval rows;
   Interval columns;

@@ -9,10 +9,10 @@
 #include "absl/status/status.h"
 #include "backend/kernels/compute_dtype.h"
 #include "backend/kernels/families.h"
-#include "backend/kernels/nn/lines.h"
 #include "backend/kernels/simd/matrix.h"
 #include "backend/kernels/simd/vectorized.h"
 #include "backend/runtime/kernel.h"
+#include "ops/definition/views.h"
 #include "ops/nn/signatures.h"
 
 namespace hypha::backend {
@@ -57,24 +57,25 @@ void SoftmaxOfColumns(const KernelCall& call, Matrix<const T> x, T* result, bool
 
 template <typename T, bool kLogarithm>
 absl::Status Softmax(KernelCall& call) {
-  const Lines lines = LinesAlong(call[kSoftmax.x], call[kSoftmax.axis].AsInts().front());
+  const ops::AxisSplit lines =
+      ops::SplitAtAxis(call[kSoftmax.x].sizes(), call[kSoftmax.axis].AsInts().front());
   const int64_t pieces = CeilDiv(lines.inner, kSideBySide);
-  const int64_t elements = lines.length * std::min(lines.inner, kSideBySide);
+  const int64_t elements = lines.size * std::min(lines.inner, kSideBySide);
   const double cost = static_cast<double>(SoftmaxCycles(elements));
   call.ParallelFor(lines.outer * pieces, cost, [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       const int64_t column = index % pieces * kSideBySide;
-      const int64_t first = index / pieces * lines.length * lines.inner + column;
+      const int64_t first = index / pieces * lines.size * lines.inner + column;
       const T* const x = call[kSoftmax.x].data<T>() + first;
       T* const y = call.output<T>() + first;
       if (lines.inner > 1) {
         SoftmaxOfColumns<T>(
-            call, {x, lines.length, std::min(kSideBySide, lines.inner - column), lines.inner}, y,
+            call, {x, lines.size, std::min(kSideBySide, lines.inner - column), lines.inner}, y,
             kLogarithm);
         continue;
       }
-      const Normalizer<T> normalize = SoftmaxOfLine<T, kLogarithm>(call, x, y, lines.length);
-      if constexpr (kLogarithm) std::transform(x, x + lines.length, y, normalize);
+      const Normalizer<T> normalize = SoftmaxOfLine<T, kLogarithm>(call, x, y, lines.size);
+      if constexpr (kLogarithm) std::transform(x, x + lines.size, y, normalize);
     }
   });
   return absl::OkStatus();

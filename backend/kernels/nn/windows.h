@@ -13,6 +13,12 @@
 
 namespace hypha::backend {
 
+// The input positions of a pooling's window, without its padding. There is at least one.
+inline ops::Interval Covered(const ops::WindowAxis& axis, int64_t window) {
+  const int64_t first = axis.Source(window, 0);
+  return {std::max<int64_t>(first, 0), std::min(first + axis.taps, axis.input)};
+}
+
 struct Windows {
   ops::WindowAxis rows;
   ops::WindowAxis columns;

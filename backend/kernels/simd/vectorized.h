@@ -86,11 +86,11 @@ struct Routines {
 const Routines& RoutinesAt(VectorLevel level = BestVectorLevel());
 
 template <typename T>
-const FloatRoutines<T>& Vectorized(const Routines& routines = RoutinesAt()) {
+const FloatRoutines<T>& Vectorized() {
   if constexpr (std::is_same_v<T, float>) {
-    return routines.f32;
+    return RoutinesAt().f32;
   } else {
-    return routines.f64;
+    return RoutinesAt().f64;
   }
 }
 

@@ -43,13 +43,15 @@ constexpr size_t kMaxRememberedPlans = 4096;
 // plan at once, which costs half as much as keeping it for a while.
 constexpr size_t kMissesBeforeClearing = 32 * kMaxRememberedPlans;
 
-// A list is added on one thread, so a larger tensor is better written out and added on all.
+// The updates of a deferred tensor are added on one thread. A tensor with more elements than this
+// is better written out, and then added on all threads.
 constexpr int64_t kMostListed = 1 << 18;
 
 int64_t HeadOf(const Value& value) {
   return static_cast<int>(value.kind()) | static_cast<int>(value.dtype()) << 8 | value.rank() << 16;
 }
 
+// Appends to `signature` everything about `value` on which a plan may depend.
 void Sign(const Context& context, const Value& value, bool is_data, Signature& signature) {
   signature.push_back(HeadOf(value));
   if (value.is_numeric()) {

@@ -30,7 +30,7 @@ struct FusedGroup {
     const ops::Primitive* primitive = nullptr;
     const Elementwise* elementwise = nullptr;  // Null for the kernel, and for a slice.
     absl::InlinedVector<int, 4> arguments;     // An input's position, or ~step.
-    // These make it a StridedSlice of an input, which later steps read where it lies.
+    // If there are any, the step is a StridedSlice of an input, which later steps read in place.
     std::vector<ir::Literal> slice_options;
 
     bool is_slice() const { return !slice_options.empty(); }
@@ -53,7 +53,8 @@ struct FusedGroup {
   std::vector<Step> steps;
   // The first step gives this input plus a multiple of the kernel's result.
   std::optional<Accumulation> accumulation;
-  // The exception to all that: two more steps are kernels, a Softmax and last of all a product.
+  // Attention is the exception to the rules above. Two more of its steps are kernels: a Softmax,
+  // and the product that is its last step.
   bool is_attention = false;
 };
 
@@ -70,7 +71,7 @@ struct GroupCall {
   bool is_fixed = false;
   // The plan that this place used last.
   std::shared_ptr<const Plan>& plan;
-  // The reference interpreter never does, so that tests compare each shortcut with its plan.
+  // The reference interpreter leaves this false, so that tests compare each shortcut with its plan.
   bool may_take_shortcut = false;
   bool is_term = false;  // The result is only added to a sum of sensitivities.
   int failed_step = 0;

@@ -82,7 +82,7 @@ class Planner {
   }
 
  private:
-  // It holds too if there is no fused loop.
+  // Whether the fused loop, if there is one, is short and cannot fail.
   bool HasBriefLoop() const {
     if (!plan_.fused_loop) return true;
     const auto count =
@@ -122,7 +122,8 @@ class Planner {
     return absl::OkStatus();
   }
 
-  // Of the steps in [begin, end). It works in place on the result of the step before, if any.
+  // Makes one loop of the steps in [begin, end). It works in place on the result of the step before
+  // them, if there is one.
   std::optional<FusedLoop> PlanFusedLoop(int begin, int end) {
     if (begin == end) return std::nullopt;
     FusedLoop fused_loop(types_[end - 1].shape().Sizes());

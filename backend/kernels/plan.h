@@ -25,7 +25,7 @@ namespace hypha::backend {
 using Signature = std::vector<int64_t>;
 
 struct Plan {
-  // Requires `is_brief`, and a result that lies ready. It gives false if the call fails.
+  // Requires `is_brief`, and a result that is allocated. It gives false if the call fails.
   bool RunBriefly(std::span<const Value* const> inputs, Value& result) const {
     std::byte* const output = result.mutable_data();
     if (small && !small.run(inputs.data(), output)) return false;
@@ -49,8 +49,8 @@ struct Plan {
   uint32_t overwrites = 0;  // Inputs that the result may lie on top of.
   std::optional<int> starts_from;
   bool divides_integers = false;
-  // It is only a small kernel or a fused loop that cannot fail, or both, and is over too soon to
-  // share or to interrupt.
+  // The work is a small kernel, a fused loop that cannot fail, or both, and is too short to share
+  // among threads or to interrupt.
   bool is_brief = false;
 };
 

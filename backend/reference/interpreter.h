@@ -25,8 +25,9 @@ struct InterpreterOptions {
   std::function<absl::Status(ir::NodeId, const Value&)> observe;
 };
 
-// Runs any verified module that does not use Grad, or J of a function. `weights` has a value for
-// each of the module's, and is updated. References in the result are read.
+// Runs a verified module. It fails at Grad, ValueAndGrad, Jvp, Vmap, or J of a function, which only
+// the compiler can expand. `weights` has a value for each of the module's, and is updated.
+// References in the result are read.
 absl::StatusOr<Value> Interpret(const ir::Module& module, const ops::Registry& primitives,
                                 const KernelRegistry& kernels, std::span<const Value> inputs,
                                 std::span<Value> weights, const InterpreterOptions& options = {});

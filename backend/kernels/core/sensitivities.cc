@@ -268,7 +268,7 @@ constexpr Builtin kBuiltins[] = {
      [](const BuiltinCall& call) { return Filled(call.heap(), std::move(call[0]), 1); },
      TensorUse::kSizes},
     {"AddN", {kTuple}, AddN},
-    // Keys of weights and of named values are not negative.
+    // The sign bit keeps these keys apart from those of weights and of named values.
     {"MakeKey",
      {kIndex, kAnything, kOneElement},
      [](const BuiltinCall& call) -> Result {

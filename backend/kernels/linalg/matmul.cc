@@ -109,7 +109,8 @@ absl::Status PackColumns(KernelCall& call) {
   return absl::OkStatus();
 }
 
-// A tile would be mostly empty, and choosing one takes longer than these loops.
+// For matrices this small, a tile of the general product would be mostly empty, and choosing one
+// takes longer than these loops.
 template <typename T>
 SmallKernel PlanSmallProduct(const KernelCall& planned) {
   constexpr int64_t kMostMultiplications = 128;

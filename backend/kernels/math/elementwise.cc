@@ -33,7 +33,8 @@ constexpr std::pair<std::string_view, Operation> kOperations[] = {
     {"Equal", kEqual},     {"NotEqual", kNotEqual},
 };
 
-// Which of two NaNs or two zeros is the larger depends on their order.
+// Maximum and Minimum have no form with the operands exchanged, because their order decides which
+// of two NaNs or two zeros is the result.
 constexpr ChainForm kChainForms[] = {
     {"Add", ChainOperation::kAdd, ChainOperation::kAdd},
     {"Sub", ChainOperation::kSub, ChainOperation::kSubFrom},

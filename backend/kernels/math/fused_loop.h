@@ -47,7 +47,7 @@ class FusedLoop {
 
   // A loop that is one chain on elements that lie in order.
   struct PlainChain {
-    // By the number that the steps give it. The first is the output.
+    // The steps name an operand by its position in `operands`. The first is the output.
     struct Operand {
       int input = -1;  // Otherwise the chain itself stores it.
       int64_t first_byte = 0;
@@ -149,14 +149,14 @@ class FusedLoop {
   std::vector<Slot> slots_;
   std::vector<Instruction> instructions_;
   std::vector<ChainStep> chain_steps_;
-  // The slots by what a run does for them, so that a short one looks at no others.
+  // The slots, grouped by the work that each needs, so that a short run visits no others.
   std::vector<Direct> direct_slots_;
   std::vector<int> buffered_slots_;
   std::vector<int> strided_slots_;
   int64_t output_width_ = 0;
   int64_t block_ = 0;
   int64_t run_ = 0;  // If it is not 0, no block passes a multiple of this.
-  // It is one block, and no number has to be converted or spread over that.
+  // The whole loop is one block, and no uniform operand has to be converted or repeated to fill it.
   bool is_simple_ = false;
   double cost_ = 0;
 };

@@ -107,7 +107,7 @@ absl::Status LayerNorm(KernelCall& call) {
       ops::SplitAtAxis(call[kLayerNorm.x].sizes(), call[kLayerNorm.begin_norm_axis].AsInt());
   const int64_t length = lines.size * lines.inner;
   const double epsilon = call[kLayerNorm.epsilon].AsDouble();
-  // Both cover trailing axes, so that one of the two lengths divides the other.
+  // A layer and the parameters both cover trailing axes, so one length divides the other.
   const int64_t parameters = call[kLayerNorm.gamma].element_count();
   const int64_t run = std::min(length, parameters);
   call.ParallelFor(lines.outer, 40 + static_cast<double>(length), [&](int64_t begin, int64_t end) {

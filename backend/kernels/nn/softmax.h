@@ -19,8 +19,8 @@ namespace hypha::backend {
 // Roughly the cycles that the softmax of this many elements takes.
 constexpr int64_t SoftmaxCycles(int64_t elements) { return 100 + 3 * elements; }
 
-// What turns a line of logits into its LogSoftmax. The two are subtracted in turn, since their sum
-// would round away the second.
+// Turns a line of logits into its LogSoftmax. The two members are subtracted in turn, since adding
+// them first could round away `log_sum`.
 template <typename T>
 struct Normalizer {
   T largest;
@@ -29,7 +29,8 @@ struct Normalizer {
   T operator()(T logit) const { return logit - largest - log_sum; }
 };
 
-// Below this sum, the terms beside the largest one's 1 have lost digits that the logarithm needs.
+// The largest logit adds exactly 1 to the sum of exponentials. A sum below this has rounded away
+// digits of the other terms, so its logarithm is taken as log1p of those terms alone.
 inline constexpr double kLeastPlainSum = 1.125;
 
 template <typename T, bool kNeedsLogarithm = true>

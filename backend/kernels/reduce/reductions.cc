@@ -313,9 +313,10 @@ struct Reduction {
 
   void (*reduce)(const KernelCall&, const Layout&, const Value& x, Value& result);
   SmallKernel (*plan_small)(const Layout&, DType);
-  double of_nothing = 0;  // The rule has refused what has no such value.
+  // The result for no elements. The rule refuses an empty maximum or minimum, which has none.
+  double of_nothing = 0;
   bool is_mean = false;
-  bool is_given_sizes = false;  // Those of the result stand in the place of the axes.
+  bool is_given_sizes = false;  // The arguments give the result's sizes instead of the axes.
 };
 
 KernelFunction PlanReductionOfNothing(std::vector<int64_t> sizes, double value) {

@@ -86,7 +86,7 @@ KernelFunction PlanWrite(const KernelCall& planned, const ops::View& view) {
       };
 }
 
-// The same result as a list of runs.
+// Gives the result of PlanWrite as a list of runs, so that it can be deferred.
 absl::StatusOr<std::optional<SparseUpdate>> ListWrite(const KernelCall& call, ops::View view) {
   const int64_t count = call[0].element_count();
   if (count == 0) return std::nullopt;

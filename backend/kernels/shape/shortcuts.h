@@ -1,5 +1,5 @@
 // Small slices, appends and reshapes, done without a plan. In a loop their bounds or sizes are new
-// on each trip, and planning would cost far more than the work. kernel.h describes a Shortcut.
+// on each trip, and planning would cost far more than the work. See `Kernel::shortcut`.
 
 #ifndef HYPHA_BACKEND_KERNELS_SHAPE_SHORTCUTS_H_
 #define HYPHA_BACKEND_KERNELS_SHAPE_SHORTCUTS_H_
@@ -15,7 +15,8 @@ bool PadShortcut(const ShortcutCall& call);
 bool UpdateSliceShortcut(const ShortcutCall& call);
 bool ConcatShortcut(const ShortcutCall& call);
 bool ReshapeShortcut(const ShortcutCall& call);
-// A gradient of sizes that analysis does not know has these for each element-wise call.
+// Where analysis does not know the sizes, the gradient of each element-wise call uses these to undo
+// a broadcast, and mostly finds that there was none.
 bool ShapeShortcut(const ShortcutCall& call);
 bool BroadcastGradientArgsShortcut(const ShortcutCall& call);
 bool ReduceSumShortcut(const ShortcutCall& call);

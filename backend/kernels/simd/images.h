@@ -17,7 +17,7 @@ namespace hypha::backend {
 inline constexpr int64_t kChannelGroup = 16;
 
 // What becomes of each sum: `(sum + bias) * gain + shift`, held between `low` and `high`. The
-// vectors have a number for each channel, or are null. There is a shift just if there is a gain.
+// vectors have a number for each channel, or are null. `gain` and `shift` are given together.
 struct ChannelSteps {
   const float* bias = nullptr;
   const float* gain = nullptr;

@@ -21,8 +21,8 @@ constexpr int64_t kLongestSum = 4096;
 template <typename T>
 using Sums = std::array<T, kFewRows * kManyRows>;
 
-// A row that `many` lacks is stood in for by its last. The same place in the rows that come next
-// is fetched meanwhile.
+// If `many` has too few rows, its last row is repeated. The rows that the next call will read are
+// prefetched meanwhile.
 template <typename T, int kRows>
 void Dots(const Matrix<const T>& few, const Matrix<const T>& many, Sums<T>& totals) {
   const T* rows[kManyRows];

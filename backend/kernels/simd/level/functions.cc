@@ -42,7 +42,10 @@ constexpr Loops With(Loops loops, Loop on_f64) {
 }
 
 bool Pow(void* out, int64_t count, const void* x, const void* y, const void*) {
-  // A saved model may keep the exponent of a square or a cube among its weights.
+  // Squares and cubes are multiplied out, which is much faster than the general power. The pass
+  // RecognizeFormulas does so only for a constant exponent, and a saved model may keep its exponent
+  // in a weight. That pass is still needed, since it also serves f64 and lets a chain of arithmetic
+  // stay in registers.
   const auto power = []<typename Array>(const Array& base, const Array& exponent) -> Array {
     const Array product = base.square() * (exponent == 3).select(base, 1);
     const auto is_product = exponent == 2 || exponent == 3;

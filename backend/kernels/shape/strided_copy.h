@@ -16,7 +16,7 @@
 
 namespace hypha::backend {
 
-// Walks a view without dividing at each step. The view has at most ir::kMaxRank axes, none empty.
+// Walks a view without dividing at each step. No axis of the view may be empty.
 class ViewCursor {
  public:
   ViewCursor(const ops::View& view, int64_t step) : view_(view), position_(view.first) {
@@ -42,7 +42,8 @@ class ViewCursor {
  private:
   const ops::View& view_;
   int64_t position_;
-  std::array<int64_t, ir::kMaxRank> places_;
+  // The view of a Tile has two axes for each axis of its result.
+  std::array<int64_t, 2 * ir::kMaxRank> places_;
 };
 
 class StridedCopy {

@@ -76,19 +76,8 @@ absl::Status CheckSameNames(const WeightNames& wanted, const WeightNames& given)
                  " where this one has ", spell(ours, wanted));
 }
 
-absl::StatusOr<std::vector<backend::Value>> InitialValues(const pipeline::RunInterface& interface) {
-  const int64_t max_memory = interface.max_memory.value_or(backend::PhysicalMemory());
-  std::vector<backend::Value> values;
-  for (const ir::Weight& weight : interface.weights) {
-    absl::StatusOr<backend::Value> value = backend::Value();
-    if (weight.value) value = backend::FromTensor(*weight.value, max_memory);
-    if (!value.ok()) {
-      return ir::ErrorAt(*interface.source, weight.location, std::string(value.status().message()),
-                         "", value.status().code());
-    }
-    values.push_back(*std::move(value));
-  }
-  return values;
+int64_t MaxMemoryOf(const pipeline::RunInterface& interface) {
+  return interface.max_memory.value_or(backend::PhysicalMemory());
 }
 
 std::optional<ir::Tensor> TensorOrNothing(const backend::Value& value) {
@@ -209,7 +198,9 @@ absl::StatusOr<Program> Prepare(const Specialization& specialization) {
   HYPHA_ASSIGN_OR_RETURN(
       backend::Executable executable,
       backend::Executable::Compile(specialized.lowered(), KernelsWith(interface.primitives)));
-  HYPHA_ASSIGN_OR_RETURN(std::vector<backend::Value> weights, InitialValues(interface));
+  HYPHA_ASSIGN_OR_RETURN(
+      std::vector<backend::Value> weights,
+      backend::WeightValues(interface.weights, *interface.source, MaxMemoryOf(interface)));
   return Program({.specialization = specialization,
                   .interface = specialized.interface(),
                   .executable = std::move(executable),
@@ -243,9 +234,8 @@ absl::StatusOr<std::vector<Literal>> Program::Bind(const NamedValues& named,
   const pipeline::RunInterface& interface = *state_->interface;
   HYPHA_ASSIGN_OR_RETURN(std::vector<Literal> inputs,
                          pipeline::BindInputs(interface, named, first));
-  const int64_t max_memory = interface.max_memory.value_or(backend::PhysicalMemory());
   for (Literal& input : inputs) {
-    HYPHA_ASSIGN_OR_RETURN(input, WriteOutSplats(input, max_memory));
+    HYPHA_ASSIGN_OR_RETURN(input, WriteOutSplats(input, MaxMemoryOf(interface)));
   }
   return inputs;
 }

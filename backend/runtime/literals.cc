@@ -12,6 +12,7 @@
 #include "backend/kernels/math/loops.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/value.h"
+#include "ir/diagnostic.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
 #include "ir/module.h"
@@ -125,13 +126,14 @@ absl::StatusOr<std::vector<Value>> InputValues(std::span<const ir::Literal> inpu
   return values;
 }
 
-absl::StatusOr<std::vector<Value>> WeightValues(const ir::Module& module, int64_t max_memory) {
+absl::StatusOr<std::vector<Value>> WeightValues(std::span<const ir::Weight> weights,
+                                                const ir::Source& source, int64_t max_memory) {
   std::vector<Value> values;
-  for (const ir::Weight& weight : module.weights) {
+  for (const ir::Weight& weight : weights) {
     absl::StatusOr<Value> value = Value();
     if (weight.value) value = FromTensor(*weight.value, max_memory);
     if (!value.ok()) {
-      return ir::ErrorAt(*module.source, weight.location, std::string(value.status().message()), "",
+      return ir::ErrorAt(source, weight.location, std::string(value.status().message()), "",
                          value.status().code());
     }
     values.push_back(*std::move(value));

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "backend/runtime/heap.h"
 #include "backend/runtime/value.h"
+#include "ir/diagnostic.h"
 #include "ir/literal.h"
 #include "ir/module.h"
 #include "ir/tensor.h"
@@ -25,8 +26,13 @@ absl::StatusOr<Value> FromLiteral(const ir::Literal& literal, Heap& heap);
 
 absl::StatusOr<std::vector<Value>> InputValues(std::span<const ir::Literal> inputs,
                                                int64_t max_memory);
-// A weight that has no value is none.
-absl::StatusOr<std::vector<Value>> WeightValues(const ir::Module& module, int64_t max_memory);
+// The initial values of weights. A weight that has no value gives none.
+absl::StatusOr<std::vector<Value>> WeightValues(std::span<const ir::Weight> weights,
+                                                const ir::Source& source, int64_t max_memory);
+inline absl::StatusOr<std::vector<Value>> WeightValues(const ir::Module& module,
+                                                       int64_t max_memory) {
+  return WeightValues(module.weights, *module.source, max_memory);
+}
 
 // Shares the elements of a tensor.
 ir::Tensor ToTensor(const Value& tensor);

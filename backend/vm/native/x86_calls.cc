@@ -24,11 +24,6 @@ Slot InCallee(const RegionNode& node, int index) {
          SlotAt(index);
 }
 
-// Of the closure whose address is in rsi.
-Memory Item(int index, int32_t offset = 0) {
-  return {kRsi, static_cast<int32_t>(sizeof(Object)) + SlotAt(index) + offset};
-}
-
 int32_t BytesPushed(const RegionNode& node) {
   return kCallBytes * static_cast<int32_t>(node.calls.size() + 1);
 }
@@ -55,8 +50,7 @@ void TestMethod(Assembler& out, const Code& code, const RegionNode& node, Assemb
   }
   out.LoadNumber(kRax,
                  code.method_starts[code.module->functions[node.guessed_method].closure_kind]);
-  out.Emit(kCompare, kRax,
-           has_captures ? Item(0, Registers::kPayloadOffset) : Frame::Payload(closure));
+  out.Emit(kCompare, kRax, has_captures ? PayloadOf(ItemOf(kRsi, 0)) : Frame::Payload(closure));
   out.JumpIf(kNotEqual, wrong);
 }
 
@@ -72,7 +66,7 @@ void UnpackClosure(Assembler& out, const Code& code, const RegionNode& node) {
     }
   }
   for (int i = 0; i < captures; ++i) {
-    out.Emit(kLoad128, kXmm0, Item(i + 1));
+    out.Emit(kLoad128, kXmm0, ItemOf(kRsi, i + 1));
     out.Emit(kStore128, kXmm0, Frame::Tag(InCallee(node, i)));
   }
   out.Emit(kLoad, kRdi, kRsi);

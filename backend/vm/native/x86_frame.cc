@@ -10,7 +10,6 @@
 #include "backend/vm/native/region.h"
 #include "backend/vm/native/x86_assembler.h"
 #include "backend/vm/native/x86_tensors.h"
-#include "backend/vm/registers.h"
 
 namespace hypha::backend::vm::x86 {
 
@@ -20,11 +19,7 @@ Memory Frame::Tag(Slot slot) {
   return {IsRegister(slot) ? kFrame : kConstants, slot & -kSlotBytes};
 }
 
-Memory Frame::Payload(Slot slot) {
-  Memory place = Tag(slot);
-  place.offset += Registers::kPayloadOffset;
-  return place;
-}
+Memory Frame::Payload(Slot slot) { return PayloadOf(Tag(slot)); }
 
 const Frame::Entry* Frame::Find(Slot slot) const {
   const auto found = std::ranges::find(entries_, slot & ~kLastUse, &Entry::slot);

@@ -43,8 +43,7 @@ void InstructionWriter::TakeInto(Memory to, Slot from) {
     out_.Bind(done);
   }
   out_.Emit(kStore, kRax, to);
-  to.offset += Registers::kPayloadOffset;
-  out_.Emit(kStore, kRsi, to);
+  out_.Emit(kStore, kRsi, PayloadOf(to));
 }
 
 bool InstructionWriter::Take(Slot to, Slot from) {
@@ -179,10 +178,7 @@ bool InstructionWriter::Pack(Fallback fallback) {
   out_.LoadNumber(kRdx, at_.tag);
   CallFunction(out_, NewAggregate);
   out_.Emit(kLoad, kRcx, kRax);
-  for (int32_t offset = sizeof(Object); const Slot input : inputs) {
-    TakeInto({kRcx, offset}, input);
-    offset += kSlotBytes;
-  }
+  for (int item = 0; const Slot input : inputs) TakeInto(ItemOf(kRcx, item++), input);
   out_.EmitWithNumber(kStoreNumber, Frame::Tag(InRegion(at_.out)), at_.tag);
   out_.Emit(kStore, kRcx, Frame::Payload(InRegion(at_.out)));
   return true;

@@ -34,15 +34,6 @@ constexpr Memory kSpareWord = {kRsp};
 
 bool IsShared(uint16_t tag) { return static_cast<Kind>(tag) >= Kind::kTensor; }
 
-Memory Further(Memory place, int32_t bytes) {
-  place.offset += bytes;
-  return place;
-}
-
-Memory ItemOf(Register tuple, int item) {
-  return {tuple, static_cast<int32_t>(sizeof(Object)) + SlotAt(item)};
-}
-
 Object* NewTensor(Heap* heap, const Heap::Form* form) {
   return Registers::GiveUp(heap->Tensor(*form));
 }
@@ -135,7 +126,7 @@ class ReplayWriter {
     using enum Replay::Guard::Test;
     const Memory value =
         guard.item < 0 ? Frame::Tag(InRegion(guard.slot)) : ItemOf(kRdx, guard.item);
-    const Memory payload = Further(value, Registers::kPayloadOffset);
+    const Memory payload = PayloadOf(value);
     Require(value, guard.tag);
     if (guard.test == kType) return;
     if (guard.test == kPayload) return Require(payload, guard.words[0]);
@@ -158,7 +149,7 @@ class ReplayWriter {
     Memory payload = Frame::Payload(InRegion(slots_[input]));
     if (item >= 0) {
       out_.Emit(kLoad, to, payload);
-      payload = Further(ItemOf(to, item), Registers::kPayloadOffset);
+      payload = PayloadOf(ItemOf(to, item));
     }
     if (!IsShared(*TagOfInput(input, item))) return out_.Emit(kAddress, to, payload);
     out_.Emit(kLoad, to, payload);

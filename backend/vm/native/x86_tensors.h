@@ -11,6 +11,7 @@
 #include "backend/vm/code.h"
 #include "backend/vm/native/x86_assembler.h"
 #include "backend/vm/native/x86_frame.h"
+#include "backend/vm/registers.h"
 
 namespace hypha::backend::vm::x86 {
 
@@ -24,6 +25,17 @@ Memory FieldOf(Field field) {
 
 inline Memory TensorSize(size_t axis) {
   return {kRsi, static_cast<int32_t>(sizeof(TensorObject) + axis * sizeof(int64_t))};
+}
+
+// The tag of an item of the tuple or closure whose address is in `aggregate`.
+inline Memory ItemOf(Register aggregate, int item) {
+  return {aggregate, static_cast<int32_t>(sizeof(Object)) + SlotAt(item)};
+}
+
+// The payload of the value whose tag is at `value`.
+inline Memory PayloadOf(Memory value) {
+  value.offset += Registers::kPayloadOffset;
+  return value;
 }
 
 // These work on the object in rsi.

@@ -84,7 +84,7 @@ std::optional<ir::Tensor> TensorOrNothing(const backend::Value& value) {
   return value.is_tensor() ? std::optional(backend::ToTensor(value)) : std::nullopt;
 }
 
-// Gives each element its own place, so that no run has to.
+// Expands each splat into a full tensor once, so that the runs that take it need not.
 absl::StatusOr<Literal> WriteOutSplats(const Literal& literal, int64_t max_memory) {
   if (literal.kind() == ir::LiteralKind::kTensor && literal.tensor().is_splat()) {
     HYPHA_ASSIGN_OR_RETURN(const backend::Value value, backend::FromLiteral(literal, max_memory));

@@ -125,7 +125,7 @@ class Program {
   std::shared_ptr<const State> state_;
 };
 
-// Finds a kernel for each primitive, generates the code, and writes out the initial weights.
+// Finds a kernel for each primitive, generates the code, and makes the initial weights ready.
 absl::StatusOr<Program> Prepare(const Specialization& specialization);
 
 // Analyze, Specialize and Prepare in one call.

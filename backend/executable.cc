@@ -49,7 +49,7 @@ struct Executable::State {
     explicit Workspace(const State& state) : caches(state.code, state.kernels) {}
 
     Heap heap;
-    vm::Caches caches;  // They hold values of the heap, so they go first.
+    vm::Caches caches;  // They hold values of the heap, so they must be destroyed before it.
   };
 
   std::unique_ptr<Workspace> Borrow() {

@@ -43,7 +43,7 @@ constexpr int64_t kPoolAllowance = int64_t{32} << 20;
 // A program whose large runs are closer together than this never has to fault its pages in again.
 constexpr int kSmallRunsBeforeRelease = 16;
 
-// The reserve is never written, so it takes only address space.
+// The size of Heap::reserve_, which is never written and so takes only address space.
 constexpr int64_t kReserveBytes = int64_t{16} << 20;
 
 // From this size on, a request may take a larger block that is free.
@@ -144,8 +144,8 @@ Value Heap::NewAggregate(Heap* heap, Kind kind, int64_t count) {
 }
 
 // The tensors of a network shrink from layer to layer, so the later ones can all use the blocks of
-// the first, which are in the cache and have no pages to fault in. A class that is asked for while
-// its blocks are away stops sharing, so that small tensors never hoard large blocks.
+// the first, which are in the cache and have no pages to fault in. If a class is asked for while
+// smaller tensors hold its blocks, it stops sharing, so that they never hoard large blocks.
 int Heap::ClassToTake(int size_class) {
   constexpr int kMostClassesUp = 4 * 8;  // Sixteen times the size.
   if (free_blocks_[size_class] != nullptr) return size_class;

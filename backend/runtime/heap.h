@@ -60,8 +60,8 @@ class Heap {
   // Replaces a tensor by a copy unless it is unique.
   absl::Status MakeUnique(Value& tensor);
 
-  // A tuple or another value made of items, which start as none. It is counted but never refused:
-  // whoever makes them without bound asks is_exhausted().
+  // A tuple or another value made of items, which start as none. It counts against the limit but is
+  // never refused, so code that may make any number of them must check is_exhausted().
   Value Aggregate(Kind kind, int64_t count);
   Value Ints(std::span<const int64_t> numbers);  // A tuple of i64.
 
@@ -107,7 +107,8 @@ class Heap {
   // its next check of the limits.
   void* reserve_ = nullptr;
   bool was_refused_ = false;
-  // Whether blocks of each class have served smaller requests, and been missed because of that.
+  // For each size class: whether its blocks have served smaller requests, and whether a request of
+  // its own has since found none free.
   enum class Sharing : uint8_t { kNotYet, kShared, kMissed };
   std::array<Sharing, kSizeClasses> sharing_ = {};
   std::array<void*, kSizeClasses> free_blocks_ = {};  // Each starts with a link to the next.

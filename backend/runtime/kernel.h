@@ -265,7 +265,7 @@ class KernelRegistry {
  public:
   // Requires that the name is free.
   void Add(Kernel kernel);
-  // Frees a name, if it is taken. Requires that the new one is free.
+  // Moves the kernel called `name`, if there is one, to `new_name`, which must be free.
   void Rename(const std::string& name, std::string new_name);
   // Null when there is none.
   const Kernel* Find(std::string_view name) const;

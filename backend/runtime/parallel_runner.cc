@@ -56,10 +56,10 @@ struct ParallelRunner::WorkQueue {
 
   const absl::FunctionRef<void(int64_t, int)>* job = nullptr;
   std::atomic<int64_t> unclaimed = 0;
-  std::atomic<int64_t> back = 0;
-  std::atomic<int64_t> helped = 0;
+  std::atomic<int64_t> back = 0;    // One past the task that a helper takes next.
+  std::atomic<int64_t> helped = 0;  // How many tasks the helpers have finished.
   std::atomic<bool> is_closed = false;
-  std::vector<std::atomic<bool>> is_watching;
+  std::vector<std::atomic<bool>> is_watching;  // By worker: whether Help is scheduled or running.
 };
 
 ParallelRunner::~ParallelRunner() {

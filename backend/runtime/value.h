@@ -48,7 +48,7 @@ enum class Kind : uint8_t {
 };
 
 // Immutable once shared, and cheap to copy. Copies may be used and dropped on different threads,
-// but for values made by a Heap that has not released them.
+// except that a value made by a Heap must stay on its thread until the heap has released it.
 class Value {
  public:
   Value() = default;  // none

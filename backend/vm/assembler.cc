@@ -32,7 +32,7 @@ int PassedCount(const Action& action) {
   return static_cast<int>(action.inputs.size()) - compared;
 }
 
-// Until Link, a target that is a function.
+// Stands for the start of a function, which may not be assembled yet. Link replaces it.
 int32_t FunctionTarget(ssa::FunctionId function) { return ~function; }
 
 int Append(Code& code, const Instruction& instruction, ssa::Position position) {

@@ -42,7 +42,8 @@ constexpr Slot SlotAt(int64_t index, Slot flags = 0) {
 constexpr int32_t IndexOf(Slot slot) { return slot / kSlotBytes; }
 constexpr bool IsRegister(Slot slot) { return (slot & (kInConstants | kInWeights)) == 0; }
 
-// The typed ones come in the order i64, f32, f64, and work on scalars and rank-0 tensors.
+// The order matters: the assembler and native/ test for ranges of opcodes, and printer.cc has a
+// table in this order. Typed ones come as i64, f32, f64, and work on scalars and rank-0 tensors.
 enum class Opcode : uint8_t {
   // out = a OP b
   kAddI64,
@@ -120,13 +121,13 @@ constexpr bool IsBranch(Opcode opcode) {
   return opcode >= Opcode::kIfLessI64 && opcode <= Opcode::kIf;
 }
 
-// Jumps, calls and returns between looks at the clock and at the memory in use. It is a prime, so
-// that those looks fall on each jump of a loop in turn.
+// How many jumps, calls and returns pass between checks of the run's limits. Each check also takes
+// a sample for NativeLoops. The number is a prime, so that samples fall on each jump of a loop.
 inline constexpr int kJumpsBetweenChecks = 1021;
 
 struct Instruction {
   Opcode opcode = Opcode::kHalt;
-  uint16_t tag = 0;  // The kind and dtype of `out`.
+  uint16_t tag = 0;  // The kind and dtype of `out`. For a call, see kCall.
   int32_t table = 0;
   int32_t out = 0;
   int32_t a = 0;
@@ -153,11 +154,11 @@ struct Site {
   int32_t first_input = 0;  // In Code::inputs.
   int32_t input_count = 0;
   int32_t first_step = 0;  // In Code::steps.
-  uint32_t expiring = 0;
+  uint32_t expiring = 0;   // A bit for each input that the result may overwrite if it is unique.
   Opcode comparison = Opcode::kIf;  // Of a kSelect: the branch that would make it.
-  bool is_fixed = false;
-  bool is_sum = false;   // One Add of sensitivities, which may be deferred.
-  bool is_term = false;  // Only such a sum uses its result.
+  bool is_fixed = false;  // Every call has the same types and options, and so the same plan.
+  bool is_sum = false;    // One Add of sensitivities, which may be deferred.
+  bool is_term = false;   // Only such a sum uses its result.
 };
 
 struct ScalarLoop {

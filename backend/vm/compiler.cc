@@ -238,7 +238,8 @@ absl::Status Compile(const ssa::Module& module, const KernelRegistry& kernels, C
   const ssa::Function& entry = module.functions[ssa::kEntry];
   code.module = &module;
   code.function_starts.resize(module.functions.size());
-  // A list that grew would be in memory twice for a moment. The unused end is never touched.
+  // Growing a long list would hold it in memory twice for a moment, so ample room is reserved. The
+  // part that stays unused is never touched, and takes no pages.
   const size_t count = module.InstructionCount();
   code.instructions.reserve(3 * count);
   code.positions.reserve(3 * count);

@@ -12,7 +12,7 @@
 
 namespace hypha::backend::vm {
 
-// `module` has no pending transform. `code` starts empty but for its policy, and points into the
+// `module` has no pending transform. `code` starts empty but for its policies, and points into the
 // module and `kernels`.
 absl::Status Compile(const ssa::Module& module, const KernelRegistry& kernels, Code& code);
 

@@ -24,7 +24,8 @@ bool Conditions::HasCondition(const ssa::Instruction& instruction) const {
          ssa::Selection::kSwitch;
 }
 
-// As TensorToScalar does, when two elements have been compared.
+// Whether this is a cast to bool whose result is only a condition, such as the TensorToScalar that
+// follows a comparison of two elements.
 bool Conditions::PassesOnBool(const ssa::Instruction& instruction) const {
   return IsScalar(emitter_, instruction, Operation::kCast) &&
          instruction.results[0].type.dtype() == ir::DType::kBool &&

@@ -1,4 +1,4 @@
-// The virtual machine: runs code on a stack of frames that lies on the heap.
+// The virtual machine. It keeps its own stack of frames, so deep recursion needs no C++ stack.
 
 #ifndef HYPHA_BACKEND_VM_MACHINE_H_
 #define HYPHA_BACKEND_VM_MACHINE_H_

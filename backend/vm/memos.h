@@ -1,4 +1,4 @@
-// Keeps the results of memoized functions from run to run, for as long as their weights stay.
+// Keeps the results of memoized functions from run to run, until one of their weights changes.
 
 #ifndef HYPHA_BACKEND_VM_MEMOS_H_
 #define HYPHA_BACKEND_VM_MEMOS_H_

@@ -23,7 +23,8 @@
 namespace hypha::backend::vm {
 namespace {
 
-// A larger result is neither kept nor made without asking whether there is room.
+// A larger result is not kept. Nor does a replay allocate one, since it does so without checking
+// the run's limit on memory.
 constexpr int64_t kMostElements = 1024;
 constexpr size_t kMostKept = 4096;
 

@@ -43,7 +43,11 @@ class Replay {
  private:
   friend class x86::ReplayWriter;  // It does in machine code what Run does.
 
-  enum class Action : uint8_t { kKeep, kPassFirst, kBrief };
+  enum class Action : uint8_t {
+    kKeep,       // It gives the result that was kept.
+    kPassFirst,  // It gives its first input.
+    kBrief,      // It computes the result with Plan::RunBriefly.
+  };
 
   // What an input, or an item of one, must be like.
   struct Guard {
@@ -57,6 +61,8 @@ class Replay {
     uint16_t tag = 0;
     Test test = Test::kType;
     uint8_t rank = 0;
+    // The first is the payload, or the count of items or elements. The rest are a tensor's sizes
+    // after its first.
     std::array<int64_t, Heap::Form::kMostAxes> words = {};
   };
   // What the guards of one input must tell apart.
@@ -77,8 +83,8 @@ class Replay {
   std::vector<Value> held_;         // The inputs that are known by their addresses.
 };
 
-// What one site has learned. It records a replay once it has been busy for a while, and again when
-// that keeps missing. It waits longer each time that this did not pay.
+// What one site has learned. A miss is a call that no replay served, and the site records a new
+// replay after `patience` of them. It doubles that number whenever a replay has had too few hits.
 struct SiteState {
   static constexpr int32_t kLeastPatience = 8;
 

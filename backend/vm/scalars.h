@@ -1,4 +1,5 @@
-// Chooses typed instructions for element-wise primitives on scalars and rank-0 tensors.
+// Chooses typed instructions for element-wise primitives on numbers, which here means scalars and
+// rank-0 tensors.
 
 #ifndef HYPHA_BACKEND_VM_SCALARS_H_
 #define HYPHA_BACKEND_VM_SCALARS_H_
@@ -11,7 +12,7 @@
 
 namespace hypha::backend::vm {
 
-// Whether an instruction is element-wise, with a result and operands that are all unboxed.
+// Whether an instruction is element-wise, with a result and operands that are all numbers.
 bool IsScalarWork(FunctionEmitter& emitter, const ssa::Instruction& instruction);
 
 // Adds the actions of such an instruction, and gives its result. A Select may be given the
@@ -31,11 +32,11 @@ bool IsBranchComparison(FunctionEmitter& emitter, const ssa::Instruction& instru
 // Adds whatever actions convert the operands of such a comparison.
 Branch SelectComparison(FunctionEmitter& emitter, const ssa::Instruction& comparison);
 
-// Adds whatever action gives an unboxed operand of `user` this dtype.
+// Adds whatever action converts `number`, an operand of `user`, to this dtype.
 Slot SelectConversion(FunctionEmitter& emitter, const ssa::Instruction& user,
                       const ssa::Operand& number, ir::DType dtype);
 
-// Adds whatever action makes a bool of the condition of a branch, which is unboxed.
+// Adds whatever action makes a bool of the condition of a branch, which is a number.
 Slot SelectTruth(FunctionEmitter& emitter, const ssa::Instruction& branch);
 
 }  // namespace hypha::backend::vm

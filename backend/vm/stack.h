@@ -1,4 +1,4 @@
-// The stacks of the virtual machine, which lie on the heap.
+// The stacks of the virtual machine. Their memory comes from malloc, and is charged to the Heap.
 
 #ifndef HYPHA_BACKEND_VM_STACK_H_
 #define HYPHA_BACKEND_VM_STACK_H_

@@ -110,8 +110,8 @@ absl::Status RunStages(const Flags& flags, const JobOptions& options, Sizes size
 Job RunJob(const Flags& flags, const JobOptions& options) {
   Job job;
   job.status = WithFlagHints(RunStages(flags, options, Sizes::kDeclared, job));
-  // ONNX is written for runtimes that learn each size as they go. Where a rank or a branch hangs on
-  // one, the model may compile for the sizes at hand though not for all.
+  // An ONNX model assumes a runtime that learns each size as it goes, so a rank or a branch may
+  // depend on one. If analysis fails for the declared sizes, it is tried for those of the values.
   if (job.status.ok() || job.findings || !flags.run || flags.emit || flags.save_model ||
       !absl::EndsWithIgnoreCase(flags.file, ".onnx")) {
     return job;

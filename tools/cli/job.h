@@ -35,8 +35,8 @@ struct Job {
   std::optional<Program> program;
   std::optional<Literal> result;
   std::optional<Weights> weights;  // As the last run left them.
-  std::optional<std::string>
-      listing;  // What --explain or --emit gives, if it is known before the end.
+  // What --explain or --emit gives, if it is known before the end.
+  std::optional<std::string> listing;
   Statistics statistics;
   double read_seconds = 0;
   double run_seconds = 0;  // The median of the repeats.

@@ -83,7 +83,7 @@ absl::Status TryWriting(const Flags& flags, const Job& job) {
     HYPHA_RETURN_IF_ERROR(SaveOutput(flags, job, "", dropped));
   }
   if (!flags.save_model || IsStream(*flags.save_model)) return absl::OkStatus();
-  // Text can hold any module. Of another format, only writing tells.
+  // Text can hold any module. Whether another format can is known only by writing it.
   if (SavesSource(flags)) return dropped.Add(*flags.save_model, "");
   return SaveModel(flags, job, job.program->InitialWeights(), dropped);
 }

@@ -11,14 +11,14 @@
 
 namespace hypha::cli {
 
-// Floats are uniform in [-1, 1), and integers are 0 or 1, so that they can serve as indices. A
-// seed gives the same values on every machine.
+// Floats are drawn uniformly from [-1, 1) and then rounded to their dtype. Integers are 0 or 1, so
+// that they can serve as indices. A seed gives the same values on every machine.
 class RandomValues {
  public:
   RandomValues(uint64_t seed, ir::SizeBindings sizes, int64_t max_memory);
 
   absl::StatusOr<ir::Literal> Input(const ir::Type& type) { return Make(type, false); }
-  // Scaled down by the size of a row, so that values stay finite through many layers.
+  // Divided by the square root of a row's size, so that values stay finite through many layers.
   absl::StatusOr<ir::Literal> Weight(const ir::Type& type) { return Make(type, true); }
 
  private:

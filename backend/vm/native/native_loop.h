@@ -43,7 +43,7 @@ struct NativeExit {
 };
 
 struct NativeCode {
-  // A function of the host, which gives the index of an exit. Empty if there is none.
+  // A function that takes a NativeHost* and gives an index in `exits`. Empty if none was made.
   std::vector<uint8_t> bytes;
   std::vector<NativeExit> exits;
   std::vector<std::shared_ptr<Replay>> replays;  // Those that it points into.
@@ -93,8 +93,8 @@ class NativeLoops {
   std::vector<uint8_t> samples_;  // By instruction.
   int count_ = 0;
   bool is_stale_ = false;
-  int64_t runs_ = 0;  // Since it last started afresh, which it does ever more rarely.
-  int64_t patience_ = 1;
+  int64_t runs_ = 0;      // Since it last started afresh.
+  int64_t patience_ = 1;  // The fewest runs between fresh starts, which doubles at each.
 };
 
 }  // namespace hypha::backend::vm

@@ -5,8 +5,7 @@
 
 namespace hypha::backend {
 
-// By default, a loop is compiled when the machine's looks at its limits have fallen twice on the
-// same jump in it.
+// By default, a loop is compiled once an instruction in it is hot: see NativeLoops::Sample.
 struct NativePolicy {
   // For tests: whatever a jump leads to is compiled at once, be it a loop or not.
   bool compiles_everything = false;

@@ -27,7 +27,8 @@ using Label = Assembler::Label;
 
 constexpr Register kJumpsLeft = kR15;
 constexpr Register kSaved[] = {kFrame, kConstants, kHost, kJumpsLeft, kR12, kR13};
-// A spare word and the rows. With those registers and the return address, it keeps calls aligned.
+// The stack holds a spare word and the rows. Together with kSaved and the return address, this is a
+// multiple of 16 bytes, as calls require.
 constexpr int32_t kStackBytes = 8 + Row::kMost * Row::kBytes;
 
 // What the processor's registers hold, by the node.

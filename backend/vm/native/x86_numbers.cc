@@ -59,7 +59,7 @@ void InstructionWriter::SetResultIf(Condition condition) {
   SetResult(kRax);
 }
 
-// The dtype is i32, or one of 64 bits or with no sign.
+// Extends an integer or a bool to 64 bits. It cannot extend the sign of i8 or i16.
 void InstructionWriter::LoadWidened(Register to, Slot slot, DType dtype) {
   out_.Emit(dtype == DType::kI32 ? kLoadSigned32 : LoadOfWidth(ir::ByteSize(dtype)), to,
             Integer(slot, to));

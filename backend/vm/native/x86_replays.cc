@@ -28,7 +28,7 @@ namespace {
 
 using Label = Assembler::Label;
 
-// The payload of the result, which calls must preserve.
+// Holds the payload of the result. It is a register that calls preserve.
 constexpr Register kResult = kR12;
 constexpr Memory kSpareWord = {kRsp};
 

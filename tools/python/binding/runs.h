@@ -15,13 +15,13 @@ void SetThreads(int count, bool abandons_old);
 // `print` is None, or is called with the arguments of each Print. What it raises ends the run.
 nanobind::object Run(const Program& program, const nanobind::tuple& inputs, nanobind::handle print);
 
-// Each guard is (container, key, value). A cell's key is None, and that of a length is `...`.
+// Whether `container[key] is value` still holds for each guard (container, key, value). The key
+// None stands for the contents of a cell, and with `...` the value is the container's length.
 bool Unchanged(const nanobind::tuple& guards);
 
-// The quickest way to run. `known` maps the signature of some arguments to a tuple of a program,
-// its guards, its other inputs, its `print` and a function that may raise another exception in
-// place of the one that it is given.
-// Gives NotImplemented if no program serves the call.
+// The quickest way to run. `known` maps the signature of some arguments to a tuple of five: a
+// program, its guards, its other inputs, its `print`, and a function that is given any exception of
+// the run and may raise another in its place. Gives NotImplemented if no program serves the call.
 nanobind::object RunKnown(const nanobind::dict& known, const nanobind::tuple& values);
 
 // Takes inputs by name, and converts plain numbers as Program::Bind does. `weights`

@@ -2,20 +2,15 @@
 
 #include <cstdint>
 #include <numeric>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/literal.h"
+#include "pipeline/passes/editing.h"
 
 namespace hypha::pipeline {
 namespace {
-
-// A call that may fail stays as it was written, so that its error speaks of the same shapes.
-bool IsSafeCallOf(const ssa::Instruction& instruction, std::string_view primitive) {
-  return !instruction.may_fail && instruction.Calls(primitive);
-}
 
 bool SwapsLastAxes(const ssa::Instruction& transpose) {
   const ssa::Type x = transpose.operands[0].type;
@@ -33,10 +28,12 @@ bool AbsorbIn(ssa::Block& block, ssa::Module& module) {
   bool has_changed = false;
   absl::flat_hash_map<int32_t, ssa::Operand> untransposed;  // By the variable of each Transpose.
   for (ssa::Instruction& instruction : block.instructions) {
-    if (IsSafeCallOf(instruction, "Transpose") && SwapsLastAxes(instruction)) {
+    // A call that may fail stays as it was written, so that its error speaks of the same shapes.
+    if (instruction.may_fail) continue;
+    if (instruction.Calls("Transpose") && SwapsLastAxes(instruction)) {
       untransposed.emplace(instruction.results[0].variable, instruction.operands[0]);
     }
-    if (!IsSafeCallOf(instruction, "MatMul") && !IsSafeCallOf(instruction, "BatchMatMul")) continue;
+    if (!IsMatrixProduct(instruction)) continue;
     for (const int side : {0, 1}) {
       const auto source = untransposed.find(instruction.operands[side].variable);
       ssa::Operand& flag = instruction.operands[kFirstFlag + side];

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "ir/type.h"
 #include "ops/definition/arguments.h"
 #include "pipeline/passes/editing.h"
 #include "pipeline/ssa/inference.h"
@@ -81,8 +80,7 @@ Operand BlockEditor::Call(std::string_view primitive, ssa::Operands operands, ss
 }
 
 std::optional<double> KnownNumber(const Operand& value) {
-  if (!value.type.is_numeric() || value.type.shape() != ir::Shape() || !value.type.constant())
-    return std::nullopt;
+  if (!IsNumber(value.type) || !value.type.constant()) return std::nullopt;
   const ir::Literal& literal = *value.type.constant();
   return value.type.Is(ssa::Kind::kScalar) ? literal.AsDouble() : literal.tensor().DoubleAt(0);
 }

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/dtype.h"
 #include "ir/literal.h"
+#include "pipeline/passes/editing.h"
 #include "pipeline/ssa/fusion.h"
 #include "pipeline/ssa/module.h"
 #include "pipeline/ssa/sums.h"
@@ -24,10 +24,6 @@ using ssa::Type;
 // The first product is looked for this far before the second.
 constexpr int kFurthestStart = 64;
 
-bool IsProduct(const Instruction& instruction) {
-  return instruction.Calls("BatchMatMul") || instruction.Calls("MatMul");
-}
-
 bool IsSoftmaxOfRows(const Instruction& instruction) {
   if (!instruction.Calls("Softmax")) return false;
   const auto axis = instruction.operands[1].type.constant();
@@ -37,7 +33,7 @@ bool IsSoftmaxOfRows(const Instruction& instruction) {
 
 // Whether each row of the left operand gives one row of the result.
 bool CanEndAttention(const Instruction& product) {
-  if (!IsProduct(product) || product.operands[0].is_constant()) return false;
+  if (!IsMatrixProduct(product) || product.operands[0].is_constant()) return false;
   const Type weights = product.operands[0].type;
   const Type result = product.results[0].type;
   if (!ssa::LiesInMemory(weights) || !ssa::LiesInMemory(result) || !ssa::HasFixedSizes(weights) ||
@@ -74,7 +70,7 @@ std::vector<int> GroupEndingAt(const std::vector<Instruction>& instructions, int
       continue;
     }
     const bool has_dtype = type.dtype() == weights.type.dtype();
-    if (stage == 1 && has_dtype && IsProduct(instruction)) {
+    if (stage == 1 && has_dtype && IsMatrixProduct(instruction)) {
       std::vector<int> group = {at};
       group.insert(group.end(), steps[1].rbegin(), steps[1].rend());
       group.push_back(softmax);

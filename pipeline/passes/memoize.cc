@@ -54,10 +54,11 @@ std::optional<double> BytesOf(ssa::Type type) {
 class Pieces {
  public:
   Pieces(const Block& block, const std::vector<bool>& is_written, const ssa::FusionTarget& target)
-      : block_(block), is_written_(is_written) {
+      : block_(block) {
     for (int32_t position = 0; position < std::ssize(block.instructions); ++position) {
       const Instruction& step = block.instructions[position];
-      if (IsFixedLoad(step) || IsFixed(step)) fixed_.emplace(step.results[0].variable, position);
+      if (LoadsUnwrittenWeight(step, is_written) || IsFixed(step))
+        fixed_.emplace(step.results[0].variable, position);
     }
     if (fixed_.empty()) return;
     ssa::Partition partition(block.instructions.size());
@@ -90,12 +91,6 @@ class Pieces {
   }
 
  private:
-  bool IsFixedLoad(const Instruction& step) const {
-    if (!step.Calls(PrimitiveId::kLoad)) return false;
-    const auto& [type, variable] = step.operands[0];
-    return variable == ssa::kNone && type.Is(Kind::kRef) && !is_written_[type.identity()];
-  }
-
   bool IsFixed(const Instruction& step) const {
     const auto is_known = [&](const Operand& x) {
       return x.is_constant() || fixed_.contains(x.variable);
@@ -120,7 +115,6 @@ class Pieces {
   }
 
   const Block& block_;
-  const std::vector<bool>& is_written_;
   absl::flat_hash_map<int32_t, int32_t> fixed_;  // By variable: the position of its definition.
   std::vector<std::vector<int32_t>> pieces_;
 };

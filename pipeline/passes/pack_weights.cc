@@ -32,9 +32,10 @@ constexpr int64_t kMostElementsInAll = 64 << 20;
 constexpr int64_t kMostThinRows = 16;
 
 bool IsWorthPacking(const Instruction& product) {
-  const bool is_product = product.Calls("MatMul") || product.Calls("BatchMatMul");
-  if (!is_product || product.may_fail || KnownNumber(product.operands[kMatMul.transpose_a]) != 0)
+  if (!IsMatrixProduct(product) || product.may_fail ||
+      KnownNumber(product.operands[kMatMul.transpose_a]) != 0) {
     return false;
+  }
   const ssa::Type left = product.operands[kMatMul.x].type;
   const ssa::Type right = product.operands[kMatMul.y].type;
   if (!left.Is(ssa::Kind::kTensor) || !left.shape().has_rank() || !right.Is(ssa::Kind::kTensor) ||
@@ -56,12 +57,8 @@ std::map<size_t, Operand> FindProducts(const ssa::Block& block,
   absl::flat_hash_map<int32_t, Operand> loaded;  // By variable.
   for (size_t position = 0; position < block.instructions.size(); ++position) {
     const Instruction& step = block.instructions[position];
-    if (step.Calls(ssa::PrimitiveId::kLoad)) {
-      const Operand& weight = step.operands[0];
-      if (weight.is_constant() && weight.type.Is(ssa::Kind::kRef) &&
-          !is_written[weight.type.identity()]) {
-        loaded[step.results[0].variable] = weight;
-      }
+    if (LoadsUnwrittenWeight(step, is_written)) {
+      loaded[step.results[0].variable] = step.operands[0];
     } else if (!loaded.empty() && IsWorthPacking(step)) {
       const auto weight = loaded.find(step.operands[kMatMul.y].variable);
       if (weight != loaded.end()) products[position] = weight->second;

@@ -122,28 +122,20 @@ constexpr size_t kFewestCaptures = 3;
 }  // namespace
 
 bool RecomputeCaptures(ssa::Module& module) {
-  struct Uses {
-    int32_t makers = 0;  // With the direct calls of its methods.
-    int32_t methods = 0;
-    ssa::FunctionId method = ssa::kNone;
-  };
-  std::vector<Uses> kinds(module.closure_kinds.size());
-  bool has_candidates = false;
+  std::vector<KindUses> kinds(module.closure_kinds.size());
   bool has_changed = false;
   for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
     module.functions.PrefetchAfter(id);
     ssa::Function& function = module.functions[id];
     if (function.closure_kind != ssa::kNone) {
       has_changed |= TakeShapesFromSums(module, function.block);
-      ++kinds[function.closure_kind].methods;
-      kinds[function.closure_kind].method = id;
     }
-    for (const Instruction& instruction : function.block.instructions) {
-      const ssa::ClosureKindId kind = KindGivenCaptures(module, instruction);
-      if (kind == ssa::kNone) continue;
-      ++kinds[kind].makers;
-      has_candidates |= instruction.operands.size() >= kFewestCaptures;
-    }
+    CountKindUses(module, id, kinds);
+  }
+  bool has_candidates = false;
+  for (size_t kind = 0; kind < kinds.size() && !has_candidates; ++kind) {
+    has_candidates = kinds[kind].has_one_maker_and_method() &&
+                     module.closure_kinds[kind].captures.size() >= kFewestCaptures;
   }
   if (!has_candidates) return has_changed;
   for (const ssa::Function& maker : module.functions) {
@@ -151,9 +143,8 @@ bool RecomputeCaptures(ssa::Module& module) {
     for (const Instruction& closure : maker.block.instructions) {
       if (closure.opcode != ssa::Opcode::kClosure || closure.operands.size() < kFewestCaptures)
         continue;
-      const Uses& uses = kinds[closure.target];
-      if (uses.makers != 1 || uses.methods != 1 || &module.functions[uses.method] == &maker)
-        continue;
+      const KindUses& uses = kinds[closure.target];
+      if (!uses.has_one_maker_and_method() || &module.functions[uses.method] == &maker) continue;
       if (definitions.empty()) definitions = FindDefinitions(maker.block);
       has_changed |=
           Recompute(closure, maker.block, definitions, module.functions[uses.method].block);

@@ -77,15 +77,7 @@ class Finder {
   explicit Finder(const ssa::Module& module)
       : module_(module), kinds_(module.closure_kinds.size()) {
     for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-      const ssa::Function& function = module.functions[id];
-      if (function.closure_kind != ssa::kNone) {
-        ++kinds_[function.closure_kind].methods;
-        kinds_[function.closure_kind].method = id;
-      }
-      for (const Instruction& step : function.block.instructions) {
-        const ssa::ClosureKindId kind = KindGivenCaptures(module, step);
-        if (kind != ssa::kNone) ++kinds_[kind].makers;
-      }
+      CountKindUses(module, id, kinds_);
     }
   }
 
@@ -113,12 +105,6 @@ class Finder {
   }
 
  private:
-  struct KindUses {
-    int32_t makers = 0;  // With the direct calls of its methods.
-    int32_t methods = 0;
-    FunctionId method = ssa::kNone;
-  };
-
   template <typename Visit>
   void ForEachNested(Visit visit) const {
     for (const auto& [id, recorder] : found_) {
@@ -151,7 +137,7 @@ class Finder {
     const Instruction& closure = block.instructions.back();
     const KindUses& kind = kinds_[closure.target];
     const std::vector<int32_t> uses = block.CountUses();
-    if (kind.makers != 1 || kind.methods != 1 || uses[closure.results[0].variable] != 1)
+    if (!kind.has_one_maker_and_method() || uses[closure.results[0].variable] != 1)
       return std::nullopt;
 
     const Block& method = module_.functions[kind.method].block;

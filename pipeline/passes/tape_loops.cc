@@ -6,8 +6,8 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 

@@ -13,7 +13,8 @@
 
 namespace hypha::pipeline {
 
-// A value for each input: from `first`, from `named`, or its own. Plain numbers are converted.
+// Returns a value for each input: from `first` by position, from `named`, or else its constant or
+// default. Plain numbers are converted to the types of their inputs.
 absl::StatusOr<std::vector<Literal>> BindInputs(const RunInterface& interface,
                                                 const NamedValues& named,
                                                 std::span<const Literal> first);
@@ -22,7 +23,7 @@ absl::StatusOr<std::vector<Literal>> BindInputs(const RunInterface& interface,
 absl::StatusOr<std::vector<Literal>> WithDefaults(const RunInterface& interface,
                                                   std::vector<Literal> first);
 
-// A program compiled for a constant would be wrong for any other value. Requires every input.
+// Fails if an input that was compiled as a constant has another value. Requires every input.
 absl::Status CheckConstants(const RunInterface& interface, std::span<const Literal> inputs);
 
 }  // namespace hypha::pipeline

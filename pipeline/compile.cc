@@ -48,9 +48,10 @@ constexpr size_t MaxInstructionsToTransform(size_t specialized) {
   return 2'000'000 + 8 * specialized;
 }
 
-// Reaching that limit takes seconds. So a program that is past this size, and has just grown by
-// this factor, is forecast to grow half as fast with each order that remains. The derivatives of a
-// polynomial, which come to an end, have mostly slowed down by then.
+// Reaching that limit takes seconds, so a program is refused early if it is forecast to pass it.
+// The forecast is made once the program is past this size and has just grown by this factor, and
+// assumes half that rate of growth for each order that remains. The derivatives of a polynomial
+// come to an end, and have mostly slowed down before they reach this size.
 constexpr size_t MinInstructionsToForecast(size_t specialized) { return 50'000 + 8 * specialized; }
 constexpr double kMinGrowthToForecast = 1.7;
 

@@ -1,5 +1,5 @@
-// The parts of pipeline.h that need no analysis to be kept. stages.cc and signature.cc have the
-// rest.
+// Defines the functions of pipeline.h that only pass a call on. The others are in stages.cc,
+// signature.cc, differentiate.cc and weight_files.cc.
 
 #include "pipeline/pipeline.h"
 

@@ -1,4 +1,4 @@
-// What the public Specialization holds, for the next stage, which is in hypha.cc.
+// The state behind the public Specialization. hypha.cc makes a Program from it.
 
 #ifndef HYPHA_PIPELINE_STAGES_H_
 #define HYPHA_PIPELINE_STAGES_H_

@@ -1,4 +1,4 @@
-// Keeps weights in a folder, as one .npy file each. The same file defines LoadWeights.
+// Keeps weights in a folder, as one .npy file each. weight_files.cc also defines LoadWeights.
 
 #ifndef HYPHA_PIPELINE_WEIGHT_FILES_H_
 #define HYPHA_PIPELINE_WEIGHT_FILES_H_

@@ -33,11 +33,12 @@ class BlockEditor {
   }
   int UseCount(const ssa::Operand& value) const { return use_counts_[value.variable]; }
 
-  // Offers each call of a primitive that cannot fail to `replace`. That gives a value to stand for
-  // its result, or null to keep it. Returns whether any was replaced.
+  // Calls `replace` with each call of a primitive that cannot fail. It returns a value to stand for
+  // the result, or null to keep the call. Returns whether any was replaced. The editor must not be
+  // used afterwards.
   bool Rewrite(absl::FunctionRef<ssa::Operand(const ssa::Instruction&)> replace);
-  // Adds a call before the instruction that is on offer. Requires that it cannot fail, and that its
-  // operands are complete.
+  // Adds a call before the instruction that `replace` was given. Requires that it cannot fail, and
+  // that its operands are complete.
   ssa::Operand Call(std::string_view primitive, ssa::Operands operands);
   // The same for a result whose type is known better than the rule could show.
   ssa::Operand Call(std::string_view primitive, ssa::Operands operands, ssa::Type type);

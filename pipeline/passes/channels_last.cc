@@ -49,7 +49,7 @@ bool IsReduction(const Instruction& step) {
   return step.Calls("ReduceMean") || step.Calls("ReduceSum") || step.Calls("ReduceMax");
 }
 
-// Whether such a step can often keep the layout of its operands.
+// Whether the step is of a kind that can usually keep the layout of its operands.
 bool MayKeepLayout(const Instruction& step) {
   return step.primitive != nullptr &&
          (step.primitive->is_elementwise || IsReduction(step) ||
@@ -76,7 +76,7 @@ class Converter {
         for (const Operand& operand : step.operands) feeds_convolution_.insert(operand.variable);
       }
     }
-    // Each of the others would need its images turned back and forth.
+    // A convolution that cannot be converted would need its images transposed back and forth.
     if (std::ssize(convolutions_) < 4 * others) return false;
     return editor_.Rewrite([this](const Instruction& step) { return Replace(step); });
   }
@@ -110,7 +110,7 @@ class Converter {
     return editor_.Call(primitive, std::move(operands), TypeLast(step.results[0].type));
   }
 
-  // An operand that broadcasts to the new layout as it did to the old.
+  // Returns the value in a form that broadcasts to the new layout as it did to the old.
   Operand Last(Operand value) {
     if (IsLast(value)) return last_[value.variable];
     if (!value.type.Is(ssa::Kind::kTensor) || value.type.shape().rank() == 0) return value;
@@ -238,7 +238,8 @@ class Converter {
                         step.results[0].type);
   }
 
-  // Unless it keeps its axes, it must leave just the batch and the channels.
+  // A reduction that drops its axes must leave just the batch and the channels, since those two are
+  // in the same order in both layouts.
   Operand Reduction(const Instruction& step) {
     std::optional<Ints> axes = KnownInts(step.operands[ops::kReduce.axis]);
     if (!IsLast(step.operands[0]) || !axes || axes->empty()) return {};

@@ -154,7 +154,7 @@ class Fuser {
     if (IsConstantSlice(instruction)) {
       // Kept alive past another use, the tensor might have to be copied before an update.
       if (wanted_[instruction.operands[0].variable].next_other_use < group.last) return false;
-      // Its own operand is not counted as wanted, since all of that must be in memory.
+      // The tensor that is sliced must be in memory whole, so its definition cannot join the group.
       group.slices.push_back(position);
       group_of_[position] = wanted.group;
       return true;

@@ -9,8 +9,8 @@
 namespace hypha::pipeline {
 
 struct Inlined {
-  bool has_changed = false;  // If so, it may have left dead code behind.
-  bool could_do_more = false;
+  bool has_changed = false;    // If so, it may have left dead code behind.
+  bool could_do_more = false;  // Whether it left a direct call that another round might inline.
 };
 
 Inlined InlineAndFold(ssa::Module& module);

@@ -9,6 +9,7 @@
 
 namespace hypha::pipeline {
 
+// Whether Memoize would change the module. It lets lowering avoid a copy that would gain nothing.
 bool HasWorkToMemoize(const ssa::Module& module, const ssa::FusionTarget& target);
 
 // Requires that no transform is pending and nothing is fused. No inlining may follow it. Gives

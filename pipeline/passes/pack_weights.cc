@@ -28,7 +28,7 @@ using ssa::Operand;
 constexpr int64_t kLeastElements = 16 << 10;
 // The copies are in memory beside the weights, so a large model has only its first ones packed.
 constexpr int64_t kMostElementsInAll = 64 << 20;
-// A product of no more rows reads its right operand where it lies.
+// The kernel of a product with at most this many rows does not pack its right operand.
 constexpr int64_t kMostThinRows = 16;
 
 bool IsWorthPacking(const Instruction& product) {

@@ -35,7 +35,8 @@ void AddMultiple(Linear& sum, const Linear& terms, uint64_t factor) {
   }
 }
 
-// Whether it ends by branching back to itself, and before that only works on single elements.
+// Whether the function ends by branching back to itself, and before that only works on single
+// elements.
 bool IsElementLoop(const ssa::Module& module, const ssa::Function& function) {
   const Block& block = function.block;
   if (block.instructions.empty() || block.instructions.size() > kLongestLoop) return false;

@@ -33,7 +33,8 @@ bool IsSliceGradient(const Instruction& instruction) {
          !instruction.operands[ops::kStridedSliceGrad.shape].is_constant();
 }
 
-// The terms of a sum of sensitivities have one shape.
+// The terms of a sum of sensitivities have one shape, so the gradient of a slice can read its shape
+// from the tensor that it is added to.
 bool TakeShapesFromSums(const ssa::Module& module, Block& block) {
   if (std::ranges::none_of(block.instructions, IsSliceGradient)) return false;
   const std::vector<int32_t> definitions = FindDefinitions(block);
@@ -116,7 +117,7 @@ bool Recompute(const Instruction& closure, const Block& maker,
   return true;
 }
 
-// A closure with fewer captures has little to lose.
+// A closure with fewer captures is too small to be worth the search.
 constexpr size_t kFewestCaptures = 3;
 
 }  // namespace

@@ -37,7 +37,8 @@ bool EndsInClosure(const Block& block) {
          !block.results.empty() && block.results.back() == block.instructions.back().results[0];
 }
 
-// Every cycle has such a call, and most large programs have none.
+// Whether a forward function calls its own callee set or an earlier one. Every cycle of calls has
+// such a call, so a program that has none needs no search for recorders.
 bool CallsEarlierSet(const ssa::Module& module, const ssa::Function& function) {
   return EndsInClosure(function.block) &&
          std::ranges::any_of(function.block.instructions, [&](const Instruction& step) {
@@ -114,7 +115,7 @@ class Finder {
     }
   }
 
-  // Takes on trust that the nested calls are of recorders.
+  // It assumes that the nested calls are of recorders. SaveOtherPullbacks corrects that.
   std::optional<Recorder> Describe(CalleeSetId id) const {
     Recorder recorder;
     for (const FunctionId member : module_.callee_sets[id].members) {
@@ -235,7 +236,7 @@ Recorders FindRecorders(const ssa::Module& module) {
   return may_have_loop ? Finder(module).Run() : Recorders();
 }
 
-// Takes away the nodes that lead nowhere, until none is left.
+// Removes the nodes that have no edge out, again and again. Those that remain lead to a cycle.
 std::set<int32_t> LeadingToCycles(std::span<const std::pair<int32_t, int32_t>> edges) {
   absl::flat_hash_map<int32_t, int32_t> ways_out;
   absl::flat_hash_map<int32_t, std::vector<int32_t>> sources;

@@ -30,7 +30,7 @@ struct Pullback {
   ssa::FunctionId forward;
   ssa::FunctionId backward;
   std::vector<NestedCall> nested;  // In the order of the calls, and so last invoked first.
-  // The other variables that the closure captures, by whether the method reads only their sizes.
+  // The other variables that the closure captures. The method reads only the sizes of `sized`.
   std::vector<ssa::Operand> saved;
   std::vector<ssa::Operand> sized;
 };
@@ -41,9 +41,10 @@ struct Recorder {
 };
 
 struct Recorders {
-  // Those that a loop or a recursion lies in or under, and all that are nested in them.
+  // The roots, and every recorder that they reach through nested calls.
   std::map<ssa::CalleeSetId, Recorder> all;
-  // Those of them that lead to the loop, and that are also called by a call that is not nested.
+  // The recorders that lead to a loop or a recursion through nested calls, and that have a call
+  // that is not nested. A tape starts at each such call.
   std::set<ssa::CalleeSetId> roots;
 };
 

@@ -82,7 +82,8 @@ bool SelectBranches(ssa::Module& module) {
   for (ssa::Function& function : module.functions) {
     Block& block = function.block;
     if (!IsLoop(module, function) || std::ranges::none_of(block.instructions, can_select)) continue;
-    // Its own callee set must not look like small arms while its instructions are away.
+    // The block is emptied while it is written again, so a branch to the function's own callee set
+    // would seem to have a small arm. Such a branch is always kept.
     for (const Instruction& instruction : std::exchange(block.instructions, {})) {
       if (instruction.target == function.callee_set || !can_select(instruction)) {
         block.instructions.push_back(instruction);

@@ -14,7 +14,8 @@ namespace {
 using ssa::Instruction;
 using ssa::Operand;
 
-// The builder takes the shape of `2 * y` from `y`.
+// Whether `x` is `model`, or comes from it by element-wise steps that keep its shape. The builder
+// writes `Shape(2 * y)` as `Shape(y)`, so the pattern may name either.
 bool HasShapeOf(const BlockEditor& editor, Operand x, const Operand& model) {
   const auto has_axes = [](const Operand& operand) {
     return !ssa::IsNumber(operand.type) && !operand.type.Is(ssa::Kind::kDType);

@@ -1,5 +1,6 @@
 // Undoes a broadcast with one call. Where sizes are known only at run time, a gradient rule takes
-// five: it finds the axes that were stretched, sums along them and reshapes. Mostly there are none.
+// five: it finds the axes that were stretched, sums along them and reshapes. Usually no axis was
+// stretched.
 
 #ifndef HYPHA_PIPELINE_PASSES_SUM_TO_SIZES_H_
 #define HYPHA_PIPELINE_PASSES_SUM_TO_SIZES_H_

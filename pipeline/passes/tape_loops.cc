@@ -72,7 +72,7 @@ class Copy {
   Values values_;  // By variable of the old block.
 };
 
-// What every taped function takes last and gives last. See ssa/tape.h.
+// The last three parameters, and the last three results, of every taped function. See ssa/tape.h.
 struct Tape {
   static constexpr int kParts = 3;
 
@@ -95,7 +95,7 @@ struct Stored {
   Values numbers;
   Values sized;  // Their sizes follow those numbers.
   Values others;
-  bool has_base = false;  // These two follow the sizes.
+  bool has_base = false;  // The base and then the tag follow the sizes.
   bool has_tag = false;
 
   int64_t NumberCount() const {
@@ -244,7 +244,7 @@ class Taper {
     const Gate& gate = plan_.GateOf(member, own);
     const Gate& start = plan_.sets.at(plan_.sets.at(own).entry).before;
     stored.has_base = plan_.NextOf(member) == ssa::kNone && !start.ways.empty();
-    // Each trip must move the tape away from the base.
+    // The backward loop stops when the tape is back at the base, so each trip must store something.
     stored.has_tag = gate.ways.size() > 1 || (gate.is_entry && stored.NumberCount() == 0);
     return stored;
   }

@@ -149,8 +149,8 @@ class Planner {
     }
   }
 
-  // An exit saves what is carried, which must not keep alive a tensor that no trip would have
-  // saved.
+  // Stops carrying the parameters from which no saved value is derived. An exit stores all that is
+  // carried, and would otherwise keep alive a tensor that no trip needs.
   void KeepNeeded() {
     std::set<std::pair<CalleeSetId, int32_t>> needed;
     std::vector<std::pair<CalleeSetId, int32_t>> pending;

@@ -34,8 +34,9 @@ struct Derivation {
 struct TapePlan {
   struct Set {
     const Recorder* recorder = nullptr;
-    ssa::CalleeSetId entry = ssa::kNone;  // That of its region.
-    std::vector<int32_t> seeds;           // Which seed of that entry each of its own is.
+    ssa::CalleeSetId entry = ssa::kNone;  // The recorder by which its region is entered.
+    // For each seed of its pullbacks, the position of that seed among those of the entry.
+    std::vector<int32_t> seeds;
     // Its parameters that the backward code passes on, since every trip can derive them.
     std::vector<int32_t> carried;
     Gate before;  // The ways into it.
@@ -46,7 +47,7 @@ struct TapePlan {
   ssa::CalleeSetId NextOf(const Pullback& member) const;
   // The gate that leads to a function's backward code.
   const Gate& GateOf(const Pullback& member, ssa::CalleeSetId own) const;
-  // By variable, for those that have one.
+  // The derivation of each variable of the forward function that has one.
   std::map<int32_t, Derivation> DerivationsIn(const ssa::Module& module,
                                               const Pullback& member) const;
 

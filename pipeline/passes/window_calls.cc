@@ -31,7 +31,8 @@ bool IsF32(const Operand& value, int rank) {
          value.type.shape().has_rank() && value.type.shape().rank() == rank;
 }
 
-// Sets `numbers` to the last few of an option's, or to its only one that many times.
+// Sets `numbers` to the last `count` numbers of an option, or to `count` copies of its only one.
+// Returns false if they are not known.
 bool ReadOption(const Operand& option, int count, Ints& numbers) {
   const std::optional<Ints> given = KnownInts(option);
   if (!given) return false;

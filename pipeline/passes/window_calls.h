@@ -1,5 +1,5 @@
 // Reads the calls of convolutions and poolings that have a form for images with their channels
-// last. Each is safe, works on f32 planes, and has options that are known.
+// last. Such a call cannot fail, works on f32 images, and has options that are known.
 
 #ifndef HYPHA_PIPELINE_PASSES_WINDOW_CALLS_H_
 #define HYPHA_PIPELINE_PASSES_WINDOW_CALLS_H_
@@ -31,7 +31,7 @@ struct ConvolutionCall : WindowCall {
   const ssa::Instruction* norm = nullptr;  // A BatchNorm with stored statistics.
   double low = -std::numeric_limits<double>::infinity();
   double high = std::numeric_limits<double>::infinity();
-  const ssa::Instruction* last = nullptr;  // It gives the result of all that.
+  const ssa::Instruction* last = nullptr;  // The step that gives the final result.
   std::vector<ssa::Operand> on_the_way;    // The results of the other steps.
 };
 
@@ -42,8 +42,9 @@ const ssa::Instruction* StoredNormOf(const BlockEditor& editor, const ssa::Instr
 
 std::optional<ConvolutionCall> ReadConvolution(const BlockEditor& editor,
                                                const ssa::Instruction& call);
-// A MaxPool takes in a padding with minus infinity.
+// If the operand of a MaxPool was padded with minus infinity, the call takes over that padding.
 std::optional<WindowCall> ReadPooling(const BlockEditor& editor, const ssa::Instruction& call);
+
 }  // namespace hypha::pipeline
 
 #endif  // HYPHA_PIPELINE_PASSES_WINDOW_CALLS_H_

@@ -71,7 +71,7 @@ const Dual* FindHandedOn(const Instruction& instruction, std::span<const Dual> o
     return &operands[0];
   }
   if (instruction.Calls(PrimitiveId::kMakeRef)) return &operands[1];
-  // Rows have no tangent, and only reading them says so.
+  // A row-sparse entry has no tangent. That is an error only when the entry is read.
   if (instruction.Calls(PrimitiveId::kEnvSetItem) && operands[1].value.type.is_sparse()) {
     return &operands[0];
   }

@@ -16,7 +16,7 @@ inline constexpr std::string_view kCapturedByCustomGradient =
     "cannot differentiate a CustomGradient by a weight or a value that a function captures; pass "
     "it as an argument";
 
-// The number of first operands that the subject does not take, and that so have no gradient.
+// The number of leading operands that the subject does not take. They have no gradient.
 inline size_t UntakenOperandCount(const ssa::Module& module, const ssa::Instruction& instruction) {
   const ssa::FunctionId subject = module.callee_sets[instruction.target].pending->subject;
   const auto seeds =

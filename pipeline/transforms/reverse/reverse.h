@@ -10,8 +10,8 @@
 
 namespace hypha::pipeline {
 
-// Writes the member of each of these pullbacks, which come with the place of their `J`. For each,
-// returns the function that does the work of its kTransform instructions.
+// `pullbacks` has the callee set of each pullback, with the place of its `J`. This adds a method to
+// each set, and returns for each the function that does the work of its kTransform instructions.
 std::map<ssa::CalleeSetId, ssa::FunctionId> WriteReverseMode(
     ssa::Module& module, const std::map<ssa::CalleeSetId, ir::Location>& pullbacks);
 

@@ -335,7 +335,7 @@ class FunctionTransform {
   ssa::Module& module_;
   Transform& transform_;
   const ssa::FunctionId id_;
-  const bool reads_origins_;  // Whether any function that is differentiated does.
+  const bool reads_origins_;  // Whether any differentiated function has a GetRefOrigin.
   const ssa::Function& primal_;
   ssa::Block forward_;             // Has the primal's variables, and more.
   std::vector<bool> is_active_;    // By variable.

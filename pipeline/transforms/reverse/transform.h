@@ -26,7 +26,7 @@ class Transform {
   struct CalleeSets {
     // Also gives a closure, last.
     ssa::CalleeSetId forward = ssa::kNone;
-    // That closure's method. For a method it first gives `dc`.
+    // That closure's method. If the original is a method too, its first result is `dc`.
     ssa::CalleeSetId backward = ssa::kNone;
   };
 

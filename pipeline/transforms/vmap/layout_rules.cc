@@ -31,7 +31,8 @@ std::optional<std::vector<Operand>> ResultSizes(const Site& site, size_t shape) 
 Operand Reshape(Site& site, const Rule& rule) {
   std::optional<std::vector<Operand>> sizes = ResultSizes(site, 1);
   if (!sizes || !site.StretchOnly(rule.data)) return {};
-  // An empty batch has no elements from which to work out a size of -1, so one sample's give it.
+  // An empty batch has no elements from which to work out a size of -1, so the sizes of one sample
+  // give it.
   const Operand known = site.builder().Call("Neg", {site.Product(*sizes)});
   for (Operand& size : *sizes) {
     if (!ssa::IsFilledWith(size, -1)) continue;

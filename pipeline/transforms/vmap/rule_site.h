@@ -50,7 +50,7 @@ class BatchingSite : public Batch {
   // A tuple of `first` followed by `rest`.
   ssa::Operand Prepend(ssa::Operand first, std::vector<ssa::Operand> rest) const;
 
-  // If the instruction is a check, so is each of these calls.
+  // If the instruction is marked `may_fail`, so is each of these calls that is not sure to succeed.
   ssa::Operand Call(std::string_view primitive, std::span<const ssa::Operand> arguments) const {
     return builder().Call(primitive, arguments, instruction.may_fail);
   }

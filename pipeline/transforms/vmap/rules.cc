@@ -108,7 +108,8 @@ Operand Sizes(Site& site, const Rule& rule) {
 
 // For a primitive that works along the axes that some options name.
 Operand AlongAxes(Site& site, const Rule& rule) {
-  // An axis of -1 would be that of the samples, if the primitive allows one for a single number.
+  // Some primitives allow an axis of -1 for a single number. In a batch, it would name the axis of
+  // the samples.
   const bool is_number = site.items[0].sample.is_numeric() && site.RankOf(0) == 0;
   if (is_number && rule.primitive != "ExpandDims") return {};
   for (size_t i = 0; i < site.items.size(); ++i) {
@@ -122,8 +123,8 @@ Operand AlongAxes(Site& site, const Rule& rule) {
   return site.StretchOnly(rule.data) ? site.CallAgain() : Operand();
 }
 
-// A sample grows a stack in place, but a batch of stacks would be copied for each row that is
-// added.
+// Appending to a tensor of unknown length is left to the loop over samples. One sample appends in
+// place, but a batch would be copied for each row that is added.
 Operand Concat(Site& site, const Rule& rule) {
   const Type parts = site.items[0].sample;
   const auto has_unknown_length = [](Type part) {

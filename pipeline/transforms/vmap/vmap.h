@@ -19,7 +19,7 @@ namespace hypha::pipeline {
 
 // Returns a function that does the work of the kTransform instructions whose target is `request`.
 ssa::FunctionId WriteVmap(ssa::Module& module, ssa::CalleeSetId request, ir::Location location);
-// The same by a loop alone. It does not look into the subject, which may so have transforms left.
+// The same by a loop alone. It does not look into the subject, so that may still hold transforms.
 ssa::FunctionId WriteVmapAsLoop(ssa::Module& module, ssa::CalleeSetId request,
                                 ir::Location location);
 

@@ -1,5 +1,5 @@
-// Defines the functions of pipeline.h that only pass a call on. The others are in stages.cc,
-// signature.cc, differentiate.cc and weight_files.cc.
+// Defines the short functions of pipeline.h. The others are in stages.cc, signature.cc,
+// differentiate.cc and weight_files.cc.
 
 #include "pipeline/pipeline.h"
 

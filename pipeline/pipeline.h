@@ -129,7 +129,8 @@ absl::StatusOr<Rebatched> Rebatch(const Module& module, const ir::Dim& size,
 // `names` lists. The name "weights" stands for every weight that holds floats.
 //
 // The new entry takes the old one's inputs, and then a sensitivity for each float in its result,
-// which is all ones by default. It returns one flat tuple: the results, and then the gradients.
+// which is all ones by default. It returns one tuple: the flattened results, and then a gradient
+// for each input or weight, which is itself a tuple if that input is one.
 // The types in `options` become its declared ones, and it takes the old entry's name.
 absl::StatusOr<Module> Differentiate(Module module, const std::vector<std::string>& names,
                                      const Options& options = {});

@@ -134,10 +134,10 @@ class Outliner {
     } else {
       call.op = callee;
     }
+    call.op = absl::StripPrefix(absl::StripPrefix(call.op, "S-Prim-"), "S_Prim_");
     if (call.op.empty() && (call.callee == kNoSymbol || symbols_[call.callee].primitive)) {
       return outline_.ErrorAt(id, "this node has no operator");
     }
-    call.op = absl::StripPrefix(absl::StripPrefix(call.op, "S-Prim-"), "S_Prim_");
     for (const std::string& input : call.node->input()) {
       HYPHA_ASSIGN_OR_RETURN(call.arguments.emplace_back(), Resolve(input, id));
     }

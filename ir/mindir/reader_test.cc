@@ -321,6 +321,16 @@ TEST_F(ReaderTest, BrokenStructureIsRefused) {
   EXPECT_THAT(Read(), HasSubstr("defined twice"));
 }
 
+// The prefix that MindSpore puts before some operators is not an operator by itself.
+TEST_F(ReaderTest, NodeWithNoOperatorIsRefused) {
+  proto::Node& node = AddNode(main_, "y", "S-Prim-Abs", {"main:x"});
+  EXPECT_THAT(Read(), HasSubstr("= Abs(%x)"));
+  for (const char* op : {"", "S-Prim-", "S_Prim_"}) {
+    node.set_op_type(op);
+    EXPECT_THAT(Read(), ContainsRegex("node y.*has no operator")) << op;
+  }
+}
+
 // Sizes that the data does not back are refused.
 TEST_F(ReaderTest, ImpossibleTensorsAreRefused) {
   AddNode(main_, "y", "Neg", {"main:w"});

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "ir/dtype.h"
 #include "ir/mindir/mindir.pb.h"
@@ -16,40 +17,26 @@ namespace hypha::ir::mindir {
 inline constexpr int64_t kUnknownSize = -1;
 inline constexpr int64_t kUnknownRank = -2;
 
-struct DTypeNumbers {
-  DType dtype;
-  proto::Tag tag;   // On a tensor or an attribute.
-  int64_t type_id;  // As the argument of an operator such as Cast.
+using DTypeTag = std::pair<DType, proto::Tag>;
+
+// The tag of each dtype on a tensor or an attribute, in the order of DType. Operators such as Cast
+// number the dtypes in another way, which the composites in ops/composite translate.
+inline constexpr DTypeTag kDTypeTags[] = {
+    {DType::kBool, proto::BOOL},     {DType::kU8, proto::UINT8},   {DType::kI8, proto::INT8},
+    {DType::kI16, proto::INT16},     {DType::kI32, proto::INT32},  {DType::kI64, proto::INT64},
+    {DType::kF16, proto::FLOAT16},   {DType::kF32, proto::FLOAT},  {DType::kF64, proto::DOUBLE},
+    {DType::kU16, proto::UINT16},    {DType::kU32, proto::UINT32}, {DType::kU64, proto::UINT64},
+    {DType::kBF16, proto::BFLOAT16},
 };
 
-// In the order of DType.
-inline constexpr DTypeNumbers kDTypeNumbers[] = {
-    {DType::kBool, proto::BOOL, 30},     {DType::kU8, proto::UINT8, 37},
-    {DType::kI8, proto::INT8, 32},       {DType::kI16, proto::INT16, 33},
-    {DType::kI32, proto::INT32, 34},     {DType::kI64, proto::INT64, 35},
-    {DType::kF16, proto::FLOAT16, 42},   {DType::kF32, proto::FLOAT, 43},
-    {DType::kF64, proto::DOUBLE, 44},    {DType::kU16, proto::UINT16, 38},
-    {DType::kU32, proto::UINT32, 39},    {DType::kU64, proto::UINT64, 40},
-    {DType::kBF16, proto::BFLOAT16, 45},
-};
-
-static_assert(std::ranges::equal(kDTypeNumbers, kAllDTypes, {}, &DTypeNumbers::dtype),
+static_assert(std::ranges::equal(kDTypeTags, kAllDTypes, {}, &DTypeTag::first),
               "each dtype needs its row");
 
-constexpr const DTypeNumbers& NumbersOf(DType dtype) {
-  return kDTypeNumbers[static_cast<int>(dtype)];
-}
+constexpr proto::Tag TagOf(DType dtype) { return kDTypeTags[static_cast<int>(dtype)].second; }
 
 constexpr std::optional<DType> DTypeOfTag(int tag) {
-  for (const DTypeNumbers& numbers : kDTypeNumbers) {
-    if (numbers.tag == tag) return numbers.dtype;
-  }
-  return std::nullopt;
-}
-
-constexpr std::optional<DType> DTypeOfTypeId(int64_t type_id) {
-  for (const DTypeNumbers& numbers : kDTypeNumbers) {
-    if (numbers.type_id == type_id) return numbers.dtype;
+  for (const auto& [dtype, known] : kDTypeTags) {
+    if (known == tag) return dtype;
   }
   return std::nullopt;
 }

@@ -11,7 +11,7 @@ namespace hypha::ir::mindir {
 namespace {
 
 void EncodeTensorType(const Type& type, proto::Tensor& message) {
-  message.set_data_type(NumbersOf(type.dtype()).tag);
+  message.set_data_type(TagOf(type.dtype()));
   if (!type.shape().has_rank()) message.add_dims(kUnknownRank);
   for (const Dim& size : type.shape().dims()) {
     message.add_dims(size.is_constant() ? size.value() : kUnknownSize);
@@ -20,7 +20,7 @@ void EncodeTensorType(const Type& type, proto::Tensor& message) {
 
 // Inside a sequence, MindSpore reads a scalar only from the repeated fields.
 void EncodeScalar(const Literal& value, bool in_sequence, proto::Attribute& message) {
-  message.set_type(IsNarrowFloat(value.dtype()) ? proto::FLOAT : NumbersOf(value.dtype()).tag);
+  message.set_type(IsNarrowFloat(value.dtype()) ? proto::FLOAT : TagOf(value.dtype()));
   if (message.type() == proto::DOUBLE) {
     in_sequence ? message.add_doubles(value.AsDouble()) : message.set_d(value.AsDouble());
   } else if (message.type() == proto::FLOAT) {
@@ -45,7 +45,7 @@ void Encode(const Literal& value, bool in_sequence, proto::Attribute& message) {
     case LiteralKind::kDType:
       message.set_type(proto::TENSORS);
       message.add_tensors()->set_name("value0");
-      return message.mutable_tensors(0)->set_data_type(NumbersOf(value.dtype()).tag);
+      return message.mutable_tensors(0)->set_data_type(TagOf(value.dtype()));
     case LiteralKind::kTensor:
       message.set_type(proto::TENSORS);
       message.add_tensors()->set_name("value0");

@@ -108,6 +108,10 @@ std::string QuoteString(std::string_view text) {
   return quoted + '"';
 }
 
+std::string SpellWord(std::string_view text) {
+  return IsWord(text) ? std::string(text) : QuoteString(text);
+}
+
 std::string SpellName(char sigil, std::string_view name) {
   const bool is_plain = !name.empty() && NameLength(name) == name.size();
   return sigil + (is_plain ? std::string(name) : QuoteString(name));

@@ -43,6 +43,8 @@ bool IsReservedWord(std::string_view word);
 
 // In double quotes, with control characters and bytes that are not UTF-8 escaped.
 std::string QuoteString(std::string_view text);
+// The text itself if it is a word, and otherwise the text in quotes.
+std::string SpellWord(std::string_view text);
 // `%x`, or `%"Default/conv1:0"` for a name that needs quotes.
 std::string SpellName(char sigil, std::string_view name);
 // The shortest digits that read back as `value` in the float type `dtype`.

@@ -50,12 +50,8 @@ bool StripChecksum(std::string_view& contents) {
 
 // MindSpore's names are ours with a word in place of the letter: Float32 is f32.
 std::optional<DType> DTypeCalled(std::string_view name) {
-  const std::string ours = absl::StrReplaceAll(
-      name, {{"Bool", "bool"}, {"BFloat", "bf"}, {"Float", "f"}, {"UInt", "u"}, {"Int", "i"}});
-  for (const DType dtype : kAllDTypes) {
-    if (DTypeName(dtype) == ours) return dtype;
-  }
-  return std::nullopt;
+  return DTypeNamed(absl::StrReplaceAll(
+      name, {{"Bool", "bool"}, {"BFloat", "bf"}, {"Float", "f"}, {"UInt", "u"}, {"Int", "i"}}));
 }
 
 absl::StatusOr<Tensor> ToTensor(checkpoint::Entry& entry, const std::string& path) {

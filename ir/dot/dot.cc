@@ -140,9 +140,7 @@ class Painter {
     for (size_t i = 0; i < std::min(node.arguments.size(), kMaxArgumentsShown); ++i) {
       std::string piece = Spell(node.arguments[i]);
       if (i >= positional) {
-        const std::string& keyword = node.keywords[i - positional];
-        piece =
-            absl::StrCat(Shortened(IsWord(keyword) ? keyword : QuoteString(keyword)), "=", piece);
+        piece = absl::StrCat(Shortened(SpellWord(node.keywords[i - positional])), "=", piece);
       }
       const bool wraps = label.size() - line_start + piece.size() > kLineBytes;
       if (i > 0) label += wraps ? ",\n" : ", ";

@@ -14,14 +14,9 @@
 namespace hypha::ir::onnx {
 namespace {
 
-// Names come from the file, and may hold anything.
-std::string Spelled(std::string_view name) {
-  return IsWord(name) ? std::string(name) : QuoteString(name);
-}
-
 std::string OperatorName(const proto::Node& node) {
   const std::string_view domain = DomainNamed(node.domain());
-  return Spelled(absl::StrCat(domain, domain.empty() ? "" : ".", node.op_type()));
+  return SpellWord(absl::StrCat(domain, domain.empty() ? "" : ".", node.op_type()));
 }
 
 // The composite that would serve an operator, or an empty string. A name with a dot in it is a part
@@ -77,7 +72,7 @@ void Importer::ReadNode(const proto::Node& node, Scope& scope, const Site& site)
   Operands outputs = ReadOperator(call);
   for (const auto& [name, attribute] : call.attributes) {
     problems_.AddUnsupported(
-        location, absl::StrCat("the attribute ", Spelled(name), " of ", OperatorName(node)));
+        location, absl::StrCat("the attribute ", SpellWord(name), " of ", OperatorName(node)));
   }
   if (std::ssize(outputs) < UsedOutputCount(node)) {
     Fail(call, absl::StrCat("gives ", CountOf(std::ssize(outputs), "output"),
@@ -103,7 +98,7 @@ Attributes Importer::ReadAttributes(const proto::Node& node, const Scope& scope,
     }
     if (!attributes.emplace(written.name(), attribute).second) {
       problems_.AddError(
-          location, absl::StrCat("the attribute ", Spelled(written.name()), " is given twice"));
+          location, absl::StrCat("the attribute ", SpellWord(written.name()), " is given twice"));
     }
   }
   return attributes;
@@ -207,7 +202,7 @@ Operands Importer::ReadFunctionCall(Call& call, const proto::Function& function)
 
   const Location location = call.site.location();
   Frame frame = FrameOf(function.opset_import(), location);
-  frame.place = absl::StrCat(" of the function ", Spelled(function.name()));
+  frame.place = absl::StrCat(" of the function ", SpellWord(function.name()));
   Scope scope = {.frame = &frame};
   for (const std::string& name : function.attribute()) {
     frame.attributes.insert(call.attributes.extract(name));

@@ -118,8 +118,7 @@ class Printer {
     for (size_t i = 0; i < node.arguments.size(); ++i) {
       if (i > 0) text_ += ", ";
       if (i >= positional) {
-        const std::string& keyword = node.keywords[i - positional];
-        absl::StrAppend(&text_, IsWord(keyword) ? keyword : QuoteString(keyword), "=");
+        absl::StrAppend(&text_, SpellWord(node.keywords[i - positional]), "=");
       }
       PrintOperand(node.arguments[i]);
     }

@@ -244,6 +244,12 @@ Type ReadTaggedType(Lexer& lexer, int depth) {
   return type;
 }
 
+std::string HintForType() {
+  std::string hint = "types look like f32[2,?,N], i64 or (f32[], bool); the dtypes are";
+  for (const DType dtype : kAllDTypes) absl::StrAppend(&hint, " ", DTypeName(dtype));
+  return hint;
+}
+
 Literal ReadTensor(Lexer& lexer, DType dtype, Location location) {
   const Shape shape = ReadShape(lexer);
   lexer.Expect("{");
@@ -294,9 +300,7 @@ Type ReadType(Lexer& lexer, int depth) {
     return kind == TypeKind::kFunction && lexer.At("(") ? ReadSignature(lexer, depth)
                                                         : Type::Of(kind);
   }
-  lexer.FailExpecting("a type",
-                      "types look like f32[2,?,N], i64 or (f32[], bool); the dtypes are "
-                      "bool u8 i8 i16 i32 i64 f16 f32 f64");
+  lexer.FailExpecting("a type", HintForType());
   return {};
 }
 

@@ -16,8 +16,6 @@ namespace hypha::abstract {
 template <typename T>
 class PersistentMap {
  public:
-  bool empty() const { return root_ == nullptr; }
-
   // Returns null when the position has no entry.
   const T* Find(size_t position) const {
     const Node* node = root_.get();

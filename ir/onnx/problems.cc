@@ -12,9 +12,9 @@ void Problems::AddUnsupported(Location location, std::string what) {
   unsupported_.emplace(std::move(what), location);
 }
 
-void Problems::AddError(Location location, std::string message, std::string hint) {
+void Problems::AddError(Location location, std::string message) {
   if (errors_.is_full() || !messages_.insert(message).second) return;
-  errors_.Add(location, std::move(message), std::move(hint));
+  errors_.Add(location, std::move(message));
 }
 
 void Problems::Add(Location location, const absl::Status& status) {

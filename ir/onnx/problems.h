@@ -20,7 +20,7 @@ class Problems {
   // Something valid that Hypha lacks, as a phrase such as "the operator ImageDecoder".
   void AddUnsupported(Location location, std::string what);
   // A fault of the file. A message that was given before is not repeated.
-  void AddError(Location location, std::string message, std::string hint = "");
+  void AddError(Location location, std::string message);
   // One of the two, by the status's code: kUnimplemented is the first.
   void Add(Location location, const absl::Status& status);
 

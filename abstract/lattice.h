@@ -46,6 +46,8 @@ class Lattice {
   // long as nothing asks for all the items, the type or the constant of the result.
   Value WithItem(Value tuple, size_t position, Value item);
   Value Dict(std::vector<std::string> names, std::vector<Value> items);
+  // A reference that reads as `value`. `origin` is the tensor of the weight itself, which differs
+  // from `value` only after MakeRef.
   Value Ref(int32_t weight, Value value, Value origin, bool sparse, bool detached = false);
   Value RefKey(int32_t weight);
   Value Key(int32_t identity, Value sensitivity, bool sparse);

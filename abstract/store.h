@@ -39,7 +39,7 @@ struct Tally {
 // thousand updates do not make a thousand copies. Its items, type and constant are made on first
 // use. So are the type and constant of a container that holds such a tuple; it has no `base`.
 struct Deferred {
-  Value base;  // Its own items are listed.
+  Value base;  // Is never itself kept as changes.
   PersistentMap<Value> changes;
   Tally tally;
   std::once_flag is_filled;  // Threads that run a program may read its types.

@@ -117,7 +117,8 @@ struct Parts {
   ir::Shape shape;
   ir::Dim size;  // Of an i64 scalar that is an expression in named sizes.
   mutable std::optional<ir::Literal> constant;
-  // For a reference: what it reads as, then its origin. For a tensor, see elements.h.
+  // A reference has two: what it reads as, and its origin, as in Lattice::Ref. For a tensor, see
+  // elements.h.
   mutable std::vector<Value> items;
   std::vector<std::string> names;  // Of a dictionary's items.
   CallableIds functions;           // Ascending.

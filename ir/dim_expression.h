@@ -49,7 +49,7 @@ const Monomials& SymbolicTermsOf(const Dim& dim);
 Dim SumOf(Monomials terms);
 
 int64_t ConstantOf(const Monomials& terms);
-// The greatest common divisor of the coefficients, but for the constant.
+// The greatest common divisor of the coefficients, leaving out the constant term.
 int64_t CommonDivisor(const Monomials& terms);
 // Each coefficient is rounded down.
 Dim DivideCoefficients(Monomials terms, int64_t divisor);

@@ -48,7 +48,8 @@ class Literal {
   }
 
   Type type() const;
-  // As the parser reads it, floats bit for bit. Tensors with more elements are left out.
+  // Spells it as the parser reads it, floats bit for bit. A tensor that stores more than
+  // `max_elements` is shortened to `{...}`.
   std::string ToString(int64_t max_elements = INT64_MAX) const;
   size_t Hash() const;
   // Bit for bit, but every nan is one value: nan equals nan, and 0.0 differs from -0.0.

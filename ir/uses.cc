@@ -12,7 +12,7 @@ namespace hypha::ir {
 // Each store is read once and in order, which is how memory is read most quickly.
 OuterUses::OuterUses(const Module& module)
     : definitions_(module.nodes.size()), starts_(module.graphs.size() + 2) {
-  // The unused end of a list is never touched, but one that grew would be written twice.
+  // Both lists reserve generously. Unused room costs nothing, while growing would copy the items.
   std::vector<std::pair<GraphId, Use>> results;
   results.reserve(module.graphs.size());
   for (GraphId id = 0; id < std::ssize(module.graphs); ++id) {
@@ -43,7 +43,8 @@ OuterUses::OuterUses(const Module& module)
   }
   for (const auto& [user, use] : results) add(user, use);
 
-  // A counting sort, after which each start has moved down to its place.
+  // This is a counting sort by graph. The counts were kept two places up, so each graph's cursor is
+  // one place up, and it ends where the uses of the next graph start.
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   uses_.resize(found.size());
   for (const auto& [user, use] : found) uses_[starts_[user + 1]++] = use;

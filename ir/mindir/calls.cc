@@ -8,7 +8,8 @@
 namespace hypha::ir::mindir {
 namespace {
 
-// Each answer takes a walk over the calls, so that many more would take quadratic time.
+// MayRunAgain walks the calls once for each graph that it is asked about. To avoid quadratic time,
+// it answers true without a walk after this many.
 constexpr size_t kMaxGraphsWalked = 256;
 
 // What a call may call: graphs, partial applications of them, and values that are closures.

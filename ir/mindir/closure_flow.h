@@ -19,7 +19,7 @@ class ClosureFlow {
  public:
   explicit ClosureFlow(const Module& module);
 
-  // Negative for an operand that is not a function, as the result of a failed call is not.
+  // Negative for an operand that is not a function, such as the result of a failed call.
   int ClassOf(Operand function);
 
  private:

@@ -152,8 +152,9 @@ class Packer {
     location_ = entry.location;
     std::vector<Operand> arguments;
     ForwardParameters(entry, 0, arguments);
-    // One zero, made so that no reader knows the tape's length: one that did would find the
-    // unpackers that a call does not choose to read past its end, and refuse the model.
+    // The tape starts as one zero, which NonZero makes so that no reader knows its length. A reader
+    // that knew it would see the unpackers that a call does not choose read past the end, and would
+    // refuse the model.
     const Operand one =
         builder_.AddLiteral(Literal::OfTensor(Tensor::FromDoubles(DType::kF32, {1}, {{1.0}})));
     const Operand zero =

@@ -48,7 +48,8 @@ class ReadChecker {
     for (const SymbolId id : outline_.graphs[graph_].calls) {
       const Symbol& call = outline_.symbols[id];
       const bool only_orders = call.op == "UpdateState" || call.op == "Depend";
-      // A tuple is stale itself, and an error only if more is done with it than to wait for it.
+      // A tuple of stale values is stale too, but making it is no error, since it may be made only
+      // for UpdateState or Depend to wait for.
       const bool is_tuple = CanonicalOperator(call.op) == "MakeTuple";
       if (!only_orders &&
           (IsStale(call.arguments) || (call.op.empty() && IsStale({call.callee})))) {

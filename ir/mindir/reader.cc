@@ -355,7 +355,7 @@ class Importer {
     return target;
   }
 
-  // The message, when a branch does nothing but raise an error.
+  // The message of the error, if the branch's own graph raises one.
   std::optional<std::string> RaisedBy(SymbolId branch) {
     const Symbol& partial = symbols_[branch];
     const bool is_partial = partial.op == "Partial" && !partial.arguments.empty();

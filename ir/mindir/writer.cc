@@ -86,7 +86,8 @@ class Writer {
  private:
   static bool IsUnknown(const Node& node) { return node.annotation.role == TypeRole::kHint; }
 
-  // An unknown operator that only read a weight would be given a Load of it.
+  // An unknown operator is taken to write any weight that it is passed. If it only read the weight,
+  // MindSpore would have passed it a Load instead.
   bool Writes(const Node& node) const {
     if (!IsUnknown(node)) return PrimitiveOf(module_, node) == "Assign";
     return std::ranges::any_of(node.arguments, [&](Operand argument) {
@@ -131,7 +132,7 @@ class Writer {
   std::string GraphName(GraphId id) const {
     if (id == module_.entry) return "main";
     std::string name = absl::StrCat(module_.graphs[id].name, "_", id);
-    std::ranges::replace(name, ':', '_');  // It parts a graph's name from those inside it.
+    std::ranges::replace(name, ':', '_');  // A colon would end the graph's part of a node's name.
     return name;
   }
 

@@ -24,7 +24,7 @@ void AddGraphAttribute(proto::Node& node, const char* name, proto::Graph graph) 
   attribute.mutable_g()->set_name(name);
 }
 
-// Whether a node is an assertion, which alone has a name, or holds one.
+// Whether a node is an assertion or has one in a subgraph. Only assertions are given a name.
 bool Asserts(const proto::Node& node) {
   return node.has_name() || std::ranges::any_of(node.attribute(), [](const auto& attribute) {
            return std::ranges::any_of(attribute.g().node(), Asserts);

@@ -4,8 +4,10 @@
 // and outputs of each subgraph from the variables that it reads and sets:
 //
 //   const Variable larger = builder.NewVariable(DType::kF32, rank, builder.depth());
-//   builder.If(condition, [&] { builder.Set(larger, a); ... }, [&] { builder.Set(larger, b); ...
-//   }); const Name result = builder.Get(larger);
+//   builder.If(condition,
+//              [&] { builder.Set(larger, a); ... },
+//              [&] { builder.Set(larger, b); ... });
+//   const Name result = builder.Get(larger);
 
 #ifndef HYPHA_IR_ONNX_GRAPH_BUILDER_H_
 #define HYPHA_IR_ONNX_GRAPH_BUILDER_H_
@@ -69,7 +71,7 @@ class GraphBuilder {
             const Attributes& attributes = {}) {
     return AddNode(op, {inputs.begin(), inputs.size()}, attributes, 1).front();
   }
-  // Adds a node that fails unless `condition` holds, and has `message` as its name.
+  // Adds a node that fails unless `condition` holds, and has `message` in its name.
   void Assert(Name condition, std::string_view message);
 
   Depth depth() const { return static_cast<Depth>(scopes_.size()) - 1; }
@@ -80,7 +82,8 @@ class GraphBuilder {
   Variable NewVariable(DType dtype, int rank, Depth owner);
   Variable NewSequence(DType dtype, Depth owner);
   Name Get(Variable variable) { return Find(variable, depth(), /*carries=*/true); }
-  // The same for a variable that no loop around this place is yet to set.
+  // The same for a variable that the rest of the enclosing loops will not set, so that they need
+  // not carry it from trip to trip.
   Name GetSettled(Variable variable) { return Find(variable, depth(), /*carries=*/false); }
   void Set(Variable variable, Name value) { SetAt(depth(), variable, value); }
   // Sets a variable that is new, as if that had been done in an enclosing graph.

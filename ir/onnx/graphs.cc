@@ -106,7 +106,8 @@ Operand Importer::Find(const Scope& scope, std::string_view name, Location locat
   return none_;
 }
 
-// An input with an initializer of floats is a weight. With any other it comes last, as a default.
+// An input that has an initializer of floats is left to ReadInitializers. One with any other
+// initializer comes after the plain inputs, and has that value as its default.
 void Importer::ReadInputs(Scope& scope, const Site& site) {
   const proto::Model& model = container_.model();
   absl::flat_hash_map<std::string_view, const proto::Tensor*> initializers;

@@ -36,7 +36,8 @@ bool IsFilledByReader(std::string_view name) {
   return name == "inputs" || name == "outputs" || name == "opset" || name == "key";
 }
 
-// The outputs up to the last that has a name. Split has as many parts as it lists.
+// Counts the outputs up to the last that has a name. All those of Split count, since their number
+// says how many parts it makes.
 int UsedOutputCount(const proto::Node& node) {
   int count = node.output_size();
   while (count > 1 && node.output(count - 1).empty() && node.op_type() != "Split") --count;
@@ -220,7 +221,7 @@ Operands Importer::ReadFunctionCall(Call& call, const proto::Function& function)
   ReadNodes(function.node(), scope, call.site);
   --depth_;
   open_functions_.erase(&function);
-  // The copies take the caller's names.
+  // Each output is copied, so that the caller has a new value to give its own name to.
   Operands outputs;
   for (const std::string& name : function.output()) {
     outputs.push_back(call.site.Call("Identity", {Find(scope, name, location)}));

@@ -21,7 +21,7 @@ class Problems {
   void AddUnsupported(Location location, std::string what);
   // A fault of the file. A message that was given before is not repeated.
   void AddError(Location location, std::string message);
-  // One of the two, by the status's code: kUnimplemented is the first.
+  // Calls AddUnsupported for a status with the code kUnimplemented, and AddError for any other.
   void Add(Location location, const absl::Status& status);
 
   // One error lists everything that is unsupported. Faults of the file follow it.

@@ -22,7 +22,7 @@ class Names {
   const std::string& graph(GraphId id) const { return graphs_[id]; }
   const std::string& weight(WeightId id) const { return weights_[id]; }
 
-  // Tensors with more elements are left out.
+  // A tensor that stores more than `max_elements` is shortened to `{...}`.
   std::string Spell(Operand operand, int64_t max_elements) const;
 
  private:

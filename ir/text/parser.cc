@@ -38,7 +38,8 @@
 namespace hypha::ir {
 namespace {
 
-// A tensor literal, or a number of the weight's kind or a lower one, which fills it.
+// The initial value of a weight of this type. The literal must be a tensor, or else a number that
+// fills the weight and is of its kind (bool, integer, float) or a lower one.
 std::optional<Tensor> InitialValue(const Literal& literal, const Type& type) {
   if (literal.kind() == LiteralKind::kTensor) return literal.tensor();
   if (literal.kind() != LiteralKind::kScalar || type.kind() != TypeKind::kTensor ||

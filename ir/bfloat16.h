@@ -16,7 +16,7 @@ class BFloat16 {
   // These round to the nearest value, and a tie to the even one.
   constexpr explicit BFloat16(float value) : bits_(Rounded(std::bit_cast<uint32_t>(value))) {}
   constexpr explicit BFloat16(double value) : bits_(Rounded(RoundedToOdd(value))) {}
-  constexpr explicit BFloat16(std::integral auto value) : BFloat16(static_cast<double>(value)) {}
+  constexpr explicit BFloat16(std::integral auto value) : BFloat16(ToOddDouble(value)) {}
 
   // NOLINTNEXTLINE(google-explicit-constructor): it widens as the built-in floats do.
   constexpr operator float() const { return std::bit_cast<float>(uint32_t{bits_} << 16); }
@@ -34,6 +34,20 @@ class BFloat16 {
     const auto bits = std::bit_cast<uint32_t>(nearest);
     const bool is_too_large = value < 0 ? nearest < value : nearest > value;
     return nearest == value ? bits : (is_too_large ? bits - 1 : bits) | 1;
+  }
+
+  // The same for an integer that has more bits than a double holds.
+  template <std::integral T>
+  static constexpr double ToOddDouble(T value) {
+    const auto nearest = static_cast<double>(value);
+    if constexpr (sizeof(T) == 8) {
+      constexpr T kLastBit = 1 << 11;
+      const T low = value & (kLastBit - 1);
+      if (low != 0 && (nearest >= 0x1p53 || nearest <= -0x1p53)) {
+        return static_cast<double>((value - low) | kLastBit);
+      }
+    }
+    return nearest;
   }
 
   uint16_t bits_;

@@ -78,8 +78,9 @@ int64_t ElementFromInt(int64_t value, DType dtype) {
     case DTypeKind::kFloat:
       break;
   }
-  // Going through a double would round an f32 twice.
+  // Going through a double would round twice.
   if (dtype == DType::kF32) return BitsOf(static_cast<float>(value));
+  if (dtype == DType::kBF16) return BitsOf(BFloat16(value));
   return ElementFromDouble(static_cast<double>(value), dtype);
 }
 

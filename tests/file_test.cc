@@ -73,7 +73,8 @@ absl::StatusOr<Literal> Interpreted(const Module& module, ir::GraphId entry,
                                     const std::vector<Literal>& arguments, int64_t repeat) {
   const int64_t memory = backend::PhysicalMemory();
   HYPHA_ASSIGN_OR_RETURN(const auto inputs, backend::InputValues(arguments, memory));
-  HYPHA_ASSIGN_OR_RETURN(auto weights, backend::WeightValues(module, memory));
+  HYPHA_ASSIGN_OR_RETURN(auto weights,
+                         backend::WeightValues(module.weights, *module.source, memory));
   backend::Value result;
   for (int64_t i = 0; i < repeat; ++i) {
     HYPHA_ASSIGN_OR_RETURN(

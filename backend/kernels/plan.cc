@@ -37,8 +37,10 @@ constexpr double kMostBriefCycles = 2000;
 // caller's.
 std::optional<ir::Literal> CopyAsLiteral(const Value& value) {
   if (value.is_tensor()) {
+    std::vector<int64_t> elements(value.element_count());
+    for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = value.AsWrappedInt(i);
     return ir::Literal::OfTensor(ir::Tensor::FromInts(
-        value.dtype(), {value.sizes().begin(), value.sizes().end()}, value.AsInts()));
+        value.dtype(), {value.sizes().begin(), value.sizes().end()}, elements));
   }
   if (!value.is_tuple()) return ToLiteral(value);
   std::vector<ir::Literal> items;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -54,6 +55,16 @@ absl::StatusOr<Value> KernelCall::Convert(const Value& x, ir::DType dtype) const
   // The caller might use the elements as indices, so it never sees ones that are not initialized.
   if (done < x.element_count()) return context_.Stopped();
   return converted;
+}
+
+absl::StatusOr<Value> KernelCall::Indices(int index) const {
+  const Value& given = (*this)[index];
+  HYPHA_ASSIGN_OR_RETURN(Value indices, Convert(given, ir::DType::kI64));
+  if (given.dtype() != ir::DType::kU64) return indices;
+  std::ranges::replace_if(
+      std::span(indices.mutable_data<int64_t>(), indices.element_count()),
+      [](int64_t wrapped) { return wrapped < 0; }, INT64_MAX);
+  return indices;
 }
 
 const Value& KernelCall::Read(int index) const { return context_.Read((*this)[index]); }

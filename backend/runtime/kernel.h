@@ -75,6 +75,8 @@ class KernelCall {
   }
   // A scalar or tensor as Cast would give it; `x` itself when it has that dtype.
   absl::StatusOr<Value> Convert(const Value& x, ir::DType dtype) const;
+  // An argument as i64, with each element read as Value::AsInt reads it.
+  absl::StatusOr<Value> Indices(int index) const;
   // What a kept reference reads as. Any other argument is given as it is.
   const Value& Read(int index) const;
   // The weight behind a kept reference, unique, so that snapshots are left alone when it is

@@ -93,7 +93,7 @@ std::optional<ir::Literal> ToLiteral(const Value& value, std::span<const ir::Wei
       return ir::Literal::OfDType(value.dtype());
     case Kind::kScalar:
       if (ir::IsFloat(value.dtype())) return ir::Literal::Float(value.AsDouble(), value.dtype());
-      return ir::Literal::Int(value.AsInt(), value.dtype());
+      return ir::Literal::Int(value.AsWrappedInt(), value.dtype());
     case Kind::kRankZero:
     case Kind::kTensor:
       return ir::Literal::OfTensor(ToTensor(value));

@@ -29,10 +29,6 @@ absl::StatusOr<std::vector<Value>> InputValues(std::span<const ir::Literal> inpu
 // The initial values of weights. A weight that has no value gives none.
 absl::StatusOr<std::vector<Value>> WeightValues(std::span<const ir::Weight> weights,
                                                 const ir::Source& source, int64_t max_memory);
-inline absl::StatusOr<std::vector<Value>> WeightValues(const ir::Module& module,
-                                                       int64_t max_memory) {
-  return WeightValues(module.weights, *module.source, max_memory);
-}
 
 // Shares the elements of a tensor.
 ir::Tensor ToTensor(const Value& tensor);

@@ -67,7 +67,12 @@ ir::Type TypeAtDepth(const Value& value, int depth) {
 
 }  // namespace
 
-int64_t Value::AsInt(int64_t index) const { return ElementAs<int64_t>(*this, index); }
+int64_t Value::AsInt(int64_t index) const {
+  const int64_t wrapped = AsWrappedInt(index);
+  return wrapped < 0 && dtype() == ir::DType::kU64 ? INT64_MAX : wrapped;
+}
+
+int64_t Value::AsWrappedInt(int64_t index) const { return ElementAs<int64_t>(*this, index); }
 double Value::AsDouble(int64_t index) const { return ElementAs<double>(*this, index); }
 bool Value::AsBool(int64_t index) const { return ElementAs<bool>(*this, index); }
 

@@ -115,8 +115,11 @@ class Value {
     return const_cast<T*>(data<T>());
   }
 
-  // One element, converted as Cast does.
+  // One element as an index, a size or an axis. A u64 that is too large gives the largest i64,
+  // because wrapping would make it count from the end.
   int64_t AsInt(int64_t index = 0) const;
+  // One element, converted as Cast does.
+  int64_t AsWrappedInt(int64_t index = 0) const;
   double AsDouble(int64_t index = 0) const;
   bool AsBool(int64_t index = 0) const;
   // An integer, a tuple of them or an integer tensor: a shape or axes.

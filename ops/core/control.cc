@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
 #include "ops/definition/gradient_builder.h"
 #include "ops/definition/registry.h"
@@ -45,7 +46,7 @@ std::optional<int64_t> KnownPosition(Call& call, int index, std::optional<int64_
   }
   if (count == 0) call.Fail("the tuple is empty");
   if (!count || !value.Is(Kind::kScalar) || !value.constant()) return std::nullopt;
-  const int64_t position = value.constant()->AsInt();
+  const int64_t position = IndexIn(*value.constant());
   if (position < -*count || position >= *count) {
     call.Fail(absl::StrCat("index ", position, " is out of range for ", *count, " items"));
     return std::nullopt;

@@ -39,8 +39,8 @@ bool MayHaveRankZero(Value value) { return !value.shape().has_rank() || value.sh
 
 std::optional<Dim> AsInteger(Value value) {
   if (!HoldsIntegers(value) || !MayHaveRankZero(value)) return std::nullopt;
+  if (value.constant()) return IndexIn(*value.constant());
   if (value.Is(Kind::kScalar)) return value.AsDim();
-  if (value.constant()) return value.constant()->tensor().IntAt(0);
   return abstract::IsKnownInPart(value) ? value.inner().AsDim() : Dim::Unknown();
 }
 
@@ -188,6 +188,13 @@ std::string Integers::ToString() const {
   return absl::StrCat("(", text, size() == 1 ? ",)" : ")");
 }
 
+int64_t IndexIn(const ir::Literal& constant, int64_t element) {
+  const int64_t wrapped = constant.kind() == ir::LiteralKind::kTensor
+                              ? constant.tensor().IntAt(element)
+                              : constant.AsInt();
+  return wrapped < 0 && constant.dtype() == DType::kU64 ? INT64_MAX : wrapped;
+}
+
 std::optional<Integers> AsIntegers(Value value) {
   if (value.Is(Kind::kIntTuple)) return Integers{};
   if (value.Is(Kind::kTuple)) return TupleAsIntegers(value);
@@ -200,7 +207,7 @@ std::optional<Integers> AsIntegers(Value value) {
   if (abstract::IsKnownInPart(value)) return Integers{true, *abstract::KnownElements(value)};
   Integers integers{true, std::vector<Dim>(shape[0].value())};
   if (const std::optional<ir::Literal>& constant = value.constant()) {
-    for (int i = 0; i < integers.size(); ++i) integers.items[i] = constant->tensor().IntAt(i);
+    for (int i = 0; i < integers.size(); ++i) integers.items[i] = IndexIn(*constant, i);
   }
   return integers;
 }

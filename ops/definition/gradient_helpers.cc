@@ -11,6 +11,7 @@
 #include "ir/literal.h"
 #include "ir/tensor.h"
 #include "ir/type.h"
+#include "ops/definition/arguments.h"
 #include "ops/definition/folding.h"
 #include "ops/definition/gradient_builder.h"
 #include "ops/definition/shapes.h"
@@ -98,11 +99,11 @@ std::optional<int64_t> KnownInteger(const Term& term) {
   const std::optional<ir::Literal> constant =
       term.builder() == nullptr ? term.literal() : term.type().constant();
   if (!constant) return std::nullopt;
-  if (constant->kind() == ir::LiteralKind::kScalar) return constant->AsInt();
+  if (constant->kind() == ir::LiteralKind::kScalar) return IndexIn(*constant);
   const bool is_one_integer = constant->kind() == ir::LiteralKind::kTensor &&
                               constant->tensor().sizes().empty() && !ir::IsFloat(constant->dtype());
   if (!is_one_integer) return std::nullopt;
-  return constant->tensor().IntAt(0);
+  return IndexIn(*constant);
 }
 
 Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term& on_false) {
@@ -113,7 +114,7 @@ Term Pick(GradientBuilder& g, const Term& flag, const Term& on_true, const Term&
 }
 
 Term AsI64(const Term& integer) {
-  if (integer.builder() == nullptr) return integer.literal().AsInt();
+  if (integer.builder() == nullptr) return IndexIn(integer.literal());
   GradientBuilder& g = *integer.builder();
   const Term scalar =
       integer.type().Is(Kind::kTensor) ? g.Call("TensorToScalar", {integer}) : integer;

@@ -273,7 +273,7 @@ constexpr Builtin kBuiltins[] = {
      {kIndex, kAnything, kOneElement},
      [](const BuiltinCall& call) -> Result {
        return Value::Of(call[2].AsBool() ? Kind::kSparseKey : Kind::kKey,
-                        call[0].AsInt() | INT64_MIN);
+                        call[0].AsWrappedInt() | INT64_MIN);
      }},
     {"NewEnv",
      {},

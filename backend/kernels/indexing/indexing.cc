@@ -50,7 +50,7 @@ std::span<const int64_t> Elements(const Value& indices) {
 // The indices as i64, each of them at least `least` and below `size`.
 absl::StatusOr<Value> CheckedIndices(const KernelCall& call, int argument, int64_t size,
                                      int64_t least) {
-  HYPHA_ASSIGN_OR_RETURN(Value indices, call.Convert(call[argument], DType::kI64));
+  HYPHA_ASSIGN_OR_RETURN(Value indices, call.Indices(argument));
   for (const int64_t index : Elements(indices)) {
     if (index < least || index >= size) return IndexOutOfRange(index, size);
   }
@@ -194,7 +194,7 @@ absl::Status UnsortedSegmentSum(KernelCall& call) {
 absl::Status OneHot(KernelCall& call) {
   if (call.result().element_count() == 0) return absl::OkStatus();
   const DType dtype = call.result().dtype();
-  HYPHA_ASSIGN_OR_RETURN(const Value indices, call.Convert(call[kOneHot.indices], DType::kI64));
+  HYPHA_ASSIGN_OR_RETURN(const Value indices, call.Indices(kOneHot.indices));
   HYPHA_ASSIGN_OR_RETURN(const Value on, call.Convert(call[kOneHot.on_value], dtype));
   HYPHA_ASSIGN_OR_RETURN(const Value off, call.Convert(call[kOneHot.off_value], dtype));
   FillResult(call, off);

@@ -91,7 +91,7 @@ Selection Select(Addressing addressing, std::span<const int64_t> x,
 
 // The indices as i64. All are checked before any is used, so that a failure writes nothing.
 absl::StatusOr<Value> CheckedIndices(const KernelCall& call, const Selection& selection) {
-  HYPHA_ASSIGN_OR_RETURN(Value indices, call.Convert(call[kScatter.indices], ir::DType::kI64));
+  HYPHA_ASSIGN_OR_RETURN(Value indices, call.Indices(kScatter.indices));
   const int64_t* index = indices.data<int64_t>();
   for (const int64_t* end = index + indices.element_count(); index != end;) {
     for (const IndexedAxis& axis : selection.axes) {

@@ -49,7 +49,7 @@ constexpr double Fraction(uint64_t bits, int digits) {
 // position.
 template <typename Convert>
 absl::Status Draw(const KernelCall& call, Stream stream, double cost, const Convert& convert) {
-  const auto key = static_cast<uint64_t>(call[kRandom.key].AsInt());
+  const auto key = static_cast<uint64_t>(call[kRandom.key].AsWrappedInt());
   const int64_t count = call.result().element_count();
   DispatchFloat(call.result().dtype(), [&]<typename T>() {
     T* const output = call.output<T>();
@@ -90,8 +90,8 @@ absl::Status Normal(KernelCall& call) {
 }
 
 absl::Status Key(KernelCall& call) {
-  const Block bits =
-      Philox(call[kRandomKey.key].AsInt(), Stream::kKeys, call[kRandomKey.index].AsInt());
+  const Block bits = Philox(call[kRandomKey.key].AsWrappedInt(), Stream::kKeys,
+                            call[kRandomKey.index].AsWrappedInt());
   *call.output<int64_t>() = static_cast<int64_t>(bits[0]);
   return absl::OkStatus();
 }

@@ -92,7 +92,7 @@ Register InstructionWriter::InRegister(Slot slot, Holding holding, Register spar
 
 std::optional<int32_t> InstructionWriter::SmallConstant(Slot slot) const {
   if (IsRegister(slot)) return std::nullopt;
-  const int64_t number = code_.constants[IndexOf(slot)].AsInt();
+  const int64_t number = code_.constants[IndexOf(slot)].AsWrappedInt();
   if (number <= INT32_MIN || number > INT32_MAX) return std::nullopt;
   return static_cast<int32_t>(number);
 }
@@ -225,7 +225,7 @@ bool InstructionWriter::Conversion(DType from, DType to) {
 
 // A negative dividend is divided as its complement, which rounds the quotient down.
 void InstructionWriter::FloorDivision(bool wants_remainder, Fallback fallback) {
-  const int64_t divisor = IsRegister(at_.b) ? 0 : code_.constants[IndexOf(at_.b)].AsInt();
+  const int64_t divisor = IsRegister(at_.b) ? 0 : code_.constants[IndexOf(at_.b)].AsWrappedInt();
   const int bits = std::bit_width(static_cast<uint64_t>(divisor) - 1);
   if (divisor > 0 && std::has_single_bit(static_cast<uint64_t>(divisor))) {
     const Register result = StartFrom(at_.a, Holding::kInteger);

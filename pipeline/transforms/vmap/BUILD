@@ -9,6 +9,7 @@ hypha_library(
     visibility = ["//pipeline:__subpackages__"],
     deps = [
         "//ir",
+        "//ops",
         "//pipeline/ssa",
         "//pipeline/transforms/common",
         "@com_google_absl//absl/container:flat_hash_map",

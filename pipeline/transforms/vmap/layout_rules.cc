@@ -178,7 +178,11 @@ Operand Gather(Site& site, const Rule&) {
     return *axis == 0 ? picked : site.Call("Transpose", {picked, site.Ints(order)});
   }
   if (*axis != 0) return {};
-  const Operand wide = site.Call("Cast", {indices, builder.DType(ir::DType::kI64)});
+  // A u64 that is too large must not wrap, or it would count from the end.
+  const Operand bounded = indices.type.dtype() == ir::DType::kU64
+                              ? site.Call("Minimum", {indices, builder.Int(INT64_MAX)})
+                              : indices;
+  const Operand wide = site.Call("Cast", {bounded, builder.DType(ir::DType::kI64)});
   const Operand samples =
       site.Call("BroadcastTo",
                 {site.Widen(site.Call("Range", {builder.Int(0), site.count()}), site.RankOf(1)),

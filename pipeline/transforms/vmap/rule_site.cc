@@ -8,6 +8,7 @@
 
 #include "ir/dtype.h"
 #include "ir/literal.h"
+#include "ops/definition/arguments.h"
 
 namespace hypha::pipeline {
 
@@ -34,7 +35,7 @@ std::optional<std::vector<int64_t>> BatchingSite::IntsAt(size_t position) const 
     if (!part.type.Is(Kind::kScalar) || !part.type.constant() || ir::IsFloat(part.type.dtype())) {
       return std::nullopt;
     }
-    numbers.push_back(part.type.constant()->AsInt());
+    numbers.push_back(ops::IndexIn(*part.type.constant()));
   }
   return numbers;
 }

@@ -16,6 +16,7 @@
 #include "hypha.h"
 #include "nanobind/nanobind.h"
 #include "nanobind/ndarray.h"
+#include "nanobind/stl/string.h"
 #include "tools/python/binding/statuses.h"
 
 namespace hypha::python {
@@ -172,7 +173,7 @@ Literal Lender::Lend(nb::handle value) {
   }
   if (!IsNumPys(value)) {
     if (value.is_none()) return {};
-    if (nb::isinstance<nb::str>(value)) return Literal::String(nb::str(value).c_str());
+    if (nb::isinstance<nb::str>(value)) return Literal::String(nb::cast<std::string>(value));
     std::vector<Literal> items;
     for (const nb::handle item : nb::cast<nb::tuple>(value)) items.push_back(Lend(item));
     return Literal::Tuple(std::move(items));

@@ -4,7 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <optional>
+#include <exception>
 #include <span>
 #include <string>
 #include <thread>
@@ -50,7 +50,7 @@ class Callbacks {
   }
 
   Literal ResultOrRaise(absl::StatusOr<Literal> result) {
-    if (error_) throw *std::move(error_);
+    if (error_) std::rethrow_exception(error_);
     return ValueOrRaise(std::move(result));
   }
 
@@ -81,8 +81,8 @@ class Callbacks {
     const nb::gil_scoped_acquire gil;
     try {
       call();
-    } catch (nb::python_error& error) {
-      error_.emplace(std::move(error));
+    } catch (...) {
+      error_ = std::current_exception();
       is_stopped_ = true;
     }
     return !error_;
@@ -92,7 +92,7 @@ class Callbacks {
   const std::thread::id caller_ = std::this_thread::get_id();
   int64_t next_signal_check_ = CoarseMilliseconds() + kMillisecondsBetweenSignalChecks;
   std::atomic<bool> is_stopped_ = false;
-  std::optional<nb::python_error> error_;
+  std::exception_ptr error_;
 };
 
 template <typename... WeightsIfAny>

@@ -102,11 +102,7 @@ class _Variant:
         self.guards = tuple(outside.guards)
         self.constants = [(position, call.leaves[position]) for position in constants]
         self.globals = tuple(outside.global_arrays)
-        self.callback = (
-            (lambda index, *values: outside.callbacks[index](*values))
-            if outside.callbacks
-            else None
-        )
+        self.callback = outside.on_print if outside.callbacks else None
         self.finish = self.translation.finish
         self.writes = bool(self.translation.array_writes or self.translation.container_writes)
 

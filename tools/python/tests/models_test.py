@@ -152,3 +152,14 @@ def test_what_cannot_be_exported(tmp_path):
         with pytest.raises(hypha.CompileError, match=words):
             hypha.export(function, tmp_path / name, X)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_print_of_a_model_is_not_taken_for_one_of_its_caller(tmp_path, capsys):
+    model = from_text(tmp_path, "graph @main(%x: f32[2,3]) {\n  Print(0, 7)\n  return %x\n}")
+
+    def noisy(x):
+        print("total", x.sum())
+        return model(x)
+
+    assert_same(hypha.jit(noisy)(X), X)
+    assert capsys.readouterr() == ("total 3.5\n", "0 7\n")

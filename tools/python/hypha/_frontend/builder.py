@@ -112,7 +112,7 @@ class Builder:
         self.serials = itertools.count(1)
         self.block = Block("@main")
         self.site: Site | None = None
-        self.outside = outside  # The boundary.Outside, which holds globals and callbacks.
+        self.outside = outside  # The outside.Outside, which holds globals and callbacks.
         self.store: dict[Any, Any] = {}  # See memory.py.
         self.aliases: dict[Any, dict[Any, Any]] = {}
         self.joins: list[Any] = []  # See control.py.

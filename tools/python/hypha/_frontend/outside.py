@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import sys
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -14,6 +15,7 @@ from hypha import _arguments, _core
 from hypha._errors import Site
 from hypha._frontend import calls
 from hypha._frontend.builder import Value, current, refusal
+from hypha._frontend.results import CALLBACK
 from hypha._frontend.stacks import Column, Stacked
 from hypha._frontend.values import (
     UNBOUND,
@@ -55,13 +57,20 @@ class Outside:
         self.array_positions: dict[Box, int] = {}  # Among the inputs.
         self.container_positions: dict[Box, int] = {}  # The arguments' come first.
         self.guards: list[tuple[Any, Any, Any]] = []  # As _core.unchanged takes them.
-        self.callbacks: list[Callable[..., None]] = []  # By the first argument of a Print.
+        self.callbacks: list[Callable[..., None]] = []  # By the number that follows CALLBACK.
         self.models: dict[str, Any] = {}  # The _model.Call that each graph without a body makes.
         self.assumes_row_major = False
         self.is_written = False  # Whether any path writes to an input, even one that then fails.
         self.site: Site | None = None  # Of the first Python function that is called.
         self._known: dict[int, tuple[Any, Any]] = {}  # By id: an object, and what it stands for.
         self._guarded: set[tuple[int, Any]] = set()
+
+    def on_print(self, *values: Any) -> None:
+        """Receives each Print of a run. One that is no callback comes from a loaded model."""
+        if values and type(values[0]) is str and values[0] == CALLBACK:
+            self.callbacks[values[1]](*values[2:])
+        else:
+            print(*values, file=sys.stderr)
 
     def is_input(self, value: Value) -> bool:
         return any(value is other for other in self.inputs)

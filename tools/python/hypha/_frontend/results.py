@@ -24,6 +24,9 @@ from hypha._frontend.values import (
     like_tuple,
 )
 
+# The first argument of a Print that hands values to Python, which tells it from a model's own.
+CALLBACK = "hypha.callback"
+
 
 class Run(NamedTuple):
     """What a Python object is made from, once the program has given its outputs."""

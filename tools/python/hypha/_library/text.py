@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from hypha._errors import with_place
 from hypha._frontend import control, trees
 from hypha._frontend.builder import current, refusal, spell
-from hypha._frontend.results import Outputs, Run
+from hypha._frontend.results import CALLBACK, Outputs, Run
 from hypha._frontend.values import Deferred, describe, is_constant
 from hypha._library import table
 
@@ -48,7 +48,7 @@ def _call_in_run(call: Deferred, function: Callable[[Any], None]) -> None:
         return
     outputs = Outputs(keeps_inputs=False)
     make = outputs.maker(call)
-    builder.add(f"Print{spell([len(builder.outside.callbacks), *outputs.values])}")
+    builder.add(f"Print{spell([CALLBACK, len(builder.outside.callbacks), *outputs.values])}")
     builder.outside.callbacks.append(lambda *values: function(make(Run(values, made={}))))
 
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "abstract/value.h"
@@ -91,6 +92,12 @@ Term WidenHalf(const Term& number) {
 
 bool IsStepFunction(ir::DType from, ir::DType to) {
   return to == ir::DType::kBool || (ir::IsFloat(from) && !ir::IsFloat(to));
+}
+
+Term CallWithOptions(GradientBuilder& g, int first_option, std::string_view primitive,
+                     std::vector<Term> operands) {
+  for (int index = first_option; index < g.size(); ++index) operands.push_back(g.x(index));
+  return g.Emit(primitive, operands);
 }
 
 Term IntegerTuple(std::span<const int64_t> values) { return ir::Literal::Ints(values); }

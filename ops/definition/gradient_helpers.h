@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "ir/dtype.h"
 #include "ir/type.h"
@@ -30,6 +32,10 @@ Term WidenHalf(const Term& number);
 // Whether a conversion is constant between its jumps, so that no sensitivity crosses it: one to
 // bool, or from a float to an integer.
 bool IsStepFunction(ir::DType from, ir::DType to);
+
+// Calls `primitive` with `operands`, and then the forward call's arguments from `first_option` on.
+Term CallWithOptions(GradientBuilder& g, int first_option, std::string_view primitive,
+                     std::vector<Term> operands);
 
 // A tuple of i64.
 Term IntegerTuple(std::span<const int64_t> values);

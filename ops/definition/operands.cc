@@ -1,5 +1,6 @@
 #include "ops/definition/operands.h"
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
 #include "ops/definition/shapes.h"
+#include "ops/definition/size_math.h"
 
 namespace hypha::ops {
 
@@ -43,6 +45,15 @@ ir::Shape ReadExpectedShape(Call& call, int index, const ir::Shape& expected,
                          call[model].Brief()),
             {model, index});
   return expected;
+}
+
+std::optional<int> ReadI32IndexedAxis(Call& call, int index) {
+  const Value x = ReadTensor(call, 0);
+  const std::optional<int> axis = ReadAxis(call, index, x.shape());
+  if (axis && IsAtLeast(INT32_MAX, x.shape()[*axis]) == false) {
+    call.Fail(absl::StrCat("an i32 cannot index axis ", *axis, " of ", x.Brief()), {0});
+  }
+  return axis;
 }
 
 ir::Dim SizeOrUnknown(const ir::Shape& shape, int axis) {

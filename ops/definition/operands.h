@@ -1,4 +1,4 @@
-// Checks that the rules for products and for the layers of networks make of their operands.
+// Checks of tensor operands that the rules of several families share.
 
 #ifndef HYPHA_OPS_DEFINITION_OPERANDS_H_
 #define HYPHA_OPS_DEFINITION_OPERANDS_H_
@@ -25,6 +25,9 @@ ir::Shape ReadShapeOfLeastRank(Call& call, int index, int least);
 // message: "bias must be f32[3] <reason>, but is f32[4]". Argument `model` is blamed too.
 ir::Shape ReadExpectedShape(Call& call, int index, const ir::Shape& expected,
                             std::string_view reason, int model);
+
+// As ReadAxis, for an axis of argument 0 that must be short enough for an i32 to index it.
+std::optional<int> ReadI32IndexedAxis(Call& call, int index);
 
 // The size along an axis, which counts from the end when negative. Unknown when the rank is.
 ir::Dim SizeOrUnknown(const ir::Shape& shape, int axis);

@@ -199,13 +199,6 @@ void PadGradient(GradientBuilder& g) {
   g.Pass(kPad.x, KnownToBeLike(inside, g.x()));
 }
 
-// Calls a primitive with `operands`, and then the options of the forward call.
-Term CallWithOptions(GradientBuilder& g, const SubscriptOptions& options, const char* name,
-                     std::vector<Term> operands) {
-  for (int i = options.begin; i < g.size(); ++i) operands.push_back(g.x(i));
-  return g.Emit(name, operands);
-}
-
 // Nothing unless the masks and the number of entries are known.
 std::optional<Subscript> ReadSubscript(Call& call, const SubscriptOptions& options) {
   const Integers lists[] = {ReadIntegers(call, options.begin), ReadIntegers(call, options.end),
@@ -274,8 +267,8 @@ Value InferStridedSlice(Call& call) {
 }
 
 void StridedSliceGradient(GradientBuilder& g) {
-  g.Pass(kStridedSlice.x,
-         CallWithOptions(g, kStridedSlice.options, "StridedSliceGrad", {g.dy(), g.ShapeOf(g.x())}));
+  g.Pass(kStridedSlice.x, CallWithOptions(g, kStridedSlice.options.begin, "StridedSliceGrad",
+                                          {g.dy(), g.ShapeOf(g.x())}));
 }
 
 Value InferStridedSliceGrad(Call& call) {
@@ -291,8 +284,8 @@ Value InferStridedSliceGrad(Call& call) {
 
 void StridedSliceGradGradient(GradientBuilder& g) {
   g.Pass(kStridedSliceGrad.dy,
-         KnownToBeLike(CallWithOptions(g, kStridedSliceGrad.options, "StridedSlice", {g.dy()}),
-                       g.x()));
+         KnownToBeLike(
+             CallWithOptions(g, kStridedSliceGrad.options.begin, "StridedSlice", {g.dy()}), g.x()));
 }
 
 Value InferUpdateSlice(Call& call) {
@@ -305,11 +298,12 @@ Value InferUpdateSlice(Call& call) {
 // The updates come first, so that the sensitivity of x is the last use of dy and can overwrite it.
 void UpdateSliceGradient(GradientBuilder& g) {
   if (g.wants(kUpdateSlice.updates)) {
-    const Term slice = CallWithOptions(g, kUpdateSlice.options, "StridedSlice", {g.dy()});
+    const Term slice = CallWithOptions(g, kUpdateSlice.options.begin, "StridedSlice", {g.dy()});
     g.Pass(kUpdateSlice.updates, SumOverBroadcast(slice, g.x(kUpdateSlice.updates)));
   }
   // The scalar `false` is a zero of any dtype.
-  g.Pass(kUpdateSlice.x, CallWithOptions(g, kUpdateSlice.options, "UpdateSlice", {g.dy(), false}));
+  g.Pass(kUpdateSlice.x,
+         CallWithOptions(g, kUpdateSlice.options.begin, "UpdateSlice", {g.dy(), false}));
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 // Primitives that factor square matrices: linear systems, inverses and determinants.
 
 #include <optional>
-#include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "ir/dim.h"
@@ -18,6 +16,7 @@
 #include "ops/definition/wide_gradient.h"
 #include "ops/families.h"
 #include "ops/linalg/signatures.h"
+#include "ops/linalg/stacks.h"
 
 namespace hypha::ops {
 namespace {
@@ -31,17 +30,6 @@ struct SquareMatrices {
   Shape batch;
   Dim size;
 };
-
-Shape BatchOf(const Shape& shape) {
-  return shape.has_rank() ? Shape({shape.dims().begin(), shape.dims().end() - 2}) : shape;
-}
-
-Shape StackOf(const Shape& batch, const Dim& rows, const Dim& columns) {
-  if (!batch.has_rank()) return batch;
-  std::vector<Dim> sizes = batch.dims();
-  sizes.insert(sizes.end(), {rows, columns});
-  return Shape(std::move(sizes));
-}
 
 SquareMatrices ReadSquareMatrices(Call& call) {
   const ir::DType dtype = ReadFloatTensor(call, 0).dtype();

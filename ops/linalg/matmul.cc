@@ -22,6 +22,7 @@
 #include "ops/definition/shapes.h"
 #include "ops/families.h"
 #include "ops/linalg/signatures.h"
+#include "ops/linalg/stacks.h"
 
 namespace hypha::ops {
 namespace {
@@ -36,11 +37,6 @@ MatrixSizes SizesOf(const ir::Shape& shape, std::optional<bool> transposed) {
   const MatrixSizes stored{SizeOrUnknown(shape, -2), SizeOrUnknown(shape, -1)};
   if (!transposed) return stored.rows == stored.columns ? stored : MatrixSizes{};
   return *transposed ? MatrixSizes{stored.columns, stored.rows} : stored;
-}
-
-ir::Shape BatchOf(const ir::Shape& shape) {
-  if (!shape.has_rank()) return shape;
-  return ir::Shape({shape.dims().begin(), shape.dims().end() - 2});
 }
 
 Value InferProduct(Call& call, const ir::Shape& x, const ir::Shape& y) {
@@ -64,17 +60,14 @@ Value InferProduct(Call& call, const ir::Shape& x, const ir::Shape& y) {
   }
   const std::optional<ir::Shape> batch = BroadcastShapes(call, BatchOf(x), BatchOf(y));
   if (!batch) return cannot_multiply("the axes before the last two do not broadcast");
-  if (!batch->has_rank()) return TensorResult(call, dtype, *batch);
-  std::vector<ir::Dim> sizes = batch->dims();
-  sizes.insert(sizes.end(), {left.rows, right.columns});
-  return TensorResult(call, dtype, ir::Shape(std::move(sizes)));
+  return TensorResult(call, dtype, StackOf(*batch, left.rows, right.columns));
 }
 
 Value InferMatMul(Call& call) {
   for (const int side : {kMatMul.x, kMatMul.y}) {
     if (!call[side].Is(Kind::kTensor) || call[side].shape().rank() != 1) continue;
-    return call.Fail(absl::StrCat(call.primitive().params[side].name,
-                                  " must be a tensor of rank 2, but is ", call[side].Brief()),
+    return call.Fail(absl::StrCat(ParameterName(call, side), " must be a tensor of rank 2, but is ",
+                                  call[side].Brief()),
                      {side}, "MatrixProduct takes vectors too");
   }
   const ir::Shape x = ReadShapeOfRank(call, kMatMul.x, 2);
@@ -161,12 +154,7 @@ void BatchMatMulGradient(GradientBuilder& g) {
       continue;
     }
     // Only the other's batch axes can have stretched this operand.
-    ir::Shape stretch = BatchOf(g.x(1 - operand).type().shape());
-    if (stretch.has_rank()) {
-      std::vector<ir::Dim> sizes = stretch.dims();
-      sizes.insert(sizes.end(), {1, 1});
-      stretch = ir::Shape(std::move(sizes));
-    }
+    const ir::Shape stretch = StackOf(BatchOf(g.x(1 - operand).type().shape()), 1, 1);
     g.Pass(operand,
            SumOverBroadcast(OperandSensitivity(g, "BatchMatMul", operand), g.x(operand), stretch));
   }

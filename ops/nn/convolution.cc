@@ -16,6 +16,7 @@
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
 #include "ops/definition/gradient_builder.h"
+#include "ops/definition/gradient_helpers.h"
 #include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
 #include "ops/families.h"
@@ -137,11 +138,6 @@ ir::Shape ConvolvedShape(Call& call, const Operand& image, const Operand& filter
   return WindowedShape(call, windows, image.shape, filter.shape[0], image.source);
 }
 
-ir::DType ReadConvolutionDType(Call& call) {
-  ReadFloatTensor(call, 0);
-  return ReadTensorLike(call, 1, 0).dtype();
-}
-
 Value InferConv2D(Call& call) {
   const ir::DType dtype = ReadConvolutionDType(call);
   const Operand image = ReadOperand(call, kConv2D.x);
@@ -161,13 +157,6 @@ Value InferBackprop(Call& call, bool of_filter) {
   return TensorResult(call, dtype, wanted.shape);
 }
 
-// Calls `primitive` with `arguments`, and then the forward call's from `first_option` on.
-Term WithOptions(GradientBuilder& g, int first_option, const char* primitive,
-                 std::vector<Term> arguments) {
-  for (int index = first_option; index < g.size(); ++index) arguments.push_back(g.x(index));
-  return g.Emit(primitive, arguments);
-}
-
 // The three primitives are the derivatives of one form, sum(output * Conv2D(image, filter)), which
 // is linear in each of its three operands. So the gradient of each is made of the other two.
 class Convolution {
@@ -184,7 +173,7 @@ class Convolution {
 
  private:
   Term Emit(const char* primitive, std::vector<Term> operands) {
-    return WithOptions(g_, options_.stride, primitive, std::move(operands));
+    return CallWithOptions(g_, options_.stride, primitive, std::move(operands));
   }
 
   GradientBuilder& g_;
@@ -252,13 +241,13 @@ Value InferPoolGradient(Call& call) {
 }
 
 void PoolGradient(GradientBuilder& g, const char* primitive) {
-  g.Pass(kPool.x, WithOptions(g, kPool.options.kernel_size, primitive, {g.x(), g.y(), g.dy()}));
+  g.Pass(kPool.x, CallWithOptions(g, kPool.options.kernel_size, primitive, {g.x(), g.y(), g.dy()}));
 }
 
 // A gradient of a pooling is linear in its sensitivity, and `transpose` is the transposed map.
 void PoolGradGradient(GradientBuilder& g, const char* transpose, std::vector<Term> operands) {
   g.Pass(kPoolGrad.sensitivity,
-         WithOptions(g, kPoolGrad.options.kernel_size, transpose, std::move(operands)));
+         CallWithOptions(g, kPoolGrad.options.kernel_size, transpose, std::move(operands)));
 }
 
 void AddConv2D(Registry& registry) {

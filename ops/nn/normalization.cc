@@ -90,7 +90,7 @@ Value InferLayerNorm(Call& call) {
   const Value y = TensorResult(call, dtype, x);
   const Value statistic =
       TensorResult(call, statistics_dtype, StatisticsShape(x, first_normalized));
-  return UnlessFailed(call, call.failed() ? y : call.lattice().Tuple({y, statistic, statistic}));
+  return call.failed() ? statistic : call.lattice().Tuple({y, statistic, statistic});
 }
 
 Term Vector(int64_t number) {

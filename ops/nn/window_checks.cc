@@ -4,8 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/dim.h"
+#include "ir/dtype.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
+#include "ops/definition/operands.h"
 #include "ops/nn/window.h"
 
 namespace hypha::ops {
@@ -13,6 +15,11 @@ namespace hypha::ops {
 bool RequireWithinLimits(Call& call, const ir::Dim& size, int64_t least) {
   return call.RequireAtLeast(size, least) &&
          (!size.is_constant() || size.value() <= kMaxWindowOption);
+}
+
+ir::DType ReadConvolutionDType(Call& call) {
+  ReadFloatTensor(call, 0);
+  return ReadTensorLike(call, 1, 0).dtype();
 }
 
 ir::Dim ReadGroups(Call& call, int index) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "ir/dim.h"
+#include "ir/dtype.h"
 #include "ir/type.h"
 #include "ops/definition/call.h"
 
@@ -13,6 +14,9 @@ namespace hypha::ops {
 
 // Whether a size may be from `least` to kMaxWindowOption.
 bool RequireWithinLimits(Call& call, const ir::Dim& size, int64_t least);
+
+// The float dtype that the first two arguments must share.
+ir::DType ReadConvolutionDType(Call& call);
 
 ir::Dim ReadGroups(Call& call, int index);
 

@@ -124,11 +124,6 @@ Shape ConvolvedShape(Call& call, const Operand& image, const Operand& filter,
 
 Operand ReadOperand(Call& call, int index) { return {ReadTensor(call, index).shape(), index}; }
 
-ir::DType ReadConvolutionDType(Call& call) {
-  ReadFloatTensor(call, 0);
-  return ReadTensorLike(call, 1, 0).dtype();
-}
-
 Value InferConv(Call& call) {
   const ir::DType dtype = ReadConvolutionDType(call);
   return TensorResult(call, dtype,

@@ -223,13 +223,9 @@ Primitive MakeReduction(const char* name, const char* summary, Reduction reducti
 
 Value InferArgmax(Call& call) {
   const Value x = ReadTensor(call, kArgmax.x);
-  const std::optional<int> axis = ReadAxis(call, kArgmax.axis, x.shape());
+  const std::optional<int> axis = ReadI32IndexedAxis(call, kArgmax.axis);
   if (!axis) {
     return TensorResult(call, DType::kI32, LooselyReduced(x.shape(), {true, {Dim()}}, false));
-  }
-  if (IsAtLeast(INT32_MAX, x.shape()[*axis]) == false) {
-    return call.Fail(absl::StrCat("an i32 cannot index axis ", *axis, " of ", x.Brief()),
-                     {kArgmax.x});
   }
   const Value largest = Reduce(call, {.needs_an_element = true}, x, std::array{*axis}, false);
   return TensorResult(call, DType::kI32, largest.shape());

@@ -1,6 +1,5 @@
 // Primitives that put the elements along an axis in order.
 
-#include <cstdint>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -13,8 +12,8 @@
 #include "ops/definition/call.h"
 #include "ops/definition/gradient_builder.h"
 #include "ops/definition/gradient_helpers.h"
+#include "ops/definition/operands.h"
 #include "ops/definition/registry.h"
-#include "ops/definition/size_math.h"
 #include "ops/families.h"
 #include "ops/reduce/signatures.h"
 
@@ -25,19 +24,9 @@ using ir::Dim;
 using ir::DType;
 using ir::Shape;
 
-// An axis of argument 0 that is short enough for indices of i32.
-std::optional<int> ReadSortedAxis(Call& call, int index) {
-  const Value x = ReadTensor(call, 0);
-  const std::optional<int> axis = ReadAxis(call, index, x.shape());
-  if (axis && IsAtLeast(INT32_MAX, x.shape()[*axis]) == false) {
-    call.Fail(absl::StrCat("an i32 cannot index axis ", *axis, " of ", x.Brief()), {0});
-  }
-  return axis;
-}
-
 Value InferSort(Call& call) {
   const Value x = ReadTensor(call, kSort.x);
-  ReadSortedAxis(call, kSort.axis);
+  ReadI32IndexedAxis(call, kSort.axis);
   ReadBool(call, kSort.descending);
   return TensorResult(call, x.dtype(), x.shape());
 }
@@ -50,7 +39,7 @@ Value InferArgsort(Call& call) {
 Value InferTopK(Call& call) {
   const Value x = ReadTensor(call, kTopK.x);
   const Dim k = ReadIntegerAtLeast(call, kTopK.k, 0);
-  const std::optional<int> axis = ReadSortedAxis(call, kTopK.axis);
+  const std::optional<int> axis = ReadI32IndexedAxis(call, kTopK.axis);
   ReadBool(call, kTopK.largest);
   Shape shape = x.shape().has_rank() ? Shape::UnknownSizes(x.shape().rank()) : x.shape();
   if (axis) {

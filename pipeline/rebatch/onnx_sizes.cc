@@ -69,9 +69,7 @@ class Restater {
     const ir::Type type =
         value.kind == ir::OperandKind::kNode ? exported_type_(value.index) : ir::Type();
     if (type.kind() != ir::TypeKind::kTensor || !type.shape().is_static()) return std::nullopt;
-    Sizes sizes;
-    for (const ir::Dim& size : type.shape().dims()) sizes.push_back(size.value());
-    return sizes;
+    return type.shape().Sizes();
   }
 
   ir::Operand Tuple(const Sizes& items) { return builder_.AddLiteral(ir::Literal::Ints(items)); }

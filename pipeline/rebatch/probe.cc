@@ -20,6 +20,7 @@
 #include "ir/tensor.h"
 #include "ops/definition/arguments.h"
 #include "ops/definition/call.h"
+#include "ops/indexing/signatures.h"
 #include "pipeline/driver.h"
 #include "pipeline/rebatch/batch_axis.h"
 
@@ -81,35 +82,30 @@ class Probe {
   }
 
   ops::Value StridedSlice(const ops::Primitive& original, ops::Call& call) {
-    enum : uint8_t {
-      kBegin = 1,
-      kEnd,
-      kStrides,
-      kBeginMask,
-      kEndMask,
-      kEllipsis,
-      kNewAxis,
-      kShrink
-    };
-    std::vector<Sizes> options(kShrink + 1);
-    for (int i = kBegin; i <= kShrink; ++i) options[i] = Constants(call[i]).value_or(Sizes());
+    constexpr ops::SubscriptOptions kAt = ops::kStridedSlice.options;
+    std::vector<Sizes> options(kAt.shrink_axis_mask + 1);
+    for (int i = kAt.begin; i <= kAt.shrink_axis_mask; ++i)
+      options[i] = Constants(call[i]).value_or(Sizes());
     const auto is_single = [](const Sizes& mask) { return mask.size() == 1; };
-    if (!IsProbed(call) || !std::all_of(options.begin() + kBeginMask, options.end(), is_single) ||
-        options[kEllipsis][0] != 0 || options[kNewAxis][0] != 0) {
+    if (!IsProbed(call) ||
+        !std::all_of(options.begin() + kAt.begin_mask, options.end(), is_single) ||
+        options[kAt.ellipsis_mask][0] != 0 || options[kAt.new_axis_mask][0] != 0) {
       return original.infer(call);
     }
-    int64_t end_mask = options[kEndMask][0];
-    const size_t count = std::min({options[kBegin].size(), options[kEnd].size(),
-                                   options[kStrides].size(), size_t{ir::kMaxRank - 1}});
+    int64_t end_mask = options[kAt.end_mask][0];
+    const size_t count = std::min({options[kAt.begin].size(), options[kAt.end].size(),
+                                   options[kAt.strides].size(), size_t{ir::kMaxRank - 1}});
     for (size_t axis = 0; axis < count; ++axis) {
       const int64_t bit = int64_t{1} << axis;
-      const bool is_from_start = options[kBegin][axis] == 0 || (options[kBeginMask][0] & bit) != 0;
-      if (is_from_start && options[kStrides][axis] > 0 && (options[kShrink][0] & bit) == 0 &&
-          IsOldEnd(call[0], axis, options[kEnd][axis])) {
+      const bool is_from_start =
+          options[kAt.begin][axis] == 0 || (options[kAt.begin_mask][0] & bit) != 0;
+      if (is_from_start && options[kAt.strides][axis] > 0 &&
+          (options[kAt.shrink_axis_mask][0] & bit) == 0 &&
+          IsOldEnd(call[0], axis, options[kAt.end][axis])) {
         end_mask |= bit;
       }
     }
-    return InferWith(original, call, kEndMask, ir::Literal::Int(end_mask));
+    return InferWith(original, call, kAt.end_mask, ir::Literal::Int(end_mask));
   }
 
  private:

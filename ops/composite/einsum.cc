@@ -50,7 +50,7 @@ absl::StatusOr<Labels> LabelsOf(std::string_view term, int unnamed) {
 
 bool Has(std::string_view labels, char label) { return absl::StrContains(labels, label); }
 
-// The labels that `others` has too, or else those that it lacks.
+// Keeps the labels that `others` has too if `shared`, and otherwise those that it lacks.
 Labels Pick(Labels labels, std::string_view others, bool shared) {
   std::erase_if(labels, [&](char label) { return Has(others, label) != shared; });
   return labels;
@@ -62,7 +62,7 @@ Literal AxesOf(std::string_view wanted, std::string_view labels) {
   return Literal::Ints(axes);
 }
 
-// Leaves each label in `labels` once.
+// Removes the repeats from `labels`, and gives an order of axes for each diagonal that this takes.
 Literal TakeDiagonals(Labels& labels) {
   std::vector<Literal> orders;
   for (size_t second = 0; second < labels.size(); ++second) {

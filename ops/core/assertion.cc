@@ -16,7 +16,7 @@
 namespace hypha::ops {
 namespace {
 
-// A condition that is known to be false is no error here: a loop's first trip may never run it.
+// A condition that is known to be false is no error here, since a run may never reach the call.
 Value InferAssert(Call& call) {
   if (!call[0].is_numeric() || !call.RequireEqual(call[0].shape().ElementCount(), 1)) {
     return call.FailArgument(0, "a scalar or a tensor of one element");

@@ -52,7 +52,7 @@ bool CheckDType(Call& call, const Target& target, int argument) {
   return false;
 }
 
-// Gives the type of the weight. A scalar fills it.
+// Checks that argument 1 can be written to the weight, and gives the weight's type.
 Value CheckWrite(Call& call) {
   const Target target = TargetOf(call, call[0]);
   const Value value = call[1];

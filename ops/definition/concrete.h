@@ -17,7 +17,8 @@
 
 namespace hypha::ops {
 
-// Whether a run shows a rule the elements of such a tensor.
+// Whether a tensor of this dtype and size could hold an option, so that a run must give its
+// elements to the inference rule.
 bool IsOptionTensor(ir::DType dtype, int64_t element_count);
 
 struct ConcreteArgument {

@@ -1,5 +1,5 @@
 // Steps that many gradient rules share. Each is right whatever is known of the shapes, and emits
-// the less the more is known.
+// fewer calls when more is known.
 
 #ifndef HYPHA_OPS_DEFINITION_GRADIENT_HELPERS_H_
 #define HYPHA_OPS_DEFINITION_GRADIENT_HELPERS_H_

@@ -60,7 +60,8 @@ struct Primitive {
   // Made by the compiler, for gradients mostly, rather than written by people.
   bool is_helper = false;
   FailsOn fails_on = FailsOn::kOptions;
-  // An embedder's. It may have the name of a standard primitive, so tables by name pass over it.
+  // Whether an embedder defined it. It may have the name of a standard primitive, so a table that
+  // is keyed by name must skip it.
   bool is_custom = false;
   PrimitiveId id = PrimitiveId::kOther;  // Set by the registry.
 
@@ -70,7 +71,7 @@ struct Primitive {
   }
 };
 
-// The name by which a standard primitive goes on when an embedder's has taken its own.
+// The name that a standard primitive gets when an embedder's primitive takes its usual one.
 std::string DisplacedName(std::string_view name);
 
 // A value: copy the standard one to extend it. Copies share their primitives.

@@ -1,4 +1,4 @@
-// Primitives that factor square matrices: linear systems, inverses and determinants.
+// Primitives that factor square matrices: Cholesky, linear systems, inverses and determinants.
 
 #include <optional>
 

@@ -1,4 +1,4 @@
-// The parameters of the products of matrices.
+// The parameters of the products and the factorizations of matrices.
 
 #ifndef HYPHA_OPS_LINALG_SIGNATURES_H_
 #define HYPHA_OPS_LINALG_SIGNATURES_H_

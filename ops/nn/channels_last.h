@@ -27,9 +27,9 @@ constexpr bool MaySuitWinograd(int64_t inputs, int64_t outputs) {
   return std::min(inputs, outputs) >= 32;
 }
 
-// Gives `(Conv(x, w) + bias) * gain + shift`, held between `low` and `high`. Those three vectors
-// may each be none, and so may `packed`, which is PackFilters(w). `group` is 1, or else the number
-// of both the input and the output channels.
+// Gives `(Conv(x, w) + bias) * gain + shift`, held between `low` and `high`. The vectors `bias`,
+// `gain` and `shift` may each be none, and so may `packed`, which is PackFilters(w). `group` is 1,
+// or else the number of both the input and the output channels.
 inline constexpr char kPixelConvName[] = "hypha.PixelConv";
 struct PixelConvSignature : Signature {
   int x = Add("x");
@@ -55,7 +55,8 @@ struct PixelPoolSignature : Signature {
 };
 inline constexpr PixelPoolSignature kPixelPool;
 
-// In both, the options are whole: a pair for each, and four numbers for `pad`.
+// Adds the three primitives. Their window options must be written in full: four numbers for `pad`,
+// and a pair for each of the others.
 Registry WithChannelsLast(Registry registry);
 
 }  // namespace hypha::ops

@@ -226,7 +226,8 @@ Value InferPool(Call& call) {
   return TensorResult(call, dtype, PooledShape(call, kPool.options));
 }
 
-// The gradients take x, y and a sensitivity: that of y for one of x or, `forward`, the reverse.
+// A gradient takes x, y and the sensitivity of y, and gives that of x. With `kForward` it goes the
+// other way, from a tensor like x to one like y.
 template <Value (*kReadImage)(Call&, int), bool kForward = false>
 Value InferPoolGradient(Call& call) {
   const ir::DType dtype = kReadImage(call, kPoolGrad.x).dtype();

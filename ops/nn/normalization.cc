@@ -97,7 +97,7 @@ Term Vector(int64_t number) {
   return ir::Literal::OfTensor(ir::Tensor::FromInts(ir::DType::kI64, {1}, {&number, 1}));
 }
 
-// `before`, and then the axes of `x` from `first` on.
+// A list of axes: `before` if it is given, and then those of `x` from `first` on.
 Term AxesFrom(GradientBuilder& g, const Term& first, const Term& x,
               std::optional<int64_t> before = std::nullopt) {
   const ir::Shape& shape = x.type().shape();

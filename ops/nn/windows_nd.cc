@@ -27,7 +27,7 @@ using ir::Dim;
 using ir::Shape;
 using Sizes = std::vector<Dim>;
 
-// The axes of an image or a filter after its first two. Nothing when that is not known.
+// How many axes an image or a filter has after its first two. Nothing when that is not known.
 std::optional<int> CountAxes(Call& call, const Operand& first, const Operand& second) {
   const Operand& ranked = first.shape.has_rank() ? first : second;
   if (!ranked.shape.has_rank()) return std::nullopt;

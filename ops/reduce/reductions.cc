@@ -164,7 +164,7 @@ void MeanGradient(GradientBuilder& g) {
   Spread(g, ForCounting(g, g.dy()) / count);
 }
 
-// Ties share evenly. No element loses to a NaN, so each of them gets NaN.
+// Ties share the sensitivity evenly. When the result is NaN, every element that led to it gets NaN.
 void ExtremumGradient(GradientBuilder& g, const char* loses) {
   const Term is_lost = g.Call(loses, {g.x(), Unreduced(g, g.y())});
   const Term count = ReduceAlike(g, "ReduceSum", ForCounting(g, g.Call("LogicalNot", {is_lost})));

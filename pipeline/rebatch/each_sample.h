@@ -12,8 +12,8 @@
 
 namespace hypha::pipeline {
 
-// The module of `exported` with a new entry, whose inputs have `size` for their first size of 1.
-// Nothing unless every result starts with a size of 1 too.
+// The module of `exported` with a new entry, in which each input whose first size was 1 has `size`
+// there instead. Nothing unless every result starts with a size of 1 too.
 std::optional<ir::Module> MapOverSamples(const Analysis& exported, const ir::Dim& size);
 
 }  // namespace hypha::pipeline

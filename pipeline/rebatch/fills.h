@@ -16,8 +16,8 @@
 
 namespace hypha::pipeline {
 
-// One size in an argument, which is a shape, or a constant or a weight that is alike along that
-// axis.
+// One size in an argument of a call. The argument is a shape, or else a constant or a weight whose
+// slices along that axis are all equal.
 struct Fill {
   ir::NodeId node;
   int argument;

@@ -32,8 +32,8 @@ using Sizes = std::vector<int64_t>;
 constexpr std::string_view kProbeName = "batch";
 constexpr char kBatchPrimitive[] = "ProbedBatch";
 constexpr char kCallParameter[] = "call";  // An extra last argument, which says which node calls.
-constexpr int64_t kOpen =
-    -1;  // The size that Reshape works out, and that takes a Slice to the end.
+// The size that Reshape works out, and that takes a Slice to the end.
+constexpr int64_t kOpen = -1;
 
 bool HoldsBatch(const ir::Dim& size) { return std::ranges::count(size.Names(), kProbeName) > 0; }
 
@@ -117,6 +117,7 @@ class Probe {
     return static_cast<ir::NodeId>(call.arguments().back().AsDim().value());
   }
 
+  // The batch here is its name plus `old_batch_ + 1`, so -1 for the name gives the old batch.
   ir::Dim AsExported(const ir::Dim& size) const {
     return size.Substitute({{std::string(kProbeName), -1}});
   }

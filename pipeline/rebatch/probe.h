@@ -29,7 +29,7 @@ ir::Type WithSizes(const ir::Type& type, absl::FunctionRef<void(std::vector<ir::
 // Makes `size` the first size of every tensor parameter of `entry`.
 void SetBatch(ir::Module& module, ir::GraphId entry, const ir::Dim& size);
 
-// What one argument of a call must become. It may stay as it is.
+// What one argument of a call must become. `after` equals `before` when it needs no change.
 struct Edit {
   std::string parameter;
   ir::Literal before;
@@ -45,9 +45,10 @@ struct Refusal {
 };
 
 struct Probed {
-  std::map<ir::NodeId, std::vector<Edit>> edits;  // A call may need another one in each context.
-  std::set<ir::NodeId> failures;                  // The calls that do not take the new batch.
-  std::optional<Refusal> refusal;                 // Where the batch could not be followed.
+  // A call may need a different edit in each context.
+  std::map<ir::NodeId, std::vector<Edit>> edits;
+  std::set<ir::NodeId> failures;   // The calls that do not take the new batch.
+  std::optional<Refusal> refusal;  // Where the batch could not be followed.
 };
 
 // `fills` are taken to follow the batch already.

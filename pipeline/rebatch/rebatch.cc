@@ -79,11 +79,12 @@ class Rebatcher {
     }
     HYPHA_RETURN_IF_ERROR(ApplyFills());
     for (const auto& [id, edits] : probed.edits) HYPHA_RETURN_IF_ERROR(ApplyEdit(id, edits));
-    // With a name, a size that still pins the batch may pass for a condition or a broadcast.
+    // A named batch is tried as a number, because analysis would accept a size that still holds the
+    // old batch as a condition on the name, or as a broadcast.
     return TryBatch(size_.is_constant() ? size_.value() : old_batch_ + 1);
   }
 
-  // Under Vmap, every sample would draw the same random numbers.
+  // A model that draws random numbers is not mapped, since every sample would draw the same ones.
   absl::StatusOr<Rebatched> MapOrRefuse(const absl::Status& refusal) {
     if (old_batch_ != 1 || !before_.ok() || !IsFromOnnx(before_->module()) ||
         std::ranges::count(module_.primitives, "onnx.RandomUniform.key") != 0) {

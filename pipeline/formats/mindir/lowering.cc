@@ -54,6 +54,7 @@ bool IsNumeric(const Type& type) {
          type.kind() == TypeKind::kRef;
 }
 
+// The type in which a value is carried: see lowering.h.
 Type Boxed(const Type& type) {
   if (type.kind() == TypeKind::kScalar) return Type::Tensor(type.dtype(), {});
   if (type.kind() == TypeKind::kIntTuple) return Type::Tensor(DType::kI64, Shape::UnknownSizes(1));
@@ -134,7 +135,7 @@ class Lowerer {
     return absl::OkStatus();
   }
 
-  // Only statements of the rule just applied lack a type.
+  // Gives a node its type unless it has one. Only the nodes that a rule has just added have none.
   void Annotate(Operand value, const Type& type) {
     if (value.kind != OperandKind::kNode) return;
     Annotation& annotation = builder_.node(value).annotation;
@@ -281,6 +282,7 @@ class Lowerer {
            (type.kind() == TypeKind::kTensor && !type.shape().is_static());
   }
 
+  // Lowers the arguments of a call, and makes each forget the sizes that its parameter leaves open.
   absl::StatusOr<std::vector<Operand>> Pass(Operand callee, std::span<const Operand> arguments) {
     const std::vector<GraphId> targets = Targets(callee);
     std::vector<Operand> passed;
@@ -422,6 +424,7 @@ class Lowerer {
   ops::Composites composites_{registry_, lattice_, source_.weights};
   std::map<NodeId, Value> tuples_;  // By lowered node.
   std::vector<Operand> values_;     // For each node of the source.
+  // For each graph of the source, whether lowered code names it, so that it has been queued.
   std::vector<bool> is_named_ = std::vector<bool>(source_.graphs.size());
   std::vector<GraphId> pending_;
   GraphId graph_ = ir::kNoGraph;

@@ -4,7 +4,7 @@
 // ONNX has no calls, so each is written out in place. A branch becomes If, and a recursion Loop.
 //
 // A closure is the integer `position * kMaxSites + site`. Its site is the place in the graph that
-// made it, and keeps what it captured, and the position tells on which trip of a loop that was.
+// made it, and keeps what it captured. Its position tells which trip of a loop made it.
 
 #ifndef HYPHA_PIPELINE_FORMATS_ONNX_EXPORTER_H_
 #define HYPHA_PIPELINE_FORMATS_ONNX_EXPORTER_H_
@@ -64,8 +64,8 @@ class Exporter {
     std::vector<Target> targets;
     Name selector = Name::kNone;
   };
-  // What a loop does with closures. With all three, it could call one from a site yet to be
-  // written.
+  // What a loop does with closures. A loop that does all three is refused, since it could call a
+  // closure whose site has not been written yet.
   struct ClosureUse {
     bool carries = false;
     bool makes = false;
@@ -90,7 +90,7 @@ class Exporter {
   absl::StatusOr<Values> WriteTargets(const Dispatch& dispatch, std::span<const Target> targets);
   absl::StatusOr<Value> MakeClosure(ssa::ClosureKindId kind, const Values& captures);
   absl::Status NoteClosureUse(bool ClosureUse::* use);
-  // The operands of a call, with the one that chooses in the dtype that Recursions gives it.
+  // The operands of a call, with its selector converted to a bool, or to an i64 counted from 0.
   absl::StatusOr<Values> WithPlainSelector(Callee callee, Values operands);
   absl::StatusOr<Dispatch> PlanDispatch(Callee callee, Values operands);
   // Whether the call goes to one of `targets` before `middle`.

@@ -19,7 +19,7 @@ using ops::PrimitiveId;
 
 constexpr std::string_view kFolder = "export/onnx";
 
-// With no write and no gradient left, these only give their first operand.
+// An exported program writes no weight and takes no gradient, so these give their first operand.
 constexpr std::string_view kHandOn[] = {"Depend", "GetRefValue",  "Identity",
                                         "Load",   "StopGradient", "WithoutGradient"};
 

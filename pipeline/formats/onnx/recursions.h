@@ -49,12 +49,13 @@ class Recursions {
 
  private:
   std::vector<Callee> Successors(Callee callee) const;
-  // Walks depth first from `start` within its recursion, or everywhere before that is known. Gives
-  // the callees in the order in which they are left, and adds those that close a cycle.
+  // Walks depth first from `start`, and gives the callees in the order in which they are left. With
+  // `cycle_heads`, it stays within the recursion of `start`, and adds each that closes a cycle.
   std::vector<Callee> Walk(Callee start, std::vector<Callee>* cycle_heads) const;
 
   const ssa::Module& module_;
-  std::map<Callee, Callee> components_;  // Only those on a cycle, each with one member of it.
+  // Maps each recursive callee to the one callee that stands for its whole recursion.
+  std::map<Callee, Callee> components_;
 };
 
 }  // namespace hypha::pipeline::onnx

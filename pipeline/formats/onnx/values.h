@@ -1,7 +1,7 @@
 // How a value of the program is held in an ONNX graph.
 //
 // A scalar is a tensor of rank 0, a reference is its weight's tensor, and a tuple of unknown length
-// is a vector. Any other tuple is held as its items. A closure is an integer: see closures.h.
+// is a vector. Any other tuple is held as its items. A closure is an integer: see exporter.h.
 
 #ifndef HYPHA_PIPELINE_FORMATS_ONNX_VALUES_H_
 #define HYPHA_PIPELINE_FORMATS_ONNX_VALUES_H_

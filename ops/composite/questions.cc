@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
+#include "ir/limits.h"
 #include "ir/tensor.h"
 #include "ops/composite/einsum.h"
 
@@ -116,7 +117,10 @@ Answer AsTensors(Arguments x) {
                      has_dtype ? std::optional(x[1].constant()->dtype()) : std::nullopt);
 }
 
+// A few bytes of a file can stand for a vector of any length, so one that is too long to be an
+// option stays a tensor.
 Literal WithScalars(const Literal& value) {
+  constexpr int64_t kMostElements = 2 * ir::kMaxRank;
   std::vector<Literal> items;
   if (value.kind() == LiteralKind::kTuple) {
     for (const Literal& item : value.items()) items.push_back(WithScalars(item));
@@ -125,8 +129,9 @@ Literal WithScalars(const Literal& value) {
   if (value.kind() == LiteralKind::kScalar && ir::IsInteger(value.dtype())) {
     return Literal::Int(value.AsInt());
   }
-  if (value.kind() != LiteralKind::kTensor || value.tensor().sizes().size() > 1) return value;
+  if (value.kind() != LiteralKind::kTensor) return value;
   const ir::Tensor& tensor = value.tensor();
+  if (tensor.sizes().size() > 1 || tensor.element_count() > kMostElements) return value;
   for (int64_t i = 0; i < tensor.element_count(); ++i) {
     items.push_back(ir::IsInteger(tensor.dtype())
                         ? Literal::Int(tensor.IntAt(i))

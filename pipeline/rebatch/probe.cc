@@ -29,7 +29,8 @@ namespace {
 
 using Sizes = std::vector<int64_t>;
 
-constexpr std::string_view kProbeName = "batch";
+// This must differ from the model's own named sizes, among which "batch" is common.
+constexpr std::string_view kProbeName = "hypha_probed_batch";
 constexpr char kBatchPrimitive[] = "ProbedBatch";
 constexpr char kCallParameter[] = "call";  // An extra last argument, which says which node calls.
 // The size that Reshape works out, and that takes a Slice to the end.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,6 +38,14 @@ std::vector<bool> FindNeededSlots(const Expansion& expansion, size_t argument_co
   return is_needed;
 }
 
+// Nothing unless the index is a constant within range. Inlining can leave one that is out of range,
+// and that is written as an unknown one is, so that it fails only if a run reaches it.
+std::optional<int64_t> KnownPosition(const Value& index, int64_t count) {
+  const ir::Dim known = index.type.AsDim();
+  if (!known.is_constant() || known.value() < -count || known.value() >= count) return std::nullopt;
+  return (known.value() + count) % count;
+}
+
 }  // namespace
 
 absl::StatusOr<Value> PrimitiveWriter::Select(Name condition, const Value& on_true,
@@ -51,14 +60,11 @@ absl::StatusOr<Value> PrimitiveWriter::GetItem(const Value& tuple, const Value& 
                                                ssa::Type type) {
   GraphBuilder& graph = values_.graph();
   if (tuple.type.Is(Kind::kIntTuple)) {
-    HYPHA_ASSIGN_OR_RETURN(const Name position, values_.NameOf(index));
-    const Name wide = graph.Call("CastLike", {position, tuple.name});
-    return Value{type, graph.Call("Gather", {tuple.name, wide})};
+    HYPHA_ASSIGN_OR_RETURN(const Name position, values_.Index(index));
+    return Value{type, graph.Call("Gather", {tuple.name, position})};
   }
   const auto count = std::ssize(tuple.items);
-  if (const ir::Dim known = index.type.AsDim(); known.is_constant()) {
-    return tuple.items[(known.value() + count) % count];
-  }
+  if (const std::optional<int64_t> known = KnownPosition(index, count)) return tuple.items[*known];
   HYPHA_ASSIGN_OR_RETURN(const Name position, values_.Position(index, count));
   Value item = tuple.items.front();
   for (int64_t i = 1; i < count; ++i) {
@@ -73,8 +79,8 @@ absl::StatusOr<Value> PrimitiveWriter::SetItem(Value tuple, const Value& index, 
   if (tuple.type.Is(Kind::kIntTuple)) return Inexpressible("a write to a tuple of unknown length");
   GraphBuilder& graph = values_.graph();
   const auto count = std::ssize(tuple.items);
-  if (const ir::Dim known = index.type.AsDim(); known.is_constant()) {
-    tuple.items[(known.value() + count) % count] = item;
+  if (const std::optional<int64_t> known = KnownPosition(index, count)) {
+    tuple.items[*known] = item;
     return values_.Tuple(std::move(tuple.items));
   }
   HYPHA_ASSIGN_OR_RETURN(const Name position, values_.Position(index, count));

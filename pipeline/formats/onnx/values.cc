@@ -203,12 +203,18 @@ absl::StatusOr<Name> ValueWriter::Condition(const Value& value) {
   return Converted(name, value.type.dtype(), DType::kBool);
 }
 
-absl::StatusOr<Name> ValueWriter::Position(const Value& index, size_t count) {
+absl::StatusOr<Name> ValueWriter::Index(const Value& index) {
   HYPHA_ASSIGN_OR_RETURN(const Name name, NameOf(index));
+  const Name wide = Converted(name, index.type.dtype(), DType::kI64);
+  if (index.type.shape() == ir::Shape()) return wide;
+  return graph_.Call("Reshape", {wide, graph_.Constant(Vector({}))});
+}
+
+absl::StatusOr<Name> ValueWriter::Position(const Value& index, size_t count) {
+  HYPHA_ASSIGN_OR_RETURN(const Name name, Index(index));
   std::vector<int64_t> positions(count);
   std::iota(positions.begin(), positions.end(), 0);
-  return graph_.Call("Gather", {graph_.Constant(Vector(positions)),
-                                Converted(name, index.type.dtype(), DType::kI64)});
+  return graph_.Call("Gather", {graph_.Constant(Vector(positions)), name});
 }
 
 }  // namespace hypha::pipeline::onnx

@@ -76,6 +76,8 @@ class ValueWriter {
                                 Code on_false);
   // A scalar, or a tensor of one element, as a bool.
   absl::StatusOr<Name> Condition(const Value& value);
+  // An integer scalar, or a tensor of one integer, as an i64 of rank 0.
+  absl::StatusOr<Name> Index(const Value& index);
   // An index among `count` items as an i64 that counts from the first. One out of range fails.
   absl::StatusOr<Name> Position(const Value& index, size_t count);
 

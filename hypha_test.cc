@@ -444,6 +444,19 @@ TEST(Hypha, TakesAPrimitiveFromOutsideInASavedModel) {
             Value("f32[2]{8, 27}"));
 }
 
+// The file would call the standard primitive of that name, and give other values.
+TEST(Hypha, DoesNotWriteAPrimitiveFromOutsideAsAStandardOne) {
+  Primitive own = Cube();
+  own.name = "Softplus";
+  const absl::StatusOr<Program> program =
+      Compile(Parse("graph @main(%x: f32[2]) {\n  return Softplus(%x)\n}"), {.primitives = {own}});
+  ASSERT_TRUE(program.ok()) << program.status();
+  for (const Format format : {Format::kMindIr, Format::kOnnx}) {
+    EXPECT_THAT(SerializeModule(program->module(), {.format = format}).status().message(),
+                ContainsRegex("test.anf:2.*Softplus is a custom primitive"));
+  }
+}
+
 // Its result may be a tuple, with sizes that come from an option that only a run knows.
 TEST(Hypha, GivesOptionsToARuleWhenRun) {
   const Primitive count = {

@@ -96,6 +96,9 @@ struct Module {
   GraphId entry = kNoGraph;             // Set by a saved model, and by the compiler.
   // What a saved model calls the items of its result. It may be empty.
   std::vector<std::string> output_names;
+  // Of a compiled module: the primitives that an embedder defined. A name alone does not show
+  // that, because such a primitive may take the name of a standard one.
+  std::vector<std::string> custom_primitives;
 };
 
 // The top-level graph called `name` or, when that is empty, the module's entry, `main`, or the

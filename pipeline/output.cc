@@ -37,7 +37,22 @@ absl::StatusOr<std::shared_ptr<const pipeline::Specialized>> Specialize(const Mo
   return pipeline::Specialized::From(std::move(analysis), {});
 }
 
+// A writer goes by names, so it would take such a primitive for the standard one of its name.
+absl::Status RefuseCustomPrimitives(const Module& module, std::string_view format) {
+  if (module.custom_primitives.empty()) return absl::OkStatus();
+  for (const ir::Node& node : module.nodes) {
+    if (node.is_parameter || node.callee.kind != ir::OperandKind::kPrimitive) continue;
+    const std::string& name = module.primitives[node.callee.index];
+    if (std::ranges::count(module.custom_primitives, name) == 0) continue;
+    return ir::ErrorAt(*module.source, node.location,
+                       absl::StrCat(name, " is a custom primitive, which ", format, " cannot hold"),
+                       "write it as a graph of standard primitives");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> SerializeMindIr(const Module& module) {
+  HYPHA_RETURN_IF_ERROR(RefuseCustomPrimitives(module, "MindIR"));
   if (IsSpecialized(module)) return pipeline::WriteMindIr(module);
   HYPHA_ASSIGN_OR_RETURN(const auto specialized, Specialize(module));
   return pipeline::WriteMindIr(specialized->module());
@@ -46,6 +61,7 @@ absl::StatusOr<std::string> SerializeMindIr(const Module& module) {
 // The writer reads SSA, so even a module that was raised from that form is compiled again.
 absl::StatusOr<ir::onnx::ModelFiles> SerializeOnnx(const Module& module,
                                                    const std::string& data_name) {
+  HYPHA_RETURN_IF_ERROR(RefuseCustomPrimitives(module, "ONNX"));
   HYPHA_ASSIGN_OR_RETURN(const auto specialized, Specialize(module));
   return pipeline::WriteOnnx(*specialized->code(), data_name);
 }

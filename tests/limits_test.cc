@@ -159,7 +159,18 @@ TEST(LimitsTest, Contexts) {
       graph @real() { return @f$N(%c, (%t, 1.0)) }
       return Switch(%c, @whole, @real)()
     })";
+  constexpr std::string_view kTwoGraphs = R"(
+    graph @whole$I(%c, %t) { return @f$N(%c, (%t, 1)) }
+    graph @real$I(%c, %t) { return @f$N(%c, (%t, 1.0)) }
+    graph @f$I(%c, %t) { return Add(@whole$I(%c, %t), @real$I(%c, %t)) })";
+  constexpr std::string_view kTwoCallsOfAValue = R"(
+    graph @f$I(%c, %t) {
+      %next = Partial(@f$N, %c)
+      return Add(%next((%t, 1)), %next((%t, 1.0)))
+    })";
   const std::string message = "analysis needs more than [0-9]+ contexts";
+  ExpectRefusalOfText(chain(kTwoGraphs, 30), message);
+  ExpectRefusalOfText(chain(kTwoCallsOfAValue, 30), message);
   ExpectRefusalOfText(chain(kTwoCalls, 30), message);
   ExpectRefusalOfText(chain(kBranch, 30), message);
   // This is the shortest chain that is past the limit.

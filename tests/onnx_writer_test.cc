@@ -117,6 +117,22 @@ TEST(OnnxWriterTest, NamesWhatOnnxCannotSay) {
   EXPECT_THAT(error("graph @main(%x: f32[*]) { return %x }"), HasSubstr("known rank"));
 }
 
+TEST(OnnxWriterTest, AnIndexOfShapeOneGivesAnItemOfATuple) {
+  ExpectResult(WrittenAndRead(ParseModule(R"(
+    graph @main(%a: f32[?], %i: i64[1]) { return TupleGetItem(Shape(Squeeze(%a)), %i) })")),
+               {"f32[3]{1}", "i64[1]{0}"}, "i64[]{3}");
+}
+
+TEST(OnnxWriterTest, AConstantIndexThatIsOutOfRangeDoesNotWrap) {
+  const absl::StatusOr<Module> module = WrittenAndRead(ParseModule(R"(
+    graph @main(%a: f32[], %b: f32[]) { return TupleGetItem((%a, %b), Depend(3)) })"));
+  ASSERT_TRUE(module.ok()) << module.status();
+  const absl::StatusOr<Program> program = Compile(*module);
+  const Literal one = *ParseLiteral("f32[]{1}");
+  EXPECT_THAT((program.ok() ? program->Run({one, one}).status() : program.status()).message(),
+              HasSubstr("out of range"));
+}
+
 TEST(OnnxWriterTest, MovesWeightsToExternalDataPastTheLimit) {
   const absl::StatusOr<std::string> whole = AsOnnx(ParseModule(R"(
     weight %a: f32[3000] = f32[3000]{1}

@@ -1,5 +1,6 @@
 #include "pipeline/analysis/attempts.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -34,7 +35,10 @@ bool SolveWithRestarts(Solution& solution, Attempt attempt) {
     const bool has_new_marks = marks.changes != changes && changes <= kMaxSharingRestarts;
     if (attempt.merging.restarts == restarts && !has_new_marks) return is_complete;
     VLOG(1) << "starting again, with the closures of " << attempt.merging.sources.size()
-            << " places merged and the contexts of " << marks.graphs.size() << " graphs shared";
+            << " places merged and the contexts of "
+            << std::ranges::count_if(marks.graphs,
+                                     [](Ignored mark) { return mark != Ignored::kNothing; })
+            << " graphs shared";
     Record().SwapWith(solution);
   }
 }

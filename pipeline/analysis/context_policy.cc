@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "ir/limits.h"
+#include "ir/uses.h"
 
 namespace hypha::pipeline {
 
@@ -154,13 +157,18 @@ int ContextPolicy::BudgetOfGraph() const {
   return kMaxContextsPerGraph + kContextsPerTupleItem * longest_tuple_;
 }
 
+ContextPolicy::SharingState& ContextPolicy::SharingStateOf(const Body& body) {
+  while (std::ssize(sharing_states_) <= body.id) sharing_states_.emplace_back();
+  return sharing_states_[body.id];
+}
+
 ContextId& ContextPolicy::SharedContext(const Call& call, const Body& body,
                                         std::span<const Value> inputs, Ignored ignored, Edge edge) {
   const Context& caller = solution_.contexts[top().context];
-  SharedKey key = {&body, edge.is_tail ? nullptr : caller.body,
+  SharedKey key = {edge.is_tail ? nullptr : caller.body,
                    edge.is_tail ? calls_[call.activation].context : caller.steps_reached(),
                    sharing_->Key(inputs, ignored)};
-  return shared_.try_emplace(std::move(key), kNoContext).first->second;
+  return SharingStateOf(body).shared.try_emplace(std::move(key), kNoContext).first->second;
 }
 
 void ContextPolicy::Raise(ContextId shared, std::span<const Value> inputs, Edge edge) {
@@ -208,7 +216,7 @@ void ContextPolicy::WatchForExplosion(const Call& call, const Body& body, Reentr
   const int count = bodies_[body.id].contexts;
   if (!sharing_ || count == 1 || body.graph == ir::kNoGraph) return;
   const auto is_due = [&](ContextId owner) {
-    return ++suspects_[{&body, owner}] % kContextsBeforeSharing == 0;
+    return ++SharingStateOf(body).suspects[owner] % kContextsBeforeSharing == 0;
   };
   const bool is_in_deep_nest = reentry == Reentry::kWidened && call.loop_depth >= kDeepLoopNest;
   if (is_in_deep_nest || (count > BudgetOfGraph() && spare_contexts_ <= 0)) {
@@ -235,7 +243,7 @@ ContextPolicy::Call ContextPolicy::Prepare(const Body& body, std::vector<Value> 
   // Contexts past the budget first count as an explosion, to see whether sharing can help.
   if (state.contexts >= BudgetOfGraph() && spare_contexts_ <= 0 &&
       (!sharing_ || body.graph == ir::kNoGraph ||
-       suspects_[{&body, kNoContext}] >= 2 * kContextsBeforeSharing) &&
+       SharingStateOf(body).suspects[kNoContext] >= 2 * kContextsBeforeSharing) &&
       contexts_.Find(body, call.scope, inputs) == kNoContext) {
     Accumulate(inputs, NumberSkeleton(body, inputs), kNoContext, widening);
   }
@@ -303,15 +311,46 @@ void ContextPolicy::NoteIndexed(size_t tuple_length) {
   longest_tuple_ = std::max(longest_tuple_, longest);
 }
 
+// Whether a graph is, or names, the callee at a position on the stack or one of the next few.
+bool ContextPolicy::LeadsTo(ir::GraphId graph, size_t position) const {
+  constexpr size_t kCallsCompared = 3;
+  const auto nearest = std::span(calls_).subspan(position) | std::views::take(kCallsCompared);
+  const auto is_near = [&](ir::GraphId other) {
+    return std::ranges::any_of(nearest, [&](const Call& call) {
+      return solution_.contexts[call.context].body->graph == other;
+    });
+  };
+  if (graph == ir::kNoGraph) return false;
+  bool leads = is_near(graph);
+  ir::ForEachUse(*solution_.module, graph, [&](const ir::Use& use) {
+    leads |= use.operand.kind == ir::OperandKind::kGraph && is_near(use.operand.index);
+  });
+  return leads;
+}
+
 // Whether the call at a position on the stack will be followed by another like it: of another
-// callee of its step, or of the same graph in a later step.
+// callee of its step or, in a later step, of the same function or of one that leads the same way.
 bool ContextPolicy::HasSibling(size_t position) const {
   if (calls_[position].has_alternative) return true;
   const Context& caller = solution_.contexts[calls_[position - 1].context];
-  const ir::GraphId graph = solution_.contexts[calls_[position].context].body->graph;
-  return std::ranges::any_of(
-      std::span(caller.body->steps).subspan(caller.steps_reached() + 1),
-      [&](const Step& step) { return step.kind == StepKind::kCallGraph && step.graph == graph; });
+  const Body& body = *caller.body;
+  // Null for a step that calls no function value, or one that analysis has yet to reach.
+  const auto function_of = [&](const Step& step) {
+    if (step.kind != StepKind::kCall) return Value();
+    const Use& callee = body.UsesOf(step).front();
+    return callee.slot < std::ssize(caller.values) ? caller.ValueOf(callee) : Value();
+  };
+  const Value current = function_of(body.steps[caller.steps_reached()]);
+  absl::flat_hash_set<ir::GraphId> graphs;
+  for (const Step& step : std::span(body.steps).subspan(caller.steps_reached() + 1)) {
+    if (step.kind == StepKind::kCallGraph || step.kind == StepKind::kBranch) {
+      graphs.insert({step.graph, step.other_graph});
+    } else if (const Value function = function_of(step)) {
+      if (function == current) return true;
+      for (const CallableId id : function.functions()) graphs.insert(solution_.callables[id].graph);
+    }
+  }
+  return std::ranges::any_of(graphs, [&](ir::GraphId graph) { return LeadsTo(graph, position); });
 }
 
 // The forecast takes each sibling of a call on the stack to need as many contexts as that call.

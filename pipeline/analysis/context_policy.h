@@ -171,10 +171,16 @@ class ContextPolicy {
   };
   // Why a call that finds its body and skeleton on the stack is given the inputs that it has.
   enum class Reentry : uint8_t { kNone, kDescent, kUnrolled, kWidened };
-  // Says which calls share a context: the callee, where it is called from, and Sharing::Key. Tail
+  // Says which calls of a body share a context: where it is called from, and Sharing::Key. Tail
   // calls share within an activation (no body, and its context), and other calls within a statement
   // (the caller's body, and the step).
-  using SharedKey = std::tuple<const Body*, const Body*, int32_t, std::vector<Value>>;
+  using SharedKey = std::tuple<const Body*, int32_t, std::vector<Value>>;
+  // Each body has small tables of its own, which stay in the cache where one large table would not.
+  struct SharingState {
+    absl::flat_hash_map<SharedKey, ContextId> shared;
+    // Counts the contexts that look like an explosion. Those of paths count by their activation.
+    absl::flat_hash_map<ContextId, int> suspects;
+  };
 
   int32_t NumberSkeleton(const Body& body, std::span<const Value> inputs);
   Call Follow(const Body& body, std::span<const Value> inputs, Edge edge);
@@ -186,11 +192,13 @@ class ContextPolicy {
   Reentry Reenter(Call& call, const Body& body, std::vector<Value>& inputs,
                   std::optional<Widening>& record);
   int BudgetOfGraph() const;
+  SharingState& SharingStateOf(const Body& body);
   ContextId& SharedContext(const Call& call, const Body& body, std::span<const Value> inputs,
                            Ignored ignored, Edge edge);
   void Raise(ContextId shared, std::span<const Value> inputs, Edge edge);
   void WatchForExplosion(const Call& call, const Body& body, Reentry reentry);
   void MarkCallers(const Body& body, int32_t first_call);
+  bool LeadsTo(ir::GraphId graph, size_t position) const;
   bool HasSibling(size_t position) const;
 
   Solution& solution_;
@@ -204,10 +212,8 @@ class ContextPolicy {
   std::vector<BodyState> bodies_;
   absl::flat_hash_map<ContextId, Budget> budgets_;
   absl::flat_hash_map<std::pair<int32_t, ContextId>, std::vector<Value>> accumulated_;
-  absl::flat_hash_map<SharedKey, ContextId> shared_;
+  abstract::StableVector<SharingState> sharing_states_;  // By body, as far as any has needed one.
   std::vector<std::pair<int32_t, ContextId>> raised_;  // Each with the position of its activation.
-  // The contexts that look like an explosion, by body and, for those of paths, by activation.
-  absl::flat_hash_map<std::pair<const Body*, ContextId>, int> suspects_;
   std::vector<ContextId> older_of_body_;  // By context: the one made before it for its body.
   int64_t spare_contexts_;
   int longest_tuple_ = 0;

@@ -12,11 +12,12 @@
 namespace hypha::pipeline {
 
 Ignored Sharing::MarkOf(const Body& body) const {
-  const auto mark = marks_.graphs.find(body.graph);
-  return mark == marks_.graphs.end() ? Ignored::kNothing : mark->second;
+  const bool may_be_marked = !marks_.graphs.empty() && body.graph != ir::kNoGraph;
+  return may_be_marked ? marks_.graphs[body.graph] : Ignored::kNothing;
 }
 
 void Sharing::Mark(ir::GraphId graph, Ignored ignored) {
+  marks_.graphs.resize(solution_.module->graphs.size());
   Ignored& mark = marks_.graphs[graph];
   mark = std::max(mark, ignored);
 }

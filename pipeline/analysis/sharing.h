@@ -34,7 +34,7 @@ enum class Ignored : uint8_t {
 // Records which graphs share contexts. The marks outlive each attempt at analysis, so that the next
 // attempt can share from its start.
 struct SharingMarks {
-  absl::flat_hash_map<ir::GraphId, Ignored> graphs;
+  std::vector<Ignored> graphs;  // By graph. It is empty until one is marked.
   int changes = 0;
 };
 

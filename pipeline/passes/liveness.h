@@ -11,8 +11,6 @@
 namespace hypha::pipeline {
 
 struct Liveness {
-  explicit Liveness(const ssa::Module& module);
-
   std::vector<bool> functions;
   ssa::Rows<char> instructions;  // By function.
   ssa::Rows<char> parameters;    // By callee set.

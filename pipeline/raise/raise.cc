@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -31,6 +32,7 @@ class Raiser {
     Reserve(raised);
     raised.entry = GraphOf(kEntry).index;
     for (size_t next = 0; next < pending_.size(); ++next) WriteFunction(pending_[next]);
+    raised.custom_primitives.assign(custom_primitives_.begin(), custom_primitives_.end());
     return std::move(builder_).Finish();
   }
 
@@ -208,6 +210,8 @@ class Raiser {
     switch (instruction.opcode) {
       case Opcode::kPrimitive:
         callee = builder_.Primitive(instruction.primitive->name);
+        if (instruction.primitive->is_custom)
+          custom_primitives_.insert(instruction.primitive->name);
         break;
       case Opcode::kCheck:
         callee = builder_.Primitive("Identity");
@@ -317,6 +321,7 @@ class Raiser {
   std::map<int32_t, int64_t> key_numbers_;
   std::map<size_t, ir::GraphId> slot_graphs_;
   std::map<int32_t, ir::GraphId> externals_;
+  std::set<std::string> custom_primitives_;
   ir::GraphId unreachable_ = kNone;
 
   // For the function being written.

@@ -7,7 +7,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 visibility("//...")
 
-_COPTS = [
+COPTS = [
     "-std=c++20",
     "-fno-exceptions",
     "-fno-math-errno",
@@ -29,24 +29,44 @@ _TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
 # For the `copts` of a library whose loops are where a program spends its time.
 KERNEL_COPTS = ["-O3", "-fno-stack-protector", "-fomit-frame-pointer"]
 
-def hypha_library(name, copts = [], testonly = False, **kwargs):
+# For each header in //tools/precompiled, the flags that a target must add to COPTS to use it.
+PRECOMPILED_COPTS = {"kernels": KERNEL_COPTS, "libraries": [], "tests": _TEST_COPTS}
+
+def _with_precompiled_header(copts, srcs):
+    """Returns a target's whole `copts`, and a list of the precompiled header that they name."""
+    names = [name for name, own in PRECOMPILED_COPTS.items() if own == copts]
+    if not names or not srcs:
+        return COPTS + copts, []
+
+    def if_used(items):
+        return select({Label("//tools/config:precompiled_headers"): items, "//conditions:default": []})
+
+    include = ["-include", "$(BINDIR)/tools/precompiled/%s.h" % names[0], "-Winvalid-pch"]
+    return COPTS + copts + if_used(include), if_used([Label("//tools/precompiled:" + names[0])])
+
+def hypha_library(name, srcs = [], copts = [], testonly = False, **kwargs):
+    copts, precompiled = _with_precompiled_header((_TEST_COPTS if testonly else []) + copts, srcs)
     cc_library(
         name = name,
-        copts = _COPTS + (_TEST_COPTS if testonly else []) + copts,
+        srcs = srcs,
+        additional_compiler_inputs = precompiled,
+        copts = copts,
         linkstatic = True,
         testonly = testonly,
         **kwargs
     )
 
 def hypha_binary(name, copts = [], **kwargs):
-    cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+    cc_binary(name = name, copts = COPTS + copts, **kwargs)
 
-def hypha_test(name, copts = [], deps = [], size = "small", **kwargs):
+def hypha_test(name, srcs = [], copts = [], deps = [], size = "small", **kwargs):
     """A cc_test that links GoogleTest, GoogleMock and, unless it has its own, their main."""
+    copts, precompiled = _with_precompiled_header(_TEST_COPTS + copts, srcs)
     cc_test(
         name = name,
-        copts = _COPTS + _TEST_COPTS + copts,
-        deps = deps + ["@com_google_googletest//:gtest_main"],
+        srcs = srcs,
+        copts = copts,
+        deps = deps + ["@com_google_googletest//:gtest_main"] + precompiled,
         linkstatic = True,
         size = size,
         **kwargs

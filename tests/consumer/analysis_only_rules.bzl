@@ -3,7 +3,7 @@
 They resolve their labels, so that Bazel loads and analyzes all that a target needs. They build nothing.
 """
 
-_LABELS = ["additional_linker_inputs", "data", "deps", "hdrs", "implementation_deps", "srcs", "textual_hdrs"]
+_LABELS = ["additional_compiler_inputs", "additional_linker_inputs", "data", "deps", "hdrs", "implementation_deps", "srcs", "textual_hdrs"]
 _STRINGS = ["copts", "defines", "includes", "linkopts", "local_defines"]
 
 _ATTRIBUTES = (

@@ -5,3 +5,9 @@ config_setting(
     values = {"compilation_mode": "fastbuild"},
     visibility = ["//:__subpackages__"],
 )
+
+config_setting(
+    name = "precompiled_headers",
+    define_values = {"hypha_precompiled_headers": "true"},
+    visibility = ["//:__subpackages__"],
+)

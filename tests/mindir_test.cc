@@ -86,6 +86,13 @@ TEST(MindIrTest, EdgesKeepTheirValues) {
                   "(f32[]{2},)");
 }
 
+TEST(MindIrTest, ALargeUnsignedBoundDoesNotCountFromTheEnd) {
+  ExpectRoundTrip(R"(graph @main(%x: f32[2], %n: u64[]) {
+    return (StridedSlice(%x, (0,), (%n,), (1,)), StridedSlice(%x, (0,), (Cast(-1, u64),), (1,)))
+  })",
+                  "(f32[2]{1, 2}, u64[]{18446744073709551615})");
+}
+
 // Reads and writes keep their order, inside a loop and around it.
 TEST(MindIrTest, EffectsKeepTheirOrder) {
   ExpectRoundTrip(R"(

@@ -133,6 +133,24 @@ TEST(OnnxWriterTest, AConstantIndexThatIsOutOfRangeDoesNotWrap) {
               HasSubstr("out of range"));
 }
 
+TEST(OnnxWriterTest, ALargeUnsignedIndexDoesNotCountFromTheEnd) {
+  const std::vector<std::string> inputs = {"f32[2]{1, 2}", "u64[]{18446744073709551615}"};
+  const auto written = [](const std::string& call) {
+    return WrittenAndRead(ParseModule("graph @main(%x: f32[2], %n: u64[]) { return " + call + "}"));
+  };
+  ExpectResult(written("StridedSlice(%x, (0,), (%n,), (1,))"), inputs, "f32[2]{1, 2}");
+  ExpectResult(written("StridedSlice(%x, (0,), Reshape(%n, 1), (1,))"), inputs, "f32[2]{1, 2}");
+  for (const char* call : {"Gather(%x, %n)", "TupleGetItem((%x, Neg(%x)), %n)"}) {
+    const absl::StatusOr<Module> module = written(call);
+    ASSERT_TRUE(module.ok()) << module.status();
+    const absl::StatusOr<Program> program = Compile(*module);
+    ASSERT_TRUE(program.ok()) << program.status();
+    EXPECT_THAT(
+        program->Run({*ParseLiteral(inputs[0]), *ParseLiteral(inputs[1])}).status().message(),
+        HasSubstr("out of range"));
+  }
+}
+
 TEST(OnnxWriterTest, MovesWeightsToExternalDataPastTheLimit) {
   const absl::StatusOr<std::string> whole = AsOnnx(ParseModule(R"(
     weight %a: f32[3000] = f32[3000]{1}

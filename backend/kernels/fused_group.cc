@@ -59,7 +59,7 @@ void Sign(const Context& context, const Value& value, bool is_data, Signature& s
     if (!IsShown(value, is_data)) return;
     for (int64_t i = 0; i < value.element_count(); ++i) {
       signature.push_back(ir::IsFloat(value.dtype()) ? std::bit_cast<int64_t>(value.AsDouble(i))
-                                                     : value.AsInt(i));
+                                                     : value.AsWrappedInt(i));
     }
   } else if (value.is_tuple()) {
     signature.push_back(std::ssize(value.items()));

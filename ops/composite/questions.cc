@@ -117,6 +117,11 @@ Answer AsTensors(Arguments x) {
                      has_dtype ? std::optional(x[1].constant()->dtype()) : std::nullopt);
 }
 
+// A u64 that is too large must not wrap, and so count from the end.
+Literal IntegerOption(int64_t wrapped, ir::DType dtype) {
+  return Literal::Int(dtype == ir::DType::kU64 && wrapped < 0 ? INT64_MAX : wrapped);
+}
+
 // A few bytes of a file can stand for a vector of any length, so one that is too long to be an
 // option stays a tensor.
 Literal WithScalars(const Literal& value) {
@@ -127,14 +132,14 @@ Literal WithScalars(const Literal& value) {
     return Literal::Tuple(std::move(items));
   }
   if (value.kind() == LiteralKind::kScalar && ir::IsInteger(value.dtype())) {
-    return Literal::Int(value.AsInt());
+    return IntegerOption(value.AsInt(), value.dtype());
   }
   if (value.kind() != LiteralKind::kTensor) return value;
   const ir::Tensor& tensor = value.tensor();
   if (tensor.sizes().size() > 1 || tensor.element_count() > kMostElements) return value;
   for (int64_t i = 0; i < tensor.element_count(); ++i) {
     items.push_back(ir::IsInteger(tensor.dtype())
-                        ? Literal::Int(tensor.IntAt(i))
+                        ? IntegerOption(tensor.IntAt(i), tensor.dtype())
                         : Literal::Float(tensor.DoubleAt(i), tensor.dtype()));
   }
   return tensor.sizes().empty() ? items.front() : Literal::Tuple(std::move(items));

@@ -205,7 +205,11 @@ absl::StatusOr<Name> ValueWriter::Condition(const Value& value) {
 
 absl::StatusOr<Name> ValueWriter::Index(const Value& index) {
   HYPHA_ASSIGN_OR_RETURN(const Name name, NameOf(index));
-  const Name wide = Converted(name, index.type.dtype(), DType::kI64);
+  Name wide = Converted(name, index.type.dtype(), DType::kI64);
+  if (index.type.dtype() == DType::kU64) {  // A large one must not count from the end.
+    const Name has_wrapped = graph_.Call("Less", {wide, graph_.Int(0)});
+    wide = graph_.Call("Where", {has_wrapped, graph_.Int(INT64_MAX), wide});
+  }
   if (index.type.shape() == ir::Shape()) return wide;
   return graph_.Call("Reshape", {wide, graph_.Constant(Vector({}))});
 }

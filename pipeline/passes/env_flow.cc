@@ -34,6 +34,7 @@ EnvFlow::EnvFlow(const ssa::Module& module) : module_(module), groups_(NumberPla
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
     module.functions.PrefetchAfter(id);
     if (!module.functions[id].is_removed()) Connect(id);
+    first_links_.push_back(places_.size());
   }
   const ssa::CalleeSetId entry = module.functions[ssa::kEntry].callee_set;
   for (int32_t place = ParameterPlace(entry); place <= ResultPlace(entry); ++place) {
@@ -53,6 +54,11 @@ int32_t EnvFlow::OperandPlace(const Instruction& instruction, int position) cons
 const EnvFlow::Entries* EnvFlow::EntriesAt(int32_t place, Type type) {
   if (!type.Is(Kind::kEnv) || groups_.Find(place) == groups_.Find(kKept)) return nullptr;
   return &entries_[groups_.Find(place)];
+}
+
+bool EnvFlow::HasSplitEnv(FunctionId id) {
+  return std::any_of(places_.begin() + first_links_[id], places_.begin() + first_links_[id + 1],
+                     [&](int32_t place) { return groups_.Find(place) != groups_.Find(kKept); });
 }
 
 size_t EnvFlow::NumberPlaces() {

@@ -41,6 +41,8 @@ class EnvFlow {
   // Returns the entries that a value of this type at this place is split into, or null if it stays
   // whole.
   const Entries* EntriesAt(int32_t place, ssa::Type type);
+  // Whether the function takes, makes or passes on an env that is split.
+  bool HasSplitEnv(ssa::FunctionId id);
 
  private:
   // The envs in the group of this place stay whole.
@@ -67,6 +69,8 @@ class EnvFlow {
   std::vector<int32_t> kinds_;
   ssa::Partition groups_;
   std::vector<int32_t> places_;  // Each place is listed once for each env that goes to it.
+  // Function i adds to places_ from first_links_[i] up to first_links_[i + 1].
+  std::vector<size_t> first_links_ = {0};
   std::vector<Access> accesses_;
   std::map<int32_t, Entries> entries_;  // By group.
 };

@@ -211,8 +211,9 @@ bool SplitEnvs(ssa::Module& module) {
   }
   EnvFlow flow(module);
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    if (!flow.HasSplitEnv(id)) continue;
     module.functions.PrefetchAfter(id);
-    if (!module.functions[id].is_removed()) FunctionSplitter(module, flow, id).Run();
+    FunctionSplitter(module, flow, id).Run();
   }
   bool has_changed = false;
   for (ssa::CalleeSetId id = 0; id < std::ssize(module.callee_sets); ++id) {

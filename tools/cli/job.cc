@@ -1,7 +1,5 @@
 #include "tools/cli/job.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
@@ -74,10 +72,6 @@ absl::Status RunRepeatedly(const Flags& flags, const JobOptions& options, Job& j
 }
 
 absl::Status RunStages(const Flags& flags, const JobOptions& options, Sizes sizes, Job& job) {
-  // Without malloc's fast bins, the small blocks of a large program stay close together in memory.
-  // A run gets them back, since it takes and frees the same few blocks again and again.
-  constexpr int kDefaultFastBinBytes = 128;
-  mallopt(M_MXFAST, 0);
   const Clock::time_point start = Clock::now();
   HYPHA_ASSIGN_OR_RETURN(Request request, ReadRequest(flags, sizes));
   job.read_seconds = SecondsSince(start);
@@ -101,7 +95,6 @@ absl::Status RunStages(const Flags& flags, const JobOptions& options, Sizes size
   HYPHA_ASSIGN_OR_RETURN(job.program, Prepare(*job.specialization));
   job.statistics = job.program->statistics();
   if (options.before_run) HYPHA_RETURN_IF_ERROR(options.before_run(job));
-  mallopt(M_MXFAST, kDefaultFastBinBytes);
   return RunRepeatedly(flags, options, job);
 }
 

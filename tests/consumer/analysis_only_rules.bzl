@@ -23,6 +23,14 @@ def _program_impl(context):
 def _toolchain_impl(_context):
     return [platform_common.TemplateVariableInfo({"NM": "nm", "OBJCOPY": "objcopy"})]
 
+# With these, //tools/precompiled can be loaded, though not analyzed.
+CcInfo = provider("A stand-in that nothing gives.", fields = [])
+cc_common = None
+find_cc_toolchain = None
+
+def use_cc_toolchain():
+    return []
+
 cc_toolchain_alias = rule(_toolchain_impl)
 cc_library = rule(_library_impl, attrs = _ATTRIBUTES)
 cc_binary = rule(_program_impl, attrs = _ATTRIBUTES, executable = True)

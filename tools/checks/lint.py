@@ -13,8 +13,8 @@ import dependencies
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# Buildifier wants a file for each of these rules, but Bazel 7's own rules_cc has only cc/defs.bzl.
-NATIVE_RULES = "cc-binary cc-library cc-test cc-toolchain cc-toolchain-suite"
+# Buildifier wants a file for each of these, but Bazel 7's own rules_cc has only cc/defs.bzl.
+NATIVE_RULES = "cc-binary cc-common cc-info cc-library cc-test cc-toolchain cc-toolchain-suite"
 BUILDIFIER_WARNINGS = ",".join(f"-native-{rule}" for rule in NATIVE_RULES.split())
 
 

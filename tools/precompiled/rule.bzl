@@ -1,6 +1,7 @@
 """Precompiles a header, which Bazel's own C++ rules cannot do."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 
 visibility("private")
 

@@ -29,9 +29,11 @@ int GroupSelector::AddKernel(std::span<const ssa::Instruction> instructions) {
   const Callee& callee = emitter_.CalleeOf(*head.primitive);
   group_.kernel = callee.kernel;
   group_.is_attention = head.fusion == ssa::Fusion::kAttends;
-  group_.steps.push_back({callee.primitive, callee.elementwise});
+  FusedGroup::Step& step = group_.steps.emplace_back();
+  step.primitive = callee.primitive;
+  step.elementwise = callee.elementwise;
   for (const ssa::Operand& operand : head.operands) {
-    group_.steps[0].arguments.push_back(static_cast<int>(inputs_.size()));
+    step.arguments.push_back(static_cast<int>(inputs_.size()));
     const bool is_base = callee.kernel->sparse && callee.kernel->starts_from == inputs_.size();
     inputs_.push_back({callee.kernel->tensor_use == TensorUse::kSizes
                            ? emitter_.SizesOf(operand, head.position)

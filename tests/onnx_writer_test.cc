@@ -151,6 +151,14 @@ TEST(OnnxWriterTest, ALargeUnsignedIndexDoesNotCountFromTheEnd) {
   }
 }
 
+// A key is not an index, so a large one keeps all its bits, as the same bits in an i64 do.
+TEST(OnnxWriterTest, ALargeUnsignedRandomKeyKeepsItsBits) {
+  ExpectResult(WrittenAndRead(ParseModule(R"(graph @main(%key: u64[], %index: u64[]) {
+    return Equal(RandomKey(%key, %index), RandomKey(-1, -2))
+  })")),
+               {"u64[]{18446744073709551615}", "u64[]{18446744073709551614}"}, "bool[]{true}");
+}
+
 TEST(OnnxWriterTest, MovesWeightsToExternalDataPastTheLimit) {
   const absl::StatusOr<std::string> whole = AsOnnx(ParseModule(R"(
     weight %a: f32[3000] = f32[3000]{1}

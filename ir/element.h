@@ -21,6 +21,11 @@ double DoubleFromHalfBits(uint16_t bits);
 int64_t ElementFromInt(int64_t value, DType dtype);
 int64_t ElementFromDouble(double value, DType dtype);
 double ElementToDouble(int64_t element, DType dtype);
+// An integer as an index, a size or an axis. A u64 that is too large gives the largest i64, because
+// wrapping would make it count from the end.
+constexpr int64_t ElementToIndex(int64_t element, DType dtype) {
+  return element < 0 && dtype == DType::kU64 ? INT64_MAX : element;
+}
 
 int64_t LoadElement(const std::byte* bytes, DType dtype);
 void AppendElement(int64_t element, DType dtype, std::string& bytes);

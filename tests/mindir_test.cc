@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "hypha.h"
@@ -91,6 +92,25 @@ TEST(MindIrTest, ALargeUnsignedBoundDoesNotCountFromTheEnd) {
     return (StridedSlice(%x, (0,), (%n,), (1,)), StridedSlice(%x, (0,), (Cast(-1, u64),), (1,)))
   })",
                   "(f32[2]{1, 2}, u64[]{18446744073709551615})");
+}
+
+TEST(MindIrTest, AnIndexPastTheEndDoesNotWrap) {
+  for (const char* call :
+       {"Gather(%x, %at)", "GatherElements(%x, %at, 0)", "GatherNd(%x, %at)",
+        "Scatter(%x, %at, f32[1]{5})", "ScatterNd(%x, %at, f32[]{5})",
+        "AddRows(%x, %at, f32[1]{5})", "UnsortedSegmentSum(f32[1]{5}, %at, 2)"}) {
+    SCOPED_TRACE(call);
+    const std::string text =
+        absl::StrCat("graph @main(%x: f32[2], %at: u64[1]) { return ", call, " }");
+    ExpectRoundTrip(text, "(f32[2]{1, 2}, u64[1]{1})");
+    const absl::StatusOr<Program> again = Compile(*WrittenAndRead(*CompileText(text)));
+    for (const char* inputs :
+         {"(f32[2]{1, 2}, u64[1]{2})", "(f32[2]{1, 2}, u64[1]{18446744073709551615})"}) {
+      EXPECT_THAT(RunRepeatedly(*again, inputs, 1).status().message(),
+                  ContainsRegex("out of range"))
+          << inputs;
+    }
+  }
 }
 
 // Reads and writes keep their order, inside a loop and around it.

@@ -17,6 +17,7 @@
 #include "backend/runtime/value.h"
 #include "glog/logging.h"
 #include "ir/dtype.h"
+#include "ir/element.h"
 #include "ir/status_macros.h"
 
 namespace hypha::backend {
@@ -61,9 +62,9 @@ absl::StatusOr<Value> KernelCall::Indices(int index) const {
   const Value& given = (*this)[index];
   HYPHA_ASSIGN_OR_RETURN(Value indices, Convert(given, ir::DType::kI64));
   if (given.dtype() != ir::DType::kU64) return indices;
-  std::ranges::replace_if(
-      std::span(indices.mutable_data<int64_t>(), indices.element_count()),
-      [](int64_t wrapped) { return wrapped < 0; }, INT64_MAX);
+  for (int64_t& element : std::span(indices.mutable_data<int64_t>(), indices.element_count())) {
+    element = ir::ElementToIndex(element, ir::DType::kU64);
+  }
   return indices;
 }
 

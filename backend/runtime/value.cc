@@ -6,6 +6,7 @@
 
 #include "backend/kernels/math/loops.h"
 #include "ir/dtype.h"
+#include "ir/element.h"
 #include "ir/limits.h"
 #include "ir/type.h"
 
@@ -68,8 +69,7 @@ ir::Type TypeAtDepth(const Value& value, int depth) {
 }  // namespace
 
 int64_t Value::AsInt(int64_t index) const {
-  const int64_t wrapped = AsWrappedInt(index);
-  return wrapped < 0 && dtype() == ir::DType::kU64 ? INT64_MAX : wrapped;
+  return ir::ElementToIndex(AsWrappedInt(index), dtype());
 }
 
 int64_t Value::AsWrappedInt(int64_t index) const { return ElementAs<int64_t>(*this, index); }

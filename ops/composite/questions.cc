@@ -13,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
+#include "ir/element.h"
 #include "ir/limits.h"
 #include "ir/tensor.h"
 #include "ops/composite/einsum.h"
@@ -117,11 +118,6 @@ Answer AsTensors(Arguments x) {
                      has_dtype ? std::optional(x[1].constant()->dtype()) : std::nullopt);
 }
 
-// A u64 that is too large must not wrap, and so count from the end.
-Literal IntegerOption(int64_t wrapped, ir::DType dtype) {
-  return Literal::Int(dtype == ir::DType::kU64 && wrapped < 0 ? INT64_MAX : wrapped);
-}
-
 // A few bytes of a file can stand for a vector of any length, so one that is too long to be an
 // option stays a tensor.
 Literal WithScalars(const Literal& value) {
@@ -132,14 +128,14 @@ Literal WithScalars(const Literal& value) {
     return Literal::Tuple(std::move(items));
   }
   if (value.kind() == LiteralKind::kScalar && ir::IsInteger(value.dtype())) {
-    return IntegerOption(value.AsInt(), value.dtype());
+    return Literal::Int(ir::ElementToIndex(value.AsInt(), value.dtype()));
   }
   if (value.kind() != LiteralKind::kTensor) return value;
   const ir::Tensor& tensor = value.tensor();
   if (tensor.sizes().size() > 1 || tensor.element_count() > kMostElements) return value;
   for (int64_t i = 0; i < tensor.element_count(); ++i) {
     items.push_back(ir::IsInteger(tensor.dtype())
-                        ? IntegerOption(tensor.IntAt(i), tensor.dtype())
+                        ? Literal::Int(ir::ElementToIndex(tensor.IntAt(i), tensor.dtype()))
                         : Literal::Float(tensor.DoubleAt(i), tensor.dtype()));
   }
   return tensor.sizes().empty() ? items.front() : Literal::Tuple(std::move(items));

@@ -11,6 +11,7 @@
 #include "abstract/elements.h"
 #include "ir/dim.h"
 #include "ir/dtype.h"
+#include "ir/element.h"
 #include "ir/limits.h"
 #include "ir/literal.h"
 #include "ir/tensor.h"
@@ -189,10 +190,9 @@ std::string Integers::ToString() const {
 }
 
 int64_t IndexIn(const ir::Literal& constant, int64_t element) {
-  const int64_t wrapped = constant.kind() == ir::LiteralKind::kTensor
-                              ? constant.tensor().IntAt(element)
-                              : constant.AsInt();
-  return wrapped < 0 && constant.dtype() == DType::kU64 ? INT64_MAX : wrapped;
+  const bool is_tensor = constant.kind() == ir::LiteralKind::kTensor;
+  return ir::ElementToIndex(is_tensor ? constant.tensor().IntAt(element) : constant.AsInt(),
+                            constant.dtype());
 }
 
 std::optional<Integers> AsIntegers(Value value) {

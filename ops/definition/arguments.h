@@ -31,8 +31,7 @@ std::vector<Value> ReadItems(Call& call, int index, bool allow_scalars = false);
 // The shape of a tensor that must have this rank. The answer always has it.
 ir::Shape ReadShapeOfRank(Call& call, int index, int rank);
 
-// An element of a constant scalar or tensor, as an index, a size or an axis. A u64 that is too
-// large gives the largest i64, because wrapping would make it count from the end.
+// An element of a constant scalar or tensor, as ir::ElementToIndex gives it.
 int64_t IndexIn(const ir::Literal& constant, int64_t element = 0);
 
 // An integer scalar, or an integer tensor of rank 0.

@@ -73,7 +73,8 @@ class Passes {
       HYPHA_RETURN_IF_ERROR(CheckGrowth(specialized, last_size));
       last_size = module_.InstructionCount();
       HYPHA_RETURN_IF_ERROR(ExpandInnermostTransforms(module_));
-      CleanUpAfter("expanding transforms");
+      RemoveUncalledAndDeadCode(module_);
+      SimplifyAfter("expanding transforms");
     }
     if (options_.simplify && SplitEnvs(module_)) CleanUpAfter("splitting envs");
     if (options_.simplify && CancelTransposes(module_)) CleanUpAfter("cancelling transposes");
@@ -155,6 +156,11 @@ class Passes {
 
   void CleanUpAfter(std::string_view pass) {
     RemoveDeadCode(module_);
+    SimplifyAfter(pass);
+  }
+
+  // Requires a module without dead code.
+  void SimplifyAfter(std::string_view pass) {
     Renumber(module_);
     Report(pass);
     bool could_do_more = options_.simplify;

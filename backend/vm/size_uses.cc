@@ -24,6 +24,7 @@ SizeUses::SizeUses(FunctionEmitter& emitter)
       module_(*emitter.code().module),
       needs_elements_(module_.closure_kinds,
                       [](const ssa::ClosureKind& kind) { return kind.captures.size(); }) {
+  if (module_.closure_kinds.empty()) return;
   // A capture needs elements if a method uses them, or hands it to a closure that needs them.
   using Capture = std::pair<ssa::ClosureKindId, size_t>;
   std::vector<Capture> needed;

@@ -71,11 +71,40 @@ void PruneFunction(ssa::Module& module, const Liveness& live, ssa::FunctionId id
   KeepLive(block.results, live.results[function.callee_set]);
 }
 
+// They stay among the members of their callee sets, for RemoveDeadCode to take out.
+void RemoveUncalledFunctions(ssa::Module& module) {
+  std::vector<bool> is_called(module.functions.size());
+  std::vector<ssa::FunctionId> called;
+  const auto call = [&](ssa::FunctionId id) {
+    if (!is_called[id]) called.push_back(id);
+    is_called[id] = true;
+  };
+  call(ssa::kEntry);
+  for (size_t next = 0; next < called.size(); ++next) {
+    module.functions.PrefetchAfter(called[next]);
+    module.functions.PrefetchBefore(called[next]);
+    for (const ssa::Instruction& instruction : module.functions[called[next]].block.instructions) {
+      module.ForEachCallee(instruction, call);
+    }
+  }
+  for (size_t id = 0; id < is_called.size(); ++id) {
+    if (is_called[id]) continue;
+    module.functions.PrefetchAfter(id);
+    module.functions[id] = {};
+  }
+}
+
 }  // namespace
+
+void RemoveUncalledAndDeadCode(ssa::Module& module) {
+  RemoveUncalledFunctions(module);
+  RemoveDeadCode(module);
+}
 
 void RemoveDeadCode(ssa::Module& module) {
   const Liveness live = FindLiveness(module);
   for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    if (live.is_whole[id]) continue;
     module.functions.PrefetchAfter(id);
     if (live.functions[id]) {
       PruneFunction(module, live, id);

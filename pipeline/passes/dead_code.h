@@ -10,6 +10,9 @@
 namespace hypha::pipeline {
 
 void RemoveDeadCode(ssa::Module& module);
+// Does the same for a module in which many functions are no longer called, as after a transform.
+// Those go first, so that the tables of liveness can take their memory.
+void RemoveUncalledAndDeadCode(ssa::Module& module);
 
 }  // namespace hypha::pipeline
 

@@ -71,6 +71,40 @@ TEST(DeadCodeTest, RemovesCapturesAndEntries) {
     })");
 }
 
+// Every instruction of @main is live, and yet its calls lose operands.
+TEST(DeadCodeTest, RemovesOperandsFromAFunctionThatIsAllLive) {
+  for (const auto pass : {RemoveDeadCode, RemoveUncalledAndDeadCode}) {
+    ExpectRewrite(pass, R"(
+      switch s0(f64, f64) -> (f64)
+      func @main(%c: bool, %x: f64) -> (f64) {
+        %r: f64 = call @middle(%c, %x, %x)
+        return %r
+      }
+      func @middle(%c: bool, %x: f64, %y: f64) -> (f64) {
+        %r: f64 = branch s0(%c, %x, %x)
+        return %r
+      }
+      func @then(%a: f64, %b: f64) in s0 { return %a }
+      func @else(%a: f64, %b: f64) in s0 { return 0.0 }
+      func @uncalled(%c: bool, %x: f64) -> (f64) {
+        %r: f64 = call @middle(%c, %x, %x)
+        return %r
+      })",
+                  R"(
+      switch s0(f64) -> (f64)
+      func @main(%c: bool, %x: f64) -> (f64) {
+        %r: f64 = call @middle(%c, %x)
+        return %r
+      }
+      func @middle(%c: bool, %x: f64) -> (f64) {
+        %r: f64 = branch s0(%c, %x)
+        return %r
+      }
+      func @then(%a: f64) in s0 { return %a }
+      func @else(%a: f64) in s0 { return 0.0 })");
+  }
+}
+
 // Checks, writes and unknown primitives stay although nothing uses them, and so do their callers.
 TEST(DeadCodeTest, LeavesChecksAndEffectsAlone) {
   ExpectUnchanged(RemoveDeadCode, R"(

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "abstract/stable_vector.h"
 #include "pipeline/ssa/builder.h"
 
 namespace hypha::pipeline {
@@ -35,13 +36,10 @@ class InliningPlan {
         uses_(module.functions.size()),
         is_arm_(module.functions.size()),
         is_differentiated_(module.functions.size()),
-        sizes_(module.functions.size(), kUnvisited),
+        is_visited_(module.functions.size()),
         is_inlined_(module.functions.size()) {
-    CountUses();
-    for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-      module.functions.PrefetchAfter(id);
-      DecideCalleesFirst(id);
-    }
+    Survey();
+    for (FunctionId id = 0; id < std::ssize(module.functions); ++id) DecideCalleesFirst(id);
   }
 
   bool IsInlined(FunctionId id) const { return is_inlined_[id]; }
@@ -50,12 +48,26 @@ class InliningPlan {
   bool IsUsedOnce(FunctionId id) const { return uses_[id] == 1; }
 
  private:
-  static constexpr int64_t kUnvisited = -1;
+  struct Call {
+    FunctionId callee;
+    int32_t size;  // Of the instruction.
+  };
 
-  void CountUses() {
+  // Walks the module once. It lists the direct calls, from which the rest is decided.
+  void Survey() {
     std::vector<FunctionId> differentiated;
+    size_t instruction_count = 0;
+    sizes_.reserve(module_.functions.size());
+    first_calls_.reserve(module_.functions.size() + 1);
     for (const ssa::Function& function : module_.functions) {
+      first_calls_.push_back(static_cast<int32_t>(calls_.size()));
+      is_checkpoint_.push_back(function.is_checkpoint);
+      instruction_count += function.block.instructions.size();
+      int64_t& size = sizes_.emplace_back();
       for (const Instruction& instruction : function.block.instructions) {
+        const auto own_size = static_cast<int32_t>(1 + instruction.operands.size() / 8);
+        size += own_size;
+        if (instruction.opcode == Opcode::kCall) calls_.push_back({instruction.target, own_size});
         module_.ForEachCallee(instruction, [&](FunctionId callee) {
           ++uses_[callee];
           if (instruction.opcode == Opcode::kBranch) is_arm_[callee] = true;
@@ -63,6 +75,12 @@ class InliningPlan {
         });
       }
     }
+    first_calls_.push_back(static_cast<int32_t>(calls_.size()));
+    growth_left_ = GrowthUnderGradients(instruction_count);
+    MarkDifferentiated(std::move(differentiated));
+  }
+
+  void MarkDifferentiated(std::vector<FunctionId> differentiated) {
     while (!differentiated.empty()) {
       const FunctionId id = differentiated.back();
       differentiated.pop_back();
@@ -77,33 +95,29 @@ class InliningPlan {
   }
 
   void DecideCalleesFirst(FunctionId root) {
-    if (sizes_[root] != kUnvisited) return;
-    sizes_[root] = 0;
-    absl::InlinedVector<std::pair<FunctionId, size_t>, 8> stack = {{root, 0}};
+    if (is_visited_[root]) return;
+    is_visited_[root] = true;
+    absl::InlinedVector<std::pair<FunctionId, int32_t>, 8> stack = {{root, first_calls_[root]}};
     while (!stack.empty()) {
       auto& [id, next] = stack.back();
-      const std::vector<Instruction>& instructions = module_.functions[id].block.instructions;
-      if (next == instructions.size()) {
+      if (next == first_calls_[id + 1]) {
         Decide(id);
         stack.pop_back();
         continue;
       }
-      const Instruction& instruction = instructions[next];
-      if (instruction.opcode == Opcode::kCall && sizes_[instruction.target] == kUnvisited) {
-        sizes_[instruction.target] = 0;
-        stack.emplace_back(instruction.target, 0);
+      const auto [callee, size] = calls_[next];
+      if (!is_visited_[callee]) {
+        is_visited_[callee] = true;
+        stack.emplace_back(callee, first_calls_[callee]);
         continue;
       }
-      const bool is_inlined =
-          instruction.opcode == Opcode::kCall && is_inlined_[instruction.target];
-      sizes_[id] +=
-          is_inlined ? sizes_[instruction.target] : 1 + std::ssize(instruction.operands) / 8;
+      if (is_inlined_[callee]) sizes_[id] += sizes_[callee] - size;
       ++next;
     }
   }
 
   void Decide(FunctionId id) {
-    if (module_.functions[id].is_checkpoint) return;
+    if (is_checkpoint_[id]) return;
     if (uses_[id] <= 1) {
       is_inlined_[id] = true;
     } else if (!is_arm_[id]) {  // Copying an arm would peel a trip off its loop, again and again.
@@ -118,9 +132,13 @@ class InliningPlan {
   std::vector<int64_t> uses_;
   std::vector<bool> is_arm_;
   std::vector<bool> is_differentiated_;
-  std::vector<int64_t> sizes_;  // With its callees inlined.
+  std::vector<bool> is_checkpoint_;
+  std::vector<bool> is_visited_;
   std::vector<bool> is_inlined_;
-  int64_t growth_left_ = GrowthUnderGradients(module_.InstructionCount());
+  std::vector<int64_t> sizes_;  // Once a function is decided, with its callees inlined.
+  std::vector<int32_t> first_calls_;
+  abstract::StableVector<Call> calls_;
+  int64_t growth_left_ = 0;
 };
 
 // The arm that a constant selects.

@@ -16,6 +16,8 @@ struct Liveness {
   ssa::Rows<char> parameters;    // By callee set.
   ssa::Rows<char> results;       // By callee set.
   ssa::Rows<char> captures;      // By kind of closure.
+  // By function: whether all of it is live, down to each operand and result of its calls.
+  std::vector<bool> is_whole;
 };
 
 // An EnvSetItem whose key nothing reads is not live, though its result may be: that is then the env

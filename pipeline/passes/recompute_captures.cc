@@ -123,6 +123,7 @@ constexpr size_t kFewestCaptures = 3;
 }  // namespace
 
 bool RecomputeCaptures(ssa::Module& module) {
+  if (module.closure_kinds.empty()) return false;
   std::vector<KindUses> kinds(module.closure_kinds.size());
   bool has_changed = false;
   for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {

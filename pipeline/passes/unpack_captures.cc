@@ -165,6 +165,8 @@ class Unpacker {
 
 }  // namespace
 
-bool UnpackCaptures(ssa::Module& module) { return Unpacker(module).Run(); }
+bool UnpackCaptures(ssa::Module& module) {
+  return !module.closure_kinds.empty() && Unpacker(module).Run();
+}
 
 }  // namespace hypha::pipeline

@@ -215,8 +215,21 @@ bool Module::HasPendingTransform() const {
 
 size_t Module::InstructionCount() const {
   size_t count = 0;
-  for (const Function& function : functions) count += function.block.instructions.size();
+  // An iterator would prefetch the instructions themselves.
+  for (size_t id = 0; id < functions.size(); ++id) count += functions[id].block.instructions.size();
   return count;
+}
+
+void Module::PrefetchOperandsAfter(FunctionId function) const {
+  // By now the walk has prefetched that function, and its first few instructions.
+  constexpr FunctionId kLead = 4;
+  constexpr size_t kFirstFew = 4;
+  if (function + kLead >= std::ssize(functions)) return;
+  const Block& block = functions[function + kLead].block;
+  abstract::Prefetch(block.parameters.data());
+  for (size_t i = 0; i < std::min(kFirstFew, block.instructions.size()); ++i) {
+    abstract::Prefetch(block.instructions[i].operands.data());
+  }
 }
 
 Types TypesOf(std::span<const Operand> values) {

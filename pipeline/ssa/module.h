@@ -302,6 +302,8 @@ struct Module {
   std::vector<bool> WrittenWeights() const;
   bool HasPendingTransform() const;
   size_t InstructionCount() const;
+  // For a walk that has come to `function`, and that reads the operands of every instruction.
+  void PrefetchOperandsAfter(FunctionId function) const;
 
   const std::shared_ptr<const ir::Source> source;
   const ops::Registry registry;

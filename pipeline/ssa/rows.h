@@ -20,7 +20,6 @@ class Rows {
   template <typename Owners, typename Length>
   Rows(const Owners& owners, Length length) {
     starts_.reserve(owners.size() + 1);
-    starts_.push_back(0);
     for (const auto& owner : owners) starts_.push_back(starts_.back() + length(owner));
     cells_.resize(starts_.back());
   }
@@ -35,6 +34,16 @@ class Rows {
     return rows;
   }
 
+  // Adds a row with `convert` of each of `items`.
+  template <typename Items, typename Convert>
+  void AddRow(const Items& items, Convert convert) {
+    for (const auto& item : items) cells_.push_back(convert(item));
+    starts_.push_back(static_cast<uint32_t>(cells_.size()));
+  }
+
+  // The cells of all the rows, in order.
+  std::span<T> cells() { return cells_; }
+
   std::span<T> operator[](size_t row) {
     return {cells_.data() + starts_[row], cells_.data() + starts_[row + 1]};
   }
@@ -46,7 +55,7 @@ class Rows {
   template <typename>
   friend class Rows;
 
-  std::vector<uint32_t> starts_;
+  std::vector<uint32_t> starts_ = {0};
   std::vector<T> cells_;
 };
 

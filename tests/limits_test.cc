@@ -168,15 +168,31 @@ TEST(LimitsTest, Contexts) {
       %next = Partial(@f$N, %c)
       return Add(%next((%t, 1)), %next((%t, 1.0)))
     })";
+  constexpr std::string_view kClosureGivenToAGraph = R"(
+    graph @apply$I(%f, %x) { return %f(%x) }
+    graph @f$I(%c, %t) {
+      graph @next(%x) { return @f$N(%c, (%t, %x)) }
+      return Add(@apply$I(@next, 1), @apply$I(@next, 1.0))
+    })";
+  constexpr std::string_view kClosureMapped = R"(
+    graph @f$I(%c, %t) {
+      graph @next(%x) { return @f$N(%c, (%t, %x)) }
+      return TupleGetItem(HyperMap(@next, (1, 1.0)), 0)
+    })";
   const std::string message = "analysis needs more than [0-9]+ contexts";
   ExpectRefusalOfText(chain(kTwoGraphs, 30), message);
   ExpectRefusalOfText(chain(kTwoCallsOfAValue, 30), message);
   ExpectRefusalOfText(chain(kTwoCalls, 30), message);
   ExpectRefusalOfText(chain(kBranch, 30), message);
+  ExpectRefusalOfText(chain(kClosureGivenToAGraph, 30), message);
+  ExpectRefusalOfText(chain(kClosureMapped, 30), message);
   // This is the shortest chain that is past the limit.
   ExpectRefusalOfText(chain(kTwoCalls, 19), message);
   // This one is long enough to be forecast, and is within the limit.
   ExpectAcceptanceOfText(chain(kTwoCalls, 14));
+  // Joining these closures would make calls that each reach thousands of them.
+  ExpectAcceptanceOfText(chain(kClosureGivenToAGraph, 13));
+  ExpectAcceptanceOfText(chain(kClosureMapped, 13));
 }
 
 TEST(LimitsTest, StatementsToDifferentiate) {

@@ -152,6 +152,39 @@ int64_t Callables::Height(std::span<const Value> values) {
   return sum;
 }
 
+// Of several labels the newest stands for all, so there are no more labels than structures.
+int32_t Callables::StructureSoFar(Value value) {
+  if (!HoldsFunction(value)) return 0;
+  if (const auto found = structures_.find(value); found != structures_.end()) return found->second;
+  int32_t label = 0;
+  for (const Value item : value.items()) label = std::max(label, StructureSoFar(item));
+  for (const CallableId id : value.functions()) {
+    // A merged closure may have come to hold a later one.
+    if (id < std::ssize(callable_structures_)) label = std::max(label, callable_structures_[id]);
+  }
+  return structures_[value] = label;
+}
+
+int32_t Callables::CapturedStructure(Value value) {
+  if (!HoldsFunction(value)) return 0;
+  // Going in the order in which they were made needs no recursion along a chain of closures.
+  while (callable_structures_.size() < solution_.callables.size()) {
+    int32_t label = 0;
+    std::vector<Value> containers;
+    for (const Value capture : solution_.callables[callable_structures_.size()].captures) {
+      label = std::max(label, StructureSoFar(capture));
+      if (capture.Is(Kind::kTuple) || capture.Is(Kind::kDict)) {
+        containers.push_back(Outline(Skeleton(capture)));
+      }
+    }
+    if (!containers.empty()) {
+      label = std::max(label, solution_.lattice.Tuple(std::move(containers)).id() + 1);
+    }
+    callable_structures_.push_back(label);
+  }
+  return StructureSoFar(value);
+}
+
 CallableId Callables::Closure(CallableKind kind, ContextId creator, int32_t step,
                               std::span<const Value> captures, ContextId cycle, ContextId owner) {
   const auto [entry, is_new] = closures_.try_emplace({creator, step});

@@ -51,6 +51,11 @@ class Callables {
   Value Skeleton(Value value);
   std::vector<Value> Skeletons(std::span<const Value> values);
 
+  // A label for the structure of the tuples and dictionaries that the closures in a value capture,
+  // directly or through other closures. Closures with different labels can share no context, so
+  // joining them to save contexts would only make a call that reaches them all.
+  int32_t CapturedStructure(Value value);
+
  private:
   CallableId Add(Callable callable, int32_t height = 0);
   int32_t SiteOf(const Body& body, int32_t step);
@@ -58,6 +63,7 @@ class Callables {
   Value Outline(Value value);
   std::vector<Value> Outlines(std::span<const Value> values);
   int32_t HeightOf(Value value);
+  int32_t StructureSoFar(Value value);
   std::pair<ir::GraphId, uint32_t> SourceOf(const Callable& callable) const;
   std::vector<const Callable*> AncestorsOf(const Callable& callable) const;
   bool IsMerged(const Callable& callable) const;
@@ -79,6 +85,8 @@ class Callables {
   std::vector<int32_t> callable_heights_;
   absl::flat_hash_map<Value, int32_t> heights_;      // Of tuples and of sets of several functions.
   absl::flat_hash_map<int32_t, int> deep_closures_;  // By site.
+  std::vector<int32_t> callable_structures_;         // Filled in only when one is asked for.
+  absl::flat_hash_map<Value, int32_t> structures_;
 };
 
 }  // namespace hypha::pipeline

@@ -30,7 +30,7 @@ ContextPolicy::ContextPolicy(Solution& solution, Callables& callables, SharingMa
       callables_(callables),
       marks_(marks),
       spare_contexts_(kSpareContextsPerNode * std::ssize(solution.module->nodes)) {
-  if (marks != nullptr) sharing_.emplace(solution, *marks);
+  if (marks != nullptr) sharing_.emplace(solution, callables, *marks);
 }
 
 std::optional<int> ContextPolicy::GrowingInput(const Body& body,
@@ -74,6 +74,11 @@ void ContextPolicy::Accumulate(std::vector<Value>& inputs, int32_t skeleton, Con
                                std::optional<Widening>& record) {
   const auto [earlier, is_new] = accumulated_.try_emplace({skeleton, owner}, inputs);
   if (is_new && owner == kNoContext) ++skeletons_past_budget_;
+  // Outside a recursion, joining closures would save nothing: each new one would still make a new
+  // context, which would then call all those before it too.
+  for (size_t i = 0; owner == kNoContext && i < inputs.size(); ++i) {
+    if (inputs[i].parts().holds_function) earlier->second[i] = inputs[i];
+  }
   Widen(inputs, earlier->second, WideningReason::kContextBudget, record);
   earlier->second = inputs;
 }
@@ -165,9 +170,15 @@ ContextPolicy::SharingState& ContextPolicy::SharingStateOf(const Body& body) {
 ContextId& ContextPolicy::SharedContext(const Call& call, const Body& body,
                                         std::span<const Value> inputs, Ignored ignored, Edge edge) {
   const Context& caller = solution_.contexts[top().context];
-  SharedKey key = {edge.is_tail ? nullptr : caller.body,
-                   edge.is_tail ? calls_[call.activation].context : caller.steps_reached(),
-                   sharing_->Key(inputs, ignored)};
+  SharedKey key = {caller.body, caller.steps_reached(), sharing_->Key(inputs, ignored)};
+  if (edge.is_tail) {
+    const ContextId activation = calls_[call.activation].context;
+    const Body* root = solution_.contexts[activation].body;
+    // The contexts of a generated body are never shared, so they must not keep their callees apart.
+    const bool is_generated = root->graph == ir::kNoGraph;
+    std::get<0>(key) = is_generated ? root : nullptr;
+    std::get<1>(key) = is_generated ? kNoContext : activation;
+  }
   return SharingStateOf(body).shared.try_emplace(std::move(key), kNoContext).first->second;
 }
 
@@ -340,9 +351,14 @@ bool ContextPolicy::HasSibling(size_t position) const {
     const Use& callee = body.UsesOf(step).front();
     return callee.slot < std::ssize(caller.values) ? caller.ValueOf(callee) : Value();
   };
-  const Value current = function_of(body.steps[caller.steps_reached()]);
+  const Step& call = body.steps[caller.steps_reached()];
+  const Value current = function_of(call);
   absl::flat_hash_set<ir::GraphId> graphs;
   for (const Step& step : std::span(body.steps).subspan(caller.steps_reached() + 1)) {
+    // The body that HyperMap generates for a tuple calls HyperMap for each item.
+    if (body.graph == ir::kNoGraph && call.kind == StepKind::kPrimitive &&
+        step.primitive == call.primitive)
+      return true;
     if (step.kind == StepKind::kCallGraph || step.kind == StepKind::kBranch) {
       graphs.insert({step.graph, step.other_graph});
     } else if (const Value function = function_of(step)) {

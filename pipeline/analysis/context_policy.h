@@ -173,7 +173,7 @@ class ContextPolicy {
   enum class Reentry : uint8_t { kNone, kDescent, kUnrolled, kWidened };
   // Says which calls of a body share a context: where it is called from, and Sharing::Key. Tail
   // calls share within an activation (no body, and its context), and other calls within a statement
-  // (the caller's body, and the step).
+  // (the caller's body, and the step). All activations of one generated body count as one.
   using SharedKey = std::tuple<const Body*, int32_t, std::vector<Value>>;
   // Each body has small tables of its own, which stay in the cache where one large table would not.
   struct SharingState {

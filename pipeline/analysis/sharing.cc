@@ -32,7 +32,8 @@ Value Sharing::KeyOf(Value value, Ignored ignored) {
     return is_kept ? value : lattice.DropConstants(value);
   }
   if (value.Is(Kind::kFunction)) {
-    return ignored < Ignored::kFunctions ? value : lattice.Of(Kind::kFunction);
+    return ignored < Ignored::kFunctions ? value
+                                         : lattice.Function(callables_.CapturedStructure(value));
   }
   if (value.Is(Kind::kString) && ignored >= Ignored::kIdentities) return lattice.Of(Kind::kString);
   if (value.Is(Kind::kRef) && ignored >= Ignored::kIdentities) {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "pipeline/analysis/callables.h"
 #include "pipeline/analysis/solution.h"
 
 namespace hypha::pipeline {
@@ -40,7 +41,8 @@ struct SharingMarks {
 
 class Sharing {
  public:
-  Sharing(Solution& solution, SharingMarks& marks) : solution_(solution), marks_(marks) {}
+  Sharing(Solution& solution, Callables& callables, SharingMarks& marks)
+      : solution_(solution), callables_(callables), marks_(marks) {}
 
   Ignored MarkOf(const Body& body) const;
   void Mark(ir::GraphId graph, Ignored ignored);
@@ -55,6 +57,7 @@ class Sharing {
   Value KeyOf(Value value, Ignored ignored);
 
   Solution& solution_;
+  Callables& callables_;
   SharingMarks& marks_;
   absl::flat_hash_map<std::pair<Value, Ignored>, Value> keys_;  // Of containers.
 };

@@ -354,11 +354,10 @@ bool ContextPolicy::HasSibling(size_t position) const {
   const Step& call = body.steps[caller.steps_reached()];
   const Value current = function_of(call);
   absl::flat_hash_set<ir::GraphId> graphs;
+  // The body that HyperMap generates for a tuple calls HyperMap for each item.
+  const bool is_mapped = body.graph == ir::kNoGraph && call.kind == StepKind::kPrimitive;
   for (const Step& step : std::span(body.steps).subspan(caller.steps_reached() + 1)) {
-    // The body that HyperMap generates for a tuple calls HyperMap for each item.
-    if (body.graph == ir::kNoGraph && call.kind == StepKind::kPrimitive &&
-        step.primitive == call.primitive)
-      return true;
+    if (is_mapped && step.primitive == call.primitive) return true;
     if (step.kind == StepKind::kCallGraph || step.kind == StepKind::kBranch) {
       graphs.insert({step.graph, step.other_graph});
     } else if (const Value function = function_of(step)) {

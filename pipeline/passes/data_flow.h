@@ -1,7 +1,7 @@
 // Which variables each instruction of a module uses and defines, without types, names or positions.
 //
-// Liveness follows these links backwards, jumping about the whole module. The tables here are a
-// fifth of the module's size, so those jumps wait for memory far less often. Instructions and
+// Liveness follows these links backwards, jumping about the whole module. The tables here are
+// much smaller than the module, so those jumps wait for memory less often. Instructions and
 // variables are numbered across all functions.
 
 #ifndef HYPHA_PIPELINE_PASSES_DATA_FLOW_H_

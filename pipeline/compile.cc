@@ -48,18 +48,37 @@ constexpr size_t MaxInstructionsToTransform(size_t specialized) {
   return 2'000'000 + 8 * specialized;
 }
 
-// Reaching that limit takes seconds, so a program is refused early if it is forecast to pass it.
-// The forecast is made once the program is past this size and has just grown by this factor, and
-// assumes half that rate of growth for each order that remains. The derivatives of a polynomial
-// come to an end, and have mostly slowed down before they reach this size.
+// Reaching that limit takes seconds, so a program past this size is refused as soon as it is
+// forecast to pass the limit.
 constexpr size_t MinInstructionsToForecast(size_t specialized) { return 50'000 + 8 * specialized; }
-constexpr double kMinGrowthToForecast = 1.7;
 
-double ForecastInstructions(const ssa::Module& module, double growth) {
+// The size of a program, and the factors by which the last two orders multiplied it.
+struct Growth {
+  size_t size = 0;
+  double last = 1;
+  double before_last = 1;
+
+  void Add(size_t next) {
+    before_last = std::exchange(last, static_cast<double>(next) / static_cast<double>(size));
+    size = next;
+  }
+};
+
+// The derivatives of a polynomial come to an end, so the growth so far is trusted only for a few
+// more orders, and goes on slowing as it last did. Rapid growth is trusted further, at half its
+// rate.
+double ForecastInstructions(const ssa::Module& module, const Growth& growth) {
   constexpr int kMostOrders = 64;
-  const int rounds_before_last = std::max(PendingOrder(module, kMostOrders) - 1, 0);
-  return static_cast<double>(module.InstructionCount()) *
-         std::pow((1 + growth) / 2, rounds_before_last);
+  constexpr int kNearOrders = 5;
+  constexpr double kRapid = 1.7;
+  const int orders_before_last = std::max(PendingOrder(module, kMostOrders) - 1, 0);
+  const double slowing = std::min(growth.last / growth.before_last, 1.0);
+  double near = 1;
+  for (int order = 1; order <= std::min(orders_before_last, kNearOrders); ++order) {
+    near *= growth.last * std::pow(slowing, order);
+  }
+  const double far = growth.last < kRapid ? 1 : std::pow((1 + growth.last) / 2, orders_before_last);
+  return static_cast<double>(growth.size) * std::max(near, far);
 }
 
 class Passes {
@@ -69,9 +88,9 @@ class Passes {
   absl::Status Run() {
     const size_t specialized = module_.InstructionCount();
     CleanUpAfter("specializing");
-    for (size_t last_size = specialized; module_.HasPendingTransform();) {
-      HYPHA_RETURN_IF_ERROR(CheckGrowth(specialized, last_size));
-      last_size = module_.InstructionCount();
+    for (Growth growth = {.size = specialized}; module_.HasPendingTransform();) {
+      growth.Add(module_.InstructionCount());
+      HYPHA_RETURN_IF_ERROR(CheckGrowth(specialized, growth));
       HYPHA_RETURN_IF_ERROR(ExpandInnermostTransforms(module_));
       RemoveUncalledAndDeadCode(module_);
       SimplifyAfter("expanding transforms");
@@ -105,12 +124,10 @@ class Passes {
   }
 
  private:
-  absl::Status CheckGrowth(size_t specialized, size_t last_size) const {
+  absl::Status CheckGrowth(size_t specialized, const Growth& growth) const {
     const size_t most = MaxInstructionsToTransform(specialized);
-    const size_t size = module_.InstructionCount();
-    const double growth = static_cast<double>(size) / static_cast<double>(last_size);
+    const size_t size = growth.size;
     const bool is_exploding = size > MinInstructionsToForecast(specialized) &&
-                              growth >= kMinGrowthToForecast &&
                               ForecastInstructions(module_, growth) > static_cast<double>(most);
     if (size <= most && !is_exploding) return absl::OkStatus();
     return ir::ErrorAt(

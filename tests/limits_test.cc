@@ -179,6 +179,19 @@ TEST(LimitsTest, Contexts) {
       graph @next(%x) { return @f$N(%c, (%t, %x)) }
       return TupleGetItem(HyperMap(@next, (1, 1.0)), 0)
     })";
+  constexpr std::string_view kClosureChosen = R"(
+    graph @f$I(%c, %t) {
+      graph @next(%x) { return @f$N(%c, (%t, %x)) }
+      %i = Cast(%c, i64)
+      return Add(SwitchLayer(%i, (@next, @next))(1), SwitchLayer(%i, (@next, @next))(1.0))
+    })";
+  // Each call has two callees, which lead to the same contexts.
+  constexpr std::string_view kTwoWaysToOneClosure = R"(
+    graph @f$I(%c, %t) {
+      graph @next(%x) { return @f$N(%c, (%t, %x)) }
+      %either = Switch(%c, @next, Partial(@next))
+      return Add(%either(1), %either(1.0))
+    })";
   const std::string message = "analysis needs more than [0-9]+ contexts";
   ExpectRefusalOfText(chain(kTwoGraphs, 30), message);
   ExpectRefusalOfText(chain(kTwoCallsOfAValue, 30), message);
@@ -186,10 +199,25 @@ TEST(LimitsTest, Contexts) {
   ExpectRefusalOfText(chain(kBranch, 30), message);
   ExpectRefusalOfText(chain(kClosureGivenToAGraph, 30), message);
   ExpectRefusalOfText(chain(kClosureMapped, 30), message);
+  ExpectRefusalOfText(chain(kClosureChosen, 30), message);
+  ExpectRefusalOfText(chain(kTwoWaysToOneClosure, 30), message);
+  // No one graph has many contexts here: 1,024 structures each pass through 2,000 graphs.
+  ExpectRefusalOfText(absl::StrCat(Repeat(kTwoCalls, 10), "graph @f10(%c, %t) { return @g0(%t) }",
+                                   Repeat("graph @g$I(%t) { return @g$N(%t) }", 2000),
+                                   "graph @g2000(%t) { return 1 }", Main("%c: bool", "@f0(%c, 0)")),
+                      message);
   // This is the shortest chain that is past the limit.
   ExpectRefusalOfText(chain(kTwoCalls, 19), message);
-  // This one is long enough to be forecast, and is within the limit.
+  // These are long enough to be forecast, and are within the limit.
+  ExpectAcceptanceOfText(chain(kTwoWaysToOneClosure, 13));
   ExpectAcceptanceOfText(chain(kTwoCalls, 14));
+  // This doubles at every link, but forgets all but its last ten choices.
+  ExpectAcceptanceOfText(absl::StrCat(
+      Repeat("graph @f$I(%c, %t) { return Add(@f$N(%c, @push(%t, 1)), @f$N(%c, @push(%t, 1.0))) }",
+             24),
+      "graph @f24(%c, %t) { return 1 } graph @push(%t, %x) { return (%x",
+      Repeat(", TupleGetItem(%t, $I)", 9), ") }",
+      Main("%c: bool", absl::StrCat("@f0(%c, (", Repeat("0, ", 9), "true))"))));
   // Joining these closures would make calls that each reach thousands of them.
   ExpectAcceptanceOfText(chain(kClosureGivenToAGraph, 13));
   ExpectAcceptanceOfText(chain(kClosureMapped, 13));
@@ -207,6 +235,8 @@ TEST(LimitsTest, StatementsToDifferentiate) {
   const std::string message = "would grow past [0-9]+ statements";
   ExpectRefusalOfText(derivative(30, kLoop), message);
   ExpectRefusalOfText(derivative(30, "return Log(%x)"), message);
+  // This is the lowest order that is past the limit.
+  ExpectRefusalOfText(derivative(20, "return Sigmoid(%x)"), message);
   // This grows large enough to be forecast, and is within the limit.
   ExpectAcceptanceOfText(derivative(16, "return Tanh(%x)"));
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 #include "glog/logging.h"
 #include "pipeline/analysis/context_policy.h"
@@ -10,19 +9,6 @@
 
 namespace hypha::pipeline {
 namespace {
-
-// What an attempt leaves in a solution.
-struct Record {
-  abstract::StableVector<Body> bodies;
-  abstract::StableVector<Callable> callables;
-  abstract::StableVector<Context> contexts;
-
-  void SwapWith(Solution& solution) {
-    std::swap(bodies, solution.bodies);
-    std::swap(callables, solution.callables);
-    std::swap(contexts, solution.contexts);
-  }
-};
 
 // Runs the solver again for as long as it finds closures to merge or contexts to share.
 bool SolveWithRestarts(Solution& solution, Attempt attempt) {

@@ -3,15 +3,12 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "ir/limits.h"
-#include "ir/uses.h"
 
 namespace hypha::pipeline {
 
@@ -72,8 +69,7 @@ void ContextPolicy::Widen(std::vector<Value>& inputs, std::span<const Value> ear
 // above the last in the lattice, so only a few more can follow.
 void ContextPolicy::Accumulate(std::vector<Value>& inputs, int32_t skeleton, ContextId owner,
                                std::optional<Widening>& record) {
-  const auto [earlier, is_new] = accumulated_.try_emplace({skeleton, owner}, inputs);
-  if (is_new && owner == kNoContext) ++skeletons_past_budget_;
+  const auto earlier = accumulated_.try_emplace({skeleton, owner}, inputs).first;
   // Outside a recursion, joining closures would save nothing: each new one would still make a new
   // context, which would then call all those before it too.
   for (size_t i = 0; owner == kNoContext && i < inputs.size(); ++i) {
@@ -143,9 +139,7 @@ ContextPolicy::Call ContextPolicy::Follow(const Body& body, std::span<const Valu
             .loop_depth = caller.loop_depth,
             .activation = edge.is_tail ? caller.activation : static_cast<int32_t>(calls_.size()),
             .least_height = callables_.Height(inputs),
-            .closure_owner = caller.closure_owner,
-            .has_alternative = edge.has_alternative,
-            .contexts_before = solution_.contexts.size()};
+            .closure_owner = caller.closure_owner};
   const BodyState& state = bodies_[body.id];
   if (state.innermost < 0) return call;
   if (calls_[state.innermost].skeleton < 0) {
@@ -320,65 +314,6 @@ void ContextPolicy::NoteIndexed(size_t tuple_length) {
   int& longest = budgets_[top().loop].longest_tuple;
   longest = std::max(longest, static_cast<int>(tuple_length));
   longest_tuple_ = std::max(longest_tuple_, longest);
-}
-
-// Whether a graph is, or names, the callee at a position on the stack or one of the next few.
-bool ContextPolicy::LeadsTo(ir::GraphId graph, size_t position) const {
-  constexpr size_t kCallsCompared = 3;
-  const auto nearest = std::span(calls_).subspan(position) | std::views::take(kCallsCompared);
-  const auto is_near = [&](ir::GraphId other) {
-    return std::ranges::any_of(nearest, [&](const Call& call) {
-      return solution_.contexts[call.context].body->graph == other;
-    });
-  };
-  if (graph == ir::kNoGraph) return false;
-  bool leads = is_near(graph);
-  ir::ForEachUse(*solution_.module, graph, [&](const ir::Use& use) {
-    leads |= use.operand.kind == ir::OperandKind::kGraph && is_near(use.operand.index);
-  });
-  return leads;
-}
-
-// Whether the call at a position on the stack will be followed by another like it: of another
-// callee of its step or, in a later step, of the same function or of one that leads the same way.
-bool ContextPolicy::HasSibling(size_t position) const {
-  if (calls_[position].has_alternative) return true;
-  const Context& caller = solution_.contexts[calls_[position - 1].context];
-  const Body& body = *caller.body;
-  // Null for a step that calls no function value, or one that analysis has yet to reach.
-  const auto function_of = [&](const Step& step) {
-    if (step.kind != StepKind::kCall) return Value();
-    const Use& callee = body.UsesOf(step).front();
-    return callee.slot < std::ssize(caller.values) ? caller.ValueOf(callee) : Value();
-  };
-  const Step& call = body.steps[caller.steps_reached()];
-  const Value current = function_of(call);
-  absl::flat_hash_set<ir::GraphId> graphs;
-  // The body that HyperMap generates for a tuple calls HyperMap for each item.
-  const bool is_mapped = body.graph == ir::kNoGraph && call.kind == StepKind::kPrimitive;
-  for (const Step& step : std::span(body.steps).subspan(caller.steps_reached() + 1)) {
-    if (is_mapped && step.primitive == call.primitive) return true;
-    if (step.kind == StepKind::kCallGraph || step.kind == StepKind::kBranch) {
-      graphs.insert({step.graph, step.other_graph});
-    } else if (const Value function = function_of(step)) {
-      if (function == current) return true;
-      for (const CallableId id : function.functions()) graphs.insert(solution_.callables[id].graph);
-    }
-  }
-  return std::ranges::any_of(graphs, [&](ir::GraphId graph) { return LeadsTo(graph, position); });
-}
-
-// The forecast takes each sibling of a call on the stack to need as many contexts as that call.
-size_t ContextPolicy::ContextsNeeded() {
-  const size_t so_far = solution_.contexts.size();
-  if (skeletons_past_budget_ < skeletons_at_next_forecast_) return so_far;
-  skeletons_at_next_forecast_ *= 2;
-  const size_t most = MaxContexts(solution_.module->nodes.size());
-  size_t total = so_far;
-  for (size_t position = calls_.size() - 1; position > 0 && total < most; --position) {
-    if (HasSibling(position)) total += total - calls_[position].contexts_before;
-  }
-  return total;
 }
 
 }  // namespace hypha::pipeline

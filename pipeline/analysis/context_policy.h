@@ -85,9 +85,9 @@ inline constexpr size_t kMaxSkeletonShape = 8;
 constexpr size_t MaxContexts(size_t nodes) { return 1'000'000 + 8 * nodes; }
 constexpr size_t MaxFunctionsPerCall(size_t graphs) { return 16'384 + graphs; }
 inline constexpr int64_t kMaxLeaves = int64_t{1} << 22;
-// Reaching MaxContexts takes seconds and gigabytes. So when graphs that are past their budget have
-// had this many skeletons, which nothing can merge, the number of contexts is forecast instead.
-inline constexpr size_t kSkeletonsBeforeForecast = 4096;
+// Reaching MaxContexts takes seconds and gigabytes, so the total is forecast once there are this
+// many (see forecast.h). The trial that makes the forecast may have as many again.
+constexpr size_t ContextsBeforeForecast(size_t nodes) { return 25'000 + 8 * nodes; }
 
 // The error for a value that is too deep to recurse into, or too large to walk.
 std::optional<ops::Failure> ExcessOf(Value value);
@@ -125,15 +125,12 @@ class ContextPolicy {
     ContextId closure_owner = kNoContext;
     // Whether this activation has gone round again for the shared contexts that it raised.
     bool has_taken_raised = false;
-    bool has_alternative = false;  // As in Edge.
-    size_t contexts_before = 0;    // How many there were when the call was made.
   };
 
   // How a call is made from the top of the stack.
   struct Edge {
     bool is_conditional = false;  // Only a run can tell whether it is made.
     bool is_tail = false;
-    bool has_alternative = false;  // The same step has yet to try another callee.
   };
 
   // Without `marks`, no contexts are shared.
@@ -155,8 +152,7 @@ class ContextPolicy {
   void Repeat();
   // Notes that the top call indexed a tuple by a value that could be a loop's counter.
   void NoteIndexed(size_t tuple_length);
-  // The number of contexts so far or, at intervals while skeletons multiply, the forecast total.
-  size_t ContextsNeeded();
+  bool IsFirstOfBody(ContextId id) const { return older_of_body_[id] == kNoContext; }
 
  private:
   struct Budget {
@@ -198,8 +194,6 @@ class ContextPolicy {
   void Raise(ContextId shared, std::span<const Value> inputs, Edge edge);
   void WatchForExplosion(const Call& call, const Body& body, Reentry reentry);
   void MarkCallers(const Body& body, int32_t first_call);
-  bool LeadsTo(ir::GraphId graph, size_t position) const;
-  bool HasSibling(size_t position) const;
 
   Solution& solution_;
   Callables& callables_;
@@ -217,8 +211,6 @@ class ContextPolicy {
   std::vector<ContextId> older_of_body_;  // By context: the one made before it for its body.
   int64_t spare_contexts_;
   int longest_tuple_ = 0;
-  size_t skeletons_past_budget_ = 0;
-  size_t skeletons_at_next_forecast_ = kSkeletonsBeforeForecast;
 };
 
 }  // namespace hypha::pipeline

@@ -175,6 +175,19 @@ struct Solution {
   std::string NameOf(const Body& body, int32_t slot) const;
 };
 
+// What one run of the solver leaves in a solution. It is set aside while another run is tried.
+struct Record {
+  abstract::StableVector<Body> bodies;
+  abstract::StableVector<Callable> callables;
+  abstract::StableVector<Context> contexts;
+
+  void SwapWith(Solution& solution) {
+    std::swap(bodies, solution.bodies);
+    std::swap(callables, solution.callables);
+    std::swap(contexts, solution.contexts);
+  }
+};
+
 }  // namespace hypha::pipeline
 
 #endif  // HYPHA_PIPELINE_ANALYSIS_SOLUTION_H_

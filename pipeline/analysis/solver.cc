@@ -20,6 +20,7 @@
 #include "pipeline/analysis/captures.h"
 #include "pipeline/analysis/context_policy.h"
 #include "pipeline/analysis/evaluators.h"
+#include "pipeline/analysis/forecast.h"
 #include "pipeline/analysis/mismatches.h"
 #include "pipeline/analysis/missing_rule.h"
 #include "pipeline/analysis/sharing.h"
@@ -96,6 +97,7 @@ class Solver final : public ops::InferenceHost {
 
   void Enter(const ContextPolicy::Call& call, int64_t depth) {
     policy_.Push(call);
+    if (trial_) trial_->Enter();
     frames_.push_back({.context = &solution_.contexts[call.context], .depth = depth});
     VLOG(1) << "enter " << solution_.Describe(context());
     context().is_active = true;
@@ -145,6 +147,10 @@ class Solver final : public ops::InferenceHost {
     if (!current.is_stable) return BeginPass();
     VLOG(1) << "leave " << solution_.Describe(current) << " -> " << current.result.ToString();
     current.is_active = false;
+    if (trial_) trial_->Leave(current.result);
+    if (body().graph != ir::kNoGraph && policy_.IsFirstOfBody(policy_.top().context)) {
+      milestone_ = {body().graph, solution_.contexts.size()};
+    }
     frames_.pop_back();
     policy_.Pop();
   }
@@ -376,12 +382,14 @@ class Solver final : public ops::InferenceHost {
       if (outcome.failure) Fail(*std::move(outcome.failure));
       if (outcome.body == nullptr) continue;
       if (!IsWithinLimits(outcome)) return {};
+      if (const Value skipped = trial_ ? trial_->Count(*outcome.body, outcome.inputs) : Value()) {
+        target.result = skipped;
+        continue;
+      }
       const int changes = ChangesOfMarks();
       const ContextPolicy::Call call =
           policy_.Prepare(*outcome.body, std::move(outcome.inputs),
-                          {.is_conditional = count > 1,
-                           .is_tail = Nesting() == 0,
-                           .has_alternative = caller.targets.size() - first < count});
+                          {.is_conditional = count > 1, .is_tail = Nesting() == 0});
       target.context = call.context;
       // Analysis starts again with the new marks, so this needs no error.
       gave_up_ = ChangesOfMarks() != changes && changes < kMaxSharingRestarts;
@@ -405,11 +413,37 @@ class Solver final : public ops::InferenceHost {
       GiveUp(absl::StrCat("the type of ", solution_.NameOf(callee, *input),
                           " grows without end as @", callee.name, " calls itself"),
              "give it one structure on every trip; a tensor can grow where a tuple cannot");
-    } else if (policy_.ContextsNeeded() >= max_contexts_) {
+    } else if (NeedsTooManyContexts()) {
       GiveUp(absl::StrCat("analysis needs more than ", max_contexts_, " contexts"),
              "call graphs with fewer combinations of types");
     }
     return !gave_up_;
+  }
+
+  bool NeedsTooManyContexts() {
+    const size_t so_far = solution_.contexts.size();
+    const bool is_many = so_far >= ContextsBeforeForecast(solution_.module->nodes.size());
+    if (trial_) return is_many || trial_->contexts() >= max_contexts_;
+    if (is_many && !forecast_) forecast_ = RunTrial();
+    return std::max(so_far, forecast_.value_or(0)) >= max_contexts_;
+  }
+
+  // Returns the number of contexts that a trial forecasts, or 0 if it is not to be believed. It
+  // leaves the solution as it was.
+  size_t RunTrial() {
+    Record set_aside;
+    set_aside.SwapWith(solution_);
+    Attempt attempt = attempt_;
+    attempt.max_contexts_after_error = attempt.max_contexts;
+    // The trial takes up new marks as it goes, and never starts again for them.
+    SharingMarks marks = {.changes = kMaxSharingRestarts};
+    if (attempt.marks != nullptr) marks.graphs = attempt.marks->graphs;
+    attempt.marks = &marks;
+    Solver solver(solution_, attempt);
+    const Forecast& forecast = solver.trial_.emplace(solution_, solver.callables_, milestone_);
+    solver.Run();
+    set_aside.SwapWith(solution_);
+    return forecast.agrees() ? forecast.contexts() : 0;
   }
 
   void ReadResult(Target& target) {
@@ -466,6 +500,9 @@ class Solver final : public ops::InferenceHost {
   std::vector<Frame> frames_;  // Parallel to `policy_`.
   std::vector<Value> operands_;
   std::vector<Value> results_;
+  std::optional<Forecast> trial_;   // Only in the solver that RunTrial makes.
+  std::optional<size_t> forecast_;  // What RunTrial gave.
+  Milestone milestone_;             // The latest.
   bool gave_up_ = false;
 };
 

@@ -247,6 +247,7 @@ const Body& Bodies::OfGraph(ir::GraphId id) {
            .result_location = graph.result ? graph.result_location : graph.location});
   graphs_[id] = &body;
   body.steps.reserve(graph.statements.size());
+  body.uses.reserve(3 * graph.statements.size());
   body.inputs.reserve(body.capture_count + graph.parameters.size());
   if (!weight_slots_.empty()) weight_slots_ = {};
   const auto add_input = [&](ir::Operand value) {

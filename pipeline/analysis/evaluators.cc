@@ -60,7 +60,8 @@ Outcome Evaluators::CallGraph(ir::GraphId id, std::span<const Value> captures, c
 
   const Body& body = bodies_.OfGraph(id);
   std::vector<Value> inputs;
-  inputs.reserve(body.input_count());
+  // A new context takes over this list, and adds the value of each step.
+  inputs.reserve(body.input_count() + body.steps.size());
   inputs.assign(captures.begin(), captures.end());
   for (size_t i = 0; i < graph.signature.size(); ++i) {
     const int source = is_plain ? static_cast<int>(i) : binding->sources[i];

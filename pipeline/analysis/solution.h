@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "abstract/lattice.h"
 #include "abstract/stable_vector.h"
 #include "ir/module.h"
@@ -33,6 +34,7 @@ struct Dependent {
   ContextId context;
   int32_t pass;
 };
+using Dependents = absl::InlinedVector<Dependent, 2>;
 
 enum class CallableKind : uint8_t {
   kGraph,
@@ -64,7 +66,7 @@ struct Callable {
   bool is_made_in_cycle = false;
   int32_t wrapping = 0;  // How many wrappers deep that skeleton looks.
   std::vector<Value> captures;
-  std::vector<Dependent> dependents;
+  Dependents dependents;
 
   bool IsMadeBy(ops::PrimitiveId transform) const {
     return kind == CallableKind::kTransformed && primitive->id == transform;
@@ -109,7 +111,7 @@ struct Context {
   std::vector<std::pair<int32_t, ir::SizeCondition>> conditions;  // With their steps.
   std::unique_ptr<Widening> widening;
 
-  std::vector<Dependent> dependents;
+  Dependents dependents;
   int32_t pass = 0;
   int32_t height = 0;  // Of the nested calls below it.
   bool is_stable = false;

@@ -155,8 +155,8 @@ class Solver final : public ops::InferenceHost {
     policy_.Pop();
   }
 
-  void Invalidate(std::vector<Dependent>& dependents) {
-    std::vector<Dependent> pending = std::exchange(dependents, {});
+  void Invalidate(Dependents& dependents) {
+    Dependents pending = std::exchange(dependents, {});
     while (!pending.empty()) {
       const Dependent dependent = pending.back();
       pending.pop_back();

@@ -71,7 +71,8 @@ void PruneFunction(ssa::Module& module, const Liveness& live, ssa::FunctionId id
   KeepLive(block.results, live.results[function.callee_set]);
 }
 
-// They stay among the members of their callee sets, for RemoveDeadCode to take out.
+// They stay among the members of their callee sets, for RemoveDeadCode to take out. This walk
+// covers the whole module, so it keeps a bit for each function where ReachableFrom has a hash set.
 void RemoveUncalledFunctions(ssa::Module& module) {
   std::vector<bool> is_called(module.functions.size());
   std::vector<ssa::FunctionId> called;

@@ -265,11 +265,11 @@ ContextPolicy::Call ContextPolicy::Prepare(const Body& body, std::vector<Value> 
   ContextId& id = is_shared ? SharedContext(call, body, inputs, ignored, edge) : call.context;
   if (id == kNoContext) {
     id = static_cast<ContextId>(solution_.contexts.size());
-    solution_.contexts.push_back(
-        {.body = &body,
-         .values = std::move(inputs),
-         .result = solution_.lattice.Of(Kind::kBottom),
-         .widening = widening ? std::make_unique<Widening>(*std::move(widening)) : nullptr});
+    Context& context = solution_.contexts.emplace_back();
+    context.body = &body;
+    context.values = std::move(inputs);
+    context.result = solution_.lattice.Of(Kind::kBottom);
+    if (widening) context.widening = std::make_unique<Widening>(*std::move(widening));
     if (!is_shared) contexts_.Add(id, call.scope);
     older_of_body_.push_back(std::exchange(state.newest, id));
     if (++state.contexts > BudgetOfGraph()) --spare_contexts_;

@@ -156,7 +156,8 @@ class Solver final : public ops::InferenceHost {
   }
 
   void Invalidate(Dependents& dependents) {
-    Dependents pending = std::exchange(dependents, {});
+    Dependents pending(dependents.begin(), dependents.end());
+    dependents.clear();
     while (!pending.empty()) {
       const Dependent dependent = pending.back();
       pending.pop_back();

@@ -21,7 +21,7 @@ template <typename T>
 void Prefetch(const T* items, size_t count = 1) {
   constexpr size_t kLine = 64;
   const char* const start = reinterpret_cast<const char*>(items);
-  const size_t bytes = std::min(count * sizeof(T), 6 * kLine);
+  const size_t bytes = std::min(count * sizeof(T), 7 * kLine);
   for (size_t offset = 0; offset < bytes; offset += kLine) __builtin_prefetch(start + offset);
   if (bytes > 0) __builtin_prefetch(start + bytes - 1);
 }
@@ -89,7 +89,7 @@ class StableVector {
  private:
   static constexpr size_t kFirstBlock = 8;
   static constexpr size_t kLargestBlock = 1024;
-  static constexpr size_t kLead = 8;
+  static constexpr size_t kLead = 16;
 
   // The nearer item was itself prefetched some steps ago, so its pointers are at hand.
   void PrefetchAt(size_t nearer, size_t further) const {

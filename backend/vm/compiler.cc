@@ -45,7 +45,6 @@ class Compiler {
   absl::Status Run() {
     AssembleStart(ssa::kEntry, code_);
     for (ssa::FunctionId id = 0; id < std::ssize(module_.functions); ++id) {
-      module_.functions.PrefetchAfter(id);
       module_.PrefetchOperandsAfter(id);
       if (module_.functions[id].is_removed()) continue;
       emitter_.StartFunction(id);

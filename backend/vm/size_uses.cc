@@ -30,7 +30,7 @@ SizeUses::SizeUses(FunctionEmitter& emitter)
   std::vector<Capture> needed;
   std::multimap<Capture, Capture> handed_from;
   for (ssa::FunctionId id = 0; id < std::ssize(module_.functions); ++id) {
-    module_.functions.PrefetchAfter(id);
+    module_.PrefetchOperandsAfter(id);
     const ssa::Function& method = module_.functions[id];
     if (method.is_removed() || module_.CaptureCount(id) == 0) continue;
     std::vector<int> captures(method.block.variable_count(), ssa::kNone);  // By variable.

@@ -176,7 +176,8 @@ class WriteFinder {
 }  // namespace
 
 void WarnAboutGradients(Solution& solution) {
-  WriteFinder finder(solution);
+  std::vector<ContextId> differentiated;
+  bool has_write = false;
   for (const ContextId id : solution.reached) {
     Context& context = solution.contexts[id];
     for (int32_t step = 0; step < context.steps_reached(); ++step) {
@@ -185,10 +186,14 @@ void WarnAboutGradients(Solution& solution) {
       const bool is_forward =
           call.kind == StepKind::kTransform && call.primitive->id == ops::PrimitiveId::kJvp;
       if (is_reverse) WarnOfTruncation(context, step);
-      if ((!is_reverse && !is_forward) || solution.weights.empty()) continue;
-      for (const Target& target : context.TargetsOf(step)) finder.Walk(target.context);
+      has_write |= IsWrite(call);
+      if (!is_reverse && !is_forward) continue;
+      for (const Target& target : context.TargetsOf(step)) differentiated.push_back(target.context);
     }
   }
+  if (!has_write || solution.weights.empty()) return;
+  WriteFinder finder(solution);
+  for (const ContextId id : differentiated) finder.Walk(id);
 }
 
 }  // namespace hypha::pipeline

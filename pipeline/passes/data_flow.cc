@@ -32,9 +32,9 @@ DataFlow::Instruction Summarize(const ssa::Instruction& instruction,
 }  // namespace
 
 DataFlow::DataFlow(const ssa::Module& module) {
-  for (const ssa::Function& function : module.functions) {
-    module.PrefetchOperandsAfter(static_cast<ssa::FunctionId>(functions.size()));
-    Add(function);
+  for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.PrefetchOperandsAfter(id);
+    Add(module.functions[id]);
   }
 }
 

@@ -90,7 +90,7 @@ void RemoveUncalledFunctions(ssa::Module& module) {
   }
   for (size_t id = 0; id < is_called.size(); ++id) {
     if (is_called[id]) continue;
-    module.functions.PrefetchAfter(id);
+    module.PrefetchOperandsAfter(static_cast<ssa::FunctionId>(id));
     module.functions[id] = {};
   }
 }
@@ -106,7 +106,7 @@ void RemoveDeadCode(ssa::Module& module) {
   const Liveness live = FindLiveness(module);
   for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
     if (live.is_whole[id]) continue;
-    module.functions.PrefetchAfter(id);
+    module.PrefetchOperandsAfter(id);
     if (live.functions[id]) {
       PruneFunction(module, live, id);
     } else {

@@ -32,7 +32,7 @@ bool IsStatic(Type type) {
 
 EnvFlow::EnvFlow(const ssa::Module& module) : module_(module), groups_(NumberPlaces()) {
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
-    module.functions.PrefetchAfter(id);
+    module.PrefetchOperandsAfter(id);
     if (!module.functions[id].is_removed()) Connect(id);
     first_links_.push_back(places_.size());
   }

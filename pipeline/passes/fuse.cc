@@ -258,8 +258,10 @@ bool Fuse(ssa::Module& module, const ssa::FusionTarget& target) {
     return entry->second;
   };
   bool has_fused = false;
-  for (ssa::Function& function : module.functions) {
-    if (function.block.instructions.size() > 1) has_fused |= Fuser(function.block, cached).Run();
+  for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.PrefetchOperandsAfter(id);
+    ssa::Block& block = module.functions[id].block;
+    if (block.instructions.size() > 1) has_fused |= Fuser(block, cached).Run();
   }
   return has_fused;
 }

@@ -168,7 +168,7 @@ class Inliner {
   Inlined Run() {
     Queue(ssa::kEntry);
     for (size_t next = 0; next < queue_.size(); ++next) {
-      module_.functions.PrefetchAfter(queue_[next]);
+      module_.PrefetchOperandsAfter(queue_[next]);
       module_.functions.PrefetchBefore(queue_[next]);
       const ssa::Block& block = module_.functions[queue_[next]].block;
       if (!IsSettled(block)) {

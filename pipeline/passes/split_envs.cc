@@ -212,7 +212,7 @@ bool SplitEnvs(ssa::Module& module) {
   EnvFlow flow(module);
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
     if (!flow.HasSplitEnv(id)) continue;
-    module.functions.PrefetchAfter(id);
+    module.PrefetchOperandsAfter(id);
     FunctionSplitter(module, flow, id).Run();
   }
   bool has_changed = false;

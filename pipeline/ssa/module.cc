@@ -221,14 +221,18 @@ size_t Module::InstructionCount() const {
 }
 
 void Module::PrefetchOperandsAfter(FunctionId function) const {
-  // By now the walk has prefetched that function, and its first few instructions.
-  constexpr FunctionId kLead = 4;
+  functions.PrefetchAfter(function);
+  // Earlier steps of the walk have prefetched the function this far ahead, and its first few
+  // instructions.
+  constexpr FunctionId kLead = 6;
   constexpr size_t kFirstFew = 4;
   if (function + kLead >= std::ssize(functions)) return;
   const Block& block = functions[function + kLead].block;
   abstract::Prefetch(block.parameters.data());
+  abstract::Prefetch(block.results.data());
   for (size_t i = 0; i < std::min(kFirstFew, block.instructions.size()); ++i) {
     abstract::Prefetch(block.instructions[i].operands.data());
+    abstract::Prefetch(block.instructions[i].results.data());
   }
 }
 

@@ -302,7 +302,7 @@ struct Module {
   std::vector<bool> WrittenWeights() const;
   bool HasPendingTransform() const;
   size_t InstructionCount() const;
-  // For a walk that has come to `function`, and that reads the operands of every instruction.
+  // As functions.PrefetchAfter, for a walk that also reads the instructions' operands and results.
   void PrefetchOperandsAfter(FunctionId function) const;
 
   const std::shared_ptr<const ir::Source> source;

@@ -388,7 +388,7 @@ ssa::FunctionId Transform::ForwardOfCheckpoint(ssa::CalleeSetId checkpoint) {
 void Transform::WritePending() {
   const bool reads_origins = ReadsOrigins(module_, pending_);
   for (size_t next = 0; next < pending_.size(); ++next) {
-    module_.functions.PrefetchAfter(pending_[next]);
+    module_.PrefetchOperandsAfter(pending_[next]);
     FunctionTransform(module_, *this, pending_[next], reads_origins).Write();
   }
   pending_.clear();

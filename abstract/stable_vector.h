@@ -64,9 +64,13 @@ class StableVector {
   Iterator<StableVector, T> begin() { return {this, 0}; }
   Iterator<StableVector, T> end() { return {this, size_}; }
 
-  // For a walk that has come to `index`, and that goes on upwards or downwards.
+  // For a walk that has come to `index`, and that goes on upwards, downwards or either way.
   void PrefetchAfter(size_t index) const { PrefetchAt(index + kLead, index + 2 * kLead); }
   void PrefetchBefore(size_t index) const { PrefetchAt(index - kLead, index - 2 * kLead); }
+  void PrefetchAround(size_t index) const {
+    PrefetchAfter(index);
+    PrefetchBefore(index);
+  }
 
   void push_back(T item) { emplace_back(std::move(item)); }
   template <typename... Arguments>
@@ -89,7 +93,7 @@ class StableVector {
  private:
   static constexpr size_t kFirstBlock = 8;
   static constexpr size_t kLargestBlock = 1024;
-  static constexpr size_t kLead = 16;
+  static constexpr size_t kLead = 24;
 
   // The nearer item was itself prefetched some steps ago, so its pointers are at hand.
   void PrefetchAt(size_t nearer, size_t further) const {

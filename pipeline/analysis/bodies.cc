@@ -11,6 +11,7 @@
 
 #include "glog/logging.h"
 #include "pipeline/analysis/captures.h"
+#include "pipeline/analysis/prefetch.h"
 #include "pipeline/analysis/transformed_calls.h"
 
 namespace hypha::pipeline {
@@ -69,31 +70,6 @@ const ops::Primitive* FindPrimitive(const ops::Registry& registry, ops::Composit
   const ops::Primitive* bare = registry.Find(name.substr(name.find('.') + 1));
   const bool is_meant = bare != nullptr && bare->is_custom && library.FindOperator(name) == nullptr;
   return is_meant ? bare : nullptr;
-}
-
-template <typename T>
-void PrefetchItems(const std::vector<T>& items) {
-  abstract::Prefetch(items.data(), items.size());
-}
-
-// Graphs are mostly lowered in the order of their ids. Each step here follows a pointer that an
-// earlier call has prefetched.
-void PrefetchGraphsAfter(const ir::Module& module, ir::GraphId id) {
-  if (id + 8 >= std::ssize(module.graphs)) return;
-  abstract::Prefetch(&module.graphs[id + 8]);
-  PrefetchItems(module.graphs[id + 6].statements);
-  if (const std::vector<ir::NodeId>& far = module.graphs[id + 4].statements; !far.empty()) {
-    abstract::Prefetch(&module.nodes[far.front()], far.size());
-  }
-  if (const std::vector<ir::NodeId>& near = module.graphs[id + 2].statements; !near.empty()) {
-    PrefetchItems(module.nodes[near.front()].arguments);
-  }
-}
-
-void PrefetchStatementsAfter(const ir::Module& module, const ir::Graph& graph, size_t position) {
-  if (position + 12 >= graph.statements.size()) return;
-  abstract::Prefetch(&module.nodes[graph.statements[position + 12]]);
-  PrefetchItems(module.nodes[graph.statements[position + 6]].arguments);
 }
 
 std::string_view NameOf(const Callable& callable) {

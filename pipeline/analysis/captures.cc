@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "ir/uses.h"
+#include "pipeline/analysis/prefetch.h"
 
 namespace hypha::pipeline {
 namespace {
@@ -27,6 +28,7 @@ class WeightSpreader {
   explicit WeightSpreader(const ir::Module& module)
       : weight_users_(module.weights.size()), graph_users_(module.graphs.size()) {
     for (ir::GraphId user = 0; user < std::ssize(module.graphs); ++user) {
+      PrefetchGraphsAfter(module, user);
       ir::ForEachUse(module, user, [&](const ir::Use& use) {
         const auto [kind, index] = use.operand;
         if (kind == ir::OperandKind::kWeight) weight_users_[index].push_back(user);
@@ -101,6 +103,7 @@ std::vector<ir::WeightId> WeightsReachedBy(const ir::Module& module,
     const ir::GraphId user = graphs.back();
     graphs.pop_back();
     if (!seen.insert(user).second) continue;
+    PrefetchGraphsAfter(module, user);
     ir::ForEachUse(module, user, [&](const ir::Use& use) {
       const auto [kind, index] = use.operand;
       if (kind == ir::OperandKind::kWeight) weights.push_back(index);

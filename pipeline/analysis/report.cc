@@ -22,6 +22,7 @@ void FindReached(Solution& solution) {
   solution.reached.assign(1, 0);
   for (size_t next = 0; next < solution.reached.size(); ++next) {
     const ContextId caller = solution.reached[next];
+    solution.contexts.PrefetchAfter(caller);
     const std::vector<Target>& targets = solution.contexts[caller].targets;
     for (int32_t i = 0; i < std::ssize(targets); ++i) {
       if (targets[i].context <= 0) continue;

@@ -44,7 +44,7 @@ void BypassUnreadEntries(const ssa::Module& module, std::span<const char> is_liv
                          ssa::Block& block) {
   absl::flat_hash_map<int32_t, Operand> bypassed;
   const auto bypass = [&](Operand& value) {
-    if (!value.type.Is(ssa::Kind::kEnv)) return;
+    if (bypassed.empty()) return;
     if (const auto found = bypassed.find(value.variable); found != bypassed.end())
       value = found->second;
   };
@@ -82,8 +82,7 @@ void RemoveUncalledFunctions(ssa::Module& module) {
   };
   call(ssa::kEntry);
   for (size_t next = 0; next < called.size(); ++next) {
-    module.functions.PrefetchAfter(called[next]);
-    module.functions.PrefetchBefore(called[next]);
+    module.functions.PrefetchAround(called[next]);
     for (const ssa::Instruction& instruction : module.functions[called[next]].block.instructions) {
       module.ForEachCallee(instruction, call);
     }
@@ -114,6 +113,8 @@ void RemoveDeadCode(ssa::Module& module) {
     }
   }
   for (size_t id = 0; id < module.callee_sets.size(); ++id) {
+    if (live.is_whole_set[id]) continue;
+    module.callee_sets.PrefetchAfter(id);
     ssa::CalleeSet& callee_set = module.callee_sets[id];
     KeepLive(callee_set.parameters, live.parameters[id]);
     KeepLive(callee_set.results, live.results[id]);
@@ -122,6 +123,7 @@ void RemoveDeadCode(ssa::Module& module) {
     callee_set.members.erase(dead.begin(), dead.end());
   }
   for (size_t id = 0; id < module.closure_kinds.size(); ++id) {
+    if (std::ranges::count(live.captures[id], false) == 0) continue;
     KeepLive(module.closure_kinds[id].captures, live.captures[id]);
   }
 }

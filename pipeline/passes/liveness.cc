@@ -69,12 +69,17 @@ class Marker {
         MarkDefinition(variable);
       }
     }
-    std::vector<bool> is_whole = FindWholeFunctions();
+    std::vector<bool> is_whole_set = FindWholeSignatures();
+    std::vector<bool> is_whole = FindWholeFunctions(is_whole_set);
+    for (size_t id = 0; id < is_whole_set.size(); ++id) {
+      const auto is_reached = [&](FunctionId member) -> bool { return is_reached_[member]; };
+      if (!std::ranges::all_of(members_[id], is_reached)) is_whole_set[id] = false;
+    }
     const auto flags = [](ssa::Rows<Gate>& gates) {
       return ssa::Rows<char>::Converted(std::move(gates), [](Gate gate) { return gate.is_open; });
     };
-    return {std::move(is_reached_), std::move(is_live_), flags(parameters_),
-            flags(results_),        flags(captures_),    std::move(is_whole)};
+    return {std::move(is_reached_), std::move(is_live_), flags(parameters_),     flags(results_),
+            flags(captures_),       std::move(is_whole), std::move(is_whole_set)};
   }
 
  private:
@@ -160,6 +165,7 @@ class Marker {
   }
 
   void MarkDefinition(VariableId id) {
+    flow_.variables.PrefetchAround(id);
     const DataFlow::Variable variable = flow_.variables[id];
     if (variable.is_parameter) {
       const std::span<Gate> captures = CapturesOf(variable.definer);
@@ -168,6 +174,7 @@ class Marker {
           parameter < 0 ? captures[variable.position]
                         : parameters_[flow_.functions[variable.definer].callee_set][parameter]);
     }
+    flow_.instructions.PrefetchAround(variable.definer);
     const DataFlow::Instruction& instruction = flow_.instructions[variable.definer];
     if (instruction.env_access == EnvAccess::kSets && !every_key_is_read_) {
       if (Gate& key = GateOfKey(instruction.target); !key.is_open) {
@@ -204,6 +211,7 @@ class Marker {
   void MarkInstruction(InstructionId id) {
     if (std::exchange(is_live_.cells()[id], true)) return;
     const DataFlow::Instruction& instruction = flow_.instructions[id];
+    flow_.operands.PrefetchAround(instruction.first_operand);
     if (instruction.opcode == Opcode::kClosure) {
       Pass(flow_.operands, instruction.first_operand, captures_[instruction.target]);
       return Open(is_made_[instruction.target], [&](FunctionId method) { Reach(method); });
@@ -249,11 +257,16 @@ class Marker {
     return std::ranges::all_of(gates, [](Gate gate) { return gate.is_open != 0; });
   }
 
-  std::vector<bool> FindWholeFunctions() {
-    std::vector<bool> is_whole_set(is_pending_.size());
-    for (size_t id = 0; id < is_whole_set.size(); ++id) {
-      is_whole_set[id] = AreOpen(parameters_[id]) && AreOpen(results_[id]);
+  // By callee set, whether all its parameters and results are live.
+  std::vector<bool> FindWholeSignatures() const {
+    std::vector<bool> is_whole(is_pending_.size());
+    for (size_t id = 0; id < is_whole.size(); ++id) {
+      is_whole[id] = AreOpen(parameters_[id]) && AreOpen(results_[id]);
     }
+    return is_whole;
+  }
+
+  std::vector<bool> FindWholeFunctions(const std::vector<bool>& is_whole_set) {
     std::vector<bool> is_whole_kind(is_made_.size());
     for (size_t id = 0; id < is_whole_kind.size(); ++id) is_whole_kind[id] = AreOpen(captures_[id]);
     const auto has_whole_signature = [&](const DataFlow::Function& function) {

@@ -208,9 +208,11 @@ class Outliner {
 
 bool HasWorkToMemoize(const ssa::Module& module, const ssa::FusionTarget& target) {
   const std::vector<bool> is_written = module.WrittenWeights();
-  return std::ranges::any_of(module.functions, [&](const ssa::Function& function) {
-    return !Pieces(function.block, is_written, target).all().empty();
-  });
+  for (ssa::FunctionId id = 0; id < std::ssize(module.functions); ++id) {
+    module.PrefetchOperandsAfter(id);
+    if (!Pieces(module.functions[id].block, is_written, target).all().empty()) return true;
+  }
+  return false;
 }
 
 bool Memoize(ssa::Module& module, const ssa::FusionTarget& target) {

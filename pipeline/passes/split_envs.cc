@@ -210,11 +210,14 @@ bool SplitEnvs(ssa::Module& module) {
     return false;
   }
   EnvFlow flow(module);
+  bool has_split_env = false;
   for (FunctionId id = 0; id < std::ssize(module.functions); ++id) {
     if (!flow.HasSplitEnv(id)) continue;
+    has_split_env = true;
     module.PrefetchOperandsAfter(id);
     FunctionSplitter(module, flow, id).Run();
   }
+  if (!has_split_env) return false;
   bool has_changed = false;
   for (ssa::CalleeSetId id = 0; id < std::ssize(module.callee_sets); ++id) {
     ssa::CalleeSet& callee_set = module.callee_sets[id];

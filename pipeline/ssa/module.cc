@@ -224,15 +224,18 @@ void Module::PrefetchOperandsAfter(FunctionId function) const {
   functions.PrefetchAfter(function);
   // Earlier steps of the walk have prefetched the function this far ahead, and its first few
   // instructions.
-  constexpr FunctionId kLead = 6;
+  constexpr FunctionId kLead = 10;
   constexpr size_t kFirstFew = 4;
   if (function + kLead >= std::ssize(functions)) return;
   const Block& block = functions[function + kLead].block;
-  abstract::Prefetch(block.parameters.data());
-  abstract::Prefetch(block.results.data());
+  const auto prefetch = [](std::span<const Operand> values) {
+    abstract::Prefetch(values.data(), values.size());
+  };
+  prefetch(block.parameters);
+  prefetch(block.results);
   for (size_t i = 0; i < std::min(kFirstFew, block.instructions.size()); ++i) {
-    abstract::Prefetch(block.instructions[i].operands.data());
-    abstract::Prefetch(block.instructions[i].results.data());
+    prefetch(block.instructions[i].operands);
+    prefetch(block.instructions[i].results);
   }
 }
 

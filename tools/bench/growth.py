@@ -15,6 +15,8 @@ MOST_GROWTH = 13  # For ten times the nodes.
 MOST_SECONDS = 8
 MOST_BYTES = 2**30
 RUNS_ON_EACH_SIDE = 5
+# On a shared machine the ratio within one turn varies by a quarter, so a median needs many turns.
+TURNS = {NODE_COUNTS: 9, HARD_NODE_COUNTS: 15}
 
 # The seconds and the peak memory at each size.
 Costs = Sequence[tuple[float, int]]
@@ -116,7 +118,7 @@ def growth_row(bench: Bench, row: Row, node_counts: Sequence[int]) -> list[str]:
     name, shape, with_main = row
     try:
         texts = [with_main(shape(nodes)) for nodes in node_counts]
-        turns = compile_costs(bench, texts, rounds=3 if node_counts == NODE_COUNTS else 5)
+        turns = compile_costs(bench, texts, rounds=TURNS[tuple(node_counts)])
     except BenchError as error:
         raise BenchError(f"{name}: {error}") from error
     time, memory = typical(turns)[-1]

@@ -95,13 +95,24 @@ class ModuleParser {
  private:
   Module& module() { return builder_.module(); }
 
-  // Growing a store would double the peak memory. Most nodes have a `(` or a `:` of their own, and
-  // most graphs a `{`.
+  // A guess, which a comment or a default value can mislead.
+  static size_t CountParameters(std::string_view text) {
+    size_t count = 0;
+    for (size_t start = text.find("graph"); start != std::string_view::npos;) {
+      const size_t end = text.find(')', start);
+      count += std::ranges::count(text.substr(start, end - start), '%');
+      start = text.find("graph", end);
+    }
+    return count;
+  }
+
+  // Growing a store would double the peak memory. Most statements have a `(` or a `:` of their own,
+  // and most graphs a `{`.
   void ReserveStores(std::string_view text) {
-    constexpr size_t kShortestUsualStatement = 16;
-    const size_t most = text.size() / kShortestUsualStatement;
+    constexpr size_t kShortestUsualNode = 10;
+    const size_t most = text.size() / kShortestUsualNode;
     const auto count = [&](char mark) -> size_t { return std::ranges::count(text, mark); };
-    module().nodes.reserve(std::min(count('(') + count(':'), most));
+    module().nodes.reserve(std::min(count('(') + count(':') + CountParameters(text), most));
     module().graphs.reserve(std::min(count('{'), most));
   }
 

@@ -16,7 +16,8 @@ MOST_SECONDS = 8
 MOST_BYTES = 2**30
 RUNS_ON_EACH_SIDE = 5
 # On a shared machine the ratio within one turn varies by a quarter, so a median needs many turns.
-TURNS = {NODE_COUNTS: 9, HARD_NODE_COUNTS: 15}
+TURNS = 9
+HARD_TURNS = 15
 
 # The seconds and the peak memory at each size.
 Costs = Sequence[tuple[float, int]]
@@ -118,7 +119,7 @@ def growth_row(bench: Bench, row: Row, node_counts: Sequence[int]) -> list[str]:
     name, shape, with_main = row
     try:
         texts = [with_main(shape(nodes)) for nodes in node_counts]
-        turns = compile_costs(bench, texts, rounds=TURNS[tuple(node_counts)])
+        turns = compile_costs(bench, texts, TURNS if node_counts == NODE_COUNTS else HARD_TURNS)
     except BenchError as error:
         raise BenchError(f"{name}: {error}") from error
     time, memory = typical(turns)[-1]

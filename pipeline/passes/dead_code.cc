@@ -113,7 +113,6 @@ void RemoveDeadCode(ssa::Module& module) {
     }
   }
   for (size_t id = 0; id < module.callee_sets.size(); ++id) {
-    if (live.is_whole_set[id]) continue;
     module.callee_sets.PrefetchAfter(id);
     ssa::CalleeSet& callee_set = module.callee_sets[id];
     KeepLive(callee_set.parameters, live.parameters[id]);
@@ -123,7 +122,6 @@ void RemoveDeadCode(ssa::Module& module) {
     callee_set.members.erase(dead.begin(), dead.end());
   }
   for (size_t id = 0; id < module.closure_kinds.size(); ++id) {
-    if (std::ranges::count(live.captures[id], false) == 0) continue;
     KeepLive(module.closure_kinds[id].captures, live.captures[id]);
   }
 }

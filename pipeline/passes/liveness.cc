@@ -69,17 +69,12 @@ class Marker {
         MarkDefinition(variable);
       }
     }
-    std::vector<bool> is_whole_set = FindWholeSignatures();
-    std::vector<bool> is_whole = FindWholeFunctions(is_whole_set);
-    for (size_t id = 0; id < is_whole_set.size(); ++id) {
-      const auto is_reached = [&](FunctionId member) -> bool { return is_reached_[member]; };
-      if (!std::ranges::all_of(members_[id], is_reached)) is_whole_set[id] = false;
-    }
+    std::vector<bool> is_whole = FindWholeFunctions();
     const auto flags = [](ssa::Rows<Gate>& gates) {
       return ssa::Rows<char>::Converted(std::move(gates), [](Gate gate) { return gate.is_open; });
     };
-    return {std::move(is_reached_), std::move(is_live_), flags(parameters_),     flags(results_),
-            flags(captures_),       std::move(is_whole), std::move(is_whole_set)};
+    return {std::move(is_reached_), std::move(is_live_), flags(parameters_),
+            flags(results_),        flags(captures_),    std::move(is_whole)};
   }
 
  private:
@@ -257,16 +252,11 @@ class Marker {
     return std::ranges::all_of(gates, [](Gate gate) { return gate.is_open != 0; });
   }
 
-  // By callee set, whether all its parameters and results are live.
-  std::vector<bool> FindWholeSignatures() const {
-    std::vector<bool> is_whole(is_pending_.size());
-    for (size_t id = 0; id < is_whole.size(); ++id) {
-      is_whole[id] = AreOpen(parameters_[id]) && AreOpen(results_[id]);
+  std::vector<bool> FindWholeFunctions() {
+    std::vector<bool> is_whole_set(is_pending_.size());
+    for (size_t id = 0; id < is_whole_set.size(); ++id) {
+      is_whole_set[id] = AreOpen(parameters_[id]) && AreOpen(results_[id]);
     }
-    return is_whole;
-  }
-
-  std::vector<bool> FindWholeFunctions(const std::vector<bool>& is_whole_set) {
     std::vector<bool> is_whole_kind(is_made_.size());
     for (size_t id = 0; id < is_whole_kind.size(); ++id) is_whole_kind[id] = AreOpen(captures_[id]);
     const auto has_whole_signature = [&](const DataFlow::Function& function) {

@@ -18,8 +18,6 @@ struct Liveness {
   ssa::Rows<char> captures;      // By kind of closure.
   // By function: whether all of it is live, down to each operand and result of its calls.
   std::vector<bool> is_whole;
-  // By callee set: whether all its members, parameters and results are live.
-  std::vector<bool> is_whole_set;
 };
 
 // An EnvSetItem whose key nothing reads is not live, though its result may be: that is then the env

@@ -109,10 +109,11 @@ class ModuleParser {
   // Growing a store would double the peak memory. Most statements have a `(` or a `:` of their own,
   // and most graphs a `{`.
   void ReserveStores(std::string_view text) {
-    constexpr size_t kShortestUsualNode = 10;
-    const size_t most = text.size() / kShortestUsualNode;
+    constexpr size_t kShortestUsualStatement = 16;
+    const size_t most = text.size() / kShortestUsualStatement;
     const auto count = [&](char mark) -> size_t { return std::ranges::count(text, mark); };
-    module().nodes.reserve(std::min(count('(') + count(':') + CountParameters(text), most));
+    module().nodes.reserve(std::min(count('(') + count(':'), most) +
+                           std::min(CountParameters(text), most));
     module().graphs.reserve(std::min(count('{'), most));
   }
 

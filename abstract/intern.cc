@@ -121,7 +121,7 @@ bool HaveEqualItems(const Parts& a, const Parts& b) {
   if (!IsKeptAsChanges(a) && !IsKeptAsChanges(b)) return a.items == b.items;
   const Value left(&a);
   const Value right(&b);
-  if (a.hash != b.hash || left.item_count() != right.item_count()) return false;
+  if (left.item_count() != right.item_count()) return false;
   bool are_equal = true;
   const auto compare = [&](size_t position, Value = {}) {
     are_equal &= left.item(position) == right.item(position);
@@ -141,7 +141,10 @@ bool HaveEqualItems(const Parts& a, const Parts& b) {
 
 }  // namespace
 
-bool Lattice::Store::Equal::operator()(const Parts* a, const Parts* b) const {
+bool Lattice::Store::Entry::operator==(const Entry& other) const {
+  if (hash != other.hash) return false;
+  const Parts* a = parts;
+  const Parts* b = other.parts;
   return a->kind == b->kind && a->dtype == b->dtype && a->may_be_reference == b->may_be_reference &&
          a->detached == b->detached && a->sparse == b->sparse && a->identity == b->identity &&
          a->shape == b->shape && a->size == b->size && HaveEqualItems(*a, *b) &&
@@ -149,12 +152,13 @@ bool Lattice::Store::Equal::operator()(const Parts* a, const Parts* b) const {
          (a->kind == Kind::kTuple || a->constant == b->constant);
 }
 
-const Parts* Lattice::Store::Add(Parts parts) {
+Lattice::Store::Entry Lattice::Store::Add(Parts parts) {
   if (blocks.empty() || blocks.back().size() == blocks.back().capacity()) {
     blocks.emplace_back().reserve(
         std::clamp(static_cast<size_t>(parts.id), kSmallestBlock, kLargestBlock));
   }
-  return &blocks.back().emplace_back(std::move(parts));
+  const Parts& added = blocks.back().emplace_back(std::move(parts));
+  return {added.hash, &added};
 }
 
 void Tally::Add(size_t position, Value item, int sign) {
@@ -210,22 +214,24 @@ Value Lattice::Intern(Parts parts) {
   parts.id = size();
   parts.deferred = nullptr;
   parts.hash = HashOf(parts);
-  return Value(*store_->interned.lazy_emplace(&parts, [&](const auto& construct) {
-    Derive(parts);
-    const auto is_deferred = [](Value item) { return item.parts().deferred != nullptr; };
-    if (IsContainer(parts) && std::ranges::any_of(parts.items, is_deferred)) {
-      parts.deferred = &store_->deferred.emplace_back();
-    } else if (const ir::Type& shared = store_->simple_types[static_cast<int>(parts.kind)];
-               shared.kind() != TypeKind::kUndetermined &&
-               parts.signature.kind() != TypeKind::kSignature) {
-      parts.type = shared;
-    } else if (parts.kind == Kind::kScalar && store_->scalars[static_cast<int>(parts.dtype)]) {
-      parts.type = store_->scalars[static_cast<int>(parts.dtype)].type();
-    } else {
-      DeriveTypeAndConstant(parts);
-    }
-    construct(store_->Add(std::move(parts)));
-  }));
+  const auto entry =
+      store_->interned.lazy_emplace({parts.hash, &parts}, [&](const auto& construct) {
+        Derive(parts);
+        const auto is_deferred = [](Value item) { return item.parts().deferred != nullptr; };
+        if (IsContainer(parts) && std::ranges::any_of(parts.items, is_deferred)) {
+          parts.deferred = &store_->deferred.emplace_back();
+        } else if (const ir::Type& shared = store_->simple_types[static_cast<int>(parts.kind)];
+                   shared.kind() != TypeKind::kUndetermined &&
+                   parts.signature.kind() != TypeKind::kSignature) {
+          parts.type = shared;
+        } else if (parts.kind == Kind::kScalar && store_->scalars[static_cast<int>(parts.dtype)]) {
+          parts.type = store_->scalars[static_cast<int>(parts.dtype)].type();
+        } else {
+          DeriveTypeAndConstant(parts);
+        }
+        construct(store_->Add(std::move(parts)));
+      });
+  return Value(entry->parts);
 }
 
 Value Lattice::Of(Kind kind) {
@@ -317,8 +323,11 @@ Value Lattice::WithItem(Value tuple, size_t position, Value item) {
   deferred.tally = tally;
   Parts parts{.kind = Kind::kTuple, .id = size(), .hash = tally.hash, .deferred = &deferred};
   DeriveFromTally(tally, parts);
-  const Parts* interned = *store_->interned.lazy_emplace(
-      &parts, [&](const auto& construct) { construct(store_->Add(std::move(parts))); });
+  const Parts* interned =
+      store_->interned
+          .lazy_emplace({parts.hash, &parts},
+                        [&](const auto& construct) { construct(store_->Add(std::move(parts))); })
+          ->parts;
   if (interned->deferred != &deferred) store_->deferred.pop_back();
   return result = Value(interned);
 }

@@ -46,19 +46,23 @@ struct Deferred {
 };
 
 struct Lattice::Store {
-  struct Hash {
-    size_t operator()(const Parts* parts) const { return parts->hash; }
+  // It repeats the hash, so that the table can grow without reading every value from memory.
+  struct Entry {
+    bool operator==(const Entry& other) const;
+
+    size_t hash;
+    const Parts* parts;
   };
-  struct Equal {
-    bool operator()(const Parts* a, const Parts* b) const;
+  struct Hash {
+    size_t operator()(const Entry& entry) const { return entry.hash; }
   };
 
-  const Parts* Add(Parts parts);
+  Entry Add(Parts parts);
 
   // Values lie in large blocks, and never move. They outlive the analysis that made them, so small
   // allocations would leave its memory in pieces too small to be of use.
   std::vector<std::vector<Parts>> blocks;
-  absl::flat_hash_set<const Parts*, Hash, Equal> interned;
+  absl::flat_hash_set<Entry, Hash> interned;
   std::deque<Deferred> deferred;
   // The many values of a kind that has no parts, such as functions, share one type.
   std::array<ir::Type, static_cast<int>(Kind::kMonad) + 1> simple_types;

@@ -194,6 +194,7 @@ absl::StatusOr<Analysis> Analyze(std::shared_ptr<const ir::Module> module, ops::
   solution->captured = Captures(*module);
   solution->module = std::move(module);
   HYPHA_RETURN_IF_ERROR(ReplaceWeightTypes(options, *solution));
+  solution->MakeReferences();
   const bool is_complete = Solve(*solution, inputs, options.max_call_depth);
   HYPHA_RETURN_IF_ERROR(Conclude(*solution, is_complete));
   return Analysis(std::move(solution));

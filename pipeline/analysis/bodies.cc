@@ -107,7 +107,7 @@ Use Bodies::Find(Body& body, ir::Operand value) {
   if (value.kind == ir::OperandKind::kNode) return {.slot = slots_[value.index]};
   const auto captured = weight_slots_.find(value.index);
   if (captured != weight_slots_.end()) return {.slot = captured->second};
-  const Use weight = {.constant = solution_.ReferenceTo(value.index)};
+  const Use weight = {.constant = solution_.references[value.index]};
   const auto bundle = weight_slots_.find(kWeightBundle.index);
   if (bundle == weight_slots_.end()) return weight;
   const Step step = {.kind = StepKind::kWeight, .location = module_.weights[value.index].location};

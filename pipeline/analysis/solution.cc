@@ -13,9 +13,11 @@ std::span<const Target> Context::TargetsOf(int32_t step) const {
   return std::ranges::equal_range(targets, step, {}, &Target::step);
 }
 
-Value Solution::ReferenceTo(ir::WeightId weight) {
-  const Value tensor = lattice.FromType(weights[weight].type);
-  return lattice.Ref(weight, tensor, tensor, weights[weight].sparse_grad);
+void Solution::MakeReferences() {
+  for (ir::WeightId id = 0; id < std::ssize(weights); ++id) {
+    const Value tensor = lattice.FromType(weights[id].type);
+    references.push_back(lattice.Ref(id, tensor, tensor, weights[id].sparse_grad));
+  }
 }
 
 Arm Solution::ArmOf(const Step& branch, size_t side) const {

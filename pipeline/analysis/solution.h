@@ -152,6 +152,7 @@ struct Solution {
   // The compiled module shares it, and may outlive the solution.
   const std::shared_ptr<abstract::Lattice> shared_lattice = std::make_shared<abstract::Lattice>();
   abstract::Lattice& lattice = *shared_lattice;
+  std::vector<Value> references;  // By weight.
   abstract::StableVector<Body> bodies;
   abstract::StableVector<Callable> callables;
   abstract::StableVector<Context> contexts;  // The first is the entry's.
@@ -168,7 +169,9 @@ struct Solution {
     return KeyOfNode(static_cast<int32_t>(module->nodes.size() + numbered_keys.size()));
   }
 
-  Value ReferenceTo(ir::WeightId weight);
+  // Values outlive the solution. Made one by one, between the bodies and contexts, these would
+  // leave its memory in small pieces when it is freed.
+  void MakeReferences();
   // Side 0 is the arm that is called when the condition holds.
   Arm ArmOf(const Step& branch, size_t side) const;
   // `@name(f32[2], i64)`, with the types of its parameters.

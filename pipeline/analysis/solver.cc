@@ -42,7 +42,7 @@ class Solver final : public ops::InferenceHost {
     std::vector<Value> inputs;
     for (const ir::Operand weight : solution_.captured[solution_.entry]) {
       inputs.push_back(weight == kWeightBundle ? lattice_.Of(Kind::kEnv)
-                                               : solution_.ReferenceTo(weight.index));
+                                               : solution_.references[weight.index]);
     }
     for (const EntryInput& input : attempt_.inputs) {
       inputs.push_back(input.constant ? lattice_.Constant(*input.constant)

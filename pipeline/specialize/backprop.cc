@@ -102,7 +102,7 @@ Operand Backprops::KeyOfCapture(CallableId id, size_t index) {
 }
 
 Operand Backprops::KeyOfWeight(ir::WeightId weight) {
-  const Value reference = solution_.ReferenceTo(weight);
+  const Value reference = solution_.references[weight];
   return {module_.lattice.Key(weight, reference.inner(), reference.is_sparse())};
 }
 
@@ -116,7 +116,7 @@ bool Backprops::CapturesBundle(CallableId id) const {
 void Backprops::ShareEntries(Emitter& emitter, Operand env, std::span<const ir::WeightId> weights,
                              WeightShares& shares) {
   for (const ir::WeightId weight : weights) {
-    const Value reference = solution_.ReferenceTo(weight);
+    const Value reference = solution_.references[weight];
     if (!ssa::IsDifferentiable(reference)) continue;
     shares.known[weight].push_back(
         Lookup(emitter, env, KeyOfWeight(weight), ssa::Zero(emitter, {reference}, reference)));

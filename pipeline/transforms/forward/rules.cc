@@ -162,7 +162,7 @@ Operand ThroughGradientRule(Builder& builder, Transform& reverse, const Instruct
   std::vector<Operand> tangents;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (adjoints[i].IsZero()) continue;
-    sensitivities.push_back(backward.Dense(adjoints[i], backward.Saved(call.operands[i])));
+    sensitivities.push_back(backward.Dense(adjoints[i], call.operands[i]));
     tangents.push_back(operands[i].tangent);
   }
   if (tangents.empty()) return {};

@@ -113,11 +113,16 @@ Operand BackwardBuilder::EnvOfEntries(std::span<const Adjoint::Rows> entries) {
   return env;
 }
 
-Operand BackwardBuilder::Dense(const Adjoint& adjoint, Operand saved) {
+Operand BackwardBuilder::Dense(const Adjoint& adjoint, Operand primal) {
+  if (adjoint.dense && adjoint.rows.empty() && adjoint.items.empty()) return adjoint.dense;
+  return DenseLike(adjoint, Saved(primal));
+}
+
+Operand BackwardBuilder::DenseLike(const Adjoint& adjoint, Operand saved) {
   if (!adjoint.items.empty()) {
     std::vector<Operand> items;
     for (int64_t i = 0; i < std::ssize(adjoint.items); ++i) {
-      items.push_back(Dense(adjoint.items[i], Item(saved, i)));
+      items.push_back(DenseLike(adjoint.items[i], Item(saved, i)));
     }
     return Tuple(items);
   }
@@ -129,9 +134,10 @@ Operand BackwardBuilder::Dense(const Adjoint& adjoint, Operand saved) {
   return dense;
 }
 
-Operand BackwardBuilder::InForm(const Adjoint& adjoint, Operand saved, Type form) {
-  if (!ssa::HasRows(form)) return Dense(adjoint, saved);
-  if (adjoint.dense) return ssa::AllRows(*this, Dense(adjoint, saved));
+Operand BackwardBuilder::InForm(const Adjoint& adjoint, Operand primal, Type form) {
+  if (!ssa::HasRows(form)) return Dense(adjoint, primal);
+  if (adjoint.dense) return ssa::AllRows(*this, Dense(adjoint, primal));
+  const Operand saved = Saved(primal);
   if (adjoint.rows.empty()) return ssa::NoRows(*this, saved);
   std::vector<Operand> terms;
   for (const auto& [indices, values] : adjoint.rows) {

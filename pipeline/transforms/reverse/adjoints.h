@@ -48,12 +48,13 @@ class BackwardBuilder : public ssa::Builder {
   // Adds a sensitivity that does not exist, and fails with `reason` if it is ever computed.
   void AddMissing(Adjoint& adjoint, ssa::Operand primal, const std::string& reason);
 
-  // Adds up the terms of `adjoint` into one dense value. `saved` is the value whose sensitivity it
-  // is.
-  ssa::Operand Dense(const Adjoint& adjoint, ssa::Operand saved);
-  ssa::Operand InForm(const Adjoint& adjoint, ssa::Operand saved, ssa::Type form);
+  // Adds up the terms of `adjoint`, the sensitivity of `primal`, into one dense value. Mostly it is
+  // one already, and then `primal` need not be saved for its shape.
+  ssa::Operand Dense(const Adjoint& adjoint, ssa::Operand primal);
+  ssa::Operand InForm(const Adjoint& adjoint, ssa::Operand primal, ssa::Type form);
 
  private:
+  ssa::Operand DenseLike(const Adjoint& adjoint, ssa::Operand saved);
   ssa::Operand EnvOfEntries(std::span<const Adjoint::Rows> entries);
 
   const ssa::Block& primal_;

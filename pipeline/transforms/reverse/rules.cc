@@ -49,7 +49,7 @@ class RuleSite final : public ops::GradientBuilder {
   Term y() override { return TermOf(builder_.Saved(instruction_.results[0])); }
 
   Term dy() override {
-    if (!dy_) dy_ = builder_.Dense(result_, builder_.Saved(instruction_.results[0]));
+    if (!dy_) dy_ = builder_.Dense(result_, instruction_.results[0]);
     return TermOf(dy_);
   }
 

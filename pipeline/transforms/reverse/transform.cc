@@ -137,7 +137,7 @@ class FunctionTransform {
   }
 
   Operand InForm(BackwardBuilder& backward, const Operand& primal, Type form) {
-    return backward.InForm(adjoints_[primal.variable], backward.Saved(primal), form);
+    return backward.InForm(adjoints_[primal.variable], primal, form);
   }
 
   std::vector<Operand> Seed(BackwardBuilder& backward) {
@@ -202,7 +202,7 @@ class FunctionTransform {
     const Operand& tuple = primal.operands[0];
     const Operand& item = primal.operands[2];
     const Operand index = backward.Saved(primal.operands[1]);
-    const Operand dense = backward.Dense(result, backward.Saved(primal.results[0]));
+    const Operand dense = backward.Dense(result, primal.results[0]);
     if (IsActive(item)) {
       backward.AddDense(adjoints_[item.variable], item.type,
                         backward.Call("TupleGetItem", {dense, index}));

@@ -29,6 +29,10 @@ int64_t CostOf(const Value& deferred) {
   return terms.empty() ? 0 : terms[kCost].AsInt();
 }
 
+int64_t RunLengthOf(std::span<const Value> update) {
+  return update[kValues].element_count() / update[kStarts].element_count();
+}
+
 template <typename T>
 void AddRun(const T* from, int64_t length, bool is_copy, T* to) {
   for (int64_t i = 0; i < length; ++i) {
@@ -52,7 +56,7 @@ void AddTerms(const Value& deferred, bool is_sum, T* dense) {
     } else {
       const Value& starts = term.items()[kStarts];
       const Value& values = term.items()[kValues];
-      const int64_t length = values.element_count() / starts.element_count();
+      const int64_t length = RunLengthOf(term.items());
       const bool is_copy = !is_sum && term.items()[kIsCopy].AsBool();
       for (int64_t run = 0; run < starts.element_count(); ++run) {
         AddRun(values.data<T>() + run * length, length, is_copy,
@@ -65,6 +69,14 @@ void AddTerms(const Value& deferred, bool is_sum, T* dense) {
 void AddInPlace(const Value& deferred, bool is_sum, Value& dense) {
   DispatchFloat(dense.dtype(),
                 [&]<typename T>() { AddTerms(deferred, is_sum, dense.mutable_data<T>()); });
+}
+
+Value Packed(Heap& heap, SparseUpdate update) {
+  Value term = heap.Aggregate(Kind::kTuple, kUpdateItems);
+  term.mutable_items()[kStarts] = std::move(update.starts);
+  term.mutable_items()[kValues] = std::move(update.values);
+  term.mutable_items()[kIsCopy] = Value::Scalar(update.is_copy);
+  return term;
 }
 
 // Writing out takes time in proportion to the elements, so it waits until the list has cost as
@@ -80,17 +92,51 @@ absl::StatusOr<Value> Join(Heap& heap, const Value& first, Value second, int64_t
   return sum;
 }
 
+// The items of the one update that a deferred tensor adds to zeros, or none if it has more terms.
+std::span<const Value> OnlyUpdateOf(const Value& deferred) {
+  const std::span<const Value> terms = Heap::TermsOf(deferred);
+  const bool has_one = !terms.empty() && terms[kFirstTerm].is_deferred() &&
+                       CostOf(terms[kFirstTerm]) == 0 && terms[kSecondTerm].is_tuple();
+  return has_one ? terms[kSecondTerm].items() : std::span<const Value>();
+}
+
+bool AreShortAndAlike(std::span<const Value> a, std::span<const Value> b) {
+  constexpr int64_t kMostElements = 64;
+  return !a.empty() && !b.empty() && a[kIsCopy].AsBool() == b[kIsCopy].AsBool() &&
+         a[kValues].element_count() + b[kValues].element_count() <= kMostElements &&
+         RunLengthOf(a) == RunLengthOf(b);
+}
+
+absl::StatusOr<Value> Concatenated(Heap& heap, const Value& a, const Value& b) {
+  const int64_t sizes[] = {a.element_count() + b.element_count()};
+  HYPHA_ASSIGN_OR_RETURN(Value both, heap.Tensor(a.dtype(), sizes));
+  std::copy_n(b.data(), b.byte_size(), std::copy_n(a.data(), a.byte_size(), both.mutable_data()));
+  return both;
+}
+
+// Two short updates become one. A list of many single elements would be spread over far more memory
+// than the cache holds, and reading it would then wait at each.
+absl::StatusOr<Value> SumOfLists(Heap& heap, const Value& a, Value b) {
+  const std::span<const Value> first = OnlyUpdateOf(a);
+  const std::span<const Value> second = OnlyUpdateOf(b);
+  if (!AreShortAndAlike(first, second)) {
+    const int64_t cost = CostOf(b);
+    return Join(heap, a, std::move(b), cost);
+  }
+  SparseUpdate both = {.is_copy = first[kIsCopy].AsBool()};
+  HYPHA_ASSIGN_OR_RETURN(both.starts, Concatenated(heap, first[kStarts], second[kStarts]));
+  HYPHA_ASSIGN_OR_RETURN(both.values, Concatenated(heap, first[kValues], second[kValues]));
+  return Join(heap, Heap::TermsOf(a)[kFirstTerm], Packed(heap, std::move(both)),
+              CostOf(a) + second[kValues].element_count());
+}
+
 }  // namespace
 
 absl::StatusOr<Value> WithUpdate(Heap& heap, const DeferralPolicy& policy, const Value& base,
                                  SparseUpdate update) {
   if (update.values.element_count() == 0) return base;
   const int64_t cost = update.values.element_count() + policy.update_overhead();
-  Value term = heap.Aggregate(Kind::kTuple, kUpdateItems);
-  term.mutable_items()[kStarts] = std::move(update.starts);
-  term.mutable_items()[kValues] = std::move(update.values);
-  term.mutable_items()[kIsCopy] = Value::Scalar(update.is_copy);
-  return Join(heap, base, std::move(term), cost);
+  return Join(heap, base, Packed(heap, std::move(update)), cost);
 }
 
 bool CanAddDeferred(const Value& a, const Value& b) {
@@ -100,9 +146,8 @@ bool CanAddDeferred(const Value& a, const Value& b) {
 
 absl::StatusOr<Value> AddDeferred(Heap& heap, Value a, Value b) {
   if (!b.is_deferred() || (a.is_deferred() && CostOf(a) == 0)) std::swap(a, b);
-  const int64_t cost = CostOf(b);
-  if (cost == 0) return a;
-  if (a.is_deferred()) return Join(heap, a, std::move(b), cost);
+  if (CostOf(b) == 0) return a;
+  if (a.is_deferred()) return SumOfLists(heap, a, std::move(b));
   HYPHA_RETURN_IF_ERROR(heap.MakeUnique(a));
   AddInPlace(b, /*is_sum=*/true, a);
   return a;

@@ -126,7 +126,8 @@ absl::StatusOr<Value> SumOfLists(Heap& heap, const Value& a, Value b) {
   SparseUpdate both = {.is_copy = first[kIsCopy].AsBool()};
   HYPHA_ASSIGN_OR_RETURN(both.starts, Concatenated(heap, first[kStarts], second[kStarts]));
   HYPHA_ASSIGN_OR_RETURN(both.values, Concatenated(heap, first[kValues], second[kValues]));
-  return Join(heap, Heap::TermsOf(a)[kFirstTerm], Packed(heap, std::move(both)),
+  // The zeros in `a`'s own list will not do: they keep the sizes from before any Reshape.
+  return Join(heap, DeferredZeros(heap, a), Packed(heap, std::move(both)),
               CostOf(a) + second[kValues].element_count());
 }
 
